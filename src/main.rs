@@ -1,0 +1,5 @@
+//! The `opgate` command.
+
+fn main() -> std::process::ExitCode {
+    opgate::cli::main()
+}

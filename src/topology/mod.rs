@@ -1,0 +1,1 @@
+//! The system around an agent: its nodes and the edges between them.
