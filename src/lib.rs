@@ -1,5 +1,6 @@
 //! A policy-as-data rule engine for AI agents.
 
+pub mod compose;
 mod diagnostic;
 mod parts;
 pub mod reach;

@@ -1,0 +1,1 @@
+//! Docker Compose files, read as a topology.

@@ -1,0 +1,1 @@
+//! Globs and folders, as the right side of `matches`, `imatches` and `under`.
