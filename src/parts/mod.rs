@@ -1,8 +1,18 @@
 //! A tool call, split into the things that it does. Nothing here knows of rules.
 
+mod link;
+mod patch;
+mod programs;
+mod shell;
+
 use std::sync::Arc;
 
+pub(crate) use crate::value::pattern::Extent;
 use crate::value::{Text, Value};
+pub(crate) use link::parse_url;
+pub(crate) use patch::split_patch;
+pub(crate) use programs::Programs;
+pub(crate) use shell::split_command;
 
 /// One thing that a call does.
 #[derive(Clone, Debug)]
@@ -11,6 +21,8 @@ pub(crate) struct Part {
     /// The path of a `read`, `write` or `delete`; the URL of a `fetch`; why an `unknown` part
     /// can't be read, as text; otherwise `none`.
     pub subject: Value,
+    /// The paths at or under `subject` that the part stands for, if it is not that path alone.
+    pub extent: Option<Box<Extent>>,
     /// Where a part of a shell command comes from. Other parts have none.
     pub command: Option<Arc<Command>>,
 }
@@ -45,7 +57,11 @@ pub(crate) struct Command {
 
 impl Part {
     pub fn new(kind: Kind, subject: Value) -> Self {
-        Self { kind, subject, command: None }
+        Self { kind, subject, extent: None, command: None }
+    }
+
+    pub fn unknown(why: impl Into<Text>) -> Self {
+        Self::new(Kind::Unknown, Value::text(why))
     }
 }
 

@@ -1,1 +1,210 @@
 //! Globs and folders, as the right side of `matches`, `imatches` and `under`.
+
+mod braces;
+mod extent;
+mod name;
+mod sequence;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::path::{self, Bases};
+use super::{Text, Truth};
+pub(crate) use extent::Extent;
+use name::Name;
+pub(crate) use name::{escape, has_wildcard, unescape};
+
+/// A set of texts or of paths. Matching allocates nothing, and takes time in proportion to the
+/// pattern's length times the subject's at worst.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Pattern {
+    /// One for each way through the braces.
+    choices: Choices,
+    ignore_case: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Choices {
+    Texts(Box<[Name]>),
+    Paths(SmallVec<[Route; 1]>),
+}
+
+/// A path glob without braces.
+#[derive(Clone, Debug, PartialEq)]
+struct Route {
+    anchor: Anchor,
+    /// How many folders above the anchor it starts.
+    ups: usize,
+    /// The literal components that come first, each after a `/`.
+    prefix: Text,
+    steps: Box<[Step]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Anchor {
+    Root,
+    Cwd,
+    Home,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Step {
+    Name(Name),
+    /// Any number of components, or none.
+    Deep,
+}
+
+impl Pattern {
+    /// A glob over paths, in which `*` stops at `/`.
+    pub fn path_glob(text: &str, ignore_case: bool) -> Result<Self, String> {
+        let routes = braces::expand(text)?.into_iter().map(|choice| Route::glob(&choice));
+        Ok(Self { choices: Choices::Paths(routes.collect::<Result<_, _>>()?), ignore_case })
+    }
+
+    /// A glob over any text.
+    pub fn text_glob(text: &str, ignore_case: bool) -> Result<Self, String> {
+        let names = braces::expand(text)?.into_iter().map(|choice| Name::checked(&choice));
+        Ok(Self { choices: Choices::Texts(names.collect::<Result<_, _>>()?), ignore_case })
+    }
+
+    /// A folder and all that it holds. No character of `text` is a wildcard.
+    pub fn folder(text: &str) -> Result<Self, String> {
+        let mut route = Route::new(text, |name| Ok(Step::Name(Name::literal(name))))?;
+        route.steps = Box::new([Step::Deep]);
+        Ok(Self { choices: Choices::Paths(smallvec![route]), ignore_case: false })
+    }
+
+    /// Whether `subject`, which is resolved if it is a path, is in the set. That is unknown only
+    /// where it depends on a base that is missing.
+    pub fn matches(&self, subject: &str, bases: Bases<'_>) -> Truth {
+        match &self.choices {
+            Choices::Texts(names) => {
+                names.iter().any(|name| name.matches(subject, self.ignore_case)).into()
+            }
+            Choices::Paths(routes) => routes.iter().fold(Truth::False, |best, route| {
+                best.max(route.matches(subject, bases, self.ignore_case))
+            }),
+        }
+    }
+
+    /// A resolved folder, other than the root, that every match is at or under.
+    pub fn literal_folder(&self) -> Option<&str> {
+        let Choices::Paths(routes) = &self.choices else { return None };
+        if self.ignore_case || routes.iter().any(|route| route.anchor != Anchor::Root) {
+            return None;
+        }
+        let mut folder = routes.first()?.prefix.as_str();
+        while !routes.iter().all(|route| path::is_under(&route.prefix, folder)) {
+            folder = parent(folder);
+        }
+        Some(folder).filter(|folder| !folder.is_empty())
+    }
+}
+
+impl Route {
+    fn glob(text: &str) -> Result<Self, String> {
+        let step = |name: &str| match name {
+            "**" => Ok(Step::Deep),
+            name => Name::checked(name).map(Step::Name),
+        };
+        match text.strip_prefix("**") {
+            Some(rest) if rest.is_empty() || rest.starts_with('/') => {
+                Self::new(&format!("/{text}"), step)
+            }
+            Some(rest) => Self::new(&format!("/**/*{rest}"), step),
+            None => Self::new(text, step),
+        }
+    }
+
+    fn new(text: &str, step: impl Fn(&str) -> Result<Step, String>) -> Result<Self, String> {
+        // What no bases could make a path of is no pattern either.
+        path::resolve(text, Bases { cwd: Some("/"), home: Some("/") })?;
+        let (anchor, rest) = match text.as_bytes() {
+            [b'/', ..] => (Anchor::Root, text),
+            [b'~'] | [b'~', b'/', ..] => (Anchor::Home, &text[1..]),
+            _ => (Anchor::Cwd, text),
+        };
+        let (mut ups, mut prefix, mut steps) = (0, Text::default(), Vec::new());
+        for component in components(rest).filter(|component| *component != ".") {
+            if component == ".." {
+                match steps.pop() {
+                    Some(Step::Deep) => return Err("`..` can't follow `**`".into()),
+                    Some(Step::Name(_)) => {}
+                    None if prefix.is_empty() => ups += 1,
+                    None => prefix.truncate(parent(&prefix).len()),
+                }
+                continue;
+            }
+            match step(component)? {
+                Step::Name(Name::Literal(name)) if steps.is_empty() => {
+                    prefix.push('/');
+                    prefix.push_str(&name);
+                }
+                step => steps.push(step),
+            }
+        }
+        Ok(Self { anchor, ups, prefix, steps: steps.into() })
+    }
+
+    /// The folder that the prefix starts from, with the root as the empty text.
+    #[inline]
+    fn base<'a>(&self, bases: Bases<'a>) -> Option<&'a str> {
+        let base = match self.anchor {
+            Anchor::Root => return Some(""),
+            Anchor::Cwd => bases.cwd?,
+            Anchor::Home => bases.home?,
+        };
+        Some((0..self.ups).fold(base.trim_end_matches('/'), |base, _| parent(base)))
+    }
+
+    #[inline]
+    fn matches(&self, subject: &str, bases: Bases<'_>, ignore_case: bool) -> Truth {
+        let from_base = |rest| {
+            strip_folder(rest, &self.prefix, ignore_case)
+                .is_some_and(|rest| steps_match(&self.steps, rest, ignore_case))
+        };
+        let Some(base) = self.base(bases) else {
+            let mut rests = subject.match_indices('/').map(|(at, _)| &subject[at..]).chain([""]);
+            return if rests.any(from_base) { Truth::Unknown } else { Truth::False };
+        };
+        strip_folder(subject, base, ignore_case).is_some_and(from_base).into()
+    }
+}
+
+#[inline]
+fn steps_match(steps: &[Step], rest: &str, ignore_case: bool) -> bool {
+    match steps {
+        [Step::Deep] => true,
+        [Step::Deep, Step::Name(name)] => {
+            components(rest).next_back().is_some_and(|last| name.matches(last, ignore_case))
+        }
+        _ => sequence::covers(
+            steps.iter(),
+            components(rest),
+            |step| matches!(step, Step::Deep),
+            |step, component| matches!(step, Step::Name(n) if n.matches(component, ignore_case)),
+        ),
+    }
+}
+
+/// What follows `folder` in `path`, if `path` is at or under it. The root is the empty text.
+#[inline]
+fn strip_folder<'a>(path: &'a str, folder: &str, ignore_case: bool) -> Option<&'a str> {
+    let rest = match ignore_case {
+        true => name::strip_prefix_folded(path, folder)?,
+        false => path.strip_prefix(folder)?,
+    };
+    (rest.is_empty() || rest.starts_with('/')).then_some(rest)
+}
+
+#[inline]
+fn components(path: &str) -> impl DoubleEndedIterator<Item = &str> + Clone {
+    // Components are short, so a plain scan beats the setup of a search.
+    path.split(['/']).filter(|component| !component.is_empty())
+}
+
+fn parent(folder: &str) -> &str {
+    &folder[..folder.rfind('/').unwrap_or(0)]
+}
+
+#[cfg(test)]
+mod tests;

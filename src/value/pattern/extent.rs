@@ -1,0 +1,153 @@
+//! The many paths that one operand can stand for, and how they lie against a pattern.
+
+use smallvec::SmallVec;
+
+use super::name::{Name, Tokens};
+use super::{Choices, Pattern, Route, Step, components, sequence, strip_folder};
+use crate::value::path::{self, Bases};
+use crate::value::{Text, Truth};
+
+/// A set of paths at or under some path, which is kept beside it: what a glob or a recursive
+/// operation can take in, whatever is on the disk.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Extent {
+    levels: Vec<Level>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Level {
+    step: Step,
+    /// Whether it takes names that begin with a dot.
+    hidden: bool,
+}
+
+/// A component of either side of a comparison. Without a name, it is any number of components.
+#[derive(Clone, Copy)]
+struct Piece<'a> {
+    name: Option<Tokens<'a>>,
+    hidden: bool,
+}
+
+impl Extent {
+    /// Goes one level down, to the names that `glob` takes. Unless `hidden` is set, a leading dot
+    /// must be spelled out, as in a shell.
+    pub fn then_name(mut self, glob: &str, hidden: bool) -> Self {
+        let name = Name::lenient(glob);
+        let hidden = hidden || name.tokens().is_hidden() || glob.starts_with('[');
+        self.levels.push(Level { step: Step::Name(name), hidden });
+        self
+    }
+
+    /// Goes any number of levels down, or none.
+    pub fn then_descend(mut self, hidden: bool) -> Self {
+        self.levels.push(Level { step: Step::Deep, hidden });
+        self
+    }
+
+    /// Goes back up the last level, as `..` does. False if that isn't one name.
+    pub fn pop_name(&mut self) -> bool {
+        self.levels.pop_if(|level| level.step != Step::Deep).is_some()
+    }
+
+    /// Whether it is just the path that it is kept beside.
+    pub fn is_single(&self) -> bool {
+        self.levels.is_empty()
+    }
+
+    pub fn is_recursive(&self) -> bool {
+        self.levels.iter().any(|level| level.step == Step::Deep)
+    }
+
+    /// True if `pattern` surely matches every path of the extent from `path`, and false if it can
+    /// match none.
+    pub fn relation(&self, path: &str, pattern: &Pattern, bases: Bases<'_>) -> Truth {
+        let Choices::Paths(routes) = &pattern.choices else { return Truth::Unknown };
+        routes.iter().fold(Truth::False, |best, route| {
+            best.max(self.route_relation(path, route, bases, pattern.ignore_case))
+        })
+    }
+
+    /// A path of the extent that `pattern` names outright.
+    pub fn witness(&self, path: &str, pattern: &Pattern, bases: Bases<'_>) -> Option<Text> {
+        let Choices::Paths(routes) = &pattern.choices else { return None };
+        let outright = routes.iter().filter(|route| matches!(*route.steps, [] | [Step::Deep]));
+        outright
+            .filter_map(|route| Some(path::join(route.base(bases)?, &route.prefix)))
+            .find(|named| self.contains(path, named))
+    }
+
+    /// Whether the resolved path `other` is in the extent from `path`.
+    pub fn contains(&self, path: &str, other: &str) -> bool {
+        strip_folder(other, path.trim_end_matches('/'), false).is_some_and(|rest| {
+            let own: SmallVec<[Piece<'_>; 8]> = self.pieces().collect();
+            overlap(literals(rest), &own, false)
+        })
+    }
+
+    /// One of the shallowest paths of the extent, with `filler` for each star.
+    pub fn sample(&self, path: &str, filler: &str) -> Option<Text> {
+        let mut sample = Text::from(path);
+        for name in self.pieces().filter_map(|piece| piece.name) {
+            sample = path::join(&sample, &name.sample(filler)?);
+        }
+        self.contains(path, &sample).then_some(sample)
+    }
+
+    fn route_relation(&self, path: &str, route: &Route, bases: Bases<'_>, fold: bool) -> Truth {
+        let base = route.base(bases);
+        let mut fixed = components(base.unwrap_or("")).chain(components(&route.prefix));
+        let differ = |(a, b)| strip_folder(a, b, fold).is_none();
+        if base.is_some() && components(path).zip(fixed.clone()).any(differ) {
+            return Truth::False;
+        }
+        let mut wanted = SmallVec::<[Piece<'_>; 12]>::new();
+        wanted.extend(base.is_none().then_some(Piece { name: None, hidden: true }));
+        wanted.extend(fixed.by_ref().map(Piece::literal));
+        wanted.extend(route.steps.iter().map(|step| Piece::new(step, true)));
+        let own = literals(path).chain(self.pieces());
+        let takes = |wanted: &Piece<'_>, own: Piece<'_>| {
+            wanted.name.zip(own.name).is_some_and(|(wanted, own)| wanted.covers(own, fold))
+        };
+        if !overlap(own.clone(), &wanted, fold) {
+            Truth::False
+        } else if base.is_some()
+            && sequence::covers(wanted.iter(), own, |piece| piece.name.is_none(), takes)
+        {
+            Truth::True
+        } else {
+            Truth::Unknown
+        }
+    }
+
+    fn pieces(&self) -> impl Iterator<Item = Piece<'_>> + Clone {
+        self.levels.iter().map(|level| Piece::new(&level.step, level.hidden))
+    }
+}
+
+impl<'a> Piece<'a> {
+    fn new(step: &'a Step, hidden: bool) -> Self {
+        match step {
+            Step::Name(name) => Self { name: Some(name.tokens()), hidden },
+            Step::Deep => Self { name: None, hidden },
+        }
+    }
+
+    fn literal(name: &'a str) -> Self {
+        Self { name: Some(Tokens::literal(name)), hidden: true }
+    }
+
+    fn skips(self, other: Self) -> bool {
+        !self.hidden && other.name.is_some_and(Tokens::is_hidden)
+    }
+}
+
+fn literals(path: &str) -> impl Iterator<Item = Piece<'_>> + Clone {
+    components(path).map(Piece::literal)
+}
+
+fn overlap<'a>(left: impl Iterator<Item = Piece<'a>>, right: &[Piece<'a>], fold: bool) -> bool {
+    let meet = |a: Piece<'_>, b: Piece<'_>| {
+        !a.skips(b) && !b.skips(a) && a.name.zip(b.name).is_none_or(|(a, b)| a.overlaps(b, fold))
+    };
+    sequence::overlap(left, right, |piece| piece.name.is_none(), meet)
+}
