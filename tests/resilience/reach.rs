@@ -1,0 +1,176 @@
+//! The fast searches, held to a plain one that follows the manual's rules word for word.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use opgate::reach::{Effect, Gate, Gates, Graph, Reached};
+use opgate::topology::{Access, Edge, Kind, Node, NodeId, Topology};
+use proptest::prelude::{Strategy, any, proptest};
+use proptest::test_runner::{Config, RngSeed};
+use proptest::{collection, sample};
+
+/// The edges that `node` can use: its own, and those of every secret that it can read.
+fn usable<'t>(topology: &Topology, edges: &[&'t Edge], node: NodeId) -> Vec<&'t Edge> {
+    let mut holders = vec![node];
+    let mut found = Vec::new();
+    let mut next = 0;
+    while let Some(holder) = holders.get(next).copied() {
+        for edge in edges.iter().filter(|edge| edge.from == holder) {
+            found.push(*edge);
+            let unlocks = edge.access == Access::Read && topology[edge.to].kind == Kind::Secret;
+            if unlocks && !holders.contains(&edge.to) {
+                holders.push(edge.to);
+            }
+        }
+        next += 1;
+    }
+    found
+}
+
+/// The strongest effect on each node, over the edges whose gate is no stricter than `limit`.
+fn plain(
+    topology: &Topology,
+    gates: &Gates,
+    limit: Gate,
+    origin: NodeId,
+) -> BTreeMap<NodeId, Effect> {
+    let numbered = topology.edges().iter().enumerate();
+    let edges: Vec<_> = numbered.filter(|(at, _)| gates[*at] <= limit).map(|(_, e)| e).collect();
+    let mut effects = BTreeSet::new();
+    let (mut acting, mut acted) = (vec![origin], BTreeSet::new());
+    while let Some(node) = acting.pop() {
+        if !acted.insert(node) {
+            continue;
+        }
+        for edge in usable(topology, &edges, node) {
+            if edge.access == Access::Read {
+                effects.insert((edge.to, Effect::Read));
+                continue;
+            }
+            effects.insert((edge.to, Effect::Write));
+            acting.push(edge.to);
+            for agent in topology.ids().filter(|id| topology[*id].kind == Kind::Agent) {
+                let reads = |read: &&Edge| read.access == Access::Read && read.to == edge.to;
+                if usable(topology, &edges, agent).iter().any(reads) {
+                    effects.insert((agent, Effect::Influence));
+                    acting.push(agent);
+                }
+            }
+        }
+    }
+    effects.into_iter().filter(|(node, _)| *node != origin).collect()
+}
+
+fn systems() -> impl Strategy<Value = (Topology, Gates)> {
+    let kind = sample::select(vec![Kind::Agent, Kind::Secret, Kind::Service, Kind::Datastore]);
+    let gate = sample::select(vec![Gate::Open, Gate::Open, Gate::Open, Gate::Review, Gate::Closed]);
+    let edge = (any::<sample::Index>(), any::<sample::Index>(), sample::select(&Access::ALL), gate);
+    (collection::vec(kind, 1..12), collection::vec(edge, 0..24)).prop_map(|(kinds, edges)| {
+        let mut topology = Topology::default();
+        let nodes = kinds.iter().enumerate().map(|(at, kind)| Node::new(format!("n{at}"), *kind));
+        let ids: Vec<_> = nodes.map(|node| topology.insert(node)).collect();
+        for (from, to, access, _) in &edges {
+            topology.connect(Edge::new(*from.get(&ids), *to.get(&ids), *access));
+        }
+        let mut given = edges.iter().map(|edge| edge.3);
+        let gates = Gates::new(&topology, |_| given.next().unwrap());
+        (topology, gates)
+    })
+}
+
+fn effect_within(reached: Option<&Reached>, limit: Gate) -> Option<Effect> {
+    reached?.routes().filter(|route| route.gate <= limit).map(|route| route.effect).max()
+}
+
+fn assert_joined(topology: &Topology, gates: &Gates, limit: Gate, path: &[NodeId]) {
+    for hop in path.windows(2) {
+        let joins = |(at, edge): (usize, &Edge)| {
+            let against = edge.access == Access::Read && [edge.to, edge.from] == hop;
+            gates[at] <= limit && ([edge.from, edge.to] == hop || against)
+        };
+        assert!(topology.edges().iter().enumerate().any(joins), "{path:?}");
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(5), cases: 400, ..Config::default() })]
+
+    #[test]
+    fn counts_agree_with_a_plain_search((topology, gates) in systems()) {
+        let each = topology.ids().map(|id| plain(&topology, &gates, Gate::Review, id).len() as u32);
+        assert_eq!(Graph::new(&topology).counts(&gates), each.collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn searches_in_both_directions_agree_with_a_plain_one((topology, gates) in systems()) {
+        let graph = Graph::new(&topology);
+        let backward: Vec<_> = topology.ids().map(|id| graph.reached_by(id, &gates)).collect();
+        for (origin, limit) in topology.ids().flat_map(|id| [(id, Gate::Open), (id, Gate::Review)]) {
+            let expected = plain(&topology, &gates, limit, origin);
+            let forward = graph.reach(origin, &gates);
+            for target in topology.ids() {
+                for (reach, far) in [(&forward, target), (&backward[target.index()], origin)] {
+                    assert_eq!(effect_within(reach.get(far), limit), expected.get(&target).copied());
+                    for route in reach.get(far).into_iter().flat_map(Reached::routes) {
+                        let path = reach.path(&route);
+                        assert_eq!((path[0], path[route.hops()]), (origin, target));
+                        assert_joined(&topology, &gates, route.gate, &path);
+                    }
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn choke_points_are_the_greatest_cuts((topology, gates) in systems()) {
+        let origin = topology.ids().next().unwrap();
+        let whole = plain(&topology, &gates, Gate::Review, origin).len();
+        let cuts = |node: NodeId| {
+            let mut without = gates.clone();
+            for (at, edge) in topology.edges().iter().enumerate() {
+                if edge.from == node || edge.to == node {
+                    without[at] = Gate::Closed;
+                }
+            }
+            whole - plain(&topology, &without, Gate::Review, origin).len()
+        };
+        let mut expected: Vec<_> =
+            topology.ids().skip(1).map(cuts).filter(|cuts| *cuts > 1 && 2 * cuts >= whole).collect();
+        expected.sort_by(|a, b| b.cmp(a));
+        expected.truncate(5);
+        let found = Graph::new(&topology).choke_points(origin, &gates);
+        assert_eq!(found.iter().map(|point| point.cuts).collect::<Vec<_>>(), expected);
+        assert!(found.iter().all(|point| cuts(point.node) == point.cuts));
+    }
+}
+
+#[test]
+fn counts_agree_with_a_search_across_several_blocks() {
+    const SIZE: usize = 2_500;
+    let mut topology = Topology::default();
+    let kinds = [Kind::Agent, Kind::Secret, Kind::Service, Kind::Datastore, Kind::Queue];
+    let ids: Vec<_> =
+        (0..SIZE).map(|at| topology.insert(Node::new(at.to_string(), kinds[at % 5]))).collect();
+    for at in 0..2 * SIZE {
+        let scattered = at.wrapping_mul(2_654_435_761) >> 7;
+        let access = if scattered % 3 == 0 { Access::Read } else { Access::Write };
+        topology.connect(Edge::new(ids[at / 2], ids[scattered % SIZE], access));
+    }
+    let (graph, gates) = (Graph::new(&topology), Gates::open(&topology));
+    let counts = graph.counts(&gates);
+    assert!(counts.iter().any(|count| *count > 1_024));
+    for id in ids.into_iter().step_by(23) {
+        assert_eq!(counts[id.index()] as usize, graph.reach(id, &gates).nodes().len());
+    }
+}
+
+#[test]
+fn a_long_chain_needs_no_deep_stack() {
+    const LENGTH: u32 = 20_000;
+    let mut topology = Topology::default();
+    let ids: Vec<_> =
+        (0..LENGTH).map(|at| topology.insert(Node::new(at.to_string(), Kind::Service))).collect();
+    ids.windows(2).for_each(|hop| topology.connect(Edge::new(hop[0], hop[1], Access::Write)));
+    let (graph, gates) = (Graph::new(&topology), Gates::open(&topology));
+    assert!(graph.counts(&gates).into_iter().eq((0..LENGTH).rev()));
+    assert_eq!(graph.choke_points(ids[0], &gates)[0].node, ids[1]);
+}
