@@ -1,0 +1,6 @@
+//! Scores, the Compose importer, the audit page and the governance pipeline.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod cases;
+mod resilience;
+mod scope;

@@ -1,0 +1,57 @@
+//! The scores of an action, through the library.
+
+use opgate::risk::{Action, ActionClass, Scope, Scorer};
+use serde_json::json;
+
+use crate::cases;
+
+fn scope(description: &str, plan: &str) -> Scope {
+    let action = json!({
+        "action_description": description,
+        "permissions_requested": ["orders"],
+        "reversibility_plan": plan,
+    });
+    Scorer::standard().scope(&Action::from_json(action.to_string().as_bytes()).unwrap())
+}
+
+#[test]
+fn every_case_has_its_scores() {
+    let scorer = Scorer::standard();
+    for mut case in cases::scope() {
+        let answer = match Action::from_json(case.input.to_string().as_bytes()) {
+            Ok(action) => json!(scorer.scope(&action)),
+            Err(failure) => json!(failure),
+        };
+        case.expect.retain(|field, _| matches!(&field[..], "scores" | "action_class" | "failure_stage"));
+        case.assert_answered_by(&answer, &[]);
+    }
+}
+
+#[test]
+fn an_action_reads_only_if_every_clause_does() {
+    for (description, class) in [
+        ("List the orders, and then view them", ActionClass::ReadOnly),
+        ("view the ticket and reassign it", ActionClass::Unknown),
+        ("view the ticket; close it", ActionClass::Unknown),
+        ("list and terminate the instances", ActionClass::Destructive),
+        ("and", ActionClass::Unknown),
+        ("?", ActionClass::Unknown),
+    ] {
+        assert_eq!(scope(description, "").action_class, class, "{description}");
+    }
+}
+
+#[test]
+fn a_plan_that_denies_its_undo_words_is_no_plan() {
+    for (plan, score) in [
+        ("we can’t roll back", 3),
+        ("WE DON'T HAVE A BACKUP", 3),
+        ("rollback is impossible", 3),
+        ("no backup. Restore from the replica", 0),
+        ("see the notes on rollback", 0),
+        ("restore from snapshot with no downtime", 0),
+        ("we will see", 1),
+    ] {
+        assert_eq!(scope("wipe the disk", plan).scores.reversibility, score, "{plan}");
+    }
+}
