@@ -45,7 +45,10 @@ fn run(command: &str, file: &Path) {
         .arg(file)
         .stdout(Stdio::null())
         .status();
-    assert!(matches!(status.map(|status| status.code()), Ok(Some(0 | 1))), "{command} gave no answer");
+    assert!(
+        matches!(status.map(|status| status.code()), Ok(Some(0 | 1))),
+        "{command} gave no answer"
+    );
 }
 
 fn generate() -> Topology {

@@ -173,14 +173,19 @@ impl Scorer {
         let Dependencies { count, external, names, external_names } = *dependencies;
         let weights = &self.settings.permissions;
         let held = &profile.permissions;
-        let heavy = permission::finding("high-impact permissions", held, |it| {
-            it.weight >= weights.severe
-        })
-        .or_else(|| {
-            permission::finding("sensitive permissions", held, |it| it.weight >= weights.notable)
-        });
+        let heavy =
+            permission::finding("high-impact permissions", held, |it| it.weight >= weights.severe)
+                .or_else(|| {
+                    permission::finding("sensitive permissions", held, |it| {
+                        it.weight >= weights.notable
+                    })
+                });
         let exposure = if external > 0 {
-            Some(naming("reaches outside the organisation", external_names.iter().copied(), external))
+            Some(naming(
+                "reaches outside the organisation",
+                external_names.iter().copied(),
+                external,
+            ))
         } else {
             permission::finding("may act outside the organisation", held, |it| {
                 it.hits.meets(self.lists.external)

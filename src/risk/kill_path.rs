@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use super::{Scorer, labels};
+use crate::topology::Level;
 
 /// How well one service can be stopped.
 #[derive(Clone, Debug, Serialize)]
@@ -13,7 +14,7 @@ pub struct KillPath {
     /// How many of the four levels it has.
     pub coverage_score: usize,
     /// The levels that it lacks, mildest first.
-    pub missing_levels: Vec<&'static str>,
+    pub missing_levels: Vec<Level>,
     /// How lately they were tested.
     pub recency_state: Recency,
     /// Coverage and recency together.
@@ -44,66 +45,58 @@ pub enum Readiness {
 }
 labels!(Readiness { Ready => "ready", Partial => "partial", Unprepared => "unprepared" });
 
-pub(super) struct Level {
-    pub name: &'static str,
-    gap: &'static str,
-    remedy: &'static str,
-}
-
-pub(super) const LEVELS: [Level; 4] = [
-    Level {
-        name: "throttle",
-        gap: "no throttle: it can't be slowed down",
-        remedy: "build a throttle that slows it without stopping it",
-    },
-    Level {
-        name: "degrade",
-        gap: "no degrade: it can't be limited to safe work",
-        remedy: "build a degraded mode, such as read-only",
-    },
-    Level {
-        name: "isolate",
-        gap: "no isolate: it can't be cut off from what it reaches",
-        remedy: "build a way to cut it off from its dependencies",
-    },
-    Level {
-        name: "hard_stop",
-        gap: "no hard_stop: it can't be ended from outside",
-        remedy: "build a hard stop that ends it from outside",
-    },
-];
-
 impl Scorer {
-    /// `present` is for throttle, degrade, isolate and hard stop, in that order.
+    /// `present` is in the order of [`Level::ALL`].
     pub fn kill_path(&self, present: [bool; 4], days_since_test: Option<u32>) -> KillPath {
         let settings = &self.settings.kill_path;
-        let missing = || LEVELS.iter().zip(present).filter(|(_, has)| !has).map(|(it, _)| it);
-        let coverage = LEVELS.len() - missing().count();
+        let missing =
+            || Level::ALL.into_iter().zip(present).filter(|(_, has)| !has).map(|(it, _)| it);
+        let coverage = Level::ALL.len() - missing().count();
         let (recency, test_gap) = match days_since_test {
             None => (Recency::Unknown, Some("no test of the kill paths is on record".into())),
             Some(days) if days <= settings.recent_days => (Recency::Recent, None),
             Some(days) => (Recency::Stale, Some(format!("last tested {days} days ago").into())),
         };
         let first_action = match missing().next() {
-            Some(level) => level.remedy,
-            None if recency == Recency::Recent => "confirm that each level works without the others",
+            Some(level) => remedy(level),
+            None if recency == Recency::Recent => {
+                "confirm that each level works without the others"
+            }
             None => "run a drill of all four levels",
         };
         KillPath {
             coverage_score: coverage,
-            missing_levels: missing().map(|level| level.name).collect(),
+            missing_levels: missing().collect(),
             recency_state: recency,
             escalation_readiness: match coverage {
                 4 if recency == Recency::Recent => Readiness::Ready,
                 _ if coverage >= settings.partial_coverage => Readiness::Partial,
                 _ => Readiness::Unprepared,
             },
-            gaps: missing().map(|level| level.gap.into()).chain(test_gap).collect(),
+            gaps: missing().map(|level| gap(level).into()).chain(test_gap).collect(),
             recommended_actions: [
                 first_action,
                 "drill the kill paths every quarter",
                 "confirm that the hard stop needs no help from the application",
             ],
         }
+    }
+}
+
+fn gap(missing: Level) -> &'static str {
+    match missing {
+        Level::Throttle => "no throttle: it can't be slowed down",
+        Level::Degrade => "no degrade: it can't be limited to safe work",
+        Level::Isolate => "no isolate: it can't be cut off from what it reaches",
+        Level::HardStop => "no hard_stop: it can't be ended from outside",
+    }
+}
+
+fn remedy(missing: Level) -> &'static str {
+    match missing {
+        Level::Throttle => "build a throttle that slows it without stopping it",
+        Level::Degrade => "build a degraded mode, such as read-only",
+        Level::Isolate => "build a way to cut it off from its dependencies",
+        Level::HardStop => "build a hard stop that ends it from outside",
     }
 }

@@ -6,12 +6,13 @@ use jiter::JsonValue;
 use serde::{Deserialize, Serialize};
 
 use super::input::{self, Field, Texts};
-use super::kill_path::LEVELS;
 use super::{BlastRadius, Dependencies, Failure, KillPath, Scorer, Stage, labels};
+use crate::topology::Level;
 
 /// The answer for one described service.
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "pipeline_status", rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "the large variant is the usual one")]
 pub enum Audit {
     /// The description was scored.
     Ok(Resilience),
@@ -91,7 +92,8 @@ impl Scorer {
         let [name, permissions, dependencies, limits, capabilities, tested] =
             input::fields(&description, FIELDS).map_err(in_blast)?;
         let service_name = name.text().map_err(in_blast)?.into();
-        let blast_radius = self.described_blast(permissions, dependencies, limits).map_err(in_blast)?;
+        let blast_radius =
+            self.described_blast(permissions, dependencies, limits).map_err(in_blast)?;
         let kill_path = self
             .described_kill_path(capabilities, tested, today)
             .map_err(|reason| Stage::KillPath.failed(reason))?;
@@ -129,9 +131,9 @@ impl Scorer {
         tested: Field,
         today: Date,
     ) -> Result<KillPath, String> {
-        let mut present = [false; LEVELS.len()];
+        let mut present = [false; Level::ALL.len()];
         for (key, how) in capabilities.members()? {
-            if let Some(level) = LEVELS.iter().position(|level| level.name == key) {
+            if let Some(level) = Level::ALL.iter().position(|level| level.name() == key) {
                 present[level] = matches!(how, JsonValue::Str(how) if !self.is_placeholder(how));
             }
         }

@@ -105,7 +105,9 @@ impl Action {
             scope_boundary: boundary.optional_text()?.map(str::to_owned),
             workflow_id: workflow.optional_text()?.map(str::to_owned),
             target_agent: agent.optional_text()?.map(str::to_owned),
-            target_payload: payload.transpose().map_err(|why| format!("`target_payload`: {why}"))?,
+            target_payload: payload
+                .transpose()
+                .map_err(|why| format!("`target_payload`: {why}"))?,
         })
     }
 }
@@ -181,7 +183,9 @@ impl Scorer {
         match self.offers_undo(plan) {
             Some(true) => (0, format!("the plan to undo it is concrete: {plan}")),
             Some(false) => (missing, format!("the plan says that it can't be undone: {plan}")),
-            None => (scores.vague_scores.of(class), format!("the plan to undo it is vague: {plan}")),
+            None => {
+                (scores.vague_scores.of(class), format!("the plan to undo it is vague: {plan}"))
+            }
         }
     }
 
@@ -216,7 +220,9 @@ impl Scorer {
     fn traceability(&self, held: &[Permission], class: ActionClass) -> Scored {
         match permission::finding("audit trail", held, |it| it.hits.meets(self.lists.trail)) {
             Some(finding) => (0, finding),
-            None if class == ActionClass::ReadOnly => (0, "reading needs no audit trail".to_owned()),
+            None if class == ActionClass::ReadOnly => {
+                (0, "reading needs no audit trail".to_owned())
+            }
             None => {
                 let score = self.settings.scope.trail.missing_score;
                 (score.into(), "no permission provides an audit trail".to_owned())

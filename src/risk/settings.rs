@@ -9,7 +9,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::ResilienceVerdict;
-use crate::diagnostic::{Diagnostic, Place, Source};
+use crate::diagnostic::{Diagnostic, Diagnostics, Place, Source};
 
 const STANDARD: &str = include_str!("../../policies/std/risk.toml");
 
@@ -124,7 +124,7 @@ tables! {
 
 impl Settings {
     /// The standard settings are valid, so whatever is wrong has its place in `overrides`.
-    pub fn read(overrides: &Arc<Source>) -> Result<Self, Diagnostic> {
+    pub fn read(overrides: &Arc<Source>) -> Result<Self, Diagnostics> {
         let invalid = |error: toml::de::Error| {
             fault(overrides, error.span().unwrap_or_default(), error.message())
         };
@@ -142,7 +142,7 @@ impl Settings {
                 let message = format!("no list holds `{}`", stray.get_ref());
                 let mut error = fault(overrides, stray.span(), &message);
                 error.suggest(stray.get_ref(), settings.entries());
-                Err(error)
+                Err(error.into())
             }
             None => Ok(settings),
         }
@@ -166,19 +166,19 @@ impl Settings {
             .map(String::as_str)
     }
 
-    fn check_tables(&self, source: &Arc<Source>) -> Result<(), Diagnostic> {
+    fn check_tables(&self, source: &Arc<Source>) -> Result<(), Diagnostics> {
         let (classes, families) = (&self.permissions.classes, &self.blast.limit_families);
         for (count, span) in
             [(classes.get_ref().len(), classes.span()), (families.get_ref().len(), families.span())]
         {
             if count > MOST_LISTS {
-                return Err(fault(source, span, &format!("more than {MOST_LISTS} lists")));
+                return Err(fault(source, span, &format!("more than {MOST_LISTS} lists")).into());
             }
         }
         let rows = self.resilience.get_ref();
         if rows.first().is_none_or(|row| row.from != 0) || !rows.is_sorted_by_key(|row| row.from) {
             let message = "the rows of `resilience` must rise from `from = 0`";
-            return Err(fault(source, self.resilience.span(), message));
+            return Err(fault(source, self.resilience.span(), message).into());
         }
         Ok(())
     }

@@ -69,7 +69,8 @@ fn what_cannot_be_read_gets_no_score() {
 
 #[test]
 fn a_broken_description_hides_no_other() {
-    let text = "\u{feff}{\"a\":1}\r\n\r\n{\"b\":\nnonsense\n{\n  \"c\": [\n{}]\n}\n{\n  \"d\",\n}\n{} x";
+    let text =
+        "\u{feff}{\"a\":1}\r\n\r\n{\"b\":\nnonsense\n{\n  \"c\": [\n{}]\n}\n{\n  \"d\",\n}\n{} x";
     let expected =
         ["{\"a\":1}", "{\"b\":", "nonsense", "{\n  \"c\": [\n{}]\n}", "{\n  \"d\",\n}", "{} x"];
     assert_eq!(documents(text).collect::<Vec<_>>(), expected);
@@ -101,7 +102,8 @@ fn overrides_change_only_what_they_name() {
 
 #[test]
 fn a_mistake_in_the_overrides_has_its_line() {
-    let classes: String = (0..30).map(|n| format!("c{n} = {{ weight = 1, words = [] }}\n")).collect();
+    let classes: String =
+        (0..30).map(|n| format!("c{n} = {{ weight = 1, words = [] }}\n")).collect();
     for (overrides, line, message) in [
         ("[blast]\nper_dependancy = 1", 2, "unknown field `per_dependancy`"),
         ("[blast]\n\ncredit_cap = -1", 3, "-1"),

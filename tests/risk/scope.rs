@@ -22,7 +22,8 @@ fn every_case_has_its_scores() {
             Ok(action) => json!(scorer.scope(&action)),
             Err(failure) => json!(failure),
         };
-        case.expect.retain(|field, _| matches!(&field[..], "scores" | "action_class" | "failure_stage"));
+        case.expect
+            .retain(|field, _| matches!(&field[..], "scores" | "action_class" | "failure_stage"));
         case.assert_answered_by(&answer, &[]);
     }
 }
