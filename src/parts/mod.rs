@@ -2,6 +2,7 @@
 
 mod link;
 mod patch;
+mod place;
 mod programs;
 mod shell;
 
@@ -23,6 +24,8 @@ pub(crate) struct Part {
     pub subject: Value,
     /// The paths at or under `subject` that the part stands for, if it is not that path alone.
     pub extent: Option<Box<Extent>>,
+    /// The operand that names the path, as the program receives it. Empty if no shell gave it.
+    pub operand: Text,
     /// Where a part of a shell command comes from. Other parts have none.
     pub command: Option<Arc<Command>>,
 }
@@ -53,15 +56,36 @@ pub(crate) struct Command {
     pub operands: Value,
     pub env: Value,
     pub fed_by: Value,
+    /// The folder that it runs in, or `none` if that isn't known.
+    pub cwd: Value,
 }
 
 impl Part {
     pub fn new(kind: Kind, subject: Value) -> Self {
-        Self { kind, subject, extent: None, command: None }
+        Self { kind, subject, extent: None, operand: Text::default(), command: None }
     }
 
     pub fn unknown(why: impl Into<Text>) -> Self {
         Self::new(Kind::Unknown, Value::text(why))
+    }
+}
+
+impl Command {
+    /// A command with no subcommand, and with nothing in any of its lists.
+    fn new(text: &str, program: &str, cwd: Option<&str>) -> Self {
+        const LONGEST_TEXT: usize = 400;
+        let shown = &text[..text.floor_char_boundary(LONGEST_TEXT)];
+        let none = || Value::List(Arc::default());
+        Self {
+            text: Text::from_iter([shown, if shown.len() < text.len() { "…" } else { "" }]),
+            program: Value::text(program),
+            subcommand: Value::text(""),
+            flags: none(),
+            operands: none(),
+            env: none(),
+            fed_by: none(),
+            cwd: cwd.map_or(Value::None, Value::text),
+        }
     }
 }
 

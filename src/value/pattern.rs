@@ -9,6 +9,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::path::{self, Bases};
 use super::{Text, Truth};
+pub(crate) use braces::expand as expand_braces;
 pub(crate) use extent::Extent;
 use name::Name;
 pub(crate) use name::{escape, has_wildcard, unescape};

@@ -1,13 +1,35 @@
 //! The table of what each program does with its flags and operands.
 
-use std::sync::Arc;
+mod entry;
+mod role;
 
-use crate::diagnostic::{Diagnostics, Source};
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
-/// The built-in table, and those that a policy lays over it.
+use rustc_hash::FxHashMap;
+use toml::Spanned;
+
+use crate::diagnostic::{Diagnostic, Diagnostics, Place, Source};
+use crate::value::Text;
+use entry::Written;
+pub(super) use entry::{Entry, Flag, Trait};
+pub(super) use role::{Role, Roles, Slots};
+
+/// The built-in table, and the entries that a policy lays over it.
 #[derive(Debug, Default)]
 pub(crate) struct Programs {
-    sources: Vec<Arc<Source>>,
+    /// A copy of the built-in table to use in its stead.
+    pinned: Option<Arc<Source>>,
+    /// A process that judges one call needs few entries, so each is parsed when first used.
+    sections: OnceLock<FxHashMap<Text, Section>>,
+    added: FxHashMap<Text, Entry>,
+}
+
+#[derive(Debug)]
+struct Section {
+    body: Range<usize>,
+    entry: OnceLock<Box<Entry>>,
 }
 
 impl Programs {
@@ -15,11 +37,94 @@ impl Programs {
 
     /// A pinned copy of the built-in table.
     pub fn from_source(source: &Arc<Source>) -> Self {
-        Self { sources: vec![Arc::clone(source)] }
+        Self { pinned: Some(Arc::clone(source)), ..Self::default() }
     }
 
+    /// Adds a user's entries. One that is already listed keeps what the user doesn't restate.
     pub fn extend(&mut self, source: &Arc<Source>) -> Result<(), Diagnostics> {
-        self.sources.push(Arc::clone(source));
-        Ok(())
+        let error = |message: &str, range| {
+            Diagnostic::error("bad-program", message, Place::new(source, range))
+        };
+        let table: BTreeMap<Spanned<Text>, Written> = toml::from_str(&source.text)
+            .map_err(|failure| error(failure.message(), failure.span().unwrap_or(0..0)))?;
+        let mut table: Vec<_> = table.into_iter().collect();
+        table.sort_by_key(|(name, _)| name.span().start);
+        let mut errors = Vec::new();
+        for (name, written) in table {
+            let model = match &written.like {
+                Some(like) => self.get(like).map(Some).ok_or_else(|| {
+                    format!("`like` names `{like}`, which is not listed before this entry")
+                }),
+                None => Ok(self.get(name.get_ref())),
+            };
+            match model.and_then(|model| Entry::new(name.get_ref(), written, model)) {
+                Ok(entry) => drop(self.added.insert(name.into_inner(), entry)),
+                Err(message) => errors.push(error(&message, name.span())),
+            }
+        }
+        if errors.is_empty() { Ok(()) } else { Err(Diagnostics(errors)) }
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&Entry> {
+        self.added.get(name).or_else(|| self.built_in(name))
+    }
+
+    /// The entry for `word` after `parent`, or after any entry that `parent` is like.
+    pub(super) fn subcommand(&self, parent: &Entry, word: &str) -> Option<&Entry> {
+        parent.names.iter().find_map(|name| self.get(&Text::from_iter([name, " ", word])))
+    }
+
+    fn built_in(&self, name: &str) -> Option<&Entry> {
+        let section = self.sections().get(name)?;
+        let parse = || {
+            let written: Written = toml::from_str(&self.text()[section.body.clone()]).ok()?;
+            let model = match &written.like {
+                // Looking only backwards rules out a cycle.
+                Some(like) if self.sections().get(like)?.body.start < section.body.start => {
+                    self.built_in(like)
+                }
+                Some(_) => return None,
+                None => None,
+            };
+            Entry::new(name, written, model).ok()
+        };
+        Some(section.entry.get_or_init(|| Box::new(parse().unwrap_or_else(Entry::unreadable))))
+    }
+
+    /// In the built-in table, only the header of an entry starts a line with `[`.
+    fn sections(&self) -> &FxHashMap<Text, Section> {
+        self.sections.get_or_init(|| {
+            let text = self.text();
+            let starts: Vec<_> = memchr::memmem::find_iter(text.as_bytes(), "\n[").collect();
+            let ends = starts.iter().skip(1).map(|start| start + 1).chain([text.len()]);
+            let section = |(start, end): (&usize, usize)| {
+                let (header, body) = text[start + 2..end].split_once('\n')?;
+                let name = header.trim_end().strip_suffix(']')?.trim_matches('"');
+                Some((name.into(), Section { body: end - body.len()..end, entry: OnceLock::new() }))
+            };
+            starts.iter().zip(ends).filter_map(section).collect()
+        })
+    }
+
+    fn text(&self) -> &str {
+        self.pinned.as_ref().map_or(Self::BUILT_IN, |source| &source.text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_built_in_table_reads_the_same_whole_as_by_sections() {
+        let (lazy, mut whole) = (Programs::default(), Programs::from_source(&Source::new("", "")));
+        whole
+            .extend(&Source::new("programs.toml", Programs::BUILT_IN))
+            .map_err(|e| e.to_string())
+            .unwrap();
+        assert_eq!(lazy.sections().len(), whole.added.len());
+        for (name, entry) in &whole.added {
+            assert_eq!(format!("{:?}", lazy.get(name).unwrap()), format!("{entry:?}"));
+        }
     }
 }

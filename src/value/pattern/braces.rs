@@ -8,7 +8,7 @@ const MOST_CHOICES: usize = 256;
 const MOST_BRACES: usize = 64;
 
 /// Each way through the braces of `glob`, in order.
-pub(super) fn expand(glob: &str) -> Result<SmallVec<[Text; 1]>, String> {
+pub(crate) fn expand(glob: &str) -> Result<SmallVec<[Text; 1]>, String> {
     if glob.matches('{').count() > MOST_BRACES {
         return Err(format!("a pattern can hold at most {MOST_BRACES} `{{`"));
     }

@@ -115,7 +115,7 @@ impl<'a> Tokens<'a> {
         self.next() == Some(Token::Char('.'))
     }
 
-    /// A name that it takes, with `filler` for each star. A class gives none.
+    /// A name that it is likely to take, with `filler` for each star.
     pub fn sample(self, filler: &str) -> Option<Text> {
         let mut name = Text::default();
         for token in self.iter() {
@@ -123,7 +123,7 @@ impl<'a> Tokens<'a> {
                 Token::Char(c) => name.push(c),
                 Token::Any => name.push('_'),
                 Token::Star => name.push_str(filler),
-                Token::Class(_) => return None,
+                Token::Class(class) => name.push(ranges(class).next()?.0),
             }
         }
         Some(name)
@@ -160,7 +160,10 @@ impl Token<'_> {
             Self::Char(wanted) => wanted == c || (ignore_case && fold(wanted) == fold(c)),
             Self::Any | Self::Star => true,
             Self::Class(class) => {
-                let holds = |c| ranges(class).any(|(low, high)| (low..=high).contains(&c));
+                let holds = |c| {
+                    ranges(class)
+                        .any(|(low, high)| c == low || c == high || (low..high).contains(&c))
+                };
                 let held = holds(c) || (ignore_case && (holds(fold(c)) || holds(upper(c))));
                 held != class.starts_with(['!', '^'])
             }

@@ -1,0 +1,100 @@
+//! What an operand names: one path, or a path and an extent below it.
+
+use super::{Extent, Kind, Part};
+use crate::value::pattern::{self, has_wildcard, unescape};
+use crate::value::{Text, Value, path};
+
+const NO_FOLDER: &str = "the path is relative, and the folder that it starts from is not known";
+
+#[derive(Clone, Debug)]
+pub(super) struct Place {
+    pub path: Text,
+    pub extent: Extent,
+}
+
+impl Place {
+    /// The path that `text` names, with no meaning given to `~` or to wildcards.
+    pub fn literal(text: &str, cwd: Option<&str>) -> Result<Self, &'static str> {
+        let base = if text.starts_with('/') { "" } else { cwd.ok_or(NO_FOLDER)? };
+        Ok(Self::at(path::join(base, text)))
+    }
+
+    pub fn at(path: Text) -> Self {
+        Self { path, extent: Extent::default() }
+    }
+
+    /// The paths that a shell's `glob` can match.
+    pub fn glob(glob: &str, cwd: Option<&str>) -> Result<Self, &'static str> {
+        let start = Self::literal(if glob.starts_with('/') { "/" } else { "" }, cwd)?;
+        start.then_glob(glob, false)
+    }
+
+    /// The paths that `glob` can match from here. With `hidden`, wildcards take leading dots.
+    pub fn then_glob(mut self, glob: &str, hidden: bool) -> Result<Self, &'static str> {
+        const MOST_LEVELS: usize = 64;
+        const LONGEST_NAME: usize = 255;
+        if glob.matches('/').count() > MOST_LEVELS {
+            return Err("the glob has too many levels");
+        }
+        let mut names = glob.split('/').filter(|name| !matches!(*name, "" | ".")).peekable();
+        while let Some(name) = names.next() {
+            if name.len() > LONGEST_NAME {
+                return Err("a name in the glob is too long");
+            } else if self.extent.is_single() && !has_wildcard(name) {
+                self.path = path::join(&self.path, &unescape(name));
+            } else if name == ".." {
+                self.extent.pop_name().then_some(()).ok_or("`..` follows `**`")?;
+            } else if name == "**" {
+                self.extent = self.extent.then_descend(hidden);
+                if names.peek().is_none() {
+                    self.extent = self.extent.then_name("*", hidden);
+                }
+            } else if !hidden && may_match_parent(name) {
+                return Err("in some shells the glob matches `..`");
+            } else {
+                self.extent = self.extent.then_name(&widen(name), hidden || name.starts_with('['));
+            }
+        }
+        Ok(self)
+    }
+
+    /// The place itself and all that lies under it.
+    pub fn tree(&self, hidden: bool) -> Self {
+        Self { path: self.path.clone(), extent: self.extent.clone().then_descend(hidden) }
+    }
+
+    /// The files at any depth under the place that `filter` selects. Only the filter's last
+    /// component narrows them, and it can select hidden files.
+    pub fn selected(&self, filter: &str) -> Vec<Self> {
+        let filters = pattern::expand_braces(filter).unwrap_or_else(|_| ["*".into()].into());
+        let named = |filter: &Text| {
+            let name = filter.rsplit('/').next().filter(|name| (1..=255).contains(&name.len()));
+            let Self { path, extent } = self.tree(true);
+            Self { path, extent: extent.then_name(&widen(name.unwrap_or("*")), true) }
+        };
+        filters.iter().map(named).collect()
+    }
+
+    pub fn part(self, kind: Kind) -> Part {
+        let extent = (!self.extent.is_single()).then(|| Box::new(self.extent));
+        Part { extent, ..Part::new(kind, Value::Text(self.path)) }
+    }
+}
+
+fn may_match_parent(name: &str) -> bool {
+    let matches =
+        |glob: pattern::Pattern| glob.matches("..", path::Bases::default()) == true.into();
+    name.starts_with('.') && pattern::Pattern::text_glob(name, false).ok().is_none_or(matches)
+}
+
+/// Shells, programs and locales differ on all but plain classes, so any other takes anything.
+fn widen(name: &str) -> Text {
+    let odd = ["[!", "[^", "[:", "[=", "[.", "\\"].iter().any(|mark| name.contains(mark));
+    match name.find('[') {
+        Some(at) if odd && !name[..at].ends_with('\\') => Text::from_iter([&name[..at], "*"]),
+        Some(_) if odd && has_wildcard(name) => {
+            Text::from_iter([&name[..name.find('\\').unwrap_or(0)], "*"])
+        }
+        _ => name.into(),
+    }
+}
