@@ -1,0 +1,292 @@
+//! Compose projects, imported from files held in memory.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use jiff::civil::{Date, date};
+use opgate::compose::{Error, Loader, Options, import};
+use opgate::topology::{Access, Kind, Topology};
+
+const TODAY: Date = date(2027, 1, 1);
+
+struct Files<'a>(&'a [(&'a str, &'a str)]);
+
+impl Loader for Files<'_> {
+    fn read(&self, path: &Path) -> io::Result<String> {
+        let file = self.0.iter().find(|(name, _)| Path::new(name) == path);
+        file.map(|(_, text)| (*text).to_owned()).ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        (name == "FROM_SHELL").then(|| "db".to_owned())
+    }
+}
+
+/// The files whose names begin with `compose` are those given on the command line.
+fn try_import(files: &[(&str, &str)], options: &Options) -> Result<Topology, Error> {
+    let given = files.iter().filter(|(name, _)| name.starts_with("compose"));
+    let given: Vec<PathBuf> = given.map(|(name, _)| name.into()).collect();
+    let topology = import(&given, options, &Files(files), TODAY)?;
+    assert_eq!(Topology::parse("printed.toml", &topology.to_string(), TODAY).unwrap(), topology);
+    Ok(topology)
+}
+
+fn project(files: &[(&str, &str)]) -> Topology {
+    try_import(files, &Options::default()).unwrap_or_else(|error| panic!("{error}"))
+}
+
+fn one(yaml: &str) -> Topology {
+    project(&[("compose.yaml", yaml)])
+}
+
+/// What `node` has edges to, sorted, with `?` after what it only reads.
+fn uses(topology: &Topology, node: &str) -> String {
+    let edges = topology.edges().iter().filter(|edge| Some(edge.from) == topology.find(node));
+    let mark = |access| if access == Access::Read { "?" } else { "" };
+    let mut names: Vec<_> =
+        edges.map(|edge| format!("{}{}", topology[edge.to].name(), mark(edge.access))).collect();
+    names.sort();
+    names.join(" ")
+}
+
+#[test]
+fn hosts_in_the_environment_are_edges_with_evidence_and_no_values() {
+    let topology = project(&[
+        (
+            "compose.yaml",
+            "
+services:
+  agent:
+    env_file: agent.env
+    environment:
+      DATABASE_URL: postgres://app:hunter2@${DB:-${FROM_SHELL}}/cache
+      QUEUE:
+      POSTGRES_DB: other
+      PRICE: $$other
+    command: [run, --model-url, 'https://key-hunter2@api.example.com/v1/hunter2']
+  db: {image: 'postgres:17'}
+  cache: {networks: {default: {aliases: [kv]}}}
+  bus: {container_name: the-bus, image: nats}
+  other:
+",
+        ),
+        (
+            ".env",
+            "\u{feff}# the bus\r\nexport PORT = 4222 # usual\r\nQUEUE=\"the-bus:${PORT}\"\r\n",
+        ),
+        ("agent.env", "NOTE='two\nlines $other'\nCACHE_HOST=kv\nAPI_TOKEN=hunter2\n"),
+    ]);
+    assert_eq!(uses(&topology, "agent"), "api.example.com bus cache db");
+    let kind = |name| topology[topology.find(name).unwrap()].kind;
+    assert_eq!(["agent", "db", "bus"].map(kind), [Kind::Agent, Kind::Datastore, Kind::Queue]);
+    assert!(topology[topology.find("api.example.com").unwrap()].external);
+    let printed = topology.to_string();
+    assert!(printed.contains("environment DATABASE_URL (compose.yaml:6)"), "{printed}");
+    assert!(printed.contains("environment CACHE_HOST (agent.env:3)"), "{printed}");
+    assert!(!printed.contains("hunter2"), "{printed}");
+}
+
+#[test]
+fn each_way_to_the_host_is_found() {
+    for (setting, expected) in [
+        ("privileged: 'true'", "host"),
+        ("use_api_socket: true", "host"),
+        ("pid: host", "host"),
+        ("cap_add: [NET_ADMIN, CAP_SYS_ADMIN]", "host"),
+        ("devices: ['/dev/sda:/dev/sda']", "host"),
+        ("volumes: ['/var/run/docker.sock:/s:ro']", "host"),
+        ("volumes: ['${UNSET}:/var/run/docker.sock']", "host"),
+        ("volumes: [{type: bind, source: /var/run/, target: /r, read_only: true}]", "host"),
+        ("volumes: ['/tmp/../etc:/e']", "host"),
+        ("volumes: ['root:/r']", "host"),
+        ("volumes_from: ['b:ro']", "b? host"),
+        ("volumes: ['/etc:/e:ro', '/etc/localtime:/t']", "path:/etc?"),
+        (r"volumes: ['C:\data:/d:ro']", "path:C:/data?"),
+        ("network_mode: host", "host:network"),
+        ("environment: [LLM=http://host.docker.internal:11434]", "host:network"),
+        ("privileged: false", ""),
+    ] {
+        let topology = one(&format!(
+            "services:\n  a: {{{setting}}}\n  b: {{volumes: ['/run/docker.sock:/s']}}\n\
+             volumes: {{root: {{driver_opts: {{o: bind, device: /}}}}}}"
+        ));
+        assert_eq!(uses(&topology, "a"), expected, "{setting}");
+        assert_eq!(uses(&topology, "host"), "a b");
+    }
+}
+
+#[test]
+fn volumes_secrets_and_ports_are_edges() {
+    let topology = one("
+services:
+  writer: {volumes: ['data:/d', './shared:/s', /scratch], ports: ['80:80']}
+  reader: {volumes: ['data:/d:ro,z', './shared/in:/i:ro', './own.conf:/c:ro'], secrets: [pw]}
+  db: {image: mysql, secrets: [{source: pw}], ports: ['127.0.0.1:3306:3306']}
+volumes: {data: }
+secrets: {pw: {file: shared/pw.txt}}
+");
+    assert_eq!(uses(&topology, "writer"), "path:./shared path:./shared/in secret:pw volume:data");
+    assert_eq!(uses(&topology, "reader"), "path:./shared/in? secret:pw? volume:data?");
+    assert_eq!(uses(&topology, "secret:pw"), "db");
+    assert_eq!(uses(&topology, "internet"), "writer");
+    assert_eq!(uses(&topology, "host:network"), "db");
+}
+
+#[test]
+fn anchors_extends_includes_and_overrides_are_layered() {
+    let topology = project(&[
+        (
+            "compose.yaml",
+            "
+include: [infra/all.yaml]
+x-base: &base {depends_on: [db], privileged: true}
+services:
+  merged: {<<: [*base], privileged: false}
+  child: {extends: {file: lib/base.yaml, service: middle}, depends_on: {merged: {}}}
+  reset: {<<: *base, environment: [A_HOST=child, B_HOST=merged]}
+  replaced: *base
+  gone: *base
+",
+        ),
+        (
+            "compose.prod.yaml",
+            "
+services:
+  reset: {privileged: !reset null, environment: {A_HOST: !reset null}}
+  replaced: {depends_on: !override [child], privileged: false}
+  gone: !reset
+",
+        ),
+        ("lib/base.yaml", "services: {root: {volumes: ['./logs:/l']}, middle: {extends: root}}"),
+        ("infra/all.yaml", "services: {db: {volumes: ['../${FOLDER}:/d']}}"),
+        ("infra/.env", "FOLDER=state"),
+    ]);
+    assert_eq!(uses(&topology, "merged"), "db");
+    assert_eq!(uses(&topology, "child"), "merged path:./lib/logs");
+    assert_eq!(uses(&topology, "reset"), "db merged");
+    assert_eq!(uses(&topology, "replaced"), "child");
+    assert_eq!(uses(&topology, "db"), "path:./state");
+    assert_eq!(topology.find("gone"), None);
+}
+
+#[test]
+fn networks_and_profiles_are_assumptions_until_asked_for() {
+    let files = [(
+        "compose.yaml",
+        "
+services:
+  a: {networks: [front], env_file: absent.env, image: $TAG}
+  b: {networks: [front, back], depends_on: {c: {required: false}}}
+  c: {networks: [back], profiles: [debug]}
+networks: {front: , back: }
+",
+    )];
+    let all = project(&files);
+    assert_eq!([uses(&all, "a"), uses(&all, "b")], ["", "c"]);
+    for said in ["`front`", "active: debug", "absent.env", "TAG"] {
+        assert!(all.assumptions.iter().any(|it| it.contains(said)), "{:?}", all.assumptions);
+    }
+    let mut options = Options::default();
+    options.networks = true;
+    options.profiles = vec!["debug".to_owned()];
+    assert_eq!(uses(&try_import(&files, &options).unwrap(), "b"), "a c");
+}
+
+#[test]
+fn a_service_can_declare_what_compose_cannot_say() {
+    let topology = one("
+services:
+  worker:
+    mem_limit: 1g
+    cpus: 0
+    x-opgate:
+      kind: agent
+      kill: {hard_stop: {how: docker compose kill, via: host, tested: 2026-12-01}}
+");
+    let worker = &topology.nodes()[0];
+    assert_eq!((worker.kind, worker.kill[0].via), (Kind::Agent, topology.find("host")));
+    assert_eq!(worker.limits.keys().collect::<Vec<_>>(), ["memory"]);
+}
+
+#[test]
+fn what_compose_would_refuse_is_refused_at_its_line() {
+    let bomb: String =
+        (1..40).map(|n| format!("x-{n}: &a{n} [*a{m}, *a{m}], ", m = n - 1)).collect();
+    for (service, message) in [
+        ("{depends_on: [bd]}", "the service `bd` is not defined"),
+        ("{volumes: ['data:/d']}", "the volume `data` is not defined"),
+        ("{secrets: [pw]}", "the secret `pw` is not defined"),
+        ("{networks: [lan]}", "the network `lan` is not defined"),
+        ("{priviliged: true}", "unknown key `priviliged`"),
+        ("{privileged: maybe}", "expected `true` or `false`"),
+        ("{image: a, image: b}", "`image` is given twice"),
+        ("{image: '${TAG:?}'}", "`TAG` must be set"),
+        ("{image: '${TAG'}", "never closed"),
+        ("{extends: a}", "goes in a circle"),
+        ("{extends: {file: nowhere.yaml, service: a}}", "can't read nowhere.yaml"),
+        ("&a {x-self: *a}", "holds itself"),
+        ("{x-opgate: {kill: {hard_stop: {how: x, tested: 2027-01-02}}}}", "a day that has come"),
+        (&format!("{{x-0: &a0 {}, {bomb}}}", "x".repeat(100_000)), "expands to over"),
+        (&format!("{}{}", "[".repeat(100), "]".repeat(100)), "nests over"),
+    ] {
+        let yaml = format!("services:\n  db:\n  a: {service}\n");
+        let Err(Error::Invalid(errors)) =
+            try_import(&[("compose.yaml", &yaml)], &Options::default())
+        else {
+            panic!("{service} was accepted");
+        };
+        assert!(errors.0[0].message.contains(message), "{}", errors.0[0].message);
+        assert_eq!(errors.0[0].position.line, 3, "{message}");
+    }
+}
+
+#[test]
+fn a_broken_env_file_is_not_shown() {
+    let files = [("compose.yaml", "services: {a: }"), (".env", "A=1\nTOKEN='hunter2\n")];
+    let message = try_import(&files, &Options::default()).unwrap_err().to_string();
+    assert!(message.contains(".env:2") && !message.contains("hunter2"), "{message}");
+}
+
+#[test]
+fn circles_and_empty_files_are_refused() {
+    for yaml in ["include: [compose.yaml]", "", "web: {image: nginx}", "[1]"] {
+        assert!(try_import(&[("compose.yaml", yaml)], &Options::default()).is_err(), "{yaml}");
+    }
+}
+
+#[test]
+#[ignore = "needs the folder of real projects that OPGATE_CORPUS names"]
+fn real_projects_have_their_known_edges() {
+    struct Disk;
+    impl Loader for Disk {
+        fn read(&self, path: &Path) -> io::Result<String> {
+            std::fs::read_to_string(path)
+        }
+        fn variable(&self, _: &str) -> Option<String> {
+            None
+        }
+    }
+    let folder = Path::new(&std::env::var("OPGATE_CORPUS").unwrap()).join("compose");
+    let truth: serde_json::Map<_, _> =
+        serde_json::from_str(&Disk.read(&folder.join("truth.json")).unwrap()).unwrap();
+    for (name, truth) in truth {
+        let files = truth["files"].as_array().unwrap().iter();
+        let files: Vec<_> = files.map(|file| folder.join(file.as_str().unwrap())).collect();
+        let imported = import(&files, &Options::default(), &Disk, TODAY);
+        if truth.get("agrees_with_docker_compose_config").is_none() {
+            assert!(imported.unwrap_err().to_string().contains("`opamp-server` is not defined"));
+            continue;
+        }
+        let topology = imported.unwrap_or_else(|error| panic!("{name}: {error}"));
+        let has = |from: &str, to: &str| uses(&topology, from).split(' ').any(|it| it == to);
+        for (from, targets) in truth["direct_depends_on"].as_object().unwrap() {
+            assert!(topology.find(from).is_some(), "{name}: {from}");
+            for to in targets.as_array().unwrap() {
+                assert!(has(from, to.as_str().unwrap()), "{name}: {from} -> {to}");
+            }
+        }
+        if name == "agents-langgraph.yaml" {
+            assert!(has("agent", "mcp-gateway") && has("mcp-gateway", "host"));
+        }
+    }
+}
