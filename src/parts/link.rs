@@ -1,6 +1,11 @@
 //! URLs, with each host in one spelling.
 
+use std::sync::Arc;
+
 use url::{Host, Url};
+
+use super::{Kind, Part};
+use crate::value::Value;
 
 /// The URL that `text` is, if it is one and has a host.
 pub(crate) fn parse_url(text: &str) -> Option<Url> {
@@ -13,4 +18,27 @@ pub(crate) fn parse_url(text: &str) -> Option<Url> {
     let host = Host::parse(written).ok()?.to_string();
     url.set_host(Some(host.trim_end_matches('.'))).ok()?;
     url.host_str().is_some_and(|host| !host.is_empty()).then_some(url)
+}
+
+/// Adds a `fetch` part for each URL in `prose`. Prose that holds none is an `unknown` part.
+pub(crate) fn split_prose(prose: &str, parts: &mut Vec<Part>) {
+    let before = parts.len();
+    let fetch =
+        |text: &str| parse_url(text).map(|url| Part::new(Kind::Fetch, Value::Url(Arc::new(url))));
+    for word in prose.split_whitespace() {
+        // Tools take a whole word for a URL, or pick one out of its punctuation.
+        let whole = fetch(word);
+        let picked = word.split_once("://").map(|(before, after)| {
+            let scheme = before.rsplit(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or("");
+            let url =
+                format!("{scheme}://{}", after.trim_end_matches(|c| ".,;:!?)]>\"'`".contains(c)));
+            // A second URL in the word is the first one's data only after its `?`.
+            let alone = after.split('?').next().is_none_or(|path| !path.contains("://"));
+            fetch(&url).filter(|_| alone).unwrap_or_else(|| Part::unknown("a URL can't be read"))
+        });
+        parts.extend(picked.or(whole));
+    }
+    if parts.len() == before {
+        parts.push(Part::unknown("the text holds no URL"));
+    }
 }

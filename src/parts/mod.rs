@@ -4,16 +4,21 @@ mod link;
 mod patch;
 mod place;
 mod programs;
+mod search;
 mod shell;
+mod survey;
 
 use std::sync::Arc;
 
 pub(crate) use crate::value::pattern::Extent;
 use crate::value::{Text, Value};
-pub(crate) use link::parse_url;
+pub(crate) use link::{parse_url, split_prose};
 pub(crate) use patch::split_patch;
 pub(crate) use programs::Programs;
+pub(crate) use search::split_search;
 pub(crate) use shell::split_command;
+pub use survey::Survey;
+pub(crate) use survey::{Disk, consult};
 
 /// One thing that a call does.
 #[derive(Clone, Debug)]

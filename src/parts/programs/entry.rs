@@ -42,6 +42,8 @@ pub(in crate::parts) enum Trait {
     Unclustered,
     /// The first word is a cluster of flags, even without its dash.
     Bundled,
+    /// A flag takes no value that begins with a dash, which is then a flag itself.
+    Loose,
     /// Its words are data, whatever they are.
     Inert,
     /// Its words are the expression of a test.

@@ -15,6 +15,8 @@ pub(in crate::parts) enum Role {
     Recursive,
     /// Takes in the hidden files that the program would skip.
     Hidden,
+    /// Makes a recursive operation go on through symbolic links.
+    Follow,
     /// Writes the operands that are read.
     InPlace,
     /// Writes a copy of each operand too, named with the attached suffix.

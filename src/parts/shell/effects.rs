@@ -33,6 +33,7 @@ impl Splitter<'_> {
         for folder in invocation.with(Role::Folder) {
             cwd = self.enter(folder, cwd.as_deref());
         }
+        let first_part = self.parts.len();
         if invocation.entry.is(Trait::Test) {
             let words: Vec<_> = invocation.with(Role::Message).cloned().collect();
             self.test(&words, cwd.as_deref());
@@ -50,6 +51,9 @@ impl Splitter<'_> {
             for place in self.found(invocation, before.unwrap_or(0), cwd.as_deref()) {
                 self.push(place.part(Kind::Delete));
             }
+        }
+        for extent in self.parts[first_part..].iter_mut().filter_map(|part| part.extent.as_mut()) {
+            extent.follows_links |= invocation.switches.has(Role::Follow);
         }
         cwd
     }
@@ -184,6 +188,8 @@ impl Splitter<'_> {
                 found.extend(filters.iter().any(passes).then_some(place));
             }
         }
+        // The command that is run on a link may follow it, even where the search doesn't.
+        found.iter_mut().for_each(|place| place.extent.follows_links = true);
         found
     }
 

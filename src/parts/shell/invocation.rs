@@ -193,6 +193,10 @@ impl<'p> Invocation<'p> {
                 attached => self.value(roles, attached),
             };
         }
+        let next = words.as_slice().first();
+        if self.entry.is(Trait::Loose) && next.is_some_and(|next| next.text.starts_with('-')) {
+            return;
+        }
         if roles.has(Role::Pair) {
             self.value(Role::Text.into(), words.next());
         }

@@ -1,5 +1,7 @@
 //! The many paths that one operand can stand for, and how they lie against a pattern.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use super::name::{Name, Tokens};
@@ -12,6 +14,10 @@ use crate::value::{Text, Truth};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Extent {
     levels: Vec<Level>,
+    /// Whether it goes on through the symbolic links that it meets on the way down.
+    pub follows_links: bool,
+    /// Those of its paths that exist, if a runtime has looked.
+    pub members: Option<Arc<[Text]>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -58,6 +64,24 @@ impl Extent {
         self.levels.iter().any(|level| level.step == Step::Deep)
     }
 
+    /// How many levels of names come before any recursion.
+    pub fn depth(&self) -> usize {
+        self.levels.iter().take_while(|level| level.step != Step::Deep).count()
+    }
+
+    pub fn takes_hidden(&self) -> bool {
+        self.levels.iter().any(|level| level.hidden)
+    }
+
+    /// Whether `other`, which is under `path`, is in the extent, and whether what lies under
+    /// `other` may be. Letter case is ignored, as the file system may ignore it.
+    pub fn meets(&self, path: &str, other: &str) -> (bool, bool) {
+        let rest = literals(other.strip_prefix(path).unwrap_or(other));
+        let own: SmallVec<[Piece<'_>; 8]> = self.pieces().collect();
+        let below = [Piece { name: Some(Tokens::glob("*")), hidden: true }, Piece::ANY];
+        (overlap(rest.clone(), &own, true), overlap(rest.chain(below), &own, true))
+    }
+
     /// True if `pattern` surely matches every path of the extent from `path`, and false if it can
     /// match none.
     pub fn relation(&self, path: &str, pattern: &Pattern, bases: Bases<'_>) -> Truth {
@@ -101,7 +125,7 @@ impl Extent {
             return Truth::False;
         }
         let mut wanted = SmallVec::<[Piece<'_>; 12]>::new();
-        wanted.extend(base.is_none().then_some(Piece { name: None, hidden: true }));
+        wanted.extend(base.is_none().then_some(Piece::ANY));
         wanted.extend(fixed.by_ref().map(Piece::literal));
         wanted.extend(route.steps.iter().map(|step| Piece::new(step, true)));
         let own = literals(path).chain(self.pieces());
@@ -125,6 +149,8 @@ impl Extent {
 }
 
 impl<'a> Piece<'a> {
+    const ANY: Self = Self { name: None, hidden: true };
+
     fn new(step: &'a Step, hidden: bool) -> Self {
         match step {
             Step::Name(name) => Self { name: Some(name.tokens()), hidden },

@@ -84,7 +84,7 @@ impl<'a> Tokens<'a> {
         Self { rest, literal: true }
     }
 
-    fn glob(rest: &'a str) -> Self {
+    pub fn glob(rest: &'a str) -> Self {
         Self { rest, literal: false }
     }
 
