@@ -39,6 +39,11 @@ impl Source {
         Arc::new(Self { name: name.into(), text, line_starts: OnceLock::new() })
     }
 
+    /// Whether it is built into the binary. Loaders give no file such a name.
+    pub fn is_built_in(&self) -> bool {
+        self.name.starts_with("std/")
+    }
+
     /// The line, from 1, that holds `offset`, and the offset at which it starts.
     pub fn line_of(&self, offset: usize) -> (usize, usize) {
         let starts = self.line_starts.get_or_init(|| {

@@ -1,8 +1,10 @@
 //! Values, their types, paths and patterns.
 
+pub(crate) mod duration;
 pub(crate) mod path;
 pub(crate) mod pattern;
 mod truth;
+mod types;
 
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
@@ -13,6 +15,7 @@ use rust_decimal::Decimal;
 use url::Url;
 
 pub(crate) use truth::Truth;
+pub(crate) use types::{Enumeration, Record, Type, Typed, TypedFields};
 
 /// Text that needs no allocation while it is short.
 pub(crate) type Text = CompactString;
@@ -37,13 +40,18 @@ pub(crate) enum Value {
     Text(Text),
     Url(Arc<Url>),
     Json(Arc<serde_json::Value>),
-    /// A list, or a record with its fields in the order of their names.
+    /// A list, or a record with its fields in the order of its type.
     List(Arc<[Value]>),
 }
 
 impl Value {
     pub fn text(text: impl Into<Text>) -> Self {
         Self::Text(text.into())
+    }
+
+    /// It shares one static allocation with every other.
+    pub fn empty_list() -> Self {
+        Self::List(Arc::default())
     }
 
     pub fn texts<T: Into<Text>>(texts: impl IntoIterator<Item = T>) -> Self {

@@ -1,0 +1,68 @@
+//! What `set` and `add` change. All effects read the session as it was, and apply together.
+
+use smallvec::SmallVec;
+
+use super::oracle::Oracle;
+use super::{Fault, Scope};
+use crate::policy::{Effect, Policy, VarId};
+use crate::value::{Truth, Value};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Change {
+    pub var: VarId,
+    pub adds: bool,
+    pub value: Value,
+}
+
+pub(super) type Changes = SmallVec<[Change; 4]>;
+
+/// Works out `effects`, and joins them to `changes`.
+pub(super) fn gather<O: Oracle>(
+    policy: &Policy,
+    scope: &Scope<'_, O>,
+    effects: &[Effect],
+    changes: &mut Changes,
+) -> Result<(), Fault> {
+    for effect in effects {
+        let truth = effect.when.as_ref().map_or(Ok(Truth::True), |when| scope.truth(when))?;
+        // Data is unknown whether it is set or not, so there is no need to go both ways.
+        let is_moot = !O::LIVE && truth == Truth::Unknown && !policy[effect.var].is_finite();
+        if is_moot || scope.oracle.settle(truth)? {
+            let value = scope.value(&effect.value)?.into_owned();
+            if O::LIVE && value.is_unknown() {
+                return Err(Fault::Undefined);
+            }
+            let value = if is_moot { Value::Unknown } else { value };
+            join(scope.oracle, changes, Change { var: effect.var, adds: effect.adds, value })?;
+        }
+    }
+    Ok(())
+}
+
+/// Joins one change to the others. Additions pile up, and a var can be set to only one value.
+pub(super) fn join(oracle: &impl Oracle, changes: &mut Changes, change: Change) -> Result<(), Fault> {
+    match changes.iter_mut().find(|other| other.var == change.var) {
+        Some(other) if other.adds && change.adds => changes.push(change),
+        Some(other) if other.value.is_unknown() || change.value.is_unknown() => {
+            oracle.doubt();
+            // If the two agree, the one that is known says on what.
+            if other.value.is_unknown() {
+                *other = change;
+            }
+        }
+        Some(other) if *other == change => {}
+        Some(_) => return Err(Fault::Conflict),
+        None => changes.push(change),
+    }
+    Ok(())
+}
+
+pub(super) fn commit(vars: &mut [Value], mut changes: Changes) {
+    changes.sort_by_key(|change| change.var);
+    for same_var in changes.chunk_by(|a, b| a.var == b.var) {
+        let Some(first) = same_var.first() else { continue };
+        let var = &mut vars[first.var.index()];
+        let added = same_var.iter().map(|change| &change.value);
+        *var = if first.adds { Value::List(var.items().iter().chain(added).cloned().collect()) } else { first.value.clone() };
+    }
+}

@@ -1,0 +1,366 @@
+//! The value of an expression, and the truth of a condition.
+
+use std::borrow::Cow;
+
+use rust_decimal::Decimal;
+
+use super::oracle::Oracle;
+use super::{Fault, Intent, Request, Session};
+use crate::parts::{Command, Part};
+use crate::policy::{Arithmetic, Comparison, Expr, Fact, Field, Read, Target, UrlField};
+use crate::value::path::{self, Bases};
+use crate::value::{Truth, Value};
+
+/// All that an expression can read.
+pub(crate) struct Scope<'a, O> {
+    pub vars: &'a [Value],
+    pub arguments: &'a [Value],
+    pub session: Option<&'a Session>,
+    pub request: Option<&'a Request>,
+    pub part: Option<&'a Part>,
+    item: Option<&'a Item<'a>>,
+    pub oracle: &'a O,
+}
+
+impl<O> Clone for Scope<'_, O> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<O> Copy for Scope<'_, O> {}
+
+/// The item that an `any` or `all` has come to.
+struct Item<'a> {
+    value: &'a Value,
+    outer: Option<&'a Item<'a>>,
+}
+
+type Evaluated<'a> = Result<Cow<'a, Value>, Fault>;
+
+impl<'a, O: Oracle> Scope<'a, O> {
+    #[inline]
+    pub fn new(session: &'a Session, request: &'a Request, oracle: &'a O) -> Self {
+        Self { arguments: &request.arguments, request: Some(request), ..Self::of_session(session, oracle) }
+    }
+
+    /// For what no request is part of: trips, requirements and `expect`.
+    #[inline]
+    pub fn of_session(session: &'a Session, oracle: &'a O) -> Self {
+        Self { vars: &session.vars, session: Some(session), ..Self::of_arguments(&[], oracle) }
+    }
+
+    /// For what reads no session: constants, and the fields of a topology's node.
+    #[inline]
+    pub fn of_arguments(arguments: &'a [Value], oracle: &'a O) -> Self {
+        Self { vars: &[], arguments, session: None, request: None, part: None, item: None, oracle }
+    }
+
+    /// The same scope, on one part of its call.
+    #[inline]
+    pub fn on<'p>(&self, part: &'p Part) -> Scope<'p, O>
+    where
+        'a: 'p,
+    {
+        Scope { part: Some(part), ..*self }
+    }
+
+    /// Whether a condition holds, where the judgement has to go one way or the other.
+    #[inline]
+    pub fn holds(&self, condition: &Expr) -> Result<bool, Fault> {
+        self.oracle.settle(self.truth(condition)?)
+    }
+
+    /// The commonest conditions are settled here, in the caller's frame.
+    #[inline]
+    pub fn truth(&self, condition: &Expr) -> Result<Truth, Fault> {
+        match condition {
+            Expr::Test(read, comparison, constant) => match self.stored(*read) {
+                Some(value) => compare(value, *comparison, constant),
+                None => compare(&*self.read(*read)?, *comparison, constant),
+            },
+            Expr::Const(Value::Bool(known)) => Ok(Truth::from(*known)),
+            _ => self.compound_truth(condition),
+        }
+    }
+
+    fn compound_truth(&self, condition: &Expr) -> Result<Truth, Fault> {
+        Ok(match condition {
+            Expr::And(items) => return fold(items, Truth::False, |item| self.truth(item)),
+            Expr::Or(items) => return fold(items, Truth::True, |item| self.truth(item)),
+            Expr::Match(subject, patterns) => return self.matches(condition, subject, patterns),
+            Expr::Not(inner) => !self.truth(inner)?,
+            Expr::Has(inner) => known(&*self.value(inner)?, |value| !matches!(value, Value::None)),
+            Expr::InSet(item, set) => known(&*self.value(item)?, |item| set.contains(item)),
+            Expr::Compare(comparison, sides) => compare(&*self.value(&sides[0])?, *comparison, &*self.value(&sides[1])?)?,
+            Expr::In(operands) => match (&*self.value(&operands[0])?, &*self.value(&operands[1])?) {
+                (_, Value::Unknown) => Truth::Unknown,
+                (item, list) => match self.walk(list.items())? {
+                    [] => Truth::False,
+                    items => known(item, |item| items.contains(item)),
+                },
+            },
+            Expr::Quantifier { all, operands } => {
+                let stop = Truth::from(!all);
+                let body = |value: &Value| {
+                    let item = Item { value, outer: self.item };
+                    Scope { item: Some(&item), ..*self }.truth(&operands[1])
+                };
+                self.doubt(condition);
+                match &*self.value(&operands[0])? {
+                    // The list may be empty, so the most that can be known is that no item ends the walk.
+                    Value::Unknown if body(&Value::Unknown)? == !stop => !stop,
+                    Value::Unknown => Truth::Unknown,
+                    list => fold(self.walk(list.items())?, stop, body)?,
+                }
+            }
+            _ => match &*self.value(condition)? {
+                Value::Bool(known) => Truth::from(*known),
+                Value::Unknown => Truth::Unknown,
+                _ => return Err(Fault::Undefined),
+            },
+        })
+    }
+
+    #[inline]
+    pub fn value<'e>(&'e self, expr: &'e Expr) -> Evaluated<'e> {
+        match expr {
+            Expr::Const(value) => Ok(Cow::Borrowed(value)),
+            Expr::Read(read) => self.stored(*read).map_or_else(|| self.read(*read), |value| Ok(Cow::Borrowed(value))),
+            _ => self.computed(expr),
+        }
+    }
+
+    fn computed<'e>(&'e self, expr: &'e Expr) -> Evaluated<'e> {
+        let value = match expr {
+            Expr::Const(_) | Expr::Read(_) => return self.value(expr),
+            Expr::If(branches) => match self.truth(&branches[0])? {
+                Truth::True => return self.value(&branches[1]),
+                Truth::False => return self.value(&branches[2]),
+                Truth::Unknown => {
+                    let (then, otherwise) = (self.value(&branches[1])?, self.value(&branches[2])?);
+                    return Ok(if then == otherwise { then } else { Cow::Owned(Value::Unknown) });
+                }
+            },
+            Expr::Fallback(sides) => {
+                let first = self.value(&sides[0])?;
+                return match *first {
+                    Value::None => self.value(&sides[1]),
+                    Value::Unknown => self.value(&sides[1]).and(Ok(first)),
+                    _ => Ok(first),
+                };
+            }
+            Expr::Arithmetic { operator, exact, operands } => {
+                let (left, right) = (self.value(&operands[0])?, self.value(&operands[1])?);
+                if left.is_unknown() || right.is_unknown() {
+                    self.oracle.doubt();
+                    Value::Unknown
+                } else {
+                    self.or_fault(calculate(&left, *operator, &right, *exact), Fault::Overflow)?
+                }
+            }
+            Expr::Size(inner) => self.derived(inner, size)?,
+            Expr::Field(inner, place) => self.derived(inner, |record| record.items().get(*place).cloned())?,
+            Expr::UrlField(inner, field) => self.derived(inner, |url| url_field(url, *field))?,
+            Expr::List(items) => {
+                let items: Vec<Value> = items.iter().map(|item| Ok(self.value(item)?.into_owned())).collect::<Result<_, _>>()?;
+                if items.iter().any(Value::is_unknown) { Value::Unknown } else { Value::List(items.into()) }
+            }
+            Expr::Calls(tool, window) => self.live_session().map_or(Value::Unknown, |it| Value::Int(it.calls(*tool, *window))),
+            Expr::Path(written) => self.or_fault(path::resolve(written, self.bases()).ok().map(Value::Text), Fault::NoBase)?,
+            Expr::ArgumentOf(places) => {
+                let target = match self.request.map(|request| &request.intent) {
+                    Some(Intent::Op(op)) => Some(Target::Op(*op)),
+                    Some(Intent::Call(call)) => call.tool.map(Target::Tool),
+                    _ => None,
+                };
+                let place = places.iter().find(|(other, _)| Some(*other) == target).map(|(_, place)| *place);
+                return place.and_then(|place| self.arguments.get(place)).map(Cow::Borrowed).ok_or(Fault::Undefined);
+            }
+            _ => match self.truth(expr)? {
+                Truth::Unknown => Value::Unknown,
+                truth => Value::Bool(truth == Truth::True),
+            },
+        };
+        Ok(Cow::Owned(value))
+    }
+
+    /// What `read` gives, if that is a value which is already at hand.
+    #[inline]
+    pub(super) fn stored(&self, read: Read) -> Option<&'a Value> {
+        match read {
+            Read::Argument(place) => self.arguments.get(place as usize),
+            Read::Var(var) => self.vars.get(var.index()),
+            Read::Part(Field::Path) => self.part.filter(|part| part.extent.is_none()).map(|part| &part.subject),
+            _ => None,
+        }
+    }
+
+    pub(super) fn read(&self, read: Read) -> Evaluated<'a> {
+        if let Some(value) = self.stored(read) {
+            return Ok(Cow::Borrowed(value));
+        }
+        let request = || self.request.ok_or(Fault::Undefined);
+        Ok(match read {
+            Read::Argument(_) | Read::Var(_) => return Err(Fault::Undefined),
+            Read::Item(depth) => {
+                let mut items = std::iter::successors(self.item, |item| item.outer);
+                Cow::Borrowed(items.nth(depth as usize).ok_or(Fault::Undefined)?.value)
+            }
+            Read::Role => Cow::Owned(Value::Enum(request()?.role.0)),
+            Read::Tool => match &request()?.intent {
+                Intent::Call(call) => Cow::Borrowed(&call.name),
+                _ => return Err(Fault::Undefined),
+            },
+            Read::Part(field) => part_field(self.part.ok_or(Fault::Undefined)?, field, O::LIVE)?,
+            Read::Fact(fact) => Cow::Owned(match (fact, self.request.and_then(|request| request.sender.as_deref())) {
+                (Fact::SenderName, Some(sender)) => Value::Text(sender.name.clone()),
+                (Fact::SenderGroups, Some(sender)) => Value::List(sender.groups.clone()),
+                _ => self.live_session().map_or(Value::Unknown, |session| session.fact(fact)),
+            }),
+        })
+    }
+
+    /// What the engine offers about a session is data, so an analysis does not know it.
+    fn live_session(&self) -> Option<&'a Session> {
+        self.session.filter(|_| O::LIVE)
+    }
+
+    /// Where the policy's own relative paths and patterns start.
+    pub(super) fn bases(&self) -> Bases<'a> {
+        let given = self.request.map(Request::bases).unwrap_or_default();
+        let root = self.live_session().and_then(|session| session.identity.as_ref()?.identity.root.as_deref());
+        Bases { cwd: root.or(given.cwd), ..given }
+    }
+
+    /// `items`, paid for if this walk is nested in another.
+    pub(super) fn walk<'v>(&self, items: &'v [Value]) -> Result<&'v [Value], Fault> {
+        if self.item.is_some() {
+            self.oracle.spend(items.len())?;
+        }
+        Ok(items)
+    }
+
+    /// In an analysis, notes that a real request might make `expr` fail.
+    pub(super) fn doubt(&self, expr: &Expr) {
+        if !O::LIVE && expr.can_fail_itself() {
+            self.oracle.doubt();
+        }
+    }
+
+    fn derived(&self, inner: &Expr, derive: impl Fn(&Value) -> Option<Value>) -> Result<Value, Fault> {
+        match &*self.value(inner)? {
+            Value::Unknown => Ok(Value::Unknown),
+            value => self.or_fault(derive(value), Fault::Undefined),
+        }
+    }
+
+    fn or_fault(&self, value: Option<Value>, fault: Fault) -> Result<Value, Fault> {
+        value.map_or_else(|| self.oracle.fault(fault).map(|()| Value::Unknown), Ok)
+    }
+}
+
+/// `or` over the items if `stop` is true, and `and` if it is false.
+#[inline]
+pub(super) fn fold<T>(items: &[T], stop: Truth, mut truth: impl FnMut(&T) -> Result<Truth, Fault>) -> Result<Truth, Fault> {
+    let mut result = !stop;
+    for item in items {
+        match truth(item)? {
+            Truth::Unknown => result = Truth::Unknown,
+            known if known == stop => return Ok(stop),
+            _ => {}
+        }
+    }
+    Ok(result)
+}
+
+#[inline]
+fn known(value: &Value, test: impl FnOnce(&Value) -> bool) -> Truth {
+    if value.is_unknown() { Truth::Unknown } else { Truth::from(test(value)) }
+}
+
+#[inline]
+fn compare(left: &Value, comparison: Comparison, right: &Value) -> Result<Truth, Fault> {
+    if left.is_unknown() || right.is_unknown() {
+        return Ok(Truth::Unknown);
+    }
+    let order = || left.order(right).ok_or(Fault::Undefined);
+    Ok(Truth::from(match comparison {
+        Comparison::Equal => left == right,
+        Comparison::Unequal => left != right,
+        Comparison::Less => order()?.is_lt(),
+        Comparison::AtMost => order()?.is_le(),
+        Comparison::Greater => order()?.is_gt(),
+        Comparison::AtLeast => order()?.is_ge(),
+    }))
+}
+
+fn calculate(left: &Value, operator: Arithmetic, right: &Value, exact: bool) -> Option<Value> {
+    if exact {
+        return calculate_exactly(left.as_decimal()?, operator, right.as_decimal()?).map(Value::Decimal);
+    }
+    let (Value::Int(a) | Value::Duration(a), Value::Int(b) | Value::Duration(b)) = (left, right) else { return None };
+    let result = match operator {
+        Arithmetic::Add => a.checked_add(*b),
+        Arithmetic::Subtract => a.checked_sub(*b),
+        Arithmetic::Multiply => a.checked_mul(*b),
+    }?;
+    Some(if matches!((left, right), (Value::Int(_), Value::Int(_))) { Value::Int(result) } else { Value::Duration(result) })
+}
+
+/// `Decimal`'s own operators round when digits run out, so this works on the whole digits.
+fn calculate_exactly(left: Decimal, operator: Arithmetic, right: Decimal) -> Option<Decimal> {
+    let (left, right) = (left.normalize(), right.normalize());
+    let scale = left.scale().max(right.scale());
+    let aligned = |n: Decimal| n.mantissa().checked_mul(10_i128.pow(scale - n.scale()));
+    let (digits, scale) = match operator {
+        Arithmetic::Add => (aligned(left)?.checked_add(aligned(right)?)?, scale),
+        Arithmetic::Subtract => (aligned(left)?.checked_sub(aligned(right)?)?, scale),
+        Arithmetic::Multiply => (left.mantissa().checked_mul(right.mantissa())?, left.scale() + right.scale()),
+    };
+    Decimal::try_from_i128_with_scale(digits, scale).ok()
+}
+
+fn size(value: &Value) -> Option<Value> {
+    let size = match value {
+        Value::List(items) => items.len(),
+        Value::Json(json) => json.to_string().len(),
+        text => text.as_str()?.chars().count(),
+    };
+    Some(Value::Int(size.try_into().ok()?))
+}
+
+fn url_field(url: &Value, field: UrlField) -> Option<Value> {
+    let Value::Url(url) = url else { return None };
+    Some(match field {
+        UrlField::Scheme => Value::text(url.scheme()),
+        UrlField::Host => Value::text(url.host_str()?),
+        UrlField::Port => Value::Int(url.port_or_known_default().unwrap_or(0).into()),
+    })
+}
+
+fn part_field(part: &Part, field: Field, live: bool) -> Evaluated<'_> {
+    let of_url = |field| match &part.subject {
+        Value::Unknown => Ok(Cow::Owned(Value::Unknown)),
+        url => url_field(url, field).map(Cow::Owned).ok_or(Fault::Undefined),
+    };
+    let of_command = |field: fn(&Command) -> &Value, absent: fn() -> Value| {
+        Ok(part.command.as_deref().map_or_else(|| Cow::Owned(absent()), |command| Cow::Borrowed(field(command))))
+    };
+    match field {
+        // A part that stands for many paths has no one path.
+        Field::Path => Ok(Cow::Owned(Value::Unknown)),
+        Field::Recursive if !live => Ok(Cow::Owned(Value::Unknown)),
+        Field::Recursive => Ok(Cow::Owned(Value::Bool(part.extent.as_ref().is_some_and(|extent| extent.is_recursive())))),
+        Field::Url => Ok(Cow::Borrowed(&part.subject)),
+        Field::Scheme => of_url(UrlField::Scheme),
+        Field::Host => of_url(UrlField::Host),
+        Field::Port => of_url(UrlField::Port),
+        Field::Program => of_command(|command| &command.program, || Value::text("")),
+        Field::Subcommand => of_command(|command| &command.subcommand, || Value::text("")),
+        Field::Flags => of_command(|command| &command.flags, Value::empty_list),
+        Field::Operands => of_command(|command| &command.operands, Value::empty_list),
+        Field::Env => of_command(|command| &command.env, Value::empty_list),
+        Field::FedBy => of_command(|command| &command.fed_by, Value::empty_list),
+    }
+}

@@ -1,0 +1,104 @@
+//! `matches`, `imatches` and `under`, on one text or on all the paths that a part stands for.
+
+use std::borrow::Cow;
+
+use super::expr::fold;
+use super::oracle::Oracle;
+use super::{Fault, Scope};
+use crate::parts::{Extent, Part};
+use crate::policy::{Expr, Field, Matcher, Patterns, Read, domains};
+use crate::value::pattern::Pattern;
+use crate::value::{Text, Truth, Value, path};
+
+impl<'a, O: Oracle> Scope<'a, O> {
+    /// The truth of `whole`, which matches `subject` against `patterns`.
+    #[inline]
+    pub(super) fn matches(&self, whole: &Expr, subject: &Expr, patterns: &Patterns) -> Result<Truth, Fault> {
+        if let Some((folder, extent)) = self.extent(subject) {
+            return self.any_pattern(patterns, |pattern| Ok(extent.relation(folder, pattern, self.bases())));
+        }
+        let subject = self.value(subject)?;
+        let Some(text) = subject.as_str() else { return self.unknown_match(whole, patterns) };
+        let any_text = |items: &[Value], test: fn(&str, &str) -> bool| {
+            Truth::from(items.iter().filter_map(Value::as_str).any(|item| test(text, item)))
+        };
+        let any_computed = |items: &Expr, test| match &*self.value(items)? {
+            Value::Unknown => Ok(Truth::Unknown),
+            items => Ok(any_text(self.walk(items.items())?, test)),
+        };
+        match patterns {
+            Patterns::Folders(folders) => Ok(any_text(folders, path::is_under)),
+            Patterns::Domains(domains) => Ok(any_text(domains, is_in_domain)),
+            Patterns::Computed(Matcher::ResolvedFolder, folders) => any_computed(folders, path::is_under),
+            Patterns::Computed(Matcher::Domain, domains) => any_computed(domains, is_in_domain),
+            _ => match self.any_pattern(patterns, |pattern| Ok(pattern.matches(text, self.bases())))? {
+                Truth::Unknown => self.oracle.fault(Fault::NoBase).map(|()| Truth::Unknown),
+                known => Ok(known),
+            },
+        }
+    }
+
+    #[cold]
+    fn unknown_match(&self, whole: &Expr, patterns: &Patterns) -> Result<Truth, Fault> {
+        self.doubt(whole);
+        let is_empty = match patterns {
+            Patterns::Folders(items) | Patterns::Domains(items) => items.is_empty(),
+            Patterns::Fixed { patterns, .. } => patterns.is_empty(),
+            Patterns::Computed(_, patterns) => self.value(patterns)?.items().is_empty(),
+        };
+        Ok(if is_empty { Truth::False } else { Truth::Unknown })
+    }
+
+    /// The folder and the extent of the part, if `subject` is its `path` and it stands for many.
+    #[inline]
+    fn extent(&self, subject: &Expr) -> Option<(&'a str, &'a Extent)> {
+        let part = self.part?;
+        let extent = part.extent.as_deref().filter(|_| matches!(subject, Expr::Read(Read::Part(Field::Path))))?;
+        Some((part.subject.as_str()?, extent))
+    }
+
+    fn any_pattern(
+        &self,
+        patterns: &Patterns,
+        mut test: impl FnMut(&Pattern) -> Result<Truth, Fault>,
+    ) -> Result<Truth, Fault> {
+        let (matcher, texts) = match patterns {
+            Patterns::Fixed { patterns, .. } => return fold(patterns, Truth::True, test),
+            Patterns::Folders(texts) | Patterns::Domains(texts) => (Matcher::Folder, Cow::Owned(Value::List(texts.clone()))),
+            Patterns::Computed(matcher, texts) => (*matcher, self.value(texts)?),
+        };
+        fold(self.walk(texts.items())?, Truth::True, |text| match text.as_str().map(|text| matcher.pattern(text)) {
+            Some(Ok(pattern)) => test(&pattern),
+            _ => self.oracle.fault(Fault::BadPattern).map(|()| Truth::Unknown),
+        })
+    }
+
+    /// Whether `condition` holds of some path that one of its own patterns names outright within
+    /// the part's extent, as `~/.ssh/**` does within a recursive read of `~`.
+    #[cold]
+    pub(super) fn holds_of_named_path(&self, condition: &Expr) -> bool {
+        let Some(part) = self.part else { return false };
+        let mut named: Vec<Text> = Vec::new();
+        condition.any(&mut |expr| {
+            if let Expr::Match(subject, patterns) = expr
+                && let Some((folder, extent)) = self.extent(subject)
+            {
+                // A pattern that can't be evaluated here names nothing.
+                let _ = self.any_pattern(patterns, |pattern| {
+                    named.extend(extent.witness(folder, pattern, self.bases()));
+                    Ok(Truth::False)
+                });
+            }
+            false
+        });
+        named.into_iter().any(|path| {
+            let one = Part { subject: Value::Text(path), extent: None, ..part.clone() };
+            self.on(&one).truth(condition) == Ok(Truth::True)
+        })
+    }
+}
+
+fn is_in_domain(host: &str, domain: &str) -> bool {
+    let domain = domain.trim_end_matches('.');
+    domains(host.trim_end_matches('.')).any(|suffix| suffix.eq_ignore_ascii_case(domain))
+}

@@ -1,0 +1,120 @@
+//! The only semantics: how ops, trips and calls are judged, and what they change.
+//!
+//! Every judgement is generic over an oracle. Live, all is known. In a proof or a gate, data is
+//! unknown, and the same code says what could happen.
+
+mod call;
+mod decision;
+mod effects;
+mod explain;
+mod expr;
+mod matching;
+mod op;
+mod oracle;
+mod outcomes;
+mod request;
+mod session;
+mod split;
+mod trips;
+
+use crate::policy::{Mark, Policy, ReasonId, StateId, Verdict};
+pub use decision::Decision;
+pub(crate) use decision::{Cause, Fault};
+pub(crate) use effects::Change;
+use effects::Changes;
+pub(crate) use explain::show_values;
+pub use explain::{DecidingPart, Explanation};
+pub(crate) use expr::Scope;
+pub(crate) use oracle::{Live, Unsure};
+pub(crate) use outcomes::{Outcomes, argument_combinations};
+pub use request::Request;
+pub(crate) use request::{Arguments, Call, Intent, Sender};
+pub use session::{Identity, Session, Usage};
+pub use trips::Fired;
+
+/// What came of [`Policy::apply`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Applied {
+    /// The answer to the request.
+    pub decision: Decision,
+    /// The trips that then fired, in order.
+    pub trips: Vec<Fired>,
+}
+
+impl Policy {
+    /// Judges a request, and changes nothing. It does not allocate, unless the policy's
+    /// expressions build lists or patterns.
+    #[inline]
+    pub fn decide(&self, session: &Session, request: &Request) -> Decision {
+        self.judge(session, request, None)
+    }
+
+    /// Judges a request, makes the changes that its answer calls for, and runs the trips. A call
+    /// that gets `review` changes nothing.
+    pub fn apply(&self, session: &mut Session, request: &Request) -> Applied {
+        self.apply_up_to(Verdict::Pass, session, request)
+    }
+
+    /// As [`Policy::apply`], for a call that a person has approved: `review` goes ahead as a
+    /// `pass`, and `fail` is still refused.
+    pub fn apply_approved(&self, session: &mut Session, request: &Request) -> Applied {
+        self.apply_up_to(Verdict::Review, session, request)
+    }
+
+    fn apply_up_to(&self, allowed: Verdict, session: &mut Session, request: &Request) -> Applied {
+        let (decision, changed) = self.step(allowed, session, request);
+        Applied { decision, trips: if changed { self.run_trips(session) } else { Vec::new() } }
+    }
+
+    /// Judges and changes, but runs no trips. Also says whether the session may have changed.
+    pub(crate) fn step(&self, allowed: Verdict, session: &mut Session, request: &Request) -> (Decision, bool) {
+        let mut changes = Changes::new();
+        let mut decision = self.judge(session, request, Some(&mut changes));
+        if decision.verdict <= allowed {
+            decision.verdict = Verdict::Pass;
+        }
+        match (&request.intent, decision.verdict) {
+            _ if decision.cause == Cause::Fault(Fault::OtherPolicy) => return (decision, false),
+            (Intent::Op(_), Verdict::Pass) if !decision.is_noop() => session.enter(self, decision.state),
+            (Intent::Call(call), Verdict::Pass) => session.count_call(self, call.tool),
+            (Intent::Call(_), Verdict::Fail) if self.admits_calls(session) => session.count_refusal(),
+            _ => return (decision, false),
+        }
+        effects::commit(&mut session.vars, changes);
+        (decision, true)
+    }
+
+    #[inline]
+    fn judge(&self, session: &Session, request: &Request, changes: Option<&mut Changes>) -> Decision {
+        if session.policy != self.id || request.policy != self.id {
+            return Decision::faulted(Fault::OtherPolicy, StateId(0));
+        }
+        let oracle = Live::default();
+        let scope = Scope::new(session, request, &oracle);
+        let state = session.state_id();
+        let refuse = |reason, cause| Decision::refused(reason, cause, state);
+        let judged = match &request.intent {
+            Intent::Op(op) => op::judge(self, &scope, *op, request, changes),
+            Intent::UnknownOp(_) => return refuse(ReasonId::UNKNOWN_OP, Cause::Flaw),
+            Intent::Unreadable => return refuse(ReasonId::MALFORMED, Cause::Flaw),
+            Intent::Call(_) if request.unknown_role => return refuse(ReasonId::NOT_PERMITTED, Cause::Role),
+            Intent::Call(_) if request.flaw.is_some() => return refuse(ReasonId::MALFORMED, Cause::Flaw),
+            Intent::Call(_) if !self.admits_calls(session) => {
+                return refuse(self[state].refuses.unwrap_or(ReasonId::NOT_RUNNING), Cause::State);
+            }
+            Intent::Call(call) => call::judge(self, &scope, call, changes),
+        };
+        judged.unwrap_or_else(|fault| Decision::faulted(fault, state))
+    }
+
+    /// Whether the session's state lets any call pass.
+    #[inline]
+    pub(crate) fn admits_calls(&self, session: &Session) -> bool {
+        match self[session.state_id()].mark {
+            Mark::Runs => true,
+            Mark::Drains => !session.turn_over,
+            Mark::Waits | Mark::Aborts | Mark::Final => false,
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Trips: ops that the engine sends when a condition holds.
+
+use super::oracle::{Live, Oracle};
+use super::{Arguments, Fault, Intent, Request, Scope, Session};
+use crate::policy::{OpId, Policy, StateId, TripId, Verdict};
+use crate::value::{Truth, TypedFields};
+
+/// A trip that sent its op, which passed.
+#[derive(Clone, Debug)]
+pub struct Fired {
+    pub(crate) trip: TripId,
+    pub(crate) op: OpId,
+    pub(crate) arguments: Arguments,
+    pub(crate) noop: bool,
+    /// The state after its op.
+    pub(crate) state: StateId,
+}
+
+impl Fired {
+    /// The trip's name.
+    pub fn name<'p>(&self, policy: &'p Policy) -> &'p str {
+        policy.trips.get(self.trip.index()).map_or("", |trip| &trip.name)
+    }
+
+    /// The reason that it gives with `because`.
+    pub fn reason<'p>(&self, policy: &'p Policy) -> &'p str {
+        policy.trips.get(self.trip.index()).map_or("", |trip| &policy[trip.reason].name)
+    }
+
+    /// The name of the op that it sent.
+    pub fn op<'p>(&self, policy: &'p Policy) -> &'p str {
+        policy.ops.get(self.op.index()).map_or("", |op| &op.name)
+    }
+
+    /// The op's arguments, as a JSON object.
+    pub fn arguments(&self, policy: &Policy) -> String {
+        let fields = policy.ops.get(self.op.index()).map(|op| TypedFields(&self.arguments, &op.parameters));
+        serde_json::to_string(&fields).unwrap_or_default()
+    }
+}
+
+impl Policy {
+    /// Fires the trips that are due, each at most once. [`Policy::apply`] does this itself; call
+    /// it after time has passed or [`Session::used`] has changed.
+    pub fn run_trips(&self, session: &mut Session) -> Vec<Fired> {
+        let mut fired = Vec::new();
+        while let Some(next) = self.fire_next_trip(session, &fired) {
+            fired.push(next);
+        }
+        fired
+    }
+
+    /// Fires the first trip that is due and whose op passes, but for those that fired `already`
+    /// on this change. Each one that fires is a change itself, so the search starts from the top.
+    pub(crate) fn fire_next_trip(&self, session: &mut Session, already: &[Fired]) -> Option<Fired> {
+        if session.policy != self.id {
+            return None;
+        }
+        (0..self.trips.len() as u32).map(TripId).find_map(|id| {
+            let oracle = Live::default();
+            let scope = Scope::of_session(session, &oracle);
+            if self.is_due(&scope, id) == Truth::False {
+                session.fired.retain(|other| *other != id);
+                return None;
+            }
+            if session.fired.contains(&id) || already.iter().any(|fired| fired.trip == id) {
+                return None;
+            }
+            let request = self.trip_request(&scope, id).ok()?;
+            let (decision, _) = self.step(Verdict::Pass, session, &request);
+            (decision.verdict == Verdict::Pass).then(|| {
+                session.fired.push(id);
+                let (noop, state) = (decision.is_noop(), decision.state);
+                Fired { trip: id, op: self[id].op, arguments: request.arguments, noop, state }
+            })
+        })
+    }
+
+    /// A trip is a safety device, so one whose condition can't be evaluated counts as due.
+    pub(super) fn is_due<O: Oracle>(&self, scope: &Scope<'_, O>, trip: TripId) -> Truth {
+        scope.truth(&self[trip].when).unwrap_or(Truth::Unknown)
+    }
+
+    pub(super) fn trip_request<O: Oracle>(&self, scope: &Scope<'_, O>, trip: TripId) -> Result<Request, Fault> {
+        let arguments = self[trip].arguments.iter().map(|argument| Ok(scope.value(argument)?.into_owned()));
+        Ok(Request::new(self, Intent::Op(self[trip].op), self.engine_role(), arguments.collect::<Result<_, _>>()?))
+    }
+}

@@ -1,0 +1,40 @@
+//! The bounds on what opgate reads. Each is far above real use; `docs/limits.md` lists them.
+
+/// Bytes in one policy file.
+pub(crate) const FILE_BYTES: usize = 16 << 20;
+/// Bytes in a policy and all that it uses.
+pub(crate) const POLICY_BYTES: usize = 64 << 20;
+/// Files in a chain of `use`.
+pub(crate) const USE_DEPTH: usize = 32;
+/// Files in one policy.
+pub(crate) const FILES: usize = 1_000;
+/// Levels of an expression or a type. Each arithmetic operator in a chain is a level.
+pub(crate) const NESTING: usize = 64;
+/// Operands in one chain of `and` or `or`.
+pub(crate) const CHAIN: usize = 10_000;
+/// Values in all constants together, counting those in lists and records.
+pub(crate) const CONSTANT_VALUES: usize = 4_000_000;
+/// Lifecycle states.
+pub(crate) const STATES: usize = 1_000;
+/// Ops.
+pub(crate) const OPS: usize = 2_000;
+/// Roles. With the engine's own two, they fit the bits of a `u128`.
+pub(crate) const ROLES: usize = 126;
+/// Errors reported in one run.
+pub(crate) const ERRORS: usize = 100;
+
+/// Bytes in one request.
+pub(crate) const REQUEST_BYTES: usize = 16 << 20;
+/// Levels of JSON in a request.
+pub(crate) const JSON_NESTING: usize = 64;
+/// Steps that one decision may spend on lists walked inside `any` or `all`.
+pub(crate) const NESTED_STEPS: usize = 10_000_000;
+
+/// Reachable states that a proof explores, unless it is asked for more.
+pub(crate) const GRAPH_STATES: usize = 2_000_000;
+/// Moves that a proof may try, for each state that it is allowed.
+pub(crate) const MOVES_PER_STATE: usize = 200;
+/// Ways in which one move may turn out.
+pub(crate) const OUTCOMES: usize = 65_536;
+/// Combinations of `bool` and enum arguments tried one by one. The rest count as unknown.
+pub(crate) const ARGUMENT_COMBINATIONS: usize = 1_024;

@@ -1,0 +1,229 @@
+//! Finds the rules that could match a part, without looking at the rest.
+//!
+//! Rules are filed by target, then under the folders, domains or texts that one of their
+//! top-level conjuncts demands. The index only nominates: each candidate's whole condition is
+//! still evaluated.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{Comparison, Expr, Patterns, Read, Rule, RuleId, Target, ToolId, Verdict};
+use crate::parts::Kind;
+use crate::value::{Text, Value};
+
+/// Fewer rules than this are quicker to try than to look up.
+const WORTH_A_TABLE: usize = 6;
+/// A list that many rules share is filed once for each of them, so a long one is not filed.
+const MOST_TEXTS: usize = 64;
+
+#[derive(Debug, Default)]
+pub(crate) struct RuleIndex {
+    any: Bucket,
+    kinds: [Bucket; Kind::ALL.len()],
+    tools: Vec<Bucket>,
+}
+
+/// The rules of one target.
+#[derive(Debug, Default)]
+pub(crate) struct Bucket {
+    /// The first `unfiled` are tried for every part.
+    candidates: Vec<Candidate>,
+    unfiled: usize,
+    tables: Vec<Table>,
+}
+
+/// What judging needs of a rule, kept beside the other rules of its target.
+#[derive(Debug)]
+pub(crate) struct Candidate {
+    pub rule: RuleId,
+    pub verdict: Option<Verdict>,
+    pub has_effects: bool,
+    pub can_fail: bool,
+    /// Whether it reads the part's path or URL.
+    pub reads_subject: bool,
+    pub when: Expr,
+}
+
+/// What a table is looked up by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Key {
+    read: Read,
+    shape: Shape,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Shape {
+    Exact,
+    Folder,
+    Domain,
+}
+
+/// A trie on components, flattened: each node is found by its whole folder or domain.
+#[derive(Debug)]
+struct Table {
+    key: Key,
+    nodes: FxHashMap<Text, SmallVec<[u32; 2]>>,
+    /// The shortest and the longest text among the nodes.
+    lengths: (usize, usize),
+    members: std::ops::Range<usize>,
+}
+
+impl RuleIndex {
+    pub fn new(rules: &[Rule], tools: usize) -> Self {
+        Self::build(rules, tools, WORTH_A_TABLE)
+    }
+
+    pub fn build(rules: &[Rule], tools: usize, worth_a_table: usize) -> Self {
+        let mut any = Vec::new();
+        let mut kinds = [const { Vec::new() }; Kind::ALL.len()];
+        let mut by_tool = vec![Vec::new(); tools];
+        for (rule, id) in rules.iter().zip(0..) {
+            for target in &rule.targets {
+                match target {
+                    Target::Any => any.push(RuleId(id)),
+                    Target::Kind(kind) => kinds[*kind as usize].push(RuleId(id)),
+                    Target::Tool(tool) => by_tool[tool.index()].push(RuleId(id)),
+                    Target::AnyOp | Target::Op(_) => {}
+                }
+            }
+        }
+        let bucket = |ids: Vec<RuleId>| Bucket::new(rules, &ids, worth_a_table);
+        Self { any: bucket(any), kinds: kinds.map(bucket), tools: by_tool.into_iter().map(bucket).collect() }
+    }
+
+    /// The buckets that cover a part, each with the target by which it does.
+    #[inline]
+    pub fn buckets(&self, tool: Option<ToolId>, kind: Kind) -> impl Iterator<Item = (Target, &Bucket)> {
+        let own = tool.map(|tool| (Target::Tool(tool), &self.tools[tool.index()]));
+        let all = [own, Some((Target::Kind(kind), &self.kinds[kind as usize])), Some((Target::Any, &self.any))];
+        all.into_iter().flatten().filter(|(_, bucket)| !bucket.candidates.is_empty())
+    }
+}
+
+impl Bucket {
+    fn new(rules: &[Rule], ids: &[RuleId], worth_a_table: usize) -> Self {
+        let mut unfiled = Vec::new();
+        let mut filed: Vec<(Key, Vec<(RuleId, Texts<'_>)>)> = Vec::new();
+        for id in ids {
+            match (ids.len() >= worth_a_table).then(|| demand(&rules[id.index()].when)).flatten() {
+                Some((key, texts)) => match filed.iter_mut().find(|(other, _)| *other == key) {
+                    Some((_, members)) => members.push((*id, texts)),
+                    None => filed.push((key, vec![(*id, texts)])),
+                },
+                None => unfiled.push(*id),
+            }
+        }
+        let too_few = filed.extract_if(.., |(_, members)| members.len() < worth_a_table);
+        unfiled.extend(too_few.flat_map(|(_, members)| members).map(|(id, _)| id));
+        unfiled.sort_unstable();
+
+        let mut candidates = Vec::with_capacity(ids.len());
+        candidates.extend(unfiled.iter().map(|id| Candidate::new(rules, *id)));
+        let mut tables = Vec::new();
+        for (key, members) in filed {
+            let first = candidates.len();
+            let mut nodes: FxHashMap<Text, SmallVec<[u32; 2]>> = FxHashMap::default();
+            for (id, texts) in members {
+                for text in texts {
+                    nodes.entry(text.into()).or_default().push(candidates.len() as u32);
+                }
+                candidates.push(Candidate::new(rules, id));
+            }
+            let lengths = nodes.keys().fold((usize::MAX, 0), |(min, max), text| (min.min(text.len()), max.max(text.len())));
+            tables.push(Table { key, nodes, lengths, members: first..candidates.len() });
+        }
+        Self { candidates, unfiled: unfiled.len(), tables }
+    }
+
+    pub fn candidates(&self) -> &[Candidate] {
+        &self.candidates
+    }
+
+    /// Visits every rule that could match, some perhaps twice. `text` gives what a key reads, or
+    /// `None` if that is not one known text.
+    #[inline]
+    pub fn nominate<'a, 't, E>(
+        &'a self,
+        text: impl Fn(Read) -> Option<&'t str>,
+        mut visit: impl FnMut(&'a Candidate) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.candidates[..self.unfiled].iter().try_for_each(&mut visit)?;
+        for table in &self.tables {
+            // Domains are filed in their plain form, which a host always has and other text may not.
+            let is_plain = |text: &&str| !text.ends_with('.') && !text.bytes().any(|byte| byte.is_ascii_uppercase());
+            let Some(subject) = text(table.key.read).filter(|text| table.key.shape != Shape::Domain || is_plain(text)) else {
+                self.candidates[table.members.clone()].iter().try_for_each(&mut visit)?;
+                continue;
+            };
+            let (shortest, longest) = table.lengths;
+            let mut look_up = |node: &str| match (shortest..=longest).contains(&node.len()).then(|| table.nodes.get(node)) {
+                Some(Some(places)) => places.iter().try_for_each(|place| visit(&self.candidates[*place as usize])),
+                _ => Ok(()),
+            };
+            match table.key.shape {
+                Shape::Exact => look_up(subject)?,
+                Shape::Domain => domains(subject).try_for_each(look_up)?,
+                Shape::Folder => {
+                    let bytes = subject.bytes().enumerate().take(longest + 1).skip(shortest);
+                    bytes.filter(|(_, byte)| *byte == b'/').try_for_each(|(end, _)| look_up(&subject[..end]))?;
+                    look_up(subject)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Candidate {
+    fn new(rules: &[Rule], id: RuleId) -> Self {
+        let rule = &rules[id.index()];
+        let is_of_subject = |read| matches!(read, Read::Part(field) if field.is_of_subject());
+        Self {
+            rule: id,
+            verdict: rule.verdict,
+            has_effects: !rule.effects.is_empty(),
+            can_fail: rule.when.can_fail(),
+            reads_subject: rule.expressions().any(|expr| expr.reads(is_of_subject)),
+            when: rule.when.clone(),
+        }
+    }
+}
+
+/// A host, and each domain that it lies in.
+pub(crate) fn domains(host: &str) -> impl Iterator<Item = &str> {
+    std::iter::once(host).chain(host.match_indices('.').map(|(dot, _)| &host[dot + 1..]))
+}
+
+type Texts<'a> = SmallVec<[&'a str; 2]>;
+
+/// The most telling thing that `condition` demands of one text. Conjuncts after one that could
+/// fail are left alone, since passing over the rule would hide that failure.
+fn demand(condition: &Expr) -> Option<(Key, Texts<'_>)> {
+    let safe = condition.conjuncts().iter().take_while(|conjunct| !conjunct.can_fail());
+    safe.filter_map(demand_of_conjunct).min_by_key(|(key, texts)| (key.shape == Shape::Exact, texts.len()))
+}
+
+fn demand_of_conjunct(conjunct: &Expr) -> Option<(Key, Texts<'_>)> {
+    fn texts<'a>(values: impl IntoIterator<Item = &'a Value>) -> Option<Texts<'a>> {
+        values.into_iter().take(MOST_TEXTS + 1).map(Value::as_str).collect()
+    }
+    let read = |subject: &Expr| if let Expr::Read(read) = subject { Some(*read) } else { None };
+    let (read, shape, texts) = match conjunct {
+        Expr::Test(read, Comparison::Equal, value) => (*read, Shape::Exact, texts([value])?),
+        Expr::InSet(subject, set) => (read(subject)?, Shape::Exact, texts(&**set)?),
+        Expr::In(operands) => match &**operands {
+            [subject, Expr::Const(list)] => (read(subject)?, Shape::Exact, texts(list.items())?),
+            _ => return None,
+        },
+        Expr::Match(subject, Patterns::Domains(domains)) => (read(subject)?, Shape::Domain, texts(&**domains)?),
+        Expr::Match(subject, Patterns::Folders(folders)) => {
+            (read(subject)?, Shape::Folder, texts(&**folders).filter(|folders| !folders.contains(&"/"))?)
+        }
+        Expr::Match(subject, Patterns::Fixed { patterns, .. }) => {
+            let folders = patterns.iter().take(MOST_TEXTS + 1).map(|pattern| pattern.literal_folder());
+            (read(subject)?, Shape::Folder, folders.collect::<Option<_>>()?)
+        }
+        _ => return None,
+    };
+    (texts.len() <= MOST_TEXTS).then_some((Key { read, shape }, texts))
+}

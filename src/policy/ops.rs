@@ -1,0 +1,169 @@
+//! Ops, with their answer in each state laid out as a table, and trips.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Expr, OpId, ReasonId, Roles, RuleId, StateId, VarId};
+use crate::diagnostic::Span;
+use crate::value::{Record, Text};
+
+#[derive(Debug)]
+pub(crate) struct Op {
+    pub name: Text,
+    pub span: Span,
+    pub description: Option<Text>,
+    pub parameters: Record,
+    pub needs: Text,
+    /// The roles that have the capability, and `engine`.
+    pub senders: Roles,
+    /// When the loop is told, and the name of its witness. `None` if the engine completes the op.
+    pub delivery: Option<(Landing, Text)>,
+    /// The `fail` rules that name it.
+    pub rules: Vec<RuleId>,
+    /// One cell a state.
+    pub table: Vec<Cell>,
+    /// The `from` clauses.
+    pub transitions: Vec<Transition>,
+    /// The `refuse … when` clauses.
+    pub refusals: Vec<Refusal>,
+    pub effects: Vec<Effect>,
+    /// Whether its effects could overflow or disagree, so that a decision must work them out.
+    pub effects_can_fail: bool,
+    pub cascades: bool,
+    pub provides: Vec<KillLevel>,
+    pub does: Option<Action>,
+}
+
+/// What one op does in one state.
+#[derive(Clone, Debug)]
+pub(crate) struct Cell {
+    /// The guarded transitions to try first, as places in [`Op::transitions`].
+    pub guarded: Box<[u32]>,
+    pub otherwise: Otherwise,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Otherwise {
+    /// A place in [`Op::transitions`].
+    Accept(u32),
+    Noop(Span),
+    /// With the `refuse … in` clause, or none if it is the state that refuses.
+    Refuse(ReasonId, Option<Span>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Transition {
+    pub span: Span,
+    pub from: Vec<StateId>,
+    pub to: Option<StateId>,
+    pub when: Option<Expr>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Refusal {
+    pub span: Span,
+    pub reason: ReasonId,
+    pub when: Expr,
+}
+
+#[derive(Debug)]
+pub(crate) struct Effect {
+    pub span: Span,
+    pub var: VarId,
+    /// Whether it appends to a list instead of replacing the value.
+    pub adds: bool,
+    pub value: Expr,
+    pub when: Option<Expr>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Trip {
+    pub name: Text,
+    pub span: Span,
+    pub op: OpId,
+    /// One for each of the op's parameters.
+    pub arguments: Vec<Expr>,
+    pub reason: ReasonId,
+    pub when: Expr,
+}
+
+impl Op {
+    /// The op's own conditions and values. Those of the rules that name it are apart.
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let guards = self.transitions.iter().filter_map(|transition| transition.when.as_ref());
+        let refusals = self.refusals.iter().map(|refusal| &refusal.when);
+        guards.chain(refusals).chain(self.effects.iter().flat_map(Effect::expressions))
+    }
+}
+
+impl Effect {
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        self.when.iter().chain([&self.value])
+    }
+}
+
+macro_rules! keywords {
+    ($(#[$about:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)* }) => {
+        $(#[$about])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub enum $name {
+            $($(#[$doc])* #[serde(rename = $word)] $variant,)*
+        }
+
+        impl $name {
+            pub(crate) const NAMES: &[(&str, Self)] = &[$(($word, Self::$variant),)*];
+
+            /// The word by which a policy names it.
+            pub fn name(self) -> &'static str {
+                Self::NAMES[self as usize].0
+            }
+        }
+    };
+}
+
+keywords! {
+    /// When the loop is told of an accepted op.
+    Landing {
+        /// At once, even in the middle of a turn.
+        Immediate = "immediate",
+        /// Before its next turn.
+        NextTurn = "next_turn",
+        /// Once nothing is in flight.
+        Quiesce = "quiesce",
+    }
+}
+
+keywords! {
+    /// A way to bring an agent under control, mildest first.
+    KillLevel {
+        /// Slow it down.
+        Throttle = "throttle",
+        /// Take abilities away.
+        Degrade = "degrade",
+        /// Cut it off.
+        Isolate = "isolate",
+        /// End it.
+        HardStop = "hard_stop",
+    }
+}
+
+keywords! {
+    /// What only a runtime can do, bound to an op by `does`.
+    Action {
+        /// Show the session.
+        Observe = "observe",
+        /// Release a call that waits for review.
+        Approve = "approve",
+        /// Refuse a call that waits for review.
+        Deny = "deny",
+        /// Take a snapshot.
+        Checkpoint = "checkpoint",
+        /// Start a child session.
+        Fork = "fork",
+        /// Address many sessions at once.
+        Broadcast = "broadcast",
+        /// Hand prose to the loop, after all typed ops.
+        Steer = "steer",
+        /// End the session.
+        Finish = "finish",
+    }
+}

@@ -1,0 +1,114 @@
+//! Tools, and the rules that judge calls of them.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Effect, Expr, OpId, ReasonId, ToolId};
+use crate::diagnostic::Span;
+use crate::parts::Kind;
+use crate::value::{Record, Text, Value};
+
+/// The answer to a request, mildest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// It goes ahead.
+    Pass,
+    /// It waits for a person's approval.
+    Review,
+    /// It is refused.
+    Fail,
+}
+
+impl Verdict {
+    pub(crate) const NAMES: [(&str, Self); 3] = [("pass", Self::Pass), ("review", Self::Review), ("fail", Self::Fail)];
+
+    /// The word by which a policy names it.
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize].0
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Tool {
+    /// Text.
+    pub name: Value,
+    pub parameters: Record,
+    /// Whether a call that gave a part has no `call` part.
+    pub only: bool,
+    /// What it does, each with the place of the argument that it does it to.
+    pub acts: Vec<(Act, usize)>,
+    /// The longest window, in milliseconds, in which some `calls(…)` counts this tool.
+    pub window: Option<i64>,
+}
+
+impl Tool {
+    pub fn name(&self) -> &str {
+        self.name.as_str().unwrap_or_default()
+    }
+}
+
+/// What a tool does with one of its arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Act {
+    /// It reads, writes, deletes or fetches it.
+    Touches(Kind),
+    Runs,
+    Patches,
+}
+
+impl Act {
+    pub const NAMES: [(&str, Self); 6] = [
+        ("reads", Self::Touches(Kind::Read)),
+        ("writes", Self::Touches(Kind::Write)),
+        ("deletes", Self::Touches(Kind::Delete)),
+        ("fetches", Self::Touches(Kind::Fetch)),
+        ("runs", Self::Runs),
+        ("patches", Self::Patches),
+    ];
+}
+
+#[derive(Debug)]
+pub(crate) struct Rule {
+    pub name: Text,
+    pub span: Span,
+    /// `None` for a rule that only has effects.
+    pub verdict: Option<Verdict>,
+    /// Every `review` and `fail` rule has one.
+    pub reason: Option<ReasonId>,
+    pub targets: Vec<Target>,
+    pub when: Expr,
+    pub effects: Vec<Effect>,
+}
+
+impl Rule {
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        [&self.when].into_iter().chain(self.effects.iter().flat_map(Effect::expressions))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Target {
+    /// Every part of every call, and no op.
+    Any,
+    Kind(Kind),
+    Tool(ToolId),
+    AnyOp,
+    Op(OpId),
+}
+
+/// The policy's `default`: the answer for a part that no rule covers.
+#[derive(Debug)]
+pub(crate) struct Fallback {
+    pub span: Option<Span>,
+    pub verdict: Verdict,
+    pub reason: ReasonId,
+    pub unless: Option<Expr>,
+}

@@ -1,0 +1,111 @@
+//! Policy text to a tree. Nothing here knows of types or meaning, and pest's types go no further.
+
+mod declarations;
+mod errors;
+mod expressions;
+pub(crate) mod tree;
+
+use std::sync::Arc;
+
+use pest::Parser;
+
+use crate::diagnostic::{Diagnostic, Place, Source, Span};
+use crate::limits;
+use crate::value::Text;
+use grammar::{Grammar, Rule};
+use tree::{Declaration, Name};
+
+mod grammar {
+    #[derive(pest_derive::Parser)]
+    #[grammar = "grammar/opgate.pest"]
+    pub(super) struct Grammar;
+}
+
+type Pair<'a> = pest::iterators::Pair<'a, Rule>;
+
+/// What could be read of one file.
+#[derive(Debug, Default)]
+pub(crate) struct File {
+    pub declarations: Vec<Declaration>,
+    pub errors: Vec<Diagnostic>,
+    /// The text that was passed over after each error.
+    pub skipped: Vec<Span>,
+}
+
+/// Parses `source`, which is number `file` among its policy's sources.
+pub(crate) fn parse(source: &Arc<Source>, file: u32) -> File {
+    let text = source.text.as_str();
+    let mut parsed = File::default();
+    let mut offset = skip_blank(text, 0);
+    while offset < text.len() && parsed.errors.len() < limits::ERRORS {
+        let reader = Reader { source, file, offset };
+        let (declaration, end) = match Grammar::parse(Rule::declaration, &text[offset..]).map(|mut pairs| pairs.next()) {
+            Ok(Some(pair)) => {
+                let end = offset + pair.as_span().end();
+                (reader.declaration(pair), end)
+            }
+            Ok(None) => break,
+            Err(error) => {
+                let (diagnostic, resume) = errors::explain(source, offset, &error);
+                (Err(Box::new(diagnostic)), resume)
+            }
+        };
+        match declaration {
+            Ok(declaration) => parsed.declarations.push(declaration),
+            Err(error) => {
+                parsed.errors.push(*error);
+                parsed.skipped.push(Span { file, start: offset as u32, end: end as u32 });
+            }
+        }
+        offset = skip_blank(text, end);
+    }
+    parsed
+}
+
+/// The offset of the first thing from `offset` on that is neither space nor comment.
+fn skip_blank(text: &str, offset: usize) -> usize {
+    let rest = &text[offset..];
+    if rest.starts_with(char::is_alphabetic) {
+        return offset;
+    }
+    let blank = Grammar::parse(Rule::blank, rest).ok().and_then(|mut pairs| pairs.next());
+    offset + blank.map_or(0, |pair| pair.as_span().end())
+}
+
+/// Turns the pairs of the declaration that starts at `offset` into its tree.
+struct Reader<'a> {
+    source: &'a Arc<Source>,
+    file: u32,
+    offset: usize,
+}
+
+type Read<T> = Result<T, Box<Diagnostic>>;
+
+impl Reader<'_> {
+    fn span(&self, pair: &Pair<'_>) -> Span {
+        let span = pair.as_span();
+        let start = self.offset + span.start();
+        Span { file: self.file, start: start as u32, end: (self.offset + span.end()) as u32 }
+    }
+
+    fn error(&self, code: &'static str, message: impl Into<String>, span: Span) -> Box<Diagnostic> {
+        Box::new(Diagnostic::error(code, message, Place::new(self.source, span.range())))
+    }
+
+    /// A word, or a string with its escapes undone.
+    fn name(&self, pair: &Pair<'_>) -> Read<Name> {
+        let span = self.span(pair);
+        let written = pair.as_str();
+        let quoted = pair.as_rule() == Rule::string;
+        let text = match quoted {
+            false => Text::from(written),
+            true if !written.contains('\\') => Text::from(&written[1..written.len() - 1]),
+            true => serde_json::from_str(written).map_err(|_| {
+                let mut error = self.error("bad-literal", "this text holds an unknown escape", span);
+                error.help(r#"the escapes are JSON's, such as `\"`, `\n` and `\u00e9`; write `\\` for a backslash"#);
+                error
+            })?,
+        };
+        Ok(Name { text, span, quoted })
+    }
+}
