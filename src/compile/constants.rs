@@ -15,7 +15,9 @@ impl Compiler<'_> {
     pub(super) fn declare_constants(&mut self) {
         let constants: Vec<_> = self
             .each(Space::Const)
-            .filter_map(|(name, body)| if let Body::Const { ty, value } = body { Some((name, ty, value)) } else { None })
+            .filter_map(|(name, body)| {
+                if let Body::Const { ty, value } = body { Some((name, ty, value)) } else { None }
+            })
             .collect();
         self.constants = vec![(Value::None, Type::Never); constants.len()];
         let names: Vec<&Name> = constants.iter().map(|(name, ..)| *name).collect();
@@ -28,9 +30,14 @@ impl Compiler<'_> {
                 None => self.infer(written, None, &mut Context::constant()),
             };
             let Some(value) = self.evaluate(&expr, written) else { continue };
-            if weigh_value(&value, &mut room).and_then(|()| weigh_type(&ty, &mut room, 0)).is_none() {
+            if weigh_value(&value, &mut room).and_then(|()| weigh_type(&ty, &mut room, 0)).is_none()
+            {
                 let (values, levels) = (limits::CONSTANT_VALUES, limits::NESTING);
-                self.error("limit", format!("constants hold at most {values} values in all, {levels} levels deep"), name.span);
+                self.error(
+                    "limit",
+                    format!("constants hold at most {values} values in all, {levels} levels deep"),
+                    name.span,
+                );
                 return;
             }
             self.constants[place] = (value, ty);
@@ -39,21 +46,39 @@ impl Compiler<'_> {
 
     fn constants_in(&self, expr: &tree::Expr) -> Vec<usize> {
         match &expr.form {
-            Form::Dotted(path) => path.split('.').next().and_then(|root| self.find(Space::Const, root)).into_iter().collect(),
+            Form::Dotted(path) => path
+                .split('.')
+                .next()
+                .and_then(|root| self.find(Space::Const, root))
+                .into_iter()
+                .collect(),
             form => form.children().flat_map(|child| self.constants_in(child)).collect(),
         }
     }
 
     /// The places of `names`, each after all that it `needs`. Those in a circle are reported and left out.
-    pub(super) fn in_dependency_order(&mut self, names: &[&Name], needs: Vec<Vec<usize>>) -> Vec<usize> {
+    pub(super) fn in_dependency_order(
+        &mut self,
+        names: &[&Name],
+        needs: Vec<Vec<usize>>,
+    ) -> Vec<usize> {
         let mut graph = DiGraph::<(), ()>::new();
         let nodes: Vec<NodeIndex> = names.iter().map(|_| graph.add_node(())).collect();
-        graph.extend_with_edges(nodes.iter().zip(&needs).flat_map(|(from, all)| all.iter().map(|to| (*from, nodes[*to]))));
+        graph.extend_with_edges(
+            nodes
+                .iter()
+                .zip(&needs)
+                .flat_map(|(from, all)| all.iter().map(|to| (*from, nodes[*to]))),
+        );
         let mut order = Vec::new();
         for component in kosaraju_scc(&graph) {
             let Some(first) = component.iter().map(|node| node.index()).min() else { continue };
             if component.len() > 1 || needs[first].contains(&first) {
-                self.error("circular", format!("`{}` is defined in terms of itself", names[first].text), names[first].span);
+                self.error(
+                    "circular",
+                    format!("`{}` is defined in terms of itself", names[first].text),
+                    names[first].span,
+                );
             } else {
                 order.push(first);
             }
@@ -84,14 +109,20 @@ impl Compiler<'_> {
 /// Constants can share their items, so a short text can stand for a vast value or type.
 fn weigh_value(value: &Value, room: &mut usize) -> Option<()> {
     *room = room.checked_sub(1)?;
-    if let Value::List(items) = value { items.iter().try_for_each(|item| weigh_value(item, room)) } else { Some(()) }
+    if let Value::List(items) = value {
+        items.iter().try_for_each(|item| weigh_value(item, room))
+    } else {
+        Some(())
+    }
 }
 
 fn weigh_type(ty: &Type, room: &mut usize, depth: usize) -> Option<()> {
     *room = room.checked_sub(1).filter(|_| depth <= limits::NESTING)?;
     match ty {
         Type::List(inner) | Type::Optional(inner) => weigh_type(inner, room, depth + 1),
-        Type::Record(record) => record.fields.iter().try_for_each(|(_, ty)| weigh_type(ty, room, depth + 1)),
+        Type::Record(record) => {
+            record.fields.iter().try_for_each(|(_, ty)| weigh_type(ty, room, depth + 1))
+        }
         _ => Some(()),
     }
 }

@@ -60,7 +60,12 @@ impl Context {
     }
 
     /// Runs `check` where `condition` is known to be `truth`.
-    pub fn given<T>(&mut self, condition: Option<&tree::Expr>, truth: bool, check: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn given<T>(
+        &mut self,
+        condition: Option<&tree::Expr>,
+        truth: bool,
+        check: impl FnOnce(&mut Self) -> T,
+    ) -> T {
         let before = self.present.len();
         condition.inspect(|condition| self.learn(condition, truth));
         let checked = check(self);
@@ -76,7 +81,9 @@ impl Context {
                 }
             }
             (Form::Not(inner), _) => self.learn(inner, !truth),
-            (Form::And(items), true) | (Form::Or(items), false) => items.iter().for_each(|item| self.learn(item, truth)),
+            (Form::And(items), true) | (Form::Or(items), false) => {
+                items.iter().for_each(|item| self.learn(item, truth))
+            }
             _ => {}
         }
     }
@@ -93,25 +100,51 @@ impl Compiler<'_> {
         self.expect(written, &Type::Bool, context)
     }
 
-    pub(super) fn expect(&mut self, written: &tree::Expr, wanted: &Type, context: &mut Context) -> Expr {
+    pub(super) fn expect(
+        &mut self,
+        written: &tree::Expr,
+        wanted: &Type,
+        context: &mut Context,
+    ) -> Expr {
         let (expr, ty) = self.infer(written, Some(wanted), context);
-        if ty.fits(wanted) || *wanted == Type::Never { expr } else { self.mismatch(written, &ty, &format!("`{wanted}`")).0 }
+        if ty.fits(wanted) || *wanted == Type::Never {
+            expr
+        } else {
+            self.mismatch(written, &ty, &format!("`{wanted}`")).0
+        }
     }
 
     /// Reports that `written`, of type `found`, is not what is `wanted`.
     pub(super) fn mismatch(&mut self, written: &tree::Expr, found: &Type, wanted: &str) -> Checked {
         let text = self.text(written.span);
-        if matches!(found, Type::Optional(inner) if **inner != Type::Never) && matches!(written.form, Form::Dotted(_)) {
-            let help = format!("guard it with `has {text} and …`, or give a fallback with `{text} ?? …`");
-            self.error("maybe-none", format!("expected {wanted}, but `{text}` is `{found}` and may be `none`"), written.span).help(help);
+        if matches!(found, Type::Optional(inner) if **inner != Type::Never)
+            && matches!(written.form, Form::Dotted(_))
+        {
+            let help =
+                format!("guard it with `has {text} and …`, or give a fallback with `{text} ?? …`");
+            self.error(
+                "maybe-none",
+                format!("expected {wanted}, but `{text}` is `{found}` and may be `none`"),
+                written.span,
+            )
+            .help(help);
         } else if *found != Type::Never {
-            self.error("type-mismatch", format!("expected {wanted}, found `{found}`"), written.span);
+            self.error(
+                "type-mismatch",
+                format!("expected {wanted}, found `{found}`"),
+                written.span,
+            );
         }
         Self::FAILED
     }
 
     /// The expression and its type. `hint` only says how to read what could be read several ways.
-    pub(super) fn infer(&mut self, written: &tree::Expr, hint: Option<&Type>, context: &mut Context) -> Checked {
+    pub(super) fn infer(
+        &mut self,
+        written: &tree::Expr,
+        hint: Option<&Type>,
+        context: &mut Context,
+    ) -> Checked {
         let boxed = Box::new;
         let (expr, ty) = match &written.form {
             Form::Int(n) => (Expr::Const(Value::Int(*n)), Type::Int),
@@ -122,43 +155,64 @@ impl Compiler<'_> {
             Form::List(items) => self.list(items, hint, context),
             Form::Record(entries) => self.record_value(entries, written, hint, context),
             Form::Not(inner) => (Expr::Not(boxed(self.condition(inner, context))), Type::Bool),
-            Form::Has(inner) => (Expr::Has(boxed(self.optional(inner, None, context).0)), Type::Bool),
+            Form::Has(inner) => {
+                (Expr::Has(boxed(self.optional(inner, None, context).0)), Type::Bool)
+            }
             Form::And(items) => (Expr::And(self.chain(items, true, context)), Type::Bool),
             Form::Or(items) => (Expr::Or(self.chain(items, false, context)), Type::Bool),
             Form::Negate(inner) => self.negated(inner, context),
             Form::Size(inner) => match self.infer(inner, None, context) {
-                (expr, Type::Text | Type::Path | Type::Url | Type::Json | Type::List(_)) => (folded(Expr::Size(boxed(expr))), Type::Int),
+                (expr, Type::Text | Type::Path | Type::Url | Type::Json | Type::List(_)) => {
+                    (folded(Expr::Size(boxed(expr))), Type::Int)
+                }
                 (_, ty) => self.mismatch(inner, &ty, "text, a list or `json`"),
             },
             Form::Calls(call) => self.calls(&call.0, &call.1, written, context),
             Form::Binary(operator, operands) => self.binary(*operator, operands, hint, context),
             Form::If(branches) => self.conditional(branches, hint, context),
-            Form::Quantifier { all, binding } => self.quantifier(*all, &binding.0, &binding.1, context),
+            Form::Quantifier { all, binding } => {
+                self.quantifier(*all, &binding.0, &binding.1, context)
+            }
         };
         match (expr, hint.map(Type::present)) {
-            (Expr::Const(value), Some(wanted)) if !ty.fits(wanted) && !value.is_unknown() => self.converted(value, ty, wanted, written),
+            (Expr::Const(value), Some(wanted)) if !ty.fits(wanted) && !value.is_unknown() => {
+                self.converted(value, ty, wanted, written)
+            }
             (expr, _) => (expr, ty),
         }
     }
 
     /// A constant of type `ty`, read as `wanted` if it can be: text as a path, say.
-    fn converted(&mut self, value: Value, ty: Type, wanted: &Type, written: &tree::Expr) -> Checked {
+    fn converted(
+        &mut self,
+        value: Value,
+        ty: Type,
+        wanted: &Type,
+        written: &tree::Expr,
+    ) -> Checked {
         let text = value.as_str().unwrap_or_default();
         let converted = match (&ty, wanted) {
             (Type::Optional(_), _) => return (Expr::Const(value), ty),
-            (Type::Text, Type::Path) => match path::resolve(text, Bases { cwd: Some("/"), home: Some("/") }) {
-                Ok(path) if text.starts_with('/') => Ok(Expr::Const(Value::Text(path))),
-                Ok(_) => Ok(Expr::Path(text.into())),
-                Err(why) => Err(why.to_owned()),
-            },
-            (Type::Text, Type::Url) => {
-                parse_url(text).map(|url| Expr::Const(Value::Url(Arc::new(url)))).ok_or("this is not a URL with a host".to_owned())
+            (Type::Text, Type::Path) => {
+                match path::resolve(text, Bases { cwd: Some("/"), home: Some("/") }) {
+                    Ok(path) if text.starts_with('/') => Ok(Expr::Const(Value::Text(path))),
+                    Ok(_) => Ok(Expr::Path(text.into())),
+                    Err(why) => Err(why.to_owned()),
+                }
             }
+            (Type::Text, Type::Url) => parse_url(text)
+                .map(|url| Expr::Const(Value::Url(Arc::new(url))))
+                .ok_or("this is not a URL with a host".to_owned()),
             (Type::Text, Type::Enum(roles)) if *roles == self.role_type => {
                 return self.dotted(text, written.span, Some(wanted), true, &Context::constant());
             }
-            (Type::List(item), Type::List(wanted_item)) if **item == Type::Text && matches!(**wanted_item, Type::Path | Type::Url) => {
-                let items = value.items().iter().map(|item| self.converted(item.clone(), Type::Text, wanted_item, written).0);
+            (Type::List(item), Type::List(wanted_item))
+                if **item == Type::Text && matches!(**wanted_item, Type::Path | Type::Url) =>
+            {
+                let items = value
+                    .items()
+                    .iter()
+                    .map(|item| self.converted(item.clone(), Type::Text, wanted_item, written).0);
                 Ok(folded(Expr::List(items.collect())))
             }
             (_, Type::Json) => Ok(Expr::Const(Value::Json(Arc::new(Typed(&value, &ty).to_json())))),
@@ -174,7 +228,12 @@ impl Compiler<'_> {
     }
 
     /// The operand of `has` or `??`, which stays optional even where it is known to be present.
-    pub(super) fn optional(&mut self, written: &tree::Expr, hint: Option<&Type>, context: &mut Context) -> Checked {
+    pub(super) fn optional(
+        &mut self,
+        written: &tree::Expr,
+        hint: Option<&Type>,
+        context: &mut Context,
+    ) -> Checked {
         let (expr, ty) = match &written.form {
             Form::Dotted(path) => self.dotted(path, written.span, hint, false, context),
             _ => self.infer(written, hint, context),
@@ -197,13 +256,23 @@ impl Compiler<'_> {
         })
     }
 
-    fn list(&mut self, items: &[tree::Expr], hint: Option<&Type>, context: &mut Context) -> Checked {
-        let hint = hint.map(Type::present).and_then(|hint| if let Type::List(item) = hint { Some(&**item) } else { None });
+    fn list(
+        &mut self,
+        items: &[tree::Expr],
+        hint: Option<&Type>,
+        context: &mut Context,
+    ) -> Checked {
+        let hint = hint
+            .map(Type::present)
+            .and_then(|hint| if let Type::List(item) = hint { Some(&**item) } else { None });
         let (mut checked, mut joined) = (Vec::with_capacity(items.len()), Type::Never);
         for item in items {
-            let (expr, mut ty) = self.infer(item, hint.or(Some(&joined).filter(|ty| **ty != Type::Never)), context);
+            let (expr, mut ty) =
+                self.infer(item, hint.or(Some(&joined).filter(|ty| **ty != Type::Never)), context);
             match (&item.form, expr) {
-                (Form::Dotted(name), Expr::Const(Value::List(states))) if self.is_declared(Space::Group, name) => {
+                (Form::Dotted(name), Expr::Const(Value::List(states)))
+                    if self.is_declared(Space::Group, name) =>
+                {
                     checked.extend(states.iter().cloned().map(Expr::Const));
                     ty = ty.item().clone();
                 }
@@ -212,13 +281,25 @@ impl Compiler<'_> {
             let ty = hint.filter(|hint| ty.fits(hint)).cloned().unwrap_or(ty);
             match joined.join(&ty) {
                 Some(both) => joined = both,
-                None => return self.mismatch(item, &ty, &format!("`{joined}`, like the items before it")),
+                None => {
+                    return self.mismatch(
+                        item,
+                        &ty,
+                        &format!("`{joined}`, like the items before it"),
+                    );
+                }
             }
         }
         (folded(Expr::List(checked.into())), joined.list())
     }
 
-    fn record_value(&mut self, entries: &[(Name, tree::Expr)], whole: &tree::Expr, hint: Option<&Type>, context: &mut Context) -> Checked {
+    fn record_value(
+        &mut self,
+        entries: &[(Name, tree::Expr)],
+        whole: &tree::Expr,
+        hint: Option<&Type>,
+        context: &mut Context,
+    ) -> Checked {
         if let Some(Type::Record(record)) = hint.map(Type::present) {
             let values = self.named_values(entries, record, ("field", whole.span), context);
             return (folded(Expr::List(values.into())), Type::Record(Arc::clone(record)));
@@ -242,19 +323,26 @@ impl Compiler<'_> {
         context: &mut Context,
     ) -> Vec<Expr> {
         let errors = self.errors.len();
-        for name in self.distinct(entries.iter().map(|(name, _)| name)).filter(|name| record.find(&name.text).is_none()) {
-            self.unknown::<()>(what, &name.text, name.span, |_| record.names().map(str::to_owned).collect());
+        for name in self
+            .distinct(entries.iter().map(|(name, _)| name))
+            .filter(|name| record.find(&name.text).is_none())
+        {
+            self.unknown::<()>(what, &name.text, name.span, |_| {
+                record.names().map(str::to_owned).collect()
+            });
         }
         let misspelt = self.errors.len() > errors;
-        let value = |(field, ty): &(Text, Type)| match entries.iter().find(|(name, _)| name.text == *field) {
-            Some((_, value)) => self.expect(value, ty, context),
-            None if ty.is_optional() => Expr::Const(Value::None),
-            None if misspelt => Self::IN_ERROR,
-            None => {
-                self.error("missing-clause", format!("the {what} `{field}` is missing"), whole);
-                Self::IN_ERROR
-            }
-        };
+        let value =
+            |(field, ty): &(Text, Type)| match entries.iter().find(|(name, _)| name.text == *field)
+            {
+                Some((_, value)) => self.expect(value, ty, context),
+                None if ty.is_optional() => Expr::Const(Value::None),
+                None if misspelt => Self::IN_ERROR,
+                None => {
+                    self.error("missing-clause", format!("the {what} `{field}` is missing"), whole);
+                    Self::IN_ERROR
+                }
+            };
         record.fields.iter().map(value).collect()
     }
 
@@ -264,32 +352,64 @@ impl Compiler<'_> {
             return self.mismatch(inner, &ty, "a number or a duration");
         }
         let operands = Box::new([expr, Expr::Const(Value::Int(-1))]);
-        (folded(Expr::Arithmetic { operator: Arithmetic::Multiply, exact: ty == Type::Decimal, operands }), ty)
+        (
+            folded(Expr::Arithmetic {
+                operator: Arithmetic::Multiply,
+                exact: ty == Type::Decimal,
+                operands,
+            }),
+            ty,
+        )
     }
 
-    fn calls(&mut self, tool: &Name, window: &tree::Expr, whole: &tree::Expr, context: &Context) -> Checked {
+    fn calls(
+        &mut self,
+        tool: &Name,
+        window: &tree::Expr,
+        whole: &tree::Expr,
+        context: &Context,
+    ) -> Checked {
         if context.session < Access::All {
             return self.not_offered("calls(…)", whole.span, context);
         }
-        let (Some(place), Some(Value::Duration(window))) = (self.require(Space::Tool, tool), self.constant(window, &Type::Duration)) else {
+        let (Some(place), Some(Value::Duration(window))) =
+            (self.require(Space::Tool, tool), self.constant(window, &Type::Duration))
+        else {
             return (Self::IN_ERROR, Type::Int);
         };
         self.tools[place].window = self.tools[place].window.max(Some(window));
         (Expr::Calls(ToolId(place as u32), window), Type::Int)
     }
 
-    fn conditional(&mut self, [when, then, otherwise]: &[tree::Expr; 3], hint: Option<&Type>, context: &mut Context) -> Checked {
+    fn conditional(
+        &mut self,
+        [when, then, otherwise]: &[tree::Expr; 3],
+        hint: Option<&Type>,
+        context: &mut Context,
+    ) -> Checked {
         let condition = self.condition(when, context);
-        let (first, first_type) = context.given(Some(when), true, |context| self.infer(then, hint, context));
+        let (first, first_type) =
+            context.given(Some(when), true, |context| self.infer(then, hint, context));
         let hint = hint.or(Some(&first_type));
-        let (second, second_type) = context.given(Some(when), false, |context| self.infer(otherwise, hint, context));
+        let (second, second_type) =
+            context.given(Some(when), false, |context| self.infer(otherwise, hint, context));
         match first_type.join(&second_type) {
             Some(ty) => (Expr::If(Box::new([condition, first, second])), ty),
-            None => self.mismatch(otherwise, &second_type, &format!("`{first_type}`, like the other branch")),
+            None => self.mismatch(
+                otherwise,
+                &second_type,
+                &format!("`{first_type}`, like the other branch"),
+            ),
         }
     }
 
-    fn quantifier(&mut self, all: bool, item: &Name, [list, body]: &[tree::Expr; 2], context: &mut Context) -> Checked {
+    fn quantifier(
+        &mut self,
+        all: bool,
+        item: &Name,
+        [list, body]: &[tree::Expr; 2],
+        context: &mut Context,
+    ) -> Checked {
         self.check_case(item, false);
         let (items, item_type) = match self.infer(list, None, context) {
             (items, Type::List(ty)) => (items, (*ty).clone()),

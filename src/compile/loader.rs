@@ -61,7 +61,8 @@ impl Policy {
     pub fn bundle(&self) -> Bundle {
         let file = |(source, place): (&Arc<Source>, u32)| {
             let own = self.links.iter().filter(|(from, ..)| *from == place);
-            let uses = own.map(|(_, path, to)| (path.to_string(), self.sources[*to as usize].name.clone()));
+            let uses = own
+                .map(|(_, path, to)| (path.to_string(), self.sources[*to as usize].name.clone()));
             File { name: source.name.clone(), text: source.text.clone(), uses: uses.collect() }
         };
         Bundle { files: self.sources.iter().zip(0..).map(file).collect() }
@@ -83,7 +84,8 @@ impl Bundle {
 impl Loader for Bundle {
     fn load(&self, from: &str, path: &str) -> io::Result<(String, String)> {
         let file = self.file(from).and_then(|from| self.file(from.uses.get(path)?));
-        file.map(|file| (file.name.clone(), file.text.clone())).ok_or_else(|| io::ErrorKind::NotFound.into())
+        file.map(|file| (file.name.clone(), file.text.clone()))
+            .ok_or_else(|| io::ErrorKind::NotFound.into())
     }
 
     fn built_in(&self, name: &str) -> Option<&str> {

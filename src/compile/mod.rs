@@ -23,10 +23,13 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Source, Span};
 use crate::limits;
-use crate::policy::{Matcher, Names, OpId, Patterns, Policy, Reason, Role, RuleIndex, State, StateId, Tool, ToolId, Var, VarId};
+use crate::policy::{
+    Matcher, Names, OpId, Patterns, Policy, Reason, Role, RuleIndex, State, StateId, Tool, ToolId,
+    Var, VarId,
+};
 use crate::value::{Enumeration, Record, Type, Value};
-pub use loader::{Bundle, Loader};
 use loader::{BUILT_IN, NoFiles};
+pub use loader::{Bundle, Loader};
 use names::{Declared, Space};
 use sources::Sources;
 
@@ -42,7 +45,8 @@ impl Policy {
             Some((name, text)) => Self::compile(name, text),
             None => {
                 let place = Place::new(&Source::new(name, name), 0..name.len());
-                let mut error = Diagnostic::error("bad-use", format!("no policy `{name}` is built in"), place);
+                let mut error =
+                    Diagnostic::error("bad-use", format!("no policy `{name}` is built in"), place);
                 error.suggest(name, BUILT_IN.map(|(name, _)| name));
                 Err(error.into())
             }
@@ -73,7 +77,12 @@ impl Policy {
         let names = Names {
             vars: compiler.vars.iter().map(|var| var.name.clone()).zip((0..).map(VarId)).collect(),
             ops: ops.iter().map(|op| op.name.clone()).zip((0..).map(OpId)).collect(),
-            tools: compiler.tools.iter().map(|tool| tool.name().into()).zip((0..).map(ToolId)).collect(),
+            tools: compiler
+                .tools
+                .iter()
+                .map(|tool| tool.name().into())
+                .zip((0..).map(ToolId))
+                .collect(),
             roles: Arc::clone(&compiler.role_type),
             states: Arc::clone(&compiler.state_type),
         };
@@ -160,7 +169,12 @@ impl<'a> Compiler<'a> {
     }
 
     /// Reports an error. Past the limit, each new one takes the place of the last.
-    fn error(&mut self, code: &'static str, message: impl Into<String>, span: Span) -> &mut Diagnostic {
+    fn error(
+        &mut self,
+        code: &'static str,
+        message: impl Into<String>,
+        span: Span,
+    ) -> &mut Diagnostic {
         self.errors.truncate(limits::ERRORS);
         let place = if self.has_room() { self.place(span) } else { self.place(Span::default()) };
         self.errors.push_mut(Diagnostic::error(code, message, place))
@@ -175,7 +189,10 @@ impl<'a> Compiler<'a> {
 fn in_source_order(mut errors: Vec<Diagnostic>, files: &[Arc<Source>]) -> Diagnostics {
     errors.truncate(limits::ERRORS);
     errors.sort_by_cached_key(|error| {
-        (files.iter().position(|file| Arc::ptr_eq(file, &error.place.source)), error.place.range.start)
+        (
+            files.iter().position(|file| Arc::ptr_eq(file, &error.place.source)),
+            error.place.range.start,
+        )
     });
     Diagnostics(errors)
 }

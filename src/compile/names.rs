@@ -73,13 +73,21 @@ impl Space {
 
     fn is_reserved(self, name: &str) -> bool {
         const LITERALS: [&str; 6] = ["true", "false", "none", "if", "not", "has"];
-        const OFFERED: [&str; 8] = ["state", "role", "tool", "args", "used", "session", "sender", "own_files"];
+        const OFFERED: [&str; 8] =
+            ["state", "role", "tool", "args", "used", "session", "sender", "own_files"];
         match self {
-            Self::Reason => ReasonId::PREDECLARED[..=ReasonId::NO_RULE.index()].iter().any(|(other, _)| *other == name),
+            Self::Reason => ReasonId::PREDECLARED[..=ReasonId::NO_RULE.index()]
+                .iter()
+                .any(|(other, _)| *other == name),
             Self::Role => name == "engine" || LITERALS.contains(&name),
             Self::State => LITERALS.contains(&name),
-            Self::Enum => ["state", "role"].contains(&name) || Type::NAMED.iter().any(|(other, _)| *other == name),
-            Self::Var | Self::Const | Self::Group => LITERALS.contains(&name) || OFFERED.contains(&name),
+            Self::Enum => {
+                ["state", "role"].contains(&name)
+                    || Type::NAMED.iter().any(|(other, _)| *other == name)
+            }
+            Self::Var | Self::Const | Self::Group => {
+                LITERALS.contains(&name) || OFFERED.contains(&name)
+            }
             Self::Op => name == "any",
             _ => false,
         }
@@ -103,12 +111,22 @@ impl<'a> Compiler<'a> {
             let (name, keyword) = (&declaration.name, declaration.body.keyword());
             self.check_case(name, space == Space::Reason);
             let mut rivals = [space].into_iter().chain(space.rivals().iter().copied());
-            if let Some(first) = rivals.find_map(|space| Some(self.all(space)[*self.spaces[space as usize].places.get(&*name.text)?])) {
+            if let Some(first) = rivals.find_map(|space| {
+                Some(self.all(space)[*self.spaces[space as usize].places.get(&*name.text)?])
+            }) {
                 self.duplicate(name, first.name.span);
             } else if space.is_reserved(&name.text) {
-                self.error("duplicate-name", format!("`{}` is the engine's own name", name.text), name.span);
+                self.error(
+                    "duplicate-name",
+                    format!("`{}` is the engine's own name", name.text),
+                    name.span,
+                );
             } else if self.all(space).len() >= space.limit() {
-                self.error("limit", format!("a policy has at most {} {keyword}s", space.limit()), name.span);
+                self.error(
+                    "limit",
+                    format!("a policy has at most {} {keyword}s", space.limit()),
+                    name.span,
+                );
             } else {
                 let declared = &mut self.spaces[space as usize];
                 declared.places.insert(&name.text, declared.all.len());
@@ -120,10 +138,14 @@ impl<'a> Compiler<'a> {
 
     pub(super) fn duplicate(&mut self, name: &Name, first: Span) {
         let place = self.place(first);
-        let error = self.error("duplicate-name", format!("`{}` is declared twice", name.text), name.span);
+        let error =
+            self.error("duplicate-name", format!("`{}` is declared twice", name.text), name.span);
         error.related(place, "first declared here");
         if first.file != name.span.file {
-            error.help(format!("to replace it, write `except {}` after the `use` that brings it in", name.text));
+            error.help(format!(
+                "to replace it, write `except {}` after the `use` that brings it in",
+                name.text
+            ));
         }
     }
 
@@ -132,9 +154,13 @@ impl<'a> Compiler<'a> {
         let is_upper = text.starts_with(|c: char| c.is_ascii_uppercase())
             && text.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
         if is_reason && !is_upper {
-            self.error("name-case", "a reason is written in UPPER_CASE", name.span).help(format!("write `{}`", text.to_uppercase()));
+            self.error("name-case", "a reason is written in UPPER_CASE", name.span)
+                .help(format!("write `{}`", text.to_uppercase()));
         } else if !is_reason && is_upper && !name.quoted {
-            let help = format!("write `{}`; the name of a tool or an argument may be quoted instead", text.to_lowercase());
+            let help = format!(
+                "write `{}`; the name of a tool or an argument may be quoted instead",
+                text.to_lowercase()
+            );
             self.error("name-case", "only reasons are written in UPPER_CASE", name.span).help(help);
         }
     }
@@ -144,8 +170,14 @@ impl<'a> Compiler<'a> {
     }
 
     /// Each declaration of a kind, without holding on to the compiler.
-    pub(super) fn each(&self, space: Space) -> impl Iterator<Item = (&'a Name, &'a Body)> + use<'a> {
-        self.all(space).to_vec().into_iter().map(|declaration| (&declaration.name, &declaration.body))
+    pub(super) fn each(
+        &self,
+        space: Space,
+    ) -> impl Iterator<Item = (&'a Name, &'a Body)> + use<'a> {
+        self.all(space)
+            .to_vec()
+            .into_iter()
+            .map(|declaration| (&declaration.name, &declaration.body))
     }
 
     pub(super) fn names(&self, space: Space) -> impl Iterator<Item = &'a str> {
@@ -166,20 +198,32 @@ impl<'a> Compiler<'a> {
     pub(super) fn require(&mut self, space: Space, name: &Name) -> Option<usize> {
         self.find(space, &name.text).or_else(|| {
             let what = format!("{space:?}").to_lowercase();
-            self.unknown(&what, &name.text, name.span, |compiler| compiler.names(space).map(str::to_owned).collect())
+            self.unknown(&what, &name.text, name.span, |compiler| {
+                compiler.names(space).map(str::to_owned).collect()
+            })
         })
     }
 
     /// Reports a name that is not among those `known`, unless a broken declaration may give it.
-    pub(super) fn unknown<T>(&mut self, what: &str, name: &str, span: Span, known: impl FnOnce(&Self) -> Vec<String>) -> Option<T> {
+    pub(super) fn unknown<T>(
+        &mut self,
+        what: &str,
+        name: &str,
+        span: Span,
+        known: impl FnOnce(&Self) -> Vec<String>,
+    ) -> Option<T> {
         if self.sources.lost_words.contains(name) {
             return None;
         }
         let known = if self.has_room() { known(self) } else { Vec::new() };
         let help = match closest(name, known.iter().map(String::as_str)) {
-            _ if self.sources.left_out.contains(name) => Some("`except` leaves it out, so declare it afresh".to_owned()),
+            _ if self.sources.left_out.contains(name) => {
+                Some("`except` leaves it out, so declare it afresh".to_owned())
+            }
             Some(near) => Some(format!("did you mean `{near}`?")),
-            None if (1..=8).contains(&known.len()) => Some(format!("it can be `{}`", known.join("`, `"))),
+            None if (1..=8).contains(&known.len()) => {
+                Some(format!("it can be `{}`", known.join("`, `")))
+            }
             None => None,
         };
         self.error("unknown-name", format!("there is no {what} `{name}`"), span).help = help;
@@ -187,15 +231,35 @@ impl<'a> Compiler<'a> {
     }
 
     /// One of the words that the language fixes.
-    pub(super) fn keyword<T: Copy>(&mut self, what: &str, name: &Name, words: &[(&str, T)]) -> Option<T> {
+    pub(super) fn keyword<T: Copy>(
+        &mut self,
+        what: &str,
+        name: &Name,
+        words: &[(&str, T)],
+    ) -> Option<T> {
         let found = words.iter().find(|(word, _)| *word == name.text).map(|(_, value)| *value);
-        found.or_else(|| self.unknown(what, &name.text, name.span, |_| words.iter().map(|(word, _)| (*word).to_owned()).collect()))
+        found.or_else(|| {
+            self.unknown(what, &name.text, name.span, |_| {
+                words.iter().map(|(word, _)| (*word).to_owned()).collect()
+            })
+        })
     }
 
     pub(super) fn unreferenced(&self) -> Vec<(&'static str, Span)> {
-        let spaces = [Space::Reason, Space::Role, Space::Group, Space::Enum, Space::Var, Space::Const, Space::Tool];
+        let spaces = [
+            Space::Reason,
+            Space::Role,
+            Space::Group,
+            Space::Enum,
+            Space::Var,
+            Space::Const,
+            Space::Tool,
+        ];
         let declared = spaces.map(|space| &self.spaces[space as usize]);
-        let all = declared.into_iter().flat_map(|declared| declared.all.iter().zip(&declared.referenced));
-        all.filter(|(_, referenced)| !referenced.get()).map(|(it, _)| (it.body.keyword(), it.name.span)).collect()
+        let all =
+            declared.into_iter().flat_map(|declared| declared.all.iter().zip(&declared.referenced));
+        all.filter(|(_, referenced)| !referenced.get())
+            .map(|(it, _)| (it.body.keyword(), it.name.span))
+            .collect()
     }
 }

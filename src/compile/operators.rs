@@ -14,14 +14,22 @@ const LONGEST_SCAN: usize = 8;
 type Operands = [tree::Expr; 2];
 
 impl Compiler<'_> {
-    pub(super) fn binary(&mut self, operator: Operator, operands: &Operands, hint: Option<&Type>, context: &mut Context) -> Checked {
+    pub(super) fn binary(
+        &mut self,
+        operator: Operator,
+        operands: &Operands,
+        hint: Option<&Type>,
+        context: &mut Context,
+    ) -> Checked {
         let comparison = match operator {
             Operator::Times => return self.arithmetic(Arithmetic::Multiply, operands, context),
             Operator::Plus => return self.arithmetic(Arithmetic::Add, operands, context),
             Operator::Minus => return self.arithmetic(Arithmetic::Subtract, operands, context),
             Operator::Fallback => return self.fallback(operands, hint, context),
             Operator::In => return (self.membership(operands, context), Type::Bool),
-            Operator::Matches | Operator::IMatches | Operator::Under => return (self.matching(operator, operands, context), Type::Bool),
+            Operator::Matches | Operator::IMatches | Operator::Under => {
+                return (self.matching(operator, operands, context), Type::Bool);
+            }
             // The tree holds these as chains.
             Operator::And | Operator::Or => return Self::FAILED,
             Operator::Equal => Comparison::Equal,
@@ -34,22 +42,42 @@ impl Compiler<'_> {
         (self.comparison(comparison, operands, context), Type::Bool)
     }
 
-    fn arithmetic(&mut self, operator: Arithmetic, [left, right]: &Operands, context: &mut Context) -> Checked {
-        let ((a, a_type), (b, b_type)) = (self.infer(left, None, context), self.infer(right, None, context));
+    fn arithmetic(
+        &mut self,
+        operator: Arithmetic,
+        [left, right]: &Operands,
+        context: &mut Context,
+    ) -> Checked {
+        let ((a, a_type), (b, b_type)) =
+            (self.infer(left, None, context), self.infer(right, None, context));
         let scales = operator == Arithmetic::Multiply;
         let ty = match (&a_type, &b_type) {
             (Type::Int, Type::Int) => Type::Int,
             (Type::Int | Type::Decimal, Type::Int | Type::Decimal) => Type::Decimal,
             (Type::Duration, Type::Duration) if !scales => Type::Duration,
             (Type::Duration, Type::Int) | (Type::Int, Type::Duration) if scales => Type::Duration,
-            (Type::Duration, _) => return self.mismatch(right, &b_type, if scales { "`int`" } else { "`duration`" }),
+            (Type::Duration, _) => {
+                return self.mismatch(right, &b_type, if scales { "`int`" } else { "`duration`" });
+            }
             (Type::Int | Type::Decimal, _) => return self.mismatch(right, &b_type, "a number"),
             _ => return self.mismatch(left, &a_type, "a number or a duration"),
         };
-        (folded(Expr::Arithmetic { operator, exact: ty == Type::Decimal, operands: Box::new([a, b]) }), ty)
+        (
+            folded(Expr::Arithmetic {
+                operator,
+                exact: ty == Type::Decimal,
+                operands: Box::new([a, b]),
+            }),
+            ty,
+        )
     }
 
-    fn fallback(&mut self, [left, right]: &Operands, hint: Option<&Type>, context: &mut Context) -> Checked {
+    fn fallback(
+        &mut self,
+        [left, right]: &Operands,
+        hint: Option<&Type>,
+        context: &mut Context,
+    ) -> Checked {
         let (first, first_type) = self.optional(left, hint, context);
         let (second, second_type) = self.infer(right, Some(first_type.present()), context);
         match first_type.present().join(&second_type) {
@@ -59,15 +87,28 @@ impl Compiler<'_> {
     }
 
     /// Both operands. The one that has a type of its own goes first, and `hint` makes the other's from it.
-    fn both(&mut self, operands: &Operands, hint: fn(&Type, usize) -> Option<Type>, context: &mut Context) -> [Checked; 2] {
-        let first = usize::from(self.is_pliable(&operands[0], context) && !self.is_pliable(&operands[1], context));
+    fn both(
+        &mut self,
+        operands: &Operands,
+        hint: fn(&Type, usize) -> Option<Type>,
+        context: &mut Context,
+    ) -> [Checked; 2] {
+        let first = usize::from(
+            self.is_pliable(&operands[0], context) && !self.is_pliable(&operands[1], context),
+        );
         let leading = self.infer(&operands[first], None, context);
         let following = self.infer(&operands[1 - first], hint(&leading.1, first).as_ref(), context);
         if first == 0 { [leading, following] } else { [following, leading] }
     }
 
-    fn comparison(&mut self, comparison: Comparison, operands: &Operands, context: &mut Context) -> Expr {
-        let [(a, a_type), (b, b_type)] = self.both(operands, |ty, _| Some(ty.present().clone()), context);
+    fn comparison(
+        &mut self,
+        comparison: Comparison,
+        operands: &Operands,
+        context: &mut Context,
+    ) -> Expr {
+        let [(a, a_type), (b, b_type)] =
+            self.both(operands, |ty, _| Some(ty.present().clone()), context);
         let is_equality = matches!(comparison, Comparison::Equal | Comparison::Unequal);
         if is_equality && b == Expr::Const(Value::None) && a_type.is_optional() {
             let has = Expr::Has(Box::new(a));
@@ -95,19 +136,29 @@ impl Compiler<'_> {
     }
 
     fn membership(&mut self, operands: &Operands, context: &mut Context) -> Expr {
-        let hint = |ty: &Type, first| Some(if first == 0 { ty.present().clone().list() } else { ty.item().clone() });
+        let hint = |ty: &Type, first| {
+            Some(if first == 0 { ty.present().clone().list() } else { ty.item().clone() })
+        };
         let [(item, item_type), (list, list_type)] = self.both(operands, hint, context);
         if item_type.is_optional() {
             return self.mismatch(&operands[0], &item_type, "a value").0;
         }
         if !matches!(&list_type, Type::List(listed) if listed.join(&item_type).is_some()) {
-            let wanted = if item_type == Type::Never { "a list".to_owned() } else { format!("`[{item_type}]`") };
+            let wanted = if item_type == Type::Never {
+                "a list".to_owned()
+            } else {
+                format!("`[{item_type}]`")
+            };
             return self.mismatch(&operands[1], &list_type, &wanted).0;
         }
         match self.spelt_like(&item, list, &operands[1]) {
             Expr::Const(Value::List(items)) if items.len() > LONGEST_SCAN => {
-                let make = || (Value::List(Arc::clone(&items)), Arc::new(items.iter().cloned().collect()));
-                Expr::InSet(Box::new(item), Arc::clone(&self.sets.entry(items.as_ptr().addr()).or_insert_with(make).1))
+                let make =
+                    || (Value::List(Arc::clone(&items)), Arc::new(items.iter().cloned().collect()));
+                Expr::InSet(
+                    Box::new(item),
+                    Arc::clone(&self.sets.entry(items.as_ptr().addr()).or_insert_with(make).1),
+                )
             }
             list => Expr::In(Box::new([item, list])),
         }
@@ -116,7 +167,12 @@ impl Compiler<'_> {
     /// A constant that is compared with a host, spelt as parsed hosts are.
     fn spelt_like(&mut self, subject: &Expr, other: Expr, written: &tree::Expr) -> Expr {
         let (true, Expr::Const(value)) = (is_host(subject), &other) else { return other };
-        let hosts = value.items().iter().filter_map(Value::as_str).map(domain).collect::<Result<Arc<[Value]>, _>>();
+        let hosts = value
+            .items()
+            .iter()
+            .filter_map(Value::as_str)
+            .map(domain)
+            .collect::<Result<Arc<[Value]>, _>>();
         match (hosts, value) {
             (Ok(hosts), Value::List(_)) => Expr::Const(Value::List(hosts)),
             (Ok(hosts), _) => hosts.first().cloned().map_or(other, Expr::Const),
@@ -129,7 +185,8 @@ impl Compiler<'_> {
 
     fn matching(&mut self, operator: Operator, operands: &Operands, context: &mut Context) -> Expr {
         let hint = |ty: &Type, first| (first == 1).then(|| ty.item().clone());
-        let [(subject, subject_type), (patterns, patterns_type)] = self.both(operands, hint, context);
+        let [(subject, subject_type), (patterns, patterns_type)] =
+            self.both(operands, hint, context);
         let ignore_case = operator == Operator::IMatches || is_host(&subject);
         let matcher = match (&subject_type, operator == Operator::Under) {
             (Type::Path, true) if *patterns_type.item() == Type::Path => Matcher::ResolvedFolder,
@@ -138,9 +195,13 @@ impl Compiler<'_> {
             (Type::Text, true) => Matcher::Domain,
             (Type::Text | Type::Url, false) => Matcher::TextGlob { ignore_case },
             (_, true) => return self.mismatch(&operands[0], &subject_type, "a path or a host").0,
-            (_, false) => return self.mismatch(&operands[0], &subject_type, "text, a path or a URL").0,
+            (_, false) => {
+                return self.mismatch(&operands[0], &subject_type, "text, a path or a URL").0;
+            }
         };
-        if !patterns_type.item().fits(&Type::Text) && (patterns_type.item(), &subject_type) != (&Type::Path, &Type::Path) {
+        if !patterns_type.item().fits(&Type::Text)
+            && (patterns_type.item(), &subject_type) != (&Type::Path, &Type::Path)
+        {
             return self.mismatch(&operands[1], &patterns_type, "text, or a list of texts").0;
         }
         let patterns = match patterns {
@@ -179,18 +240,30 @@ fn fixed_patterns(matcher: Matcher, values: &[Value]) -> Result<Patterns, String
         return texts().map(domain).collect::<Result<_, _>>().map(Patterns::Domains);
     }
     if is_folder && texts().all(|text| text.starts_with('/')) {
-        return Ok(Patterns::Folders(texts().map(|text| Value::Text(path::join("/", text))).collect()));
+        return Ok(Patterns::Folders(
+            texts().map(|text| Value::Text(path::join("/", text))).collect(),
+        ));
     }
-    let anchored = matches!(matcher, Matcher::TextGlob { .. }) || texts().all(|text| text.starts_with('/') || text.starts_with("**"));
-    Ok(Patterns::Fixed { patterns: texts().map(|text| matcher.pattern(text)).collect::<Result<_, _>>()?, anchored })
+    let anchored = matches!(matcher, Matcher::TextGlob { .. })
+        || texts().all(|text| text.starts_with('/') || text.starts_with("**"));
+    Ok(Patterns::Fixed {
+        patterns: texts().map(|text| matcher.pattern(text)).collect::<Result<_, _>>()?,
+        anchored,
+    })
 }
 
 /// A host or a domain, spelt as parsed hosts are.
 fn domain(text: &str) -> Result<Value, String> {
     match url::Host::parse(text.trim_end_matches('.')) {
-        _ if text.starts_with(['/', '~']) => Err(format!("`{text}` is a folder, and the left side is text: give it the type `path`")),
-        Ok(host) if !text.contains('*') && !text.starts_with('.') => Ok(Value::text(host.to_string())),
-        _ => Err(format!("`{text}` is not a host: write it bare, as in \"example.com\", which with `under` takes its subdomains too")),
+        _ if text.starts_with(['/', '~']) => {
+            Err(format!("`{text}` is a folder, and the left side is text: give it the type `path`"))
+        }
+        Ok(host) if !text.contains('*') && !text.starts_with('.') => {
+            Ok(Value::text(host.to_string()))
+        }
+        _ => Err(format!(
+            "`{text}` is not a host: write it bare, as in \"example.com\", which with `under` takes its subdomains too"
+        )),
     }
 }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::expr::Context;
 use super::{Compiler, Space};
 use crate::policy::{
-    Action, Cell, Effect, KillLevel, Landing, Mark, Op, OpId, Otherwise, ReasonId, Refusal, RoleId, Roles, StateId, Target,
-    Transition, Trip, VarId,
+    Action, Cell, Effect, KillLevel, Landing, Mark, Op, OpId, Otherwise, ReasonId, Refusal, RoleId,
+    Roles, StateId, Target, Transition, Trip, VarId,
 };
 use crate::syntax::tree::{self, Body, Clause, Name};
 use crate::value::{Text, Type};
@@ -31,7 +31,9 @@ struct Answers {
 
 impl Compiler<'_> {
     pub(super) fn ops(&mut self) -> Vec<Op> {
-        let written = self.each(Space::Op).filter_map(|(name, body)| if let Body::Op(op) = body { Some((name, op)) } else { None });
+        let written = self.each(Space::Op).filter_map(|(name, body)| {
+            if let Body::Op(op) = body { Some((name, op)) } else { None }
+        });
         written.zip((0..).map(OpId)).map(|((name, op), id)| self.op(id, name, op)).collect()
     }
 
@@ -39,10 +41,20 @@ impl Compiler<'_> {
         let parameters = self.record(&written.parameters);
         let shared = Arc::new(parameters.clone());
         self.op_parameters.push(Arc::clone(&shared));
-        let context = &mut Context { request: true, parameters: [(Target::Op(id), shared)].into(), ..Context::of_session("an op") };
+        let context = &mut Context {
+            request: true,
+            parameters: [(Target::Op(id), shared)].into(),
+            ..Context::of_session("an op")
+        };
         let count = self.states.len();
-        let mut answers = Answers { guarded: vec![Vec::new(); count], accepted: vec![None; count], other: vec![None; count], complete: true };
-        let (mut transitions, mut refusals, mut effects, mut provides) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut answers = Answers {
+            guarded: vec![Vec::new(); count],
+            accepted: vec![None; count],
+            other: vec![None; count],
+            complete: true,
+        };
+        let (mut transitions, mut refusals, mut effects, mut provides) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let (mut singles, mut cascades) = (Singles::default(), false);
         for (span, clause) in &written.clauses {
             match clause {
@@ -59,19 +71,30 @@ impl Compiler<'_> {
                     self.answer(&mut answers, states, refusal);
                 }
                 Clause::RefuseWhen(reason, when) => {
-                    refusals.push(Refusal { span: *span, reason: self.reason(reason), when: self.condition(when, context) });
+                    refusals.push(Refusal {
+                        span: *span,
+                        reason: self.reason(reason),
+                        when: self.condition(when, context),
+                    });
                 }
                 Clause::From { states, to, when } => {
                     let when = when.as_ref().map(|when| self.condition(when, context));
                     let (from, complete) = self.state_list(states);
-                    let transition = Transition { span: *span, from, to: to.as_ref().and_then(|to| self.state(to)), when };
+                    let transition = Transition {
+                        span: *span,
+                        from,
+                        to: to.as_ref().and_then(|to| self.state(to)),
+                        when,
+                    };
                     answers.complete &= complete;
                     self.accept(&mut answers, &transition, transitions.len() as u32);
                     transitions.push(transition);
                 }
             }
         }
-        let sets_twice = effects.iter().enumerate().any(|(place, a)| effects[..place].iter().any(|b| a.var == b.var && !(a.adds && b.adds)));
+        let sets_twice = effects.iter().enumerate().any(|(place, a)| {
+            effects[..place].iter().any(|b| a.var == b.var && !(a.adds && b.adds))
+        });
         Op {
             name: name.text.clone(),
             span: name.span,
@@ -84,7 +107,8 @@ impl Compiler<'_> {
             table: self.table(name, answers),
             transitions,
             refusals,
-            effects_can_fail: sets_twice || effects.iter().flat_map(Effect::expressions).any(|expr| expr.can_fail()),
+            effects_can_fail: sets_twice
+                || effects.iter().flat_map(Effect::expressions).any(|expr| expr.can_fail()),
             effects,
             cascades,
             provides,
@@ -95,7 +119,8 @@ impl Compiler<'_> {
     fn once<'n>(&mut self, slot: &mut Option<&'n Name>, value: &'n Name, keyword: &str) {
         if let Some(first) = slot.replace(value) {
             let first = self.place(first.span);
-            self.error("repeated-clause", format!("an op has one `{keyword}`"), value.span).related(first, "this is the first");
+            self.error("repeated-clause", format!("an op has one `{keyword}`"), value.span)
+                .related(first, "this is the first");
         }
     }
 
@@ -106,13 +131,23 @@ impl Compiler<'_> {
     fn senders(&mut self, op: &Name, needs: Option<&Name>) -> Roles {
         let Some(needs) = needs else {
             let message = format!("`{}` does not say who may send it", op.text);
-            self.error("missing-clause", message, op.span).help("add `needs CAPABILITY`, and give that to a role with `can`");
+            self.error("missing-clause", message, op.span)
+                .help("add `needs CAPABILITY`, and give that to a role with `can`");
             return Roles::default();
         };
-        let able: Vec<u32> = (0..).zip(&self.roles).filter(|(_, role)| role.capabilities.contains(&needs.text)).map(|(id, _)| id).collect();
+        let able: Vec<u32> = (0..)
+            .zip(&self.roles)
+            .filter(|(_, role)| role.capabilities.contains(&needs.text))
+            .map(|(id, _)| id)
+            .collect();
         if able.is_empty() {
             self.unknown::<()>("role with the capability", &needs.text, needs.span, |it| {
-                let mut known: Vec<String> = it.roles.iter().flat_map(|role| &role.capabilities).map(ToString::to_string).collect();
+                let mut known: Vec<String> = it
+                    .roles
+                    .iter()
+                    .flat_map(|role| &role.capabilities)
+                    .map(ToString::to_string)
+                    .collect();
                 known.sort();
                 known.dedup();
                 known
@@ -134,8 +169,13 @@ impl Compiler<'_> {
 
     fn accept(&mut self, answers: &mut Answers, transition: &Transition, place: u32) {
         for state in &transition.from {
-            if self.states[state.index()].mark == Mark::Final && transition.to.is_some_and(|to| to != *state) {
-                let message = format!("`{}` is final, so no op may leave it", self.states[state.index()].name);
+            if self.states[state.index()].mark == Mark::Final
+                && transition.to.is_some_and(|to| to != *state)
+            {
+                let message = format!(
+                    "`{}` is final, so no op may leave it",
+                    self.states[state.index()].name
+                );
                 self.error("leaves-final", message, transition.span);
             }
             match (answers.accepted[state.index()], &transition.when) {
@@ -152,7 +192,10 @@ impl Compiler<'_> {
         answers.complete &= complete;
         for state in states {
             let slot = &mut answers.other[state.index()];
-            if matches!((&slot, answer), (None, _) | (Some(Otherwise::Refuse(..)), Otherwise::Noop(_))) {
+            if matches!(
+                (&slot, answer),
+                (None, _) | (Some(Otherwise::Refuse(..)), Otherwise::Noop(_))
+            ) {
                 *slot = Some(answer);
             }
         }
@@ -162,15 +205,34 @@ impl Compiler<'_> {
         let mut unanswered = Vec::new();
         let cell = |(guarded, state): (Vec<u32>, usize)| {
             let by_state = self.states[state].refuses.map(|reason| Otherwise::Refuse(reason, None));
-            let otherwise = answers.accepted[state].map(Otherwise::Accept).or(answers.other[state]).or(by_state);
-            unanswered.extend(otherwise.is_none().then_some((StateId(state as u32), !guarded.is_empty())));
-            Cell { guarded: guarded.into(), otherwise: otherwise.unwrap_or(Otherwise::Refuse(ReasonId::REFUSED, None)) }
+            let otherwise = answers.accepted[state]
+                .map(Otherwise::Accept)
+                .or(answers.other[state])
+                .or(by_state);
+            unanswered.extend(
+                otherwise.is_none().then_some((StateId(state as u32), !guarded.is_empty())),
+            );
+            Cell {
+                guarded: guarded.into(),
+                otherwise: otherwise.unwrap_or(Otherwise::Refuse(ReasonId::REFUSED, None)),
+            }
         };
         let table = answers.guarded.into_iter().zip(0..).map(cell).collect();
-        if !unanswered.is_empty() && answers.complete && !self.sources.lost_words.contains("state") {
-            let names: Vec<&str> = unanswered.iter().map(|(state, _)| self.states[state.index()].name.as_str()).collect();
-            let guarded = if unanswered.iter().any(|(_, guarded)| *guarded) { "a `from` with `when` may not fit, so " } else { "" };
-            let help = format!("{guarded}add `from`, `noop in` or `refuse REASON in {}`, or give the state a `refuses`", names[0]);
+        if !unanswered.is_empty() && answers.complete && !self.sources.lost_words.contains("state")
+        {
+            let names: Vec<&str> = unanswered
+                .iter()
+                .map(|(state, _)| self.states[state.index()].name.as_str())
+                .collect();
+            let guarded = if unanswered.iter().any(|(_, guarded)| *guarded) {
+                "a `from` with `when` may not fit, so "
+            } else {
+                ""
+            };
+            let help = format!(
+                "{guarded}add `from`, `noop in` or `refuse REASON in {}`, or give the state a `refuses`",
+                names[0]
+            );
             let message = format!("`{}` has no answer in `{}`", op.text, names.join("`, `"));
             self.error("not-exhaustive", message, op.span).help(help);
         }
@@ -179,7 +241,8 @@ impl Compiler<'_> {
 
     pub(super) fn effect(&mut self, written: &tree::Effect, context: &mut Context) -> Effect {
         let place = if written.var.text == "state" {
-            self.error("type-mismatch", "`state` is not a var", written.var.span).help("an op changes it with `from … to …`");
+            self.error("type-mismatch", "`state` is not a var", written.var.span)
+                .help("an op changes it with `from … to …`");
             None
         } else {
             self.require(Space::Var, &written.var)
@@ -190,12 +253,18 @@ impl Compiler<'_> {
             (Some(Type::List(item)), true) => (*item).clone(),
             (None | Some(Type::Never), _) => Type::Never,
             (Some(ty), true) => {
-                self.error("type-mismatch", format!("`add` needs a list, and `{}` is `{ty}`", written.var.text), written.var.span);
+                self.error(
+                    "type-mismatch",
+                    format!("`add` needs a list, and `{}` is `{ty}`", written.var.text),
+                    written.var.span,
+                );
                 Type::Never
             }
         };
         let when = written.when.as_ref().map(|when| self.condition(when, context));
-        let value = context.given(written.when.as_ref(), true, |context| self.expect(&written.value, &ty, context));
+        let value = context.given(written.when.as_ref(), true, |context| {
+            self.expect(&written.value, &ty, context)
+        });
         Effect { span: written.span, var, adds: written.adds, value, when }
     }
 
@@ -204,13 +273,26 @@ impl Compiler<'_> {
         let trip = |(name, body): (&Name, &Body)| {
             let Body::Trip(written) = body else { return None };
             let context = &mut Context::of_session("a trip");
-            let (reason, when) = (self.reason(&written.reason), self.condition(&written.when, context));
+            let (reason, when) =
+                (self.reason(&written.reason), self.condition(&written.when, context));
             let op = self.require(Space::Op, &written.op)?;
             let parameters = Arc::clone(&self.op_parameters[op]);
             let arguments = context.given(Some(&written.when), true, |context| {
-                self.named_values(&written.arguments, &parameters, ("argument", written.op.span), context)
+                self.named_values(
+                    &written.arguments,
+                    &parameters,
+                    ("argument", written.op.span),
+                    context,
+                )
             });
-            Some(Trip { name: name.text.clone(), span: name.span, op: OpId(op as u32), arguments, reason, when })
+            Some(Trip {
+                name: name.text.clone(),
+                span: name.span,
+                op: OpId(op as u32),
+                arguments,
+                reason,
+                when,
+            })
         };
         all.filter_map(trip).collect()
     }

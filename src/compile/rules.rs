@@ -5,7 +5,9 @@ use std::sync::Arc;
 use super::expr::{Context, Offers};
 use super::{Compiler, Space};
 use crate::parts::Kind;
-use crate::policy::{Act, Expr, Fallback, Op, OpId, ReasonId, Rule, RuleId, Target, Tool, ToolId, Verdict};
+use crate::policy::{
+    Act, Expr, Fallback, Op, OpId, ReasonId, Rule, RuleId, Target, Tool, ToolId, Verdict,
+};
 use crate::syntax::tree::{self, Body, Name};
 use crate::value::{Record, Type, Value};
 
@@ -14,16 +16,28 @@ impl Compiler<'_> {
         for (name, body) in self.each(Space::Tool) {
             let Body::Tool(written) = body else { continue };
             let parameters = self.record(&written.parameters);
-            let acts = written.acts.iter().filter_map(|(verb, argument)| self.act(verb, argument, &parameters)).collect();
+            let acts = written
+                .acts
+                .iter()
+                .filter_map(|(verb, argument)| self.act(verb, argument, &parameters))
+                .collect();
             self.tool_parameters.push(Arc::new(parameters.clone()));
-            self.tools.push(Tool { name: Value::Text(name.text.clone()), parameters, only: written.only, acts, window: None });
+            self.tools.push(Tool {
+                name: Value::Text(name.text.clone()),
+                parameters,
+                only: written.only,
+                acts,
+                window: None,
+            });
         }
     }
 
     fn act(&mut self, verb: &Name, argument: &Name, parameters: &Record) -> Option<(Act, usize)> {
         let act = self.keyword("verb", verb, &Act::NAMES)?;
         let known = |_: &Self| parameters.names().map(str::to_owned).collect();
-        let place = parameters.find(&argument.text).or_else(|| self.unknown("argument", &argument.text, argument.span, known))?;
+        let place = parameters
+            .find(&argument.text)
+            .or_else(|| self.unknown("argument", &argument.text, argument.span, known))?;
         let wanted = match act {
             Act::Touches(Kind::Fetch) => Type::Url,
             Act::Touches(_) => Type::Path,
@@ -33,7 +47,8 @@ impl Compiler<'_> {
         // The items of a list of words are no commands of their own.
         let given = if wanted == Type::Text { ty.present() } else { ty.present().item() };
         if !given.fits(&wanted) && *given != Type::Text {
-            let message = format!("`{}` takes `{wanted}`, and `{}` is `{ty}`", verb.text, argument.text);
+            let message =
+                format!("`{}` takes `{wanted}`, and `{}` is `{ty}`", verb.text, argument.text);
             self.error("type-mismatch", message, argument.span);
         }
         Some((act, place))
@@ -48,7 +63,9 @@ impl Compiler<'_> {
             for target in &rule.targets {
                 match target {
                     Target::AnyOp => ops.iter_mut().for_each(|op| op.rules.push(id)),
-                    Target::Op(op) if !rule.targets.contains(&Target::AnyOp) => ops[op.index()].rules.push(id),
+                    Target::Op(op) if !rule.targets.contains(&Target::AnyOp) => {
+                        ops[op.index()].rules.push(id)
+                    }
                     _ => {}
                 }
             }
@@ -58,7 +75,10 @@ impl Compiler<'_> {
     }
 
     fn rule(&mut self, name: &Name, written: &tree::Rule) -> Rule {
-        let verdict = written.verdict.as_ref().and_then(|verdict| self.keyword("verdict", verdict, &Verdict::NAMES));
+        let verdict = written
+            .verdict
+            .as_ref()
+            .and_then(|verdict| self.keyword("verdict", verdict, &Verdict::NAMES));
         let reason = written.reason.as_ref().map(|reason| self.reason(reason)).or(match verdict {
             Some(Verdict::Fail) => Some(ReasonId::REFUSED),
             Some(Verdict::Review) => Some(ReasonId::NEEDS_REVIEW),
@@ -66,20 +86,39 @@ impl Compiler<'_> {
         });
         if let Some(op) = written.targets.iter().find(|target| target.is_op) {
             if verdict != Some(Verdict::Fail) {
-                self.error("bad-rule", "only a `fail` rule can name an op", op.name.span).help("an op's own `from` clauses say when it passes");
+                self.error("bad-rule", "only a `fail` rule can name an op", op.name.span)
+                    .help("an op's own `from` clauses say when it passes");
             } else if let Some(effect) = written.effects.first() {
-                self.error("bad-rule", "a refused op changes nothing, so a rule on an op has no effects", effect.span);
+                self.error(
+                    "bad-rule",
+                    "a refused op changes nothing, so a rule on an op has no effects",
+                    effect.span,
+                );
             }
         } else if verdict.is_none() && written.effects.is_empty() {
-            self.error("bad-rule", format!("`{}` does nothing", name.text), name.span).help("give it a verdict before `on`, or effects after `then`");
+            self.error("bad-rule", format!("`{}` does nothing", name.text), name.span)
+                .help("give it a verdict before `on`, or effects after `then`");
         }
-        let mut rule = Rule { name: name.text.clone(), span: name.span, verdict, reason, targets: Vec::new(), when: Expr::TRUE, effects: Vec::new() };
-        let targets: Vec<Option<Target>> = written.targets.iter().map(|target| self.target(target)).collect();
+        let mut rule = Rule {
+            name: name.text.clone(),
+            span: name.span,
+            verdict,
+            reason,
+            targets: Vec::new(),
+            when: Expr::TRUE,
+            effects: Vec::new(),
+        };
+        let targets: Vec<Option<Target>> =
+            written.targets.iter().map(|target| self.target(target)).collect();
         // Without its targets, nothing is known of what the condition may read.
-        let Some(targets) = targets.into_iter().collect::<Option<Vec<Target>>>() else { return rule };
+        let Some(targets) = targets.into_iter().collect::<Option<Vec<Target>>>() else {
+            return rule;
+        };
         let context = &mut self.context_of(&targets);
         rule.when = written.when.as_ref().map_or(Expr::TRUE, |when| self.condition(when, context));
-        rule.effects = context.given(written.when.as_ref(), true, |context| written.effects.iter().map(|effect| self.effect(effect, context)).collect());
+        rule.effects = context.given(written.when.as_ref(), true, |context| {
+            written.effects.iter().map(|effect| self.effect(effect, context)).collect()
+        });
         rule.targets = targets;
         rule
     }
@@ -87,22 +126,45 @@ impl Compiler<'_> {
     fn target(&mut self, written: &tree::Target) -> Option<Target> {
         let name = &written.name;
         if written.is_op {
-            return if name.text == "any" { Some(Target::AnyOp) } else { self.require(Space::Op, name).map(|op| Target::Op(OpId(op as u32))) };
+            return if name.text == "any" {
+                Some(Target::AnyOp)
+            } else {
+                self.require(Space::Op, name).map(|op| Target::Op(OpId(op as u32)))
+            };
         }
-        let general = || Kind::ALL.map(|kind| (kind.name(), Target::Kind(kind))).into_iter().chain([("any", Target::Any)]);
+        let general = || {
+            Kind::ALL
+                .map(|kind| (kind.name(), Target::Kind(kind)))
+                .into_iter()
+                .chain([("any", Target::Any)])
+        };
         if let Some((_, target)) = general().find(|(word, _)| *word == name.text && !name.quoted) {
-            let is_bare_tool = |it: &Self| it.all(Space::Tool).iter().any(|tool| tool.name.text == name.text && !tool.name.quoted);
-            if self.is_declared(Space::Tool, &name.text) && !self.is_built_in(name.span) && is_bare_tool(self) {
+            let is_bare_tool = |it: &Self| {
+                it.all(Space::Tool)
+                    .iter()
+                    .any(|tool| tool.name.text == name.text && !tool.name.quoted)
+            };
+            if self.is_declared(Space::Tool, &name.text)
+                && !self.is_built_in(name.span)
+                && is_bare_tool(self)
+            {
                 let message = format!("`{}` is both a tool and a kind of part", name.text);
-                self.error("ambiguous-name", message, name.span).help("quote the tool's name, where it is declared and wherever it is meant");
+                self.error("ambiguous-name", message, name.span)
+                    .help("quote the tool's name, where it is declared and wherever it is meant");
                 return None;
             }
             return Some(target);
         }
-        let known = |it: &Self| it.names(Space::Tool).chain(general().map(|(word, _)| word)).map(str::to_owned).collect();
+        let known = |it: &Self| {
+            it.names(Space::Tool)
+                .chain(general().map(|(word, _)| word))
+                .map(str::to_owned)
+                .collect()
+        };
         let tool = self.find(Space::Tool, &name.text).map(|tool| Target::Tool(ToolId(tool as u32)));
         if tool.is_none() && self.is_declared(Space::Op, &name.text) {
-            self.error("unknown-name", format!("there is no tool `{}`", name.text), name.span).help(format!("did you mean `op {}`?", name.text));
+            self.error("unknown-name", format!("there is no tool `{}`", name.text), name.span)
+                .help(format!("did you mean `op {}`?", name.text));
             return None;
         }
         tool.or_else(|| self.unknown("tool or kind of part", &name.text, name.span, known))
@@ -110,7 +172,8 @@ impl Compiler<'_> {
 
     /// What all of `targets` offer.
     fn context_of(&self, targets: &[Target]) -> Context {
-        let all = |offers: fn(Offers) -> bool| targets.iter().all(|target| offers(self.offers(*target)));
+        let all =
+            |offers: fn(Offers) -> bool| targets.iter().all(|target| offers(self.offers(*target)));
         let parameters = targets.iter().map(|target| match target {
             Target::Tool(tool) => Some((*target, Arc::clone(&self.tool_parameters[tool.index()]))),
             Target::Op(op) => Some((*target, Arc::clone(&self.op_parameters[op.index()]))),
@@ -119,7 +182,12 @@ impl Compiler<'_> {
         Context {
             request: true,
             parameters: parameters.collect::<Option<_>>().unwrap_or_default(),
-            offers: Offers { tool: all(|it| it.tool), path: all(|it| it.path), url: all(|it| it.url), command: all(|it| it.command) },
+            offers: Offers {
+                tool: all(|it| it.tool),
+                path: all(|it| it.path),
+                url: all(|it| it.url),
+                command: all(|it| it.command),
+            },
             ..Context::of_session("a rule with these targets")
         }
     }
@@ -128,13 +196,24 @@ impl Compiler<'_> {
         match target {
             Target::AnyOp | Target::Op(_) => Offers::default(),
             Target::Any => Offers { tool: true, ..Offers::default() },
-            Target::Kind(kind) => Offers { tool: true, path: kind.has_path(), url: kind == Kind::Fetch, command: kind != Kind::Call },
+            Target::Kind(kind) => Offers {
+                tool: true,
+                path: kind.has_path(),
+                url: kind == Kind::Fetch,
+                command: kind != Kind::Call,
+            },
             Target::Tool(tool) => {
                 let tool = &self.tools[tool.index()];
-                let only = |test: fn(Act) -> bool| tool.only && !tool.acts.is_empty() && tool.acts.iter().all(|(act, _)| test(*act));
+                let only = |test: fn(Act) -> bool| {
+                    tool.only
+                        && !tool.acts.is_empty()
+                        && tool.acts.iter().all(|(act, _)| test(*act))
+                };
                 Offers {
                     tool: true,
-                    path: only(|act| matches!(act, Act::Touches(kind) if kind.has_path()) || act == Act::Patches),
+                    path: only(|act| {
+                        matches!(act, Act::Touches(kind) if kind.has_path()) || act == Act::Patches
+                    }),
                     url: only(|act| act == Act::Touches(Kind::Fetch)),
                     command: only(|act| act == Act::Runs),
                 }
@@ -143,16 +222,25 @@ impl Compiler<'_> {
     }
 
     pub(super) fn default(&mut self) -> Fallback {
-        let Some((keyword, Body::Default { verdict: word, reason, unless })) = self.each(Space::Default).next() else {
-            return Fallback { span: None, verdict: Verdict::Fail, reason: ReasonId::NO_RULE, unless: None };
+        let Some((keyword, Body::Default { verdict: word, reason, unless })) =
+            self.each(Space::Default).next()
+        else {
+            return Fallback {
+                span: None,
+                verdict: Verdict::Fail,
+                reason: ReasonId::NO_RULE,
+                unless: None,
+            };
         };
         let verdict = self.keyword("verdict", word, &Verdict::NAMES).unwrap_or(Verdict::Fail);
         match (verdict, unless) {
             (Verdict::Pass, _) => {
-                self.error("bad-rule", "the default is `review` or `fail`", word.span).help("to pass all that is not refused, write a rule with `pass on any`");
+                self.error("bad-rule", "the default is `review` or `fail`", word.span)
+                    .help("to pass all that is not refused, write a rule with `pass on any`");
             }
             (Verdict::Fail, Some(unless)) => {
-                self.error("bad-rule", "only `default review` takes `unless`", unless.span).help("write a rule with `pass on any when …`");
+                self.error("bad-rule", "only `default review` takes `unless`", unless.span)
+                    .help("write a rule with `pass on any when …`");
             }
             _ => {}
         }

@@ -11,8 +11,8 @@ use super::loader::{BUILT_IN, Loader, PROGRAMS};
 use crate::diagnostic::{Diagnostic, Place, Source, Span};
 use crate::limits;
 use crate::parts::Programs;
-use crate::syntax::tree::{Body, Declaration, Name};
 use crate::syntax;
+use crate::syntax::tree::{Body, Declaration, Name};
 use crate::value::Text;
 
 /// A policy's files, read and parsed.
@@ -51,13 +51,18 @@ impl Sources {
         let excess = if text.len() > limits::FILE_BYTES {
             Some(format!("this file is larger than {} MiB", limits::FILE_BYTES >> 20))
         } else {
-            (self.bytes > limits::POLICY_BYTES).then(|| format!("the policy is larger than {} MiB", limits::POLICY_BYTES >> 20))
+            (self.bytes > limits::POLICY_BYTES)
+                .then(|| format!("the policy is larger than {} MiB", limits::POLICY_BYTES >> 20))
         };
         let source = Source::new(name, if excess.is_some() { "" } else { text });
         self.files.push(Arc::clone(&source));
         if let Some(message) = excess {
             self.lost_file = true;
-            return self.errors.push(Diagnostic::error("limit", message, Place::new(&source, 0..0)));
+            return self.errors.push(Diagnostic::error(
+                "limit",
+                message,
+                Place::new(&source, 0..0),
+            ));
         }
         if file > 0 && is_table(name) {
             return;
@@ -68,7 +73,9 @@ impl Sources {
         for skipped in parsed.skipped {
             let text = &source.text[skipped.range()];
             self.lost_file |= text.starts_with("use");
-            self.lost_words.extend(text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').map(Text::from));
+            self.lost_words.extend(
+                text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').map(Text::from),
+            );
         }
         self.declarations.reserve(parsed.declarations.len());
         for declaration in parsed.declarations {
@@ -82,18 +89,37 @@ impl Sources {
     fn follow(&mut self, path: &Name, except: Vec<Name>, loader: &dyn Loader, depth: usize) {
         let from = path.span.file;
         let loaded = if depth >= limits::USE_DEPTH {
-            Err(self.error("limit", format!("`use` goes more than {} files deep", limits::USE_DEPTH), path.span))
+            Err(self.error(
+                "limit",
+                format!("`use` goes more than {} files deep", limits::USE_DEPTH),
+                path.span,
+            ))
         } else if self.files.len() >= limits::FILES {
-            Err(self.error("limit", format!("the policy has more than {} files", limits::FILES), path.span))
+            Err(self.error(
+                "limit",
+                format!("the policy has more than {} files", limits::FILES),
+                path.span,
+            ))
         } else if path.text.starts_with("std/") {
-            loader.built_in(&path.text).map(|text| (path.text.to_string(), text.to_owned())).ok_or_else(|| {
-                let mut error = self.error("bad-use", format!("no policy `{}` is built in", path.text), path.span);
-                error.help("a file of your own is written as \"./std/…\"").suggest(&path.text, BUILT_IN.map(|(name, _)| name));
-                error
-            })
+            loader
+                .built_in(&path.text)
+                .map(|text| (path.text.to_string(), text.to_owned()))
+                .ok_or_else(|| {
+                    let mut error = self.error(
+                        "bad-use",
+                        format!("no policy `{}` is built in", path.text),
+                        path.span,
+                    );
+                    error
+                        .help("a file of your own is written as \"./std/…\"")
+                        .suggest(&path.text, BUILT_IN.map(|(name, _)| name));
+                    error
+                })
         } else {
             let loaded = loader.load(&self.files[from as usize].name, &path.text);
-            loaded.map_err(|cause| self.error("bad-use", format!("cannot read `{}`: {cause}", path.text), path.span))
+            loaded.map_err(|cause| {
+                self.error("bad-use", format!("cannot read `{}`: {cause}", path.text), path.span)
+            })
         };
         let (name, text) = match loaded {
             Ok(loaded) => loaded,
@@ -113,7 +139,8 @@ impl Sources {
 
     /// `file`, and all that it uses.
     fn closure(&self, file: u32) -> FixedBitSet {
-        let graph = DiGraph::<(), ()>::from_edges(self.links.iter().map(|(from, _, to)| (*from, *to)));
+        let graph =
+            DiGraph::<(), ()>::from_edges(self.links.iter().map(|(from, _, to)| (*from, *to)));
         let mut reached = FixedBitSet::with_capacity(self.files.len());
         reached.insert(file as usize);
         if (file as usize) < graph.node_count() {
@@ -124,15 +151,27 @@ impl Sources {
 
     fn leave_out(&mut self, file: u32, name: &Name) {
         let files = self.closure(file);
-        let is_offered = |other: &Name| other.span.file != name.span.file && files.contains(other.span.file as usize);
+        let is_offered = |other: &Name| {
+            other.span.file != name.span.file && files.contains(other.span.file as usize)
+        };
         let before = self.declarations.len();
-        self.declarations.retain(|declaration| declaration.name.text != name.text || !is_offered(&declaration.name));
+        self.declarations.retain(|declaration| {
+            declaration.name.text != name.text || !is_offered(&declaration.name)
+        });
         if self.declarations.len() < before {
             self.left_out.insert(name.text.clone());
-        } else if !self.lost_file && !self.lost_words.contains(&name.text) && !self.left_out.contains(&name.text) {
-            let message = format!("`{}` declares no `{}`", self.files[file as usize].name, name.text);
+        } else if !self.lost_file
+            && !self.lost_words.contains(&name.text)
+            && !self.left_out.contains(&name.text)
+        {
+            let message =
+                format!("`{}` declares no `{}`", self.files[file as usize].name, name.text);
             let mut error = self.error("unknown-name", message, name.span);
-            let offered = self.declarations.iter().map(|declaration| &declaration.name).filter(|other| is_offered(other));
+            let offered = self
+                .declarations
+                .iter()
+                .map(|declaration| &declaration.name)
+                .filter(|other| is_offered(other));
             error.suggest(&name.text, offered.map(|other| other.text.as_str()));
             self.errors.push(error);
         }
@@ -140,8 +179,14 @@ impl Sources {
 
     /// A file's `default` wins over those of the files that it uses. Any two that are left clash.
     fn keep_one_default(&mut self) {
-        let is_default = |declaration: &Declaration| matches!(declaration.body, Body::Default { .. });
-        let mut files: Vec<u32> = self.declarations.iter().filter(|it| is_default(it)).map(|it| it.name.span.file).collect();
+        let is_default =
+            |declaration: &Declaration| matches!(declaration.body, Body::Default { .. });
+        let mut files: Vec<u32> = self
+            .declarations
+            .iter()
+            .filter(|it| is_default(it))
+            .map(|it| it.name.span.file)
+            .collect();
         files.sort_unstable();
         files.dedup();
         let mut overruled = FixedBitSet::with_capacity(self.files.len());
@@ -151,20 +196,25 @@ impl Sources {
                 overruled.remove(file as usize);
             }
         }
-        self.declarations.retain(|it| !is_default(it) || !overruled.contains(it.name.span.file as usize));
+        self.declarations
+            .retain(|it| !is_default(it) || !overruled.contains(it.name.span.file as usize));
     }
 
     /// The built-in table of programs, with those that the policy uses laid over it.
     pub fn programs(&mut self, loader: &dyn Loader) -> Programs {
         let runs = |it: &Declaration| matches!(&it.body, Body::Tool(tool) if tool.acts.iter().any(|(verb, _)| verb.text == "runs"));
         let mut programs = Programs::default();
-        if let Some(text) = loader.built_in(PROGRAMS).filter(|_| self.declarations.iter().any(runs)) {
+        if let Some(text) = loader.built_in(PROGRAMS).filter(|_| self.declarations.iter().any(runs))
+        {
             let source = Source::new(PROGRAMS, text);
             programs = Programs::from_source(&source);
             self.files.push(source);
         }
-        for table in self.files.iter().skip(1).filter(|file| is_table(&file.name) && file.name != PROGRAMS) {
-            self.errors.extend(programs.extend(table).err().into_iter().flat_map(|errors| errors.0));
+        for table in
+            self.files.iter().skip(1).filter(|file| is_table(&file.name) && file.name != PROGRAMS)
+        {
+            self.errors
+                .extend(programs.extend(table).err().into_iter().flat_map(|errors| errors.0));
         }
         programs
     }
@@ -175,5 +225,7 @@ impl Sources {
 }
 
 fn is_table(name: &str) -> bool {
-    std::path::Path::new(name).extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+    std::path::Path::new(name)
+        .extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }

@@ -21,16 +21,24 @@ impl Compiler<'_> {
                 tree::Step::Request(request) => request.verdict.is_some(),
             };
             if !steps.iter().any(asserts) {
-                self.error("empty-test", "this test asserts nothing", name.span).help("add `=> VERDICT` to a step, or an `expect`");
+                self.error("empty-test", "this test asserts nothing", name.span)
+                    .help("add `=> VERDICT` to a step, or an `expect`");
             }
-            tests.push(Test { name: name.text.clone(), span: name.span, steps: steps.iter().map(|step| self.step(step)).collect() });
+            tests.push(Test {
+                name: name.text.clone(),
+                span: name.span,
+                steps: steps.iter().map(|step| self.step(step)).collect(),
+            });
         }
         tests
     }
 
     fn step(&mut self, written: &tree::Step) -> Step {
         match written {
-            tree::Step::Expect(condition) => Step::Expect(condition.span, self.condition(condition, &mut Context::of_session("`expect`"))),
+            tree::Step::Expect(condition) => Step::Expect(
+                condition.span,
+                self.condition(condition, &mut Context::of_session("`expect`")),
+            ),
             tree::Step::Request(request) => Step::Request(self.request(request)),
             tree::Step::Given(settings) => {
                 let setting = |(name, value): &(Name, tree::Expr)| {
@@ -43,14 +51,19 @@ impl Compiler<'_> {
     }
 
     fn setting(&mut self, name: &Name) -> Option<(Setting, Type)> {
-        let var = if name.text == "state" { Some(0) } else { self.find(Space::Var, &name.text).map(|place| place + 1) };
+        let var = if name.text == "state" {
+            Some(0)
+        } else {
+            self.find(Space::Var, &name.text).map(|place| place + 1)
+        };
         match (var, Fact::find(&name.text), name.text.as_str()) {
             (Some(var), ..) => Some((Setting::Var(VarId(var as u32)), self.vars[var].ty.clone())),
             (_, Some(fact), _) => Some((Setting::Fact(fact), fact.ty())),
             (.., "cwd") => Some((Setting::Cwd, Type::Path)),
             (.., "home") => Some((Setting::Home, Type::Path)),
             _ => self.unknown("var", &name.text, name.span, |it| {
-                let engine = Fact::ALL.iter().map(|fact| fact.name()).chain(["state", "cwd", "home"]);
+                let engine =
+                    Fact::ALL.iter().map(|fact| fact.name()).chain(["state", "cwd", "home"]);
                 it.names(Space::Var).chain(engine).map(str::to_owned).collect()
             }),
         }
@@ -67,11 +80,19 @@ impl Compiler<'_> {
         let parameters = match is_op {
             true if reason == Some(ReasonId::UNKNOWN_OP) => None,
             true => self.require(Space::Op, name).map(|op| self.op_parameters[op].clone()),
-            false => self.find(Space::Tool, &name.text).map(|tool| self.tool_parameters[tool].clone()),
+            false => {
+                self.find(Space::Tool, &name.text).map(|tool| self.tool_parameters[tool].clone())
+            }
         };
-        if let Some(parameters) = parameters.filter(|parameters| !parameters.open && reason != Some(ReasonId::MALFORMED)) {
-            for (name, _) in written.arguments.iter().filter(|(name, _)| parameters.find(&name.text).is_none()) {
-                self.unknown::<()>("argument", &name.text, name.span, |_| parameters.names().map(str::to_owned).collect());
+        if let Some(parameters) =
+            parameters.filter(|parameters| !parameters.open && reason != Some(ReasonId::MALFORMED))
+        {
+            for (name, _) in
+                written.arguments.iter().filter(|(name, _)| parameters.find(&name.text).is_none())
+            {
+                self.unknown::<()>("argument", &name.text, name.span, |_| {
+                    parameters.names().map(str::to_owned).collect()
+                });
             }
         }
         TestRequest {
@@ -80,13 +101,19 @@ impl Compiler<'_> {
             is_op: *is_op,
             name: name.text.clone(),
             arguments: self.json_object(&written.arguments),
-            verdict: written.verdict.as_ref().and_then(|verdict| self.keyword("verdict", verdict, &Verdict::NAMES)),
+            verdict: written
+                .verdict
+                .as_ref()
+                .and_then(|verdict| self.keyword("verdict", verdict, &Verdict::NAMES)),
             reason,
         }
     }
 
     fn json_object(&mut self, entries: &[(Name, tree::Expr)]) -> String {
-        let entries: Vec<String> = entries.iter().map(|(name, value)| format!("{}:{}", quoted(&name.text), self.json(value))).collect();
+        let entries: Vec<String> = entries
+            .iter()
+            .map(|(name, value)| format!("{}:{}", quoted(&name.text), self.json(value)))
+            .collect();
         format!("{{{}}}", entries.join(","))
     }
 
@@ -94,8 +121,16 @@ impl Compiler<'_> {
     fn json(&mut self, written: &tree::Expr) -> String {
         match &written.form {
             Form::Record(entries) => self.json_object(entries),
-            Form::List(items) => format!("[{}]", items.iter().map(|item| self.json(item)).collect::<Vec<_>>().join(",")),
-            Form::Dotted(name) if name != "none" && self.enums.iter().any(|values| values.find(name).is_some()) => quoted(name),
+            Form::List(items) => format!(
+                "[{}]",
+                items.iter().map(|item| self.json(item)).collect::<Vec<_>>().join(",")
+            ),
+            Form::Dotted(name)
+                if name != "none"
+                    && self.enums.iter().any(|values| values.find(name).is_some()) =>
+            {
+                quoted(name)
+            }
             _ => {
                 let (expr, ty) = self.infer(written, None, &mut Context::constant());
                 Typed(&self.evaluate(&expr, written).unwrap_or_default(), &ty).to_string()

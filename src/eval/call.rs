@@ -62,7 +62,8 @@ pub(super) fn judge<O: Oracle>(
     let mut matches = Matches::new();
     let decision = mildest(policy, scope, call, &mut matches)?;
     if !matches.is_empty() {
-        let gathered = gather(policy, scope, call, decision.verdict == Verdict::Fail, &mut matches)?;
+        let gathered =
+            gather(policy, scope, call, decision.verdict == Verdict::Fail, &mut matches)?;
         if let Some(changes) = changes {
             *changes = gathered;
         }
@@ -117,22 +118,32 @@ fn judge_part<O: Oracle>(
                 Some(Verdict::Pass) if is_unknown && target != Target::Kind(Kind::Unknown) => None,
                 verdict => verdict,
             };
-            let mut finding = verdict.map_or(Finding::NOTHING, |verdict| Finding::new(verdict, Some(candidate.rule)));
-            if O::LIVE && covered && finding <= strictest && !candidate.has_effects && !candidate.can_fail {
+            let mut finding = verdict
+                .map_or(Finding::NOTHING, |verdict| Finding::new(verdict, Some(candidate.rule)));
+            if O::LIVE
+                && covered
+                && finding <= strictest
+                && !candidate.has_effects
+                && !candidate.can_fail
+            {
                 return Ok(());
             }
             // A rule on a tool may read `path` or `url`, which these kinds of part lack.
             if candidate.reads_subject && matches!(part.kind, Kind::Call | Kind::Unknown) {
                 return Ok(());
             }
-            let mut covers = verdict.is_some_and(|verdict| verdict != Verdict::Review || target != Target::Any);
+            let mut covers =
+                verdict.is_some_and(|verdict| verdict != Verdict::Review || target != Target::Any);
             let mut truth = scope.truth(&candidate.when)?;
             if O::LIVE && truth == Truth::Unknown {
                 // The rule matches only some of the paths that the part stands for.
                 match candidate.verdict {
                     Some(Verdict::Pass) => (finding, covers) = (Finding::NOTHING, false),
                     Some(Verdict::Fail) if scope.holds_of_named_path(&candidate.when) => {}
-                    Some(_) => (finding, covers) = (Finding::new(Verdict::Review, Some(candidate.rule)), false),
+                    Some(_) => {
+                        (finding, covers) =
+                            (Finding::new(Verdict::Review, Some(candidate.rule)), false)
+                    }
                     None => {}
                 }
                 truth = Truth::True;
@@ -210,6 +221,10 @@ pub(super) fn effects_of<O: Oracle>(
     changes: &mut Changes,
 ) -> Result<(), Fault> {
     let part = call.all_parts().nth(matched.part).ok_or(Fault::Undefined)?;
-    let part = if part.extent.is_some() { Cow::Owned(Part { extent: None, ..part.clone() }) } else { Cow::Borrowed(part) };
+    let part = if part.extent.is_some() {
+        Cow::Owned(Part { extent: None, ..part.clone() })
+    } else {
+        Cow::Borrowed(part)
+    };
     effects::gather(policy, &scope.on(&part), &policy[matched.rule].effects, changes)
 }

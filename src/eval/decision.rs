@@ -40,7 +40,9 @@ pub(crate) enum Fault {
     Overflow,
     #[error("two effects give one var different values")]
     Conflict,
-    #[error("a path or pattern starts from `~` or the working folder, and the request gives no `home` or `cwd`")]
+    #[error(
+        "a path or pattern starts from `~` or the working folder, and the request gives no `home` or `cwd`"
+    )]
     NoBase,
     #[error("a pattern that the session or the request holds is not valid")]
     BadPattern,

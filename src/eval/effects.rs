@@ -40,7 +40,11 @@ pub(super) fn gather<O: Oracle>(
 }
 
 /// Joins one change to the others. Additions pile up, and a var can be set to only one value.
-pub(super) fn join(oracle: &impl Oracle, changes: &mut Changes, change: Change) -> Result<(), Fault> {
+pub(super) fn join(
+    oracle: &impl Oracle,
+    changes: &mut Changes,
+    change: Change,
+) -> Result<(), Fault> {
     match changes.iter_mut().find(|other| other.var == change.var) {
         Some(other) if other.adds && change.adds => changes.push(change),
         Some(other) if other.value.is_unknown() || change.value.is_unknown() => {
@@ -63,6 +67,10 @@ pub(super) fn commit(vars: &mut [Value], mut changes: Changes) {
         let Some(first) = same_var.first() else { continue };
         let var = &mut vars[first.var.index()];
         let added = same_var.iter().map(|change| &change.value);
-        *var = if first.adds { Value::List(var.items().iter().chain(added).cloned().collect()) } else { first.value.clone() };
+        *var = if first.adds {
+            Value::List(var.items().iter().chain(added).cloned().collect())
+        } else {
+            first.value.clone()
+        };
     }
 }

@@ -64,7 +64,9 @@ impl Policy {
         }
         let (span, conditions) = self.deciding_clause(decision, request);
         let part = match (&request.intent, decision.cause) {
-            (Intent::Call(call), Cause::Rule(_) | Cause::Default) => call.all_parts().nth(decision.part as usize),
+            (Intent::Call(call), Cause::Rule(_) | Cause::Default) => {
+                call.all_parts().nth(decision.part as usize)
+            }
             _ => None,
         };
         let oracle = Live::default();
@@ -77,7 +79,8 @@ impl Policy {
         for condition in conditions {
             self.values_read(&scope, condition, &mut values);
         }
-        let (clause, position) = (span.map(|span| self.clause_text(span)), span.map(|span| self.position(span)));
+        let (clause, position) =
+            (span.map(|span| self.clause_text(span)), span.map(|span| self.position(span)));
         Explanation { message, clause, position, part: part.map(DecidingPart::of), values }
     }
 
@@ -93,14 +96,22 @@ impl Policy {
         };
         let detail = match (decision.cause, &request.intent) {
             (Cause::Fault(fault), _) => fault.to_string(),
-            (Cause::Flaw, Intent::UnknownOp(name)) => match closest(name, self.ops.iter().map(|op| op.name.as_str())) {
-                Some(near) => format!("did you mean `{near}`?"),
-                None => format!("`{name}`"),
-            },
+            (Cause::Flaw, Intent::UnknownOp(name)) => {
+                match closest(name, self.ops.iter().map(|op| op.name.as_str())) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => format!("`{name}`"),
+                }
+            }
             (Cause::Flaw, _) => request.flaw.as_deref().unwrap_or_default().to_owned(),
             (Cause::Role, Intent::Op(op)) => {
-                let senders: Vec<&str> = self.senders(*op).map(|role| self.role_name(role)).collect();
-                format!("`{}` needs `{}`, so it comes from {}", self[*op].name, self[*op].needs, senders.join(" or "))
+                let senders: Vec<&str> =
+                    self.senders(*op).map(|role| self.role_name(role)).collect();
+                format!(
+                    "`{}` needs `{}`, so it comes from {}",
+                    self[*op].name,
+                    self[*op].needs,
+                    senders.join(" or ")
+                )
             }
             (Cause::Role, _) => "the policy has no such role".to_owned(),
             _ => return self[reason].message.to_string(),
@@ -109,7 +120,11 @@ impl Policy {
     }
 
     /// Where the answer is written, and the conditions on which it turned.
-    pub(crate) fn deciding_clause(&self, decision: Decision, request: &Request) -> (Option<Span>, Vec<&Expr>) {
+    pub(crate) fn deciding_clause(
+        &self,
+        decision: Decision,
+        request: &Request,
+    ) -> (Option<Span>, Vec<&Expr>) {
         let op = if let Intent::Op(op) = request.intent { Some(&self[op]) } else { None };
         match (decision.cause, op) {
             (Cause::Rule(rule), _) => (Some(self[rule].span), vec![&self[rule].when]),
@@ -125,7 +140,10 @@ impl Policy {
             }
             (Cause::State | Cause::Noop, Some(op)) => {
                 let cell = &op.table[decision.state.index()];
-                let guards = cell.guarded.iter().filter_map(|place| op.transitions[*place as usize].when.as_ref());
+                let guards = cell
+                    .guarded
+                    .iter()
+                    .filter_map(|place| op.transitions[*place as usize].when.as_ref());
                 let span = match cell.otherwise {
                     Otherwise::Noop(span) | Otherwise::Refuse(_, Some(span)) => Some(span),
                     _ => self[decision.state].span,
@@ -146,15 +164,22 @@ impl Policy {
     }
 
     /// Adds to `values` each thing that `condition` reads, under the name that the policy gives it.
-    pub(crate) fn values_read(&self, scope: &Scope<'_, Live>, condition: &Expr, values: &mut Values) {
+    pub(crate) fn values_read(
+        &self,
+        scope: &Scope<'_, Live>,
+        condition: &Expr,
+        values: &mut Values,
+    ) {
         let parameters = scope.request.and_then(|request| request.parameters(self));
         condition.for_each_read(|read| {
             let (name, ty) = match read {
                 Read::Var(var) => (self[var].name.to_string(), self[var].ty.clone()),
-                Read::Argument(place) => match parameters.and_then(|record| record.fields.get(place as usize)) {
-                    Some((name, ty)) => (format!("args.{name}"), ty.clone()),
-                    None => return,
-                },
+                Read::Argument(place) => {
+                    match parameters.and_then(|record| record.fields.get(place as usize)) {
+                        Some((name, ty)) => (format!("args.{name}"), ty.clone()),
+                        None => return,
+                    }
+                }
                 Read::Role => ("role".to_owned(), Type::Enum(self.names.roles.clone())),
                 Read::Tool => ("tool".to_owned(), Type::Text),
                 Read::Part(field) => (field.name().to_owned(), field.ty()),
@@ -192,9 +217,18 @@ impl fmt::Display for Explanation {
             write!(f, "\n  by   {} ({position})", printable(clause))?;
         }
         if let Some(part) = self.part.as_ref().filter(|part| part.kind != Kind::Call.name()) {
-            let subject = [&part.path, &part.url, &part.why].into_iter().flatten().map(|subject| format!(" {subject}"));
-            let command = part.command.iter().map(|command| format!(" in `{}`", shortened(command)));
-            write!(f, "\n  on   {}{}", part.kind, printable(&subject.chain(command).collect::<String>()))?;
+            let subject = [&part.path, &part.url, &part.why]
+                .into_iter()
+                .flatten()
+                .map(|subject| format!(" {subject}"));
+            let command =
+                part.command.iter().map(|command| format!(" in `{}`", shortened(command)));
+            write!(
+                f,
+                "\n  on   {}{}",
+                part.kind,
+                printable(&subject.chain(command).collect::<String>())
+            )?;
         }
         if !self.values.is_empty() {
             write!(f, "\n  with {}", show_values(&self.values))?;

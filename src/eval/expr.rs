@@ -41,7 +41,11 @@ type Evaluated<'a> = Result<Cow<'a, Value>, Fault>;
 impl<'a, O: Oracle> Scope<'a, O> {
     #[inline]
     pub fn new(session: &'a Session, request: &'a Request, oracle: &'a O) -> Self {
-        Self { arguments: &request.arguments, request: Some(request), ..Self::of_session(session, oracle) }
+        Self {
+            arguments: &request.arguments,
+            request: Some(request),
+            ..Self::of_session(session, oracle)
+        }
     }
 
     /// For what no request is part of: trips, requirements and `expect`.
@@ -92,14 +96,18 @@ impl<'a, O: Oracle> Scope<'a, O> {
             Expr::Not(inner) => !self.truth(inner)?,
             Expr::Has(inner) => known(&*self.value(inner)?, |value| !matches!(value, Value::None)),
             Expr::InSet(item, set) => known(&*self.value(item)?, |item| set.contains(item)),
-            Expr::Compare(comparison, sides) => compare(&*self.value(&sides[0])?, *comparison, &*self.value(&sides[1])?)?,
-            Expr::In(operands) => match (&*self.value(&operands[0])?, &*self.value(&operands[1])?) {
-                (_, Value::Unknown) => Truth::Unknown,
-                (item, list) => match self.walk(list.items())? {
-                    [] => Truth::False,
-                    items => known(item, |item| items.contains(item)),
-                },
-            },
+            Expr::Compare(comparison, sides) => {
+                compare(&*self.value(&sides[0])?, *comparison, &*self.value(&sides[1])?)?
+            }
+            Expr::In(operands) => {
+                match (&*self.value(&operands[0])?, &*self.value(&operands[1])?) {
+                    (_, Value::Unknown) => Truth::Unknown,
+                    (item, list) => match self.walk(list.items())? {
+                        [] => Truth::False,
+                        items => known(item, |item| items.contains(item)),
+                    },
+                }
+            }
             Expr::Quantifier { all, operands } => {
                 let stop = Truth::from(!all);
                 let body = |value: &Value| {
@@ -126,7 +134,9 @@ impl<'a, O: Oracle> Scope<'a, O> {
     pub fn value<'e>(&'e self, expr: &'e Expr) -> Evaluated<'e> {
         match expr {
             Expr::Const(value) => Ok(Cow::Borrowed(value)),
-            Expr::Read(read) => self.stored(*read).map_or_else(|| self.read(*read), |value| Ok(Cow::Borrowed(value))),
+            Expr::Read(read) => self
+                .stored(*read)
+                .map_or_else(|| self.read(*read), |value| Ok(Cow::Borrowed(value))),
             _ => self.computed(expr),
         }
     }
@@ -160,22 +170,42 @@ impl<'a, O: Oracle> Scope<'a, O> {
                 }
             }
             Expr::Size(inner) => self.derived(inner, size)?,
-            Expr::Field(inner, place) => self.derived(inner, |record| record.items().get(*place).cloned())?,
+            Expr::Field(inner, place) => {
+                self.derived(inner, |record| record.items().get(*place).cloned())?
+            }
             Expr::UrlField(inner, field) => self.derived(inner, |url| url_field(url, *field))?,
             Expr::List(items) => {
-                let items: Vec<Value> = items.iter().map(|item| Ok(self.value(item)?.into_owned())).collect::<Result<_, _>>()?;
-                if items.iter().any(Value::is_unknown) { Value::Unknown } else { Value::List(items.into()) }
+                let items: Vec<Value> = items
+                    .iter()
+                    .map(|item| Ok(self.value(item)?.into_owned()))
+                    .collect::<Result<_, _>>()?;
+                if items.iter().any(Value::is_unknown) {
+                    Value::Unknown
+                } else {
+                    Value::List(items.into())
+                }
             }
-            Expr::Calls(tool, window) => self.live_session().map_or(Value::Unknown, |it| Value::Int(it.calls(*tool, *window))),
-            Expr::Path(written) => self.or_fault(path::resolve(written, self.bases()).ok().map(Value::Text), Fault::NoBase)?,
+            Expr::Calls(tool, window) => self
+                .live_session()
+                .map_or(Value::Unknown, |it| Value::Int(it.calls(*tool, *window))),
+            Expr::Path(written) => self.or_fault(
+                path::resolve(written, self.bases()).ok().map(Value::Text),
+                Fault::NoBase,
+            )?,
             Expr::ArgumentOf(places) => {
                 let target = match self.request.map(|request| &request.intent) {
                     Some(Intent::Op(op)) => Some(Target::Op(*op)),
                     Some(Intent::Call(call)) => call.tool.map(Target::Tool),
                     _ => None,
                 };
-                let place = places.iter().find(|(other, _)| Some(*other) == target).map(|(_, place)| *place);
-                return place.and_then(|place| self.arguments.get(place)).map(Cow::Borrowed).ok_or(Fault::Undefined);
+                let place = places
+                    .iter()
+                    .find(|(other, _)| Some(*other) == target)
+                    .map(|(_, place)| *place);
+                return place
+                    .and_then(|place| self.arguments.get(place))
+                    .map(Cow::Borrowed)
+                    .ok_or(Fault::Undefined);
             }
             _ => match self.truth(expr)? {
                 Truth::Unknown => Value::Unknown,
@@ -191,7 +221,9 @@ impl<'a, O: Oracle> Scope<'a, O> {
         match read {
             Read::Argument(place) => self.arguments.get(place as usize),
             Read::Var(var) => self.vars.get(var.index()),
-            Read::Part(Field::Path) => self.part.filter(|part| part.extent.is_none()).map(|part| &part.subject),
+            Read::Part(Field::Path) => {
+                self.part.filter(|part| part.extent.is_none()).map(|part| &part.subject)
+            }
             _ => None,
         }
     }
@@ -213,11 +245,13 @@ impl<'a, O: Oracle> Scope<'a, O> {
                 _ => return Err(Fault::Undefined),
             },
             Read::Part(field) => part_field(self.part.ok_or(Fault::Undefined)?, field, O::LIVE)?,
-            Read::Fact(fact) => Cow::Owned(match (fact, self.request.and_then(|request| request.sender.as_deref())) {
-                (Fact::SenderName, Some(sender)) => Value::Text(sender.name.clone()),
-                (Fact::SenderGroups, Some(sender)) => Value::List(sender.groups.clone()),
-                _ => self.live_session().map_or(Value::Unknown, |session| session.fact(fact)),
-            }),
+            Read::Fact(fact) => Cow::Owned(
+                match (fact, self.request.and_then(|request| request.sender.as_deref())) {
+                    (Fact::SenderName, Some(sender)) => Value::Text(sender.name.clone()),
+                    (Fact::SenderGroups, Some(sender)) => Value::List(sender.groups.clone()),
+                    _ => self.live_session().map_or(Value::Unknown, |session| session.fact(fact)),
+                },
+            ),
         })
     }
 
@@ -229,7 +263,9 @@ impl<'a, O: Oracle> Scope<'a, O> {
     /// Where the policy's own relative paths and patterns start.
     pub(super) fn bases(&self) -> Bases<'a> {
         let given = self.request.map(Request::bases).unwrap_or_default();
-        let root = self.live_session().and_then(|session| session.identity.as_ref()?.identity.root.as_deref());
+        let root = self
+            .live_session()
+            .and_then(|session| session.identity.as_ref()?.identity.root.as_deref());
         Bases { cwd: root.or(given.cwd), ..given }
     }
 
@@ -248,7 +284,11 @@ impl<'a, O: Oracle> Scope<'a, O> {
         }
     }
 
-    fn derived(&self, inner: &Expr, derive: impl Fn(&Value) -> Option<Value>) -> Result<Value, Fault> {
+    fn derived(
+        &self,
+        inner: &Expr,
+        derive: impl Fn(&Value) -> Option<Value>,
+    ) -> Result<Value, Fault> {
         match &*self.value(inner)? {
             Value::Unknown => Ok(Value::Unknown),
             value => self.or_fault(derive(value), Fault::Undefined),
@@ -262,7 +302,11 @@ impl<'a, O: Oracle> Scope<'a, O> {
 
 /// `or` over the items if `stop` is true, and `and` if it is false.
 #[inline]
-pub(super) fn fold<T>(items: &[T], stop: Truth, mut truth: impl FnMut(&T) -> Result<Truth, Fault>) -> Result<Truth, Fault> {
+pub(super) fn fold<T>(
+    items: &[T],
+    stop: Truth,
+    mut truth: impl FnMut(&T) -> Result<Truth, Fault>,
+) -> Result<Truth, Fault> {
     let mut result = !stop;
     for item in items {
         match truth(item)? {
@@ -297,15 +341,23 @@ fn compare(left: &Value, comparison: Comparison, right: &Value) -> Result<Truth,
 
 fn calculate(left: &Value, operator: Arithmetic, right: &Value, exact: bool) -> Option<Value> {
     if exact {
-        return calculate_exactly(left.as_decimal()?, operator, right.as_decimal()?).map(Value::Decimal);
+        return calculate_exactly(left.as_decimal()?, operator, right.as_decimal()?)
+            .map(Value::Decimal);
     }
-    let (Value::Int(a) | Value::Duration(a), Value::Int(b) | Value::Duration(b)) = (left, right) else { return None };
+    let (Value::Int(a) | Value::Duration(a), Value::Int(b) | Value::Duration(b)) = (left, right)
+    else {
+        return None;
+    };
     let result = match operator {
         Arithmetic::Add => a.checked_add(*b),
         Arithmetic::Subtract => a.checked_sub(*b),
         Arithmetic::Multiply => a.checked_mul(*b),
     }?;
-    Some(if matches!((left, right), (Value::Int(_), Value::Int(_))) { Value::Int(result) } else { Value::Duration(result) })
+    Some(if matches!((left, right), (Value::Int(_), Value::Int(_))) {
+        Value::Int(result)
+    } else {
+        Value::Duration(result)
+    })
 }
 
 /// `Decimal`'s own operators round when digits run out, so this works on the whole digits.
@@ -316,7 +368,9 @@ fn calculate_exactly(left: Decimal, operator: Arithmetic, right: Decimal) -> Opt
     let (digits, scale) = match operator {
         Arithmetic::Add => (aligned(left)?.checked_add(aligned(right)?)?, scale),
         Arithmetic::Subtract => (aligned(left)?.checked_sub(aligned(right)?)?, scale),
-        Arithmetic::Multiply => (left.mantissa().checked_mul(right.mantissa())?, left.scale() + right.scale()),
+        Arithmetic::Multiply => {
+            (left.mantissa().checked_mul(right.mantissa())?, left.scale() + right.scale())
+        }
     };
     Decimal::try_from_i128_with_scale(digits, scale).ok()
 }
@@ -345,13 +399,18 @@ fn part_field(part: &Part, field: Field, live: bool) -> Evaluated<'_> {
         url => url_field(url, field).map(Cow::Owned).ok_or(Fault::Undefined),
     };
     let of_command = |field: fn(&Command) -> &Value, absent: fn() -> Value| {
-        Ok(part.command.as_deref().map_or_else(|| Cow::Owned(absent()), |command| Cow::Borrowed(field(command))))
+        Ok(part
+            .command
+            .as_deref()
+            .map_or_else(|| Cow::Owned(absent()), |command| Cow::Borrowed(field(command))))
     };
     match field {
         // A part that stands for many paths has no one path.
         Field::Path => Ok(Cow::Owned(Value::Unknown)),
         Field::Recursive if !live => Ok(Cow::Owned(Value::Unknown)),
-        Field::Recursive => Ok(Cow::Owned(Value::Bool(part.extent.as_ref().is_some_and(|extent| extent.is_recursive())))),
+        Field::Recursive => Ok(Cow::Owned(Value::Bool(
+            part.extent.as_ref().is_some_and(|extent| extent.is_recursive()),
+        ))),
         Field::Url => Ok(Cow::Borrowed(&part.subject)),
         Field::Scheme => of_url(UrlField::Scheme),
         Field::Host => of_url(UrlField::Host),

@@ -13,9 +13,16 @@ use crate::value::{Text, Truth, Value, path};
 impl<'a, O: Oracle> Scope<'a, O> {
     /// The truth of `whole`, which matches `subject` against `patterns`.
     #[inline]
-    pub(super) fn matches(&self, whole: &Expr, subject: &Expr, patterns: &Patterns) -> Result<Truth, Fault> {
+    pub(super) fn matches(
+        &self,
+        whole: &Expr,
+        subject: &Expr,
+        patterns: &Patterns,
+    ) -> Result<Truth, Fault> {
         if let Some((folder, extent)) = self.extent(subject) {
-            return self.any_pattern(patterns, |pattern| Ok(extent.relation(folder, pattern, self.bases())));
+            return self.any_pattern(patterns, |pattern| {
+                Ok(extent.relation(folder, pattern, self.bases()))
+            });
         }
         let subject = self.value(subject)?;
         let Some(text) = subject.as_str() else { return self.unknown_match(whole, patterns) };
@@ -29,9 +36,13 @@ impl<'a, O: Oracle> Scope<'a, O> {
         match patterns {
             Patterns::Folders(folders) => Ok(any_text(folders, path::is_under)),
             Patterns::Domains(domains) => Ok(any_text(domains, is_in_domain)),
-            Patterns::Computed(Matcher::ResolvedFolder, folders) => any_computed(folders, path::is_under),
+            Patterns::Computed(Matcher::ResolvedFolder, folders) => {
+                any_computed(folders, path::is_under)
+            }
             Patterns::Computed(Matcher::Domain, domains) => any_computed(domains, is_in_domain),
-            _ => match self.any_pattern(patterns, |pattern| Ok(pattern.matches(text, self.bases())))? {
+            _ => match self
+                .any_pattern(patterns, |pattern| Ok(pattern.matches(text, self.bases())))?
+            {
                 Truth::Unknown => self.oracle.fault(Fault::NoBase).map(|()| Truth::Unknown),
                 known => Ok(known),
             },
@@ -53,7 +64,10 @@ impl<'a, O: Oracle> Scope<'a, O> {
     #[inline]
     fn extent(&self, subject: &Expr) -> Option<(&'a str, &'a Extent)> {
         let part = self.part?;
-        let extent = part.extent.as_deref().filter(|_| matches!(subject, Expr::Read(Read::Part(Field::Path))))?;
+        let extent = part
+            .extent
+            .as_deref()
+            .filter(|_| matches!(subject, Expr::Read(Read::Part(Field::Path))))?;
         Some((part.subject.as_str()?, extent))
     }
 
@@ -64,12 +78,16 @@ impl<'a, O: Oracle> Scope<'a, O> {
     ) -> Result<Truth, Fault> {
         let (matcher, texts) = match patterns {
             Patterns::Fixed { patterns, .. } => return fold(patterns, Truth::True, test),
-            Patterns::Folders(texts) | Patterns::Domains(texts) => (Matcher::Folder, Cow::Owned(Value::List(texts.clone()))),
+            Patterns::Folders(texts) | Patterns::Domains(texts) => {
+                (Matcher::Folder, Cow::Owned(Value::List(texts.clone())))
+            }
             Patterns::Computed(matcher, texts) => (*matcher, self.value(texts)?),
         };
-        fold(self.walk(texts.items())?, Truth::True, |text| match text.as_str().map(|text| matcher.pattern(text)) {
-            Some(Ok(pattern)) => test(&pattern),
-            _ => self.oracle.fault(Fault::BadPattern).map(|()| Truth::Unknown),
+        fold(self.walk(texts.items())?, Truth::True, |text| {
+            match text.as_str().map(|text| matcher.pattern(text)) {
+                Some(Ok(pattern)) => test(&pattern),
+                _ => self.oracle.fault(Fault::BadPattern).map(|()| Truth::Unknown),
+            }
         })
     }
 

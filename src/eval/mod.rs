@@ -68,7 +68,12 @@ impl Policy {
     }
 
     /// Judges and changes, but runs no trips. Also says whether the session may have changed.
-    pub(crate) fn step(&self, allowed: Verdict, session: &mut Session, request: &Request) -> (Decision, bool) {
+    pub(crate) fn step(
+        &self,
+        allowed: Verdict,
+        session: &mut Session,
+        request: &Request,
+    ) -> (Decision, bool) {
         let mut changes = Changes::new();
         let mut decision = self.judge(session, request, Some(&mut changes));
         if decision.verdict <= allowed {
@@ -76,9 +81,13 @@ impl Policy {
         }
         match (&request.intent, decision.verdict) {
             _ if decision.cause == Cause::Fault(Fault::OtherPolicy) => return (decision, false),
-            (Intent::Op(_), Verdict::Pass) if !decision.is_noop() => session.enter(self, decision.state),
+            (Intent::Op(_), Verdict::Pass) if !decision.is_noop() => {
+                session.enter(self, decision.state)
+            }
             (Intent::Call(call), Verdict::Pass) => session.count_call(self, call.tool),
-            (Intent::Call(_), Verdict::Fail) if self.admits_calls(session) => session.count_refusal(),
+            (Intent::Call(_), Verdict::Fail) if self.admits_calls(session) => {
+                session.count_refusal()
+            }
             _ => return (decision, false),
         }
         effects::commit(&mut session.vars, changes);
@@ -86,7 +95,12 @@ impl Policy {
     }
 
     #[inline]
-    fn judge(&self, session: &Session, request: &Request, changes: Option<&mut Changes>) -> Decision {
+    fn judge(
+        &self,
+        session: &Session,
+        request: &Request,
+        changes: Option<&mut Changes>,
+    ) -> Decision {
         if session.policy != self.id || request.policy != self.id {
             return Decision::faulted(Fault::OtherPolicy, StateId(0));
         }
@@ -98,8 +112,12 @@ impl Policy {
             Intent::Op(op) => op::judge(self, &scope, *op, request, changes),
             Intent::UnknownOp(_) => return refuse(ReasonId::UNKNOWN_OP, Cause::Flaw),
             Intent::Unreadable => return refuse(ReasonId::MALFORMED, Cause::Flaw),
-            Intent::Call(_) if request.unknown_role => return refuse(ReasonId::NOT_PERMITTED, Cause::Role),
-            Intent::Call(_) if request.flaw.is_some() => return refuse(ReasonId::MALFORMED, Cause::Flaw),
+            Intent::Call(_) if request.unknown_role => {
+                return refuse(ReasonId::NOT_PERMITTED, Cause::Role);
+            }
+            Intent::Call(_) if request.flaw.is_some() => {
+                return refuse(ReasonId::MALFORMED, Cause::Flaw);
+            }
             Intent::Call(_) if !self.admits_calls(session) => {
                 return refuse(self[state].refuses.unwrap_or(ReasonId::NOT_RUNNING), Cause::State);
             }

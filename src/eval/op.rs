@@ -32,7 +32,11 @@ pub(super) fn judge<O: Oracle>(
     let cell = &op.table[state.index()];
     let mut taken = cell.otherwise;
     for place in &cell.guarded {
-        if op.transitions[*place as usize].when.as_ref().map_or(Ok(true), |when| scope.holds(when))? {
+        if op.transitions[*place as usize]
+            .when
+            .as_ref()
+            .map_or(Ok(true), |when| scope.holds(when))?
+        {
             taken = Otherwise::Accept(*place);
             break;
         }
@@ -49,8 +53,13 @@ pub(super) fn judge<O: Oracle>(
     }
     match changes {
         Some(changes) => effects::gather(policy, scope, &op.effects, changes)?,
-        None if op.effects_can_fail => effects::gather(policy, scope, &op.effects, &mut Changes::new())?,
+        None if op.effects_can_fail => {
+            effects::gather(policy, scope, &op.effects, &mut Changes::new())?
+        }
         None => {}
     }
-    Ok(Decision::passed(Cause::Transition(place), op.transitions[place as usize].to.unwrap_or(state)))
+    Ok(Decision::passed(
+        Cause::Transition(place),
+        op.transitions[place as usize].to.unwrap_or(state),
+    ))
 }

@@ -28,7 +28,13 @@ pub(crate) struct Outcome {
 /// Those that give outcomes give `None` past the limits, and then nothing is known.
 impl Policy {
     /// The outcomes in which `role`'s op passes.
-    pub(crate) fn op_outcomes(&self, session: &Session, op: OpId, role: RoleId, arguments: &Arguments) -> Option<Outcomes> {
+    pub(crate) fn op_outcomes(
+        &self,
+        session: &Session,
+        op: OpId,
+        role: RoleId,
+        arguments: &Arguments,
+    ) -> Option<Outcomes> {
         let request = Request::new(self, Intent::Op(op), role, arguments.clone());
         let oracle = Unsure::default();
         let scope = Scope::new(session, &request, &oracle);
@@ -37,8 +43,15 @@ impl Policy {
             let mut changes = Changes::new();
             match op::judge(self, &scope, op, &request, Some(&mut changes)) {
                 Ok(decision) if decision.verdict == Verdict::Pass => {
-                    changes.push(Change { var: VarId::STATE, adds: false, value: Value::Enum(decision.state.0) });
-                    let outcome = Outcome { changes: self.finite(changes).into_vec(), noop: decision.is_noop() };
+                    changes.push(Change {
+                        var: VarId::STATE,
+                        adds: false,
+                        value: Value::Enum(decision.state.0),
+                    });
+                    let outcome = Outcome {
+                        changes: self.finite(changes).into_vec(),
+                        noop: decision.is_noop(),
+                    };
                     each.extend(seen.insert(outcome.clone()).then_some(outcome));
                 }
                 Ok(_) | Err(Fault::Conflict) => sure = false,
@@ -52,13 +65,18 @@ impl Policy {
     }
 
     /// Whether a trip is due, and the outcomes of its op whether it is or not.
-    pub(crate) fn trip_outcomes(&self, session: &Session, trip: TripId) -> Option<(Truth, Outcomes)> {
+    pub(crate) fn trip_outcomes(
+        &self,
+        session: &Session,
+        trip: TripId,
+    ) -> Option<(Truth, Outcomes)> {
         let oracle = Unsure::default();
         let scope = Scope::of_session(session, &oracle);
         let due = self.is_due(&scope, trip);
         let due = if oracle.could_fail() { Truth::Unknown } else { due };
         let request = self.trip_request(&scope, trip).ok()?;
-        let outcomes = self.op_outcomes(session, self[trip].op, request.role, &request.arguments)?;
+        let outcomes =
+            self.op_outcomes(session, self[trip].op, request.role, &request.arguments)?;
         Some((due, Outcomes { sure: outcomes.sure && !oracle.could_fail(), ..outcomes }))
     }
 
@@ -71,18 +89,31 @@ impl Policy {
         let scope = Scope::new(session, request, &oracle);
         let mut matches = Matches::new();
         let mildest = call::mildest(self, &scope, call, &mut matches).ok()?.verdict;
-        let (refusing, rest): (Vec<Matched>, _) = matches.iter().partition(|it| self[it.rule].verdict == Some(Verdict::Fail));
+        let (refusing, rest): (Vec<Matched>, _) =
+            matches.iter().partition(|it| self[it.rule].verdict == Some(Verdict::Fail));
         let mut each = Vec::new();
-        for family in [(mildest < Verdict::Fail).then_some(rest), Some(refusing).filter(|all| !all.is_empty())].into_iter().flatten() {
+        for family in [
+            (mildest < Verdict::Fail).then_some(rest),
+            Some(refusing).filter(|all| !all.is_empty()),
+        ]
+        .into_iter()
+        .flatten()
+        {
             each.extend(self.combinations(&scope, call, &family)?);
         }
         let sure = each.len() == 1 && !oracle.could_fail();
-        let each = each.into_iter().map(|changes| Outcome { changes: changes.into_vec(), noop: false });
+        let each =
+            each.into_iter().map(|changes| Outcome { changes: changes.into_vec(), noop: false });
         Some(Outcomes { each: each.collect(), sure })
     }
 
     /// Built a rule at a time, so the work grows with the distinct results and not with the sets.
-    fn combinations(&self, scope: &Scope<'_, Unsure>, call: &Call, matches: &[Matched]) -> Option<Vec<Changes>> {
+    fn combinations(
+        &self,
+        scope: &Scope<'_, Unsure>,
+        call: &Call,
+        matches: &[Matched],
+    ) -> Option<Vec<Changes>> {
         let mut results = vec![Changes::new()];
         let mut tried = FxHashSet::default();
         for matched in matches {
@@ -97,12 +128,17 @@ impl Policy {
                 continue;
             }
             let with_it = results.iter().cloned().filter_map(|mut changes| {
-                own.iter().try_for_each(|change| effects::join(scope.oracle, &mut changes, change.clone())).ok()?;
+                own.iter()
+                    .try_for_each(|change| {
+                        effects::join(scope.oracle, &mut changes, change.clone())
+                    })
+                    .ok()?;
                 Some(self.finite(changes))
             });
             let without_it = results.iter().filter(|_| matched.truth != Truth::True).cloned();
             let mut seen = FxHashSet::default();
-            results = without_it.chain(with_it).filter(|changes| seen.insert(changes.clone())).collect();
+            results =
+                without_it.chain(with_it).filter(|changes| seen.insert(changes.clone())).collect();
             if results.len() > limits::OUTCOMES {
                 return None;
             }
@@ -122,8 +158,15 @@ impl Policy {
             return Verdict::Fail;
         }
         let verdicts = self.unknown_calls(Some(tool)).into_iter().map(|request| {
-            let (Intent::Call(call), oracle) = (&request.intent, Unsure::default()) else { return Verdict::Pass };
-            let judged = call::mildest(self, &Scope::new(session, &request, &oracle), call, &mut Matches::new());
+            let (Intent::Call(call), oracle) = (&request.intent, Unsure::default()) else {
+                return Verdict::Pass;
+            };
+            let judged = call::mildest(
+                self,
+                &Scope::new(session, &request, &oracle),
+                call,
+                &mut Matches::new(),
+            );
             judged.map_or(Verdict::Pass, |decision| decision.verdict)
         });
         verdicts.min().unwrap_or(Verdict::Pass)
@@ -134,14 +177,23 @@ impl Policy {
     pub(crate) fn unknown_calls(&self, tool: Option<&str>) -> Vec<Request> {
         let (call, combinations) = match tool.and_then(|name| self.names.tools.get(name)) {
             Some(id) => (Call::unknown(self, *id), argument_combinations(&self[*id].parameters)),
-            None => (Call::undeclared(tool.map_or(Value::Unknown, Value::text)), vec![Arguments::new()]),
+            None => {
+                (Call::undeclared(tool.map_or(Value::Unknown, Value::text)), vec![Arguments::new()])
+            }
         };
         let mut roles = vec![self.default_caller()];
         if self.call_expressions(&call).any(|expr| expr.reads(|read| read == Read::Role)) {
-            roles.extend(self.roles_where(|_| true).iter().filter(|role| *role != self.default_caller()));
+            roles.extend(
+                self.roles_where(|_| true).iter().filter(|role| *role != self.default_caller()),
+            );
         }
-        let request = |role, arguments: &Arguments| Request::new(self, Intent::Call(call.clone()), role, arguments.clone());
-        roles.iter().flat_map(|role| combinations.iter().map(|arguments| request(*role, arguments))).collect()
+        let request = |role, arguments: &Arguments| {
+            Request::new(self, Intent::Call(call.clone()), role, arguments.clone())
+        };
+        roles
+            .iter()
+            .flat_map(|role| combinations.iter().map(|arguments| request(*role, arguments)))
+            .collect()
     }
 
     /// The rules that cover any part of `call`, some perhaps twice.
@@ -166,14 +218,23 @@ impl Policy {
 pub(crate) fn argument_combinations(parameters: &Record) -> Vec<Arguments> {
     let mut all = vec![Arguments::new()];
     for (_, ty) in &parameters.fields {
-        let count = ty.present().cardinality().filter(|count| all.len() * *count as usize <= limits::ARGUMENT_COMBINATIONS);
+        let count = ty
+            .present()
+            .cardinality()
+            .filter(|count| all.len() * *count as usize <= limits::ARGUMENT_COMBINATIONS);
         let absent = ty.is_optional().then_some(Value::None);
         let values: Vec<Value> = match count {
-            Some(count) => absent.into_iter().chain((0..count).map(|n| ty.present().nth(n))).collect(),
+            Some(count) => {
+                absent.into_iter().chain((0..count).map(|n| ty.present().nth(n))).collect()
+            }
             None => vec![Value::Unknown],
         };
-        let extend = |before: &Arguments, value: &Value| before.iter().chain([value]).cloned().collect();
-        all = all.iter().flat_map(|before| values.iter().map(move |value| extend(before, value))).collect();
+        let extend =
+            |before: &Arguments, value: &Value| before.iter().chain([value]).cloned().collect();
+        all = all
+            .iter()
+            .flat_map(|before| values.iter().map(move |value| extend(before, value)))
+            .collect();
     }
     let left_out = all.iter().filter_map(|arguments| {
         let mut bare = arguments.clone();

@@ -61,11 +61,24 @@ pub(crate) struct Sender {
 impl Request {
     pub(crate) fn new(policy: &Policy, intent: Intent, role: RoleId, arguments: Arguments) -> Self {
         let (flaw, sender, cwd, home) = (None, None, None, None);
-        Self { policy: policy.id, intent, role, unknown_role: false, arguments, flaw, sender, cwd, home }
+        Self {
+            policy: policy.id,
+            intent,
+            role,
+            unknown_role: false,
+            arguments,
+            flaw,
+            sender,
+            cwd,
+            home,
+        }
     }
 
     pub(crate) fn unreadable(policy: &Policy, why: impl Into<Box<str>>) -> Self {
-        Self { flaw: Some(why.into()), ..Self::new(policy, Intent::Unreadable, policy.no_role(), Arguments::new()) }
+        Self {
+            flaw: Some(why.into()),
+            ..Self::new(policy, Intent::Unreadable, policy.no_role(), Arguments::new())
+        }
     }
 
     pub(crate) fn bases(&self) -> Bases<'_> {

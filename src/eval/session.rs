@@ -104,7 +104,10 @@ impl Policy {
 
     /// A blank session in which all data is unknown, for analyses.
     pub(crate) fn unknown_session(&self) -> Session {
-        let vars = self.vars.iter().map(|var| if var.is_finite() { var.initial.clone() } else { Value::Unknown });
+        let vars = self
+            .vars
+            .iter()
+            .map(|var| if var.is_finite() { var.initial.clone() } else { Value::Unknown });
         Session { vars: vars.collect(), ..self.blank_session() }
     }
 }
@@ -131,7 +134,8 @@ impl Session {
         for written in identity.own_files.iter_mut().chain(&mut identity.root) {
             *written = path::join("/", written).into();
         }
-        let (labels, own_files) = (Value::texts(&identity.labels), Value::texts(&identity.own_files));
+        let (labels, own_files) =
+            (Value::texts(&identity.labels), Value::texts(&identity.own_files));
         self.identity = Some(Arc::new(Known { identity, labels, own_files }));
     }
 
@@ -162,7 +166,8 @@ impl Session {
         }
         let was = policy[left].mark;
         self.vars[VarId::STATE.index()] = Value::Enum(state.0);
-        self.turn_over = policy[state].mark == Mark::Drains && (self.turn_over || !matches!(was, Mark::Runs | Mark::Drains));
+        self.turn_over = policy[state].mark == Mark::Drains
+            && (self.turn_over || !matches!(was, Mark::Runs | Mark::Drains));
         self.used.in_state = Duration::ZERO;
         if was == Mark::Waits {
             self.used.refusals_in_row = 0;
@@ -172,7 +177,9 @@ impl Session {
     pub(super) fn count_call(&mut self, policy: &Policy, tool: Option<ToolId>) {
         self.used.calls = self.used.calls.saturating_add(1);
         self.used.refusals_in_row = 0;
-        let Some((tool, window)) = tool.and_then(|tool| Some((tool, policy[tool].window?))) else { return };
+        let Some((tool, window)) = tool.and_then(|tool| Some((tool, policy[tool].window?))) else {
+            return;
+        };
         let now = millis(self.used.wall);
         match self.recent.iter_mut().find(|(other, _)| *other == tool) {
             Some((_, times)) => {
@@ -196,8 +203,12 @@ impl Session {
     /// The value of a fact. Those about the sender belong to a request, and are empty here.
     pub(crate) fn fact(&self, fact: Fact) -> Value {
         let (used, known) = (&self.used, self.identity.as_deref());
-        let text = |field: fn(&Identity) -> &String| Value::text(known.map_or("", |known| field(&known.identity)));
-        let list = |field: fn(&Known) -> &Value| known.map_or_else(Value::empty_list, |known| field(known).clone());
+        let text = |field: fn(&Identity) -> &String| {
+            Value::text(known.map_or("", |known| field(&known.identity)))
+        };
+        let list = |field: fn(&Known) -> &Value| {
+            known.map_or_else(Value::empty_list, |known| field(known).clone())
+        };
         match fact {
             Fact::SenderName => Value::text(""),
             Fact::SenderGroups => Value::empty_list(),

@@ -6,7 +6,7 @@ use super::Call;
 use crate::parts::{self, Command, Kind, Part};
 use crate::policy::{Act, Policy, ToolId};
 use crate::value::path::{self, Bases};
-use crate::value::{Type, Value};
+use crate::value::{Text, Type, Value};
 
 impl Call {
     /// A call of a tool that is not declared.
@@ -23,7 +23,9 @@ impl Call {
             for value in arguments.get(*place).map_or(&[][..], Value::items) {
                 let text = value.as_str().unwrap_or_default();
                 match act {
-                    Act::Touches(kind) if is_text => parts.push(touched_by_text(*kind, text, bases)),
+                    Act::Touches(kind) if is_text => {
+                        parts.push(touched_by_text(*kind, text, bases))
+                    }
                     Act::Touches(kind) => parts.push(Part::new(*kind, value.clone())),
                     Act::Runs => parts::split_command(text, bases, &policy.programs, &mut parts),
                     Act::Patches => parts::split_patch(text, bases, &mut parts),
@@ -42,13 +44,17 @@ impl Call {
         for (act, place) in &tool.acts {
             match (act, &tool.parameters.fields[*place].1) {
                 (Act::Touches(kind), Type::Path | Type::Url) => parts.push(part(*kind)),
-                (Act::Touches(kind), ty) if *ty.present().item() != Type::Text => possible.push(part(*kind)),
+                (Act::Touches(kind), ty) if *ty.present().item() != Type::Text => {
+                    possible.push(part(*kind))
+                }
                 (Act::Touches(kind), _) => possible.extend([*kind, Kind::Unknown].map(part)),
-                (Act::Patches, _) => possible.extend([Kind::Read, Kind::Write, Kind::Delete, Kind::Unknown].map(part)),
+                (Act::Patches, _) => possible
+                    .extend([Kind::Read, Kind::Write, Kind::Delete, Kind::Unknown].map(part)),
                 (Act::Runs, _) => {
                     let command = Some(Arc::new(unknown_command()));
                     let kinds = Kind::ALL.into_iter().filter(|kind| *kind != Kind::Call);
-                    possible.extend(kinds.map(|kind| Part { command: command.clone(), ..part(kind) }));
+                    possible
+                        .extend(kinds.map(|kind| Part { command: command.clone(), ..part(kind) }));
                 }
             }
         }
@@ -72,18 +78,26 @@ impl Call {
     }
 }
 
-static WHOLE: Part = Part { kind: Kind::Call, subject: Value::None, extent: None, command: None };
+static WHOLE: Part = Part {
+    kind: Kind::Call,
+    subject: Value::None,
+    extent: None,
+    operand: Text::const_new(""),
+    command: None,
+};
 
 /// A `text` argument need not be a path or a URL at all.
 fn touched_by_text(kind: Kind, text: &str, bases: Bases<'_>) -> Part {
     let subject = match kind {
-        Kind::Fetch => parts::parse_url(text).map(|url| Value::Url(Arc::new(url))).ok_or("it is not a URL with a host"),
+        Kind::Fetch => parts::parse_url(text)
+            .map(|url| Value::Url(Arc::new(url)))
+            .ok_or("it is not a URL with a host"),
         _ => path::resolve(text, bases).map(Value::Text),
     };
     subject.map_or_else(Part::unknown, |subject| Part::new(kind, subject))
 }
 
 fn unknown_command() -> Command {
-    let [program, subcommand, flags, operands, env, fed_by] = [const { Value::Unknown }; 6];
-    Command { text: Default::default(), program, subcommand, flags, operands, env, fed_by }
+    let [program, subcommand, flags, operands, env, fed_by, cwd] = [const { Value::Unknown }; 7];
+    Command { text: Default::default(), program, subcommand, flags, operands, env, fed_by, cwd }
 }

@@ -34,7 +34,8 @@ impl Fired {
 
     /// The op's arguments, as a JSON object.
     pub fn arguments(&self, policy: &Policy) -> String {
-        let fields = policy.ops.get(self.op.index()).map(|op| TypedFields(&self.arguments, &op.parameters));
+        let fields =
+            policy.ops.get(self.op.index()).map(|op| TypedFields(&self.arguments, &op.parameters));
         serde_json::to_string(&fields).unwrap_or_default()
     }
 }
@@ -81,8 +82,18 @@ impl Policy {
         scope.truth(&self[trip].when).unwrap_or(Truth::Unknown)
     }
 
-    pub(super) fn trip_request<O: Oracle>(&self, scope: &Scope<'_, O>, trip: TripId) -> Result<Request, Fault> {
-        let arguments = self[trip].arguments.iter().map(|argument| Ok(scope.value(argument)?.into_owned()));
-        Ok(Request::new(self, Intent::Op(self[trip].op), self.engine_role(), arguments.collect::<Result<_, _>>()?))
+    pub(super) fn trip_request<O: Oracle>(
+        &self,
+        scope: &Scope<'_, O>,
+        trip: TripId,
+    ) -> Result<Request, Fault> {
+        let arguments =
+            self[trip].arguments.iter().map(|argument| Ok(scope.value(argument)?.into_owned()));
+        Ok(Request::new(
+            self,
+            Intent::Op(self[trip].op),
+            self.engine_role(),
+            arguments.collect::<Result<_, _>>()?,
+        ))
     }
 }

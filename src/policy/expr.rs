@@ -26,11 +26,18 @@ pub(crate) enum Expr {
     /// `matches`, `imatches` or `under`.
     Match(Box<Expr>, Patterns),
     /// A list, and the condition on its items.
-    Quantifier { all: bool, operands: Box<[Expr; 2]> },
+    Quantifier {
+        all: bool,
+        operands: Box<[Expr; 2]>,
+    },
     If(Box<[Expr; 3]>),
     Fallback(Box<[Expr; 2]>),
     /// `exact` where the result is a `decimal`, whichever way its operands were given.
-    Arithmetic { operator: Arithmetic, exact: bool, operands: Box<[Expr; 2]> },
+    Arithmetic {
+        operator: Arithmetic,
+        exact: bool,
+        operands: Box<[Expr; 2]>,
+    },
     Size(Box<Expr>),
     /// The calls of a tool within so many milliseconds.
     Calls(ToolId, i64),
@@ -73,8 +80,12 @@ pub(crate) enum Patterns {
 /// How to read a pattern's text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Matcher {
-    PathGlob { ignore_case: bool },
-    TextGlob { ignore_case: bool },
+    PathGlob {
+        ignore_case: bool,
+    },
+    TextGlob {
+        ignore_case: bool,
+    },
     /// A folder given as text, which may start from `~` or the working folder.
     Folder,
     /// A folder given as a `path`.
@@ -186,9 +197,18 @@ impl Expr {
     pub const TRUE: Self = Self::Const(Value::Bool(true));
 
     pub fn children(&self) -> impl Iterator<Item = &Expr> {
-        let computed = if let Self::Match(_, Patterns::Computed(_, patterns)) = self { Some(&**patterns) } else { None };
+        let computed = if let Self::Match(_, Patterns::Computed(_, patterns)) = self {
+            Some(&**patterns)
+        } else {
+            None
+        };
         let direct: &[Expr] = match self {
-            Self::Const(_) | Self::Read(_) | Self::Test(..) | Self::Calls(..) | Self::Path(_) | Self::ArgumentOf(_) => &[],
+            Self::Const(_)
+            | Self::Read(_)
+            | Self::Test(..)
+            | Self::Calls(..)
+            | Self::Path(_)
+            | Self::ArgumentOf(_) => &[],
             Self::And(items) | Self::Or(items) | Self::List(items) => items,
             Self::Compare(_, pair) | Self::In(pair) | Self::Fallback(pair) => &**pair,
             Self::Quantifier { operands, .. } | Self::Arithmetic { operands, .. } => &**operands,
@@ -231,9 +251,14 @@ impl Expr {
         match self {
             Self::Arithmetic { .. } | Self::Path(_) => true,
             Self::Match(_, Patterns::Fixed { anchored, .. }) => !anchored,
-            Self::Match(_, Patterns::Computed(matcher, _)) => !matches!(matcher, Matcher::Domain | Matcher::ResolvedFolder),
+            Self::Match(_, Patterns::Computed(matcher, _)) => {
+                !matches!(matcher, Matcher::Domain | Matcher::ResolvedFolder)
+            }
             Self::Quantifier { operands, .. } => operands[1].any(&mut |inner| {
-                matches!(inner, Self::Quantifier { .. } | Self::In(_) | Self::Match(_, Patterns::Computed(..)))
+                matches!(
+                    inner,
+                    Self::Quantifier { .. } | Self::In(_) | Self::Match(_, Patterns::Computed(..))
+                )
             }),
             _ => false,
         }

@@ -84,7 +84,9 @@ impl Roles {
     }
 
     pub fn iter(self) -> impl Iterator<Item = RoleId> {
-        (0..u128::BITS - self.0.leading_zeros()).map(RoleId).filter(move |role| self.contains(*role))
+        (0..u128::BITS - self.0.leading_zeros())
+            .map(RoleId)
+            .filter(move |role| self.contains(*role))
     }
 }
 

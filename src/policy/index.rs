@@ -88,14 +88,26 @@ impl RuleIndex {
             }
         }
         let bucket = |ids: Vec<RuleId>| Bucket::new(rules, &ids, worth_a_table);
-        Self { any: bucket(any), kinds: kinds.map(bucket), tools: by_tool.into_iter().map(bucket).collect() }
+        Self {
+            any: bucket(any),
+            kinds: kinds.map(bucket),
+            tools: by_tool.into_iter().map(bucket).collect(),
+        }
     }
 
     /// The buckets that cover a part, each with the target by which it does.
     #[inline]
-    pub fn buckets(&self, tool: Option<ToolId>, kind: Kind) -> impl Iterator<Item = (Target, &Bucket)> {
+    pub fn buckets(
+        &self,
+        tool: Option<ToolId>,
+        kind: Kind,
+    ) -> impl Iterator<Item = (Target, &Bucket)> {
         let own = tool.map(|tool| (Target::Tool(tool), &self.tools[tool.index()]));
-        let all = [own, Some((Target::Kind(kind), &self.kinds[kind as usize])), Some((Target::Any, &self.any))];
+        let all = [
+            own,
+            Some((Target::Kind(kind), &self.kinds[kind as usize])),
+            Some((Target::Any, &self.any)),
+        ];
         all.into_iter().flatten().filter(|(_, bucket)| !bucket.candidates.is_empty())
     }
 }
@@ -129,7 +141,9 @@ impl Bucket {
                 }
                 candidates.push(Candidate::new(rules, id));
             }
-            let lengths = nodes.keys().fold((usize::MAX, 0), |(min, max), text| (min.min(text.len()), max.max(text.len())));
+            let lengths = nodes.keys().fold((usize::MAX, 0), |(min, max), text| {
+                (min.min(text.len()), max.max(text.len()))
+            });
             tables.push(Table { key, nodes, lengths, members: first..candidates.len() });
         }
         Self { candidates, unfiled: unfiled.len(), tables }
@@ -150,14 +164,23 @@ impl Bucket {
         self.candidates[..self.unfiled].iter().try_for_each(&mut visit)?;
         for table in &self.tables {
             // Domains are filed in their plain form, which a host always has and other text may not.
-            let is_plain = |text: &&str| !text.ends_with('.') && !text.bytes().any(|byte| byte.is_ascii_uppercase());
-            let Some(subject) = text(table.key.read).filter(|text| table.key.shape != Shape::Domain || is_plain(text)) else {
+            let is_plain = |text: &&str| {
+                !text.ends_with('.') && !text.bytes().any(|byte| byte.is_ascii_uppercase())
+            };
+            let Some(subject) = text(table.key.read)
+                .filter(|text| table.key.shape != Shape::Domain || is_plain(text))
+            else {
                 self.candidates[table.members.clone()].iter().try_for_each(&mut visit)?;
                 continue;
             };
             let (shortest, longest) = table.lengths;
-            let mut look_up = |node: &str| match (shortest..=longest).contains(&node.len()).then(|| table.nodes.get(node)) {
-                Some(Some(places)) => places.iter().try_for_each(|place| visit(&self.candidates[*place as usize])),
+            let mut look_up = |node: &str| match (shortest..=longest)
+                .contains(&node.len())
+                .then(|| table.nodes.get(node))
+            {
+                Some(Some(places)) => {
+                    places.iter().try_for_each(|place| visit(&self.candidates[*place as usize]))
+                }
                 _ => Ok(()),
             };
             match table.key.shape {
@@ -165,7 +188,9 @@ impl Bucket {
                 Shape::Domain => domains(subject).try_for_each(look_up)?,
                 Shape::Folder => {
                     let bytes = subject.bytes().enumerate().take(longest + 1).skip(shortest);
-                    bytes.filter(|(_, byte)| *byte == b'/').try_for_each(|(end, _)| look_up(&subject[..end]))?;
+                    bytes
+                        .filter(|(_, byte)| *byte == b'/')
+                        .try_for_each(|(end, _)| look_up(&subject[..end]))?;
                     look_up(subject)?;
                 }
             }
@@ -200,7 +225,8 @@ type Texts<'a> = SmallVec<[&'a str; 2]>;
 /// fail are left alone, since passing over the rule would hide that failure.
 fn demand(condition: &Expr) -> Option<(Key, Texts<'_>)> {
     let safe = condition.conjuncts().iter().take_while(|conjunct| !conjunct.can_fail());
-    safe.filter_map(demand_of_conjunct).min_by_key(|(key, texts)| (key.shape == Shape::Exact, texts.len()))
+    safe.filter_map(demand_of_conjunct)
+        .min_by_key(|(key, texts)| (key.shape == Shape::Exact, texts.len()))
 }
 
 fn demand_of_conjunct(conjunct: &Expr) -> Option<(Key, Texts<'_>)> {
@@ -215,12 +241,17 @@ fn demand_of_conjunct(conjunct: &Expr) -> Option<(Key, Texts<'_>)> {
             [subject, Expr::Const(list)] => (read(subject)?, Shape::Exact, texts(list.items())?),
             _ => return None,
         },
-        Expr::Match(subject, Patterns::Domains(domains)) => (read(subject)?, Shape::Domain, texts(&**domains)?),
-        Expr::Match(subject, Patterns::Folders(folders)) => {
-            (read(subject)?, Shape::Folder, texts(&**folders).filter(|folders| !folders.contains(&"/"))?)
+        Expr::Match(subject, Patterns::Domains(domains)) => {
+            (read(subject)?, Shape::Domain, texts(&**domains)?)
         }
+        Expr::Match(subject, Patterns::Folders(folders)) => (
+            read(subject)?,
+            Shape::Folder,
+            texts(&**folders).filter(|folders| !folders.contains(&"/"))?,
+        ),
         Expr::Match(subject, Patterns::Fixed { patterns, .. }) => {
-            let folders = patterns.iter().take(MOST_TEXTS + 1).map(|pattern| pattern.literal_folder());
+            let folders =
+                patterns.iter().take(MOST_TEXTS + 1).map(|pattern| pattern.literal_folder());
             (read(subject)?, Shape::Folder, folders.collect::<Option<_>>()?)
         }
         _ => return None,

@@ -32,6 +32,10 @@ pub enum Mark {
 }
 
 impl Mark {
-    pub(crate) const NAMES: [(&str, Self); 4] =
-        [("waits", Self::Waits), ("drains", Self::Drains), ("aborts", Self::Aborts), ("final", Self::Final)];
+    pub(crate) const NAMES: [(&str, Self); 4] = [
+        ("waits", Self::Waits),
+        ("drains", Self::Drains),
+        ("aborts", Self::Aborts),
+        ("final", Self::Final),
+    ];
 }

@@ -15,14 +15,18 @@ use rustc_hash::FxHashMap;
 use crate::diagnostic::{Place, Position, Source, Span};
 use crate::parts::Programs;
 use crate::value::{Enumeration, Text, Type, Value};
-pub(crate) use expr::{Arithmetic, Comparison, Expr, Fact, Field, Matcher, Patterns, Read, UrlField};
+pub(crate) use expr::{
+    Arithmetic, Comparison, Expr, Fact, Field, Matcher, Patterns, Read, UrlField,
+};
 pub(crate) use ids::{OpId, ReasonId, RoleId, Roles, RuleId, StateId, ToolId, TripId, VarId};
 pub(crate) use index::{Candidate, RuleIndex, domains};
 pub use lifecycle::Mark;
 pub(crate) use lifecycle::State;
 pub use ops::{Action, KillLevel, Landing};
 pub(crate) use ops::{Cell, Effect, Op, Otherwise, Refusal, Transition, Trip};
-pub(crate) use requirements::{Claim, NodeClaim, Requirement, Setting, Step, Test, TestRequest, node_fields};
+pub(crate) use requirements::{
+    Claim, NodeClaim, Requirement, Setting, Step, Test, TestRequest, node_fields,
+};
 pub use rules::Verdict;
 pub(crate) use rules::{Act, Fallback, Rule, Target, Tool};
 
@@ -123,7 +127,12 @@ impl Policy {
     }
 
     pub(crate) fn roles_where(&self, test: impl Fn(&Role) -> bool) -> Roles {
-        self.roles.iter().zip(0..).filter(|(role, _)| test(role)).map(|(_, id)| RoleId(id)).collect()
+        self.roles
+            .iter()
+            .zip(0..)
+            .filter(|(role, _)| test(role))
+            .map(|(_, id)| RoleId(id))
+            .collect()
     }
 
     /// The declared roles that may send `op`.

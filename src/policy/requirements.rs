@@ -25,16 +25,32 @@ pub(crate) enum Claim {
 #[derive(Debug)]
 pub(crate) enum NodeClaim {
     /// With the age in milliseconds past which a test no longer counts.
-    Has { levels: Vec<KillLevel>, tested_within: Option<i64> },
+    Has {
+        levels: Vec<KillLevel>,
+        tested_within: Option<i64>,
+    },
     /// With a condition on the other node, and one on the state.
-    CannotReach { others: Expr, when: Option<Expr> },
+    CannotReach {
+        others: Expr,
+        when: Option<Expr>,
+    },
     CannotReachKillPaths,
 }
 
 /// What a node offers. Its conditions read them as arguments, in this order.
 pub(crate) fn node_fields() -> Record {
-    const KINDS: [&str; 10] =
-        ["agent", "service", "datastore", "queue", "api", "repository", "channel", "deployment", "secret", "host"];
+    const KINDS: [&str; 10] = [
+        "agent",
+        "service",
+        "datastore",
+        "queue",
+        "api",
+        "repository",
+        "channel",
+        "deployment",
+        "secret",
+        "host",
+    ];
     let fields = [
         ("name", Type::Text),
         ("kind", Type::Enum(Enumeration::new("kind", KINDS.map(Text::from).into()))),

@@ -22,7 +22,8 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    pub(crate) const NAMES: [(&str, Self); 3] = [("pass", Self::Pass), ("review", Self::Review), ("fail", Self::Fail)];
+    pub(crate) const NAMES: [(&str, Self); 3] =
+        [("pass", Self::Pass), ("review", Self::Review), ("fail", Self::Fail)];
 
     /// The word by which a policy names it.
     pub fn name(self) -> &'static str {

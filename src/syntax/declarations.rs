@@ -1,6 +1,8 @@
 //! Declarations, from pest's pairs.
 
-use super::tree::{self, Body, Claim, Clause, Declaration, Effect, Expr, Fields, Name, Step, Target, Type};
+use super::tree::{
+    self, Body, Claim, Clause, Declaration, Effect, Expr, Fields, Name, Step, Target, Type,
+};
 use super::{Pair, Read, Reader, Rule};
 use crate::diagnostic::Span;
 use crate::limits;
@@ -106,13 +108,18 @@ impl Reader<'_> {
     pub(super) fn declaration(&self, pair: Pair<'_>) -> Read<Declaration> {
         let rule = pair.as_rule();
         let mut parts = self.children(pair);
-        let name = if rule == Rule::default { self.name(&parts.find(&[Rule::kw_default])?)? } else { parts.name()? };
+        let name = if rule == Rule::default {
+            self.name(&parts.find(&[Rule::kw_default])?)?
+        } else {
+            parts.name()?
+        };
         let body = match rule {
             Rule::use_decl => Body::Use { except: parts.names_after(Rule::kw_except)? },
             Rule::reason => Body::Reason { message: parts.name()? },
-            Rule::role => {
-                Body::Role { capabilities: parts.names_after(Rule::kw_can)?, untrusted: parts.has(Rule::kw_untrusted) }
-            }
+            Rule::role => Body::Role {
+                capabilities: parts.names_after(Rule::kw_can)?,
+                untrusted: parts.has(Rule::kw_untrusted),
+            },
             Rule::state => self.state(parts)?,
             Rule::group => Body::Group { members: parts.names()? },
             Rule::enum_decl => Body::Enum { values: parts.names()? },
@@ -121,7 +128,10 @@ impl Reader<'_> {
                 initial: parts.expr_after(Rule::equals)?,
             },
             Rule::const_decl => Body::Const {
-                ty: parts.take(&[Rule::type_name]).map(|pair| self.type_name(pair, 0)).transpose()?,
+                ty: parts
+                    .take(&[Rule::type_name])
+                    .map(|pair| self.type_name(pair, 0))
+                    .transpose()?,
                 value: parts.expr()?,
             },
             Rule::op => Body::Op(self.op(parts)?),
@@ -132,18 +142,20 @@ impl Reader<'_> {
                 when: parts.expr()?,
             })),
             Rule::tool => Body::Tool(self.tool(parts)?),
-            Rule::rule => Body::Rule(self.rule(parts)?),
+            Rule::rule_decl => Body::Rule(self.rule(parts)?),
             Rule::default => Body::Default {
                 verdict: self.name(&parts.find(&[Rule::verdict])?)?,
                 reason: parts.name()?,
                 unless: parts.expr_after(Rule::kw_unless)?,
             },
             Rule::require => {
-                let forms = [Rule::never, Rule::once, Rule::nodes, Rule::cannot_cause, Rule::can_force];
+                let forms =
+                    [Rule::never, Rule::once, Rule::nodes, Rule::cannot_cause, Rule::can_force];
                 Body::Require(Box::new(self.claim(parts.find(&forms)?)?))
             }
             _ => {
-                let steps = std::iter::from_fn(|| parts.take(&[Rule::given, Rule::expect, Rule::step]));
+                let steps =
+                    std::iter::from_fn(|| parts.take(&[Rule::given, Rule::expect, Rule::step]));
                 Body::Test { steps: steps.map(|pair| self.step(pair)).collect::<Read<_>>()? }
             }
         };
@@ -179,7 +191,8 @@ impl Reader<'_> {
         let mut parts = self.children(pair);
         let mut fields = Vec::new();
         while let Some(name) = parts.take(NAMES) {
-            fields.push((self.name(&name)?, self.type_name(parts.find(&[Rule::type_name])?, depth)?));
+            fields
+                .push((self.name(&name)?, self.type_name(parts.find(&[Rule::type_name])?, depth)?));
         }
         Ok(Fields { fields, open: parts.has(Rule::dots) })
     }
@@ -187,8 +200,10 @@ impl Reader<'_> {
     fn op(&self, mut parts: Children<'_, '_>) -> Read<tree::Op> {
         let parameters = parts.parameters()?;
         let description = parts.optional(Rule::string)?;
-        let clauses = parts.next.into_iter().chain(parts.pairs).filter(|pair| !is_mark(pair.as_rule()));
-        let clauses = clauses.map(|pair| Ok((self.span(&pair), self.clause(pair)?))).collect::<Read<_>>()?;
+        let clauses =
+            parts.next.into_iter().chain(parts.pairs).filter(|pair| !is_mark(pair.as_rule()));
+        let clauses =
+            clauses.map(|pair| Ok((self.span(&pair), self.clause(pair)?))).collect::<Read<_>>()?;
         Ok(tree::Op { parameters, description, clauses })
     }
 
@@ -227,7 +242,9 @@ impl Reader<'_> {
         let span = parts.span;
         Ok(match parts.expr_after(Rule::kw_add)? {
             Some(value) => Effect { span, adds: true, var: parts.name()?, value, when: None },
-            None => Effect { span, adds: false, var: parts.name()?, value: parts.expr()?, when: None },
+            None => {
+                Effect { span, adds: false, var: parts.name()?, value: parts.expr()?, when: None }
+            }
         })
     }
 
@@ -251,11 +268,15 @@ impl Reader<'_> {
         let mut targets = Vec::with_capacity(1);
         while let Some(pair) = parts.take(&[Rule::name, Rule::string, Rule::op_target]) {
             let is_op = pair.as_rule() == Rule::op_target;
-            targets.push(Target { is_op, name: if is_op { self.children(pair).name()? } else { self.name(&pair)? } });
+            targets.push(Target {
+                is_op,
+                name: if is_op { self.children(pair).name()? } else { self.name(&pair)? },
+            });
         }
         let when = parts.expr_after(Rule::kw_when)?;
         parts.has(Rule::kw_then);
-        let effects = std::iter::from_fn(|| parts.take(&[Rule::change])).map(|pair| self.change(pair));
+        let effects =
+            std::iter::from_fn(|| parts.take(&[Rule::change])).map(|pair| self.change(pair));
         Ok(tree::Rule { verdict, reason, targets, when, effects: effects.collect::<Read<_>>()? })
     }
 
@@ -266,7 +287,11 @@ impl Reader<'_> {
             Rule::never => Claim::Never(parts.expr()?),
             Rule::once => Claim::Once(parts.expr()?, parts.expr()?),
             Rule::cannot_cause => Claim::CannotCause(parts.name()?, parts.expr()?),
-            Rule::can_force => Claim::CanForce(parts.name()?, parts.expr()?, self.number(&parts.find(&[Rule::number])?)?),
+            Rule::can_force => Claim::CanForce(
+                parts.name()?,
+                parts.expr()?,
+                self.number(&parts.find(&[Rule::number])?)?,
+            ),
             _ => {
                 let nodes = parts.expr()?;
                 let rest = parts.find(&[Rule::has_levels, Rule::kill_paths, Rule::other_nodes])?;
@@ -276,9 +301,11 @@ impl Reader<'_> {
                         levels: rest.names_after(Rule::kw_has)?,
                         within: rest.expr_after(Rule::kw_tested)?,
                     },
-                    (Rule::other_nodes, mut rest) => {
-                        Claim::NodesCannotReach { nodes, others: rest.expr()?, when: rest.expr_after(Rule::kw_when)? }
-                    }
+                    (Rule::other_nodes, mut rest) => Claim::NodesCannotReach {
+                        nodes,
+                        others: rest.expr()?,
+                        when: rest.expr_after(Rule::kw_when)?,
+                    },
                     _ => Claim::NodesCannotReachKillPaths { nodes },
                 }
             }
@@ -292,8 +319,13 @@ impl Reader<'_> {
             Rule::expect => Step::Expect(parts.expr()?),
             Rule::given => {
                 parts.find(&[Rule::kw_given])?;
-                let settings = std::iter::from_fn(|| parts.take(&[Rule::setting])).map(|pair| self.children(pair));
-                Step::Given(settings.map(|mut setting| Ok((setting.name()?, setting.expr()?))).collect::<Read<_>>()?)
+                let settings = std::iter::from_fn(|| parts.take(&[Rule::setting]))
+                    .map(|pair| self.children(pair));
+                Step::Given(
+                    settings
+                        .map(|mut setting| Ok((setting.name()?, setting.expr()?)))
+                        .collect::<Read<_>>()?,
+                )
             }
             _ => Step::Request(Box::new(tree::Request {
                 span: parts.span,

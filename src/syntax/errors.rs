@@ -10,12 +10,16 @@ use crate::diagnostic::{Diagnostic, Place, Source};
 use crate::limits;
 
 const OPENERS: [&str; 15] = [
-    "use", "reason", "role", "state", "group", "enum", "var", "const", "op", "trip", "tool", "rule", "default",
-    "require", "test",
+    "use", "reason", "role", "state", "group", "enum", "var", "const", "op", "trip", "tool",
+    "rule", "default", "require", "test",
 ];
 
 /// Explains the `error` in the declaration at `start`, and gives the offset of the next one.
-pub(super) fn explain(source: &Arc<Source>, start: usize, error: &Error<Rule>) -> (Diagnostic, usize) {
+pub(super) fn explain(
+    source: &Arc<Source>,
+    start: usize,
+    error: &Error<Rule>,
+) -> (Diagnostic, usize) {
     let text = source.text.as_str();
     let resume = next_declaration(source, start);
     // An unfinished declaration runs on into the next. Parsed alone, it shows what it lacks.
@@ -26,7 +30,8 @@ pub(super) fn explain(source: &Arc<Source>, start: usize, error: &Error<Rule>) -
         return (too_deep(Place::new(source, start..start + 1)), resume);
     };
     let found = token(&text[at..resume.max(at)]);
-    let expected = if at == start { vec!["a declaration".to_owned()] } else { expectations(positives) };
+    let expected =
+        if at == start { vec!["a declaration".to_owned()] } else { expectations(positives) };
     let (place, described) = if found.is_empty() {
         let end = end_of_code(&text[..at], start);
         (end..end, "the end of the declaration".to_owned())
@@ -36,7 +41,8 @@ pub(super) fn explain(source: &Arc<Source>, start: usize, error: &Error<Rule>) -
     let message = format!("expected {}, found {described}", either(&expected));
     let mut diagnostic = Diagnostic::error("syntax", message, Place::new(source, place));
 
-    let mut keywords: Vec<&str> = expected.iter().filter_map(|word| word.strip_prefix('`')?.strip_suffix('`')).collect();
+    let mut keywords: Vec<&str> =
+        expected.iter().filter_map(|word| word.strip_prefix('`')?.strip_suffix('`')).collect();
     if at == start || positives.contains(&Rule::opener) {
         keywords.extend(OPENERS);
     }
@@ -52,7 +58,11 @@ pub(super) fn explain(source: &Arc<Source>, start: usize, error: &Error<Rule>) -
 }
 
 pub(super) fn too_deep(place: Place) -> Diagnostic {
-    let mut error = Diagnostic::error("limit", format!("this nests more than {} levels deep", limits::NESTING), place);
+    let mut error = Diagnostic::error(
+        "limit",
+        format!("this nests more than {} levels deep", limits::NESTING),
+        place,
+    );
     error.help("each bracket, prefix and arithmetic operator is a level");
     error
 }
@@ -109,9 +119,13 @@ fn advice(rest: &str, expected: &[Rule]) -> Option<&'static str> {
         '\'' | '“' | '”' | '‘' => "text stands between plain double quotes",
         '/' if starts("//") || starts("/*") => "a comment starts with `#`",
         '/' if wants(Rule::operator) => "there is no division: multiply the other side",
-        '"' if !rest.lines().next()?[1..].contains('"') => "this text has no closing quote on its line",
+        '"' if !rest.lines().next()?[1..].contains('"') => {
+            "this text has no closing quote on its line"
+        }
         '=' if wants(Rule::operator) && !starts("=>") => "write `==` to compare",
-        '-' if !wants(Rule::operator) => "only the names of ops, tools, rules, trips and requirements may hold hyphens",
+        '-' if !wants(Rule::operator) => {
+            "only the names of ops, tools, rules, trips and requirements may hold hyphens"
+        }
         c if c.is_alphabetic() && expected == [Rule::code] => "a reason is written in UPPER_CASE",
         _ => return None,
     })
@@ -126,7 +140,9 @@ fn expectations(rules: &[Rule]) -> Vec<String> {
     }
     // Where a value may start, so may all of these.
     if words.iter().any(|word| word == "a value") {
-        words.retain(|word| !["`(`", "`[`", "`{`", "`if`", "a number", "text in quotes"].contains(&word.as_str()));
+        words.retain(|word| {
+            !["`(`", "`[`", "`{`", "`if`", "a number", "text in quotes"].contains(&word.as_str())
+        });
     }
     words.sort_by_key(|word| (word == "the next declaration", !word.starts_with('`')));
     words
@@ -147,7 +163,9 @@ fn describe(rule: Rule) -> Vec<String> {
         Rule::arrow => "`=>`",
         Rule::question => "`?`",
         Rule::dots => "`..`",
-        Rule::word | Rule::name | Rule::fields | Rule::setting | Rule::step | Rule::op_target => "a name",
+        Rule::word | Rule::name | Rule::fields | Rule::setting | Rule::step | Rule::op_target => {
+            "a name"
+        }
         Rule::cannot_cause | Rule::can_force => "a role",
         Rule::code => "a reason",
         Rule::string => "text in quotes",
@@ -157,9 +175,13 @@ fn describe(rule: Rule) -> Vec<String> {
         Rule::opener | Rule::EOI => "the next declaration",
         Rule::verdict => return quoted(&["pass", "review", "fail"]),
         Rule::mark => return quoted(&["waits", "drains", "aborts", "final"]),
-        Rule::verb | Rule::act => return quoted(&["reads", "writes", "deletes", "fetches", "runs", "patches"]),
+        Rule::verb | Rule::act => {
+            return quoted(&["reads", "writes", "deletes", "fetches", "runs", "patches"]);
+        }
         Rule::change | Rule::effect => return quoted(&["set", "add"]),
-        Rule::expr | Rule::dotted | Rule::prefix | Rule::quantity | Rule::size | Rule::calls => "a value",
+        Rule::expr | Rule::dotted | Rule::prefix | Rule::quantity | Rule::size | Rule::calls => {
+            "a value"
+        }
         // The rest are keywords, or open with the keyword that they are named for.
         _ => return quoted(&[format!("{rule:?}").trim_start_matches("kw_")]),
     };

@@ -41,10 +41,13 @@ impl Reader<'_> {
     fn climb(&self, chain: &mut Chain<'_>, least: Binding, depth: usize) -> Read<Expr> {
         let mut left = self.prefixed(chain, depth)?;
         let mut previous = None;
-        while let Some((operator, binding, tighter)) = chain.rest.peek().map(|pair| operator(pair.as_str())) {
+        while let Some((operator, binding, tighter)) =
+            chain.rest.peek().map(|pair| operator(pair.as_str()))
+        {
             let Some(mark) = chain.rest.next_if(|_| binding >= least) else { break };
             if binding == Binding::Comparison && previous == Some(binding) {
-                let mut error = self.error("syntax", "comparisons can't be chained", self.span(&mark));
+                let mut error =
+                    self.error("syntax", "comparisons can't be chained", self.span(&mark));
                 error.help("join them with `and`, or add parentheses");
                 return Err(error);
             }
@@ -56,11 +59,14 @@ impl Reader<'_> {
                     self.extend(items, right)?;
                     Expr { span, height, form: left.form }
                 }
-                _ => Expr::new(span, match operator {
-                    Operator::And => Form::And(vec![left, right]),
-                    Operator::Or => Form::Or(vec![left, right]),
-                    _ => Form::Binary(operator, Box::new([left, right])),
-                }),
+                _ => Expr::new(
+                    span,
+                    match operator {
+                        Operator::And => Form::And(vec![left, right]),
+                        Operator::Or => Form::Or(vec![left, right]),
+                        _ => Form::Binary(operator, Box::new([left, right])),
+                    },
+                ),
             };
             // The left operand sinks a level with each operator, which `depth` can't foresee.
             if depth + left.height > limits::NESTING {
@@ -73,7 +79,11 @@ impl Reader<'_> {
 
     fn extend(&self, items: &mut Vec<Expr>, last: Expr) -> Read<()> {
         if items.len() >= limits::CHAIN {
-            let mut error = self.error("limit", format!("this chain has more than {} operands", limits::CHAIN), last.span);
+            let mut error = self.error(
+                "limit",
+                format!("this chain has more than {} operands", limits::CHAIN),
+                last.span,
+            );
             error.help("put the values in a list, and use `in`");
             return Err(error);
         }
@@ -82,7 +92,10 @@ impl Reader<'_> {
     }
 
     fn prefixed(&self, chain: &mut Chain<'_>, depth: usize) -> Read<Expr> {
-        let pair = chain.rest.next().ok_or_else(|| self.error("syntax", "this is incomplete", chain.span))?;
+        let pair = chain
+            .rest
+            .next()
+            .ok_or_else(|| self.error("syntax", "this is incomplete", chain.span))?;
         let span = self.span(&pair);
         if depth > limits::NESTING {
             return Err(self.too_deep(span));
@@ -117,7 +130,11 @@ impl Reader<'_> {
     fn compound(&self, pair: Pair<'_>, span: Span, depth: usize) -> Read<Expr> {
         let (rule, all) = (pair.as_rule(), pair.as_str().starts_with("all"));
         let mut parts = self.children(pair);
-        let name = if matches!(rule, Rule::calls | Rule::quantifier) { parts.name()? } else { Name::default() };
+        let name = if matches!(rule, Rule::calls | Rule::quantifier) {
+            parts.name()?
+        } else {
+            Name::default()
+        };
         let mut next = || self.expr(parts.find(&[Rule::expr])?, depth);
         let first = next()?;
         // What extends rightmost ends where its last operand does, not after the space that follows.
@@ -130,7 +147,10 @@ impl Reader<'_> {
             }
             Rule::quantifier => {
                 let body = next()?;
-                (span.to(body.span), Form::Quantifier { all, binding: Box::new((name, [first, body])) })
+                (
+                    span.to(body.span),
+                    Form::Quantifier { all, binding: Box::new((name, [first, body])) },
+                )
             }
             _ => (span, first.form),
         };
@@ -153,12 +173,22 @@ impl Reader<'_> {
         let (form, advice) = if written.contains(char::is_alphabetic) {
             (duration::parse(written).map(Form::Duration), duration::ADVICE)
         } else if written.contains('.') {
-            (Decimal::from_str_exact(&digits()).ok().map(Form::Decimal), "a decimal holds up to 28 digits")
+            (
+                Decimal::from_str_exact(&digits()).ok().map(Form::Decimal),
+                "a decimal holds up to 28 digits",
+            )
         } else {
-            (written.parse().or_else(|_| digits().parse()).ok().map(Form::Int), "an int holds up to 18 digits")
+            (
+                written.parse().or_else(|_| digits().parse()).ok().map(Form::Int),
+                "an int holds up to 18 digits",
+            )
         };
         form.map(|form| Expr::new(span, form)).ok_or_else(|| {
-            let mut error = self.error("bad-literal", format!("`{written}` is not a number or duration that fits"), span);
+            let mut error = self.error(
+                "bad-literal",
+                format!("`{written}` is not a number or duration that fits"),
+                span,
+            );
             error.help(advice);
             error
         })

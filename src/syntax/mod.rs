@@ -39,7 +39,9 @@ pub(crate) fn parse(source: &Arc<Source>, file: u32) -> File {
     let mut offset = skip_blank(text, 0);
     while offset < text.len() && parsed.errors.len() < limits::ERRORS {
         let reader = Reader { source, file, offset };
-        let (declaration, end) = match Grammar::parse(Rule::declaration, &text[offset..]).map(|mut pairs| pairs.next()) {
+        let (declaration, end) = match Grammar::parse(Rule::declaration, &text[offset..])
+            .map(|mut pairs| pairs.next())
+        {
             Ok(Some(pair)) => {
                 let end = offset + pair.as_span().end();
                 (reader.declaration(pair), end)

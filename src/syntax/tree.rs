@@ -202,16 +202,26 @@ pub(crate) enum Form {
     Binary(Operator, Box<[Expr; 2]>),
     If(Box<[Expr; 3]>),
     /// The item's name, then the list and the condition.
-    Quantifier { all: bool, binding: Box<(Name, [Expr; 2])> },
+    Quantifier {
+        all: bool,
+        binding: Box<(Name, [Expr; 2])>,
+    },
 }
 
 impl Form {
     pub fn children(&self) -> impl Iterator<Item = &Expr> {
         let entries = if let Self::Record(entries) = self { &entries[..] } else { &[] };
         let direct: &[Expr] = match self {
-            Self::Int(_) | Self::Decimal(_) | Self::Duration(_) | Self::Text(_) | Self::Dotted(_) | Self::Record(_) => &[],
+            Self::Int(_)
+            | Self::Decimal(_)
+            | Self::Duration(_)
+            | Self::Text(_)
+            | Self::Dotted(_)
+            | Self::Record(_) => &[],
             Self::List(items) | Self::And(items) | Self::Or(items) => items,
-            Self::Not(inner) | Self::Has(inner) | Self::Negate(inner) | Self::Size(inner) => std::slice::from_ref(inner),
+            Self::Not(inner) | Self::Has(inner) | Self::Negate(inner) | Self::Size(inner) => {
+                std::slice::from_ref(inner)
+            }
             Self::Calls(call) => std::slice::from_ref(&call.1),
             Self::Binary(_, operands) => &**operands,
             Self::If(branches) => &**branches,

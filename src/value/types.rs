@@ -85,7 +85,8 @@ impl Type {
             (_, Self::Optional(wanted)) => self.present().fits(wanted),
             (Self::Record(given), Self::Record(wanted)) => {
                 let mut pairs = given.fields.iter().zip(&wanted.fields);
-                given.fields.len() == wanted.fields.len() && pairs.all(|(a, b)| a.0 == b.0 && a.1.fits(&b.1))
+                given.fields.len() == wanted.fields.len()
+                    && pairs.all(|(a, b)| a.0 == b.0 && a.1.fits(&b.1))
             }
             _ => self == wanted,
         }
@@ -96,7 +97,9 @@ impl Type {
         match (self, other) {
             _ if other.fits(self) => Some(self.clone()),
             _ if self.fits(other) => Some(other.clone()),
-            (Self::Optional(_), _) | (_, Self::Optional(_)) => Some(self.present().join(other.present())?.optional()),
+            (Self::Optional(_), _) | (_, Self::Optional(_)) => {
+                Some(self.present().join(other.present())?.optional())
+            }
             _ => None,
         }
     }
@@ -156,7 +159,9 @@ impl fmt::Display for Type {
             Self::Record(record) => write!(f, "{{ {record} }}"),
             Self::Optional(inner) if **inner == Self::Never => f.write_str("none"),
             Self::Optional(inner) => write!(f, "{inner}?"),
-            _ => f.write_str(Self::NAMED.iter().find(|(_, ty)| ty == self).map_or("", |(name, _)| name)),
+            _ => f.write_str(
+                Self::NAMED.iter().find(|(_, ty)| ty == self).map_or("", |(name, _)| name),
+            ),
         }
     }
 }
@@ -164,7 +169,9 @@ impl fmt::Display for Type {
 impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let fields = self.fields.iter().map(|(name, ty)| format!("{name}: {ty}"));
-        f.write_str(&fields.chain(self.open.then(|| "..".to_owned())).collect::<Vec<_>>().join(", "))
+        f.write_str(
+            &fields.chain(self.open.then(|| "..".to_owned())).collect::<Vec<_>>().join(", "),
+        )
     }
 }
 
@@ -180,13 +187,19 @@ impl Serialize for Typed<'_> {
         match (self.0, self.1.present()) {
             (Value::Bool(b), _) => b.serialize(to),
             (Value::Int(n), _) => n.serialize(to),
-            (Value::Decimal(n), _) => RawValue::from_string(n.to_string()).map_err(S::Error::custom)?.serialize(to),
+            (Value::Decimal(n), _) => {
+                RawValue::from_string(n.to_string()).map_err(S::Error::custom)?.serialize(to)
+            }
             (Value::Duration(millis), _) => duration::format(*millis).serialize(to),
             (Value::Text(_) | Value::Url(_), _) => self.0.as_str().serialize(to),
             (Value::Json(json), _) => json.serialize(to),
             (Value::Enum(n), Type::Enum(values)) => values.values.get(*n as usize).serialize(to),
-            (Value::List(values), Type::Record(record)) => TypedFields(values, record).serialize(to),
-            (Value::List(items), ty) => to.collect_seq(items.iter().map(|item| Typed(item, ty.item()))),
+            (Value::List(values), Type::Record(record)) => {
+                TypedFields(values, record).serialize(to)
+            }
+            (Value::List(items), ty) => {
+                to.collect_seq(items.iter().map(|item| Typed(item, ty.item())))
+            }
             (Value::None | Value::Unknown | Value::Enum(_), _) => to.serialize_none(),
         }
     }
@@ -194,7 +207,12 @@ impl Serialize for Typed<'_> {
 
 impl Serialize for TypedFields<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let given = self.1.fields.iter().zip(self.0).filter(|(_, value)| !matches!(value, Value::None | Value::Unknown));
+        let given = self
+            .1
+            .fields
+            .iter()
+            .zip(self.0)
+            .filter(|(_, value)| !matches!(value, Value::None | Value::Unknown));
         to.collect_map(given.map(|((name, ty), value)| (name, Typed(value, ty))))
     }
 }
