@@ -1,0 +1,145 @@
+//! Runs a policy's `test` blocks through the real evaluator.
+
+use serde::Serialize;
+
+use crate::diagnostic::{Diagnostic, Position, Span};
+use crate::eval::{Applied, Fired, Live, Request, Scope, Session, show_values};
+use crate::policy::{Expr, Fact, Policy, Setting, Step, Test, TestRequest};
+use crate::value::{Truth, Value};
+
+/// What came of one `test`.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TestResult {
+    /// Its name.
+    pub name: String,
+    /// Where it stands.
+    #[serde(flatten)]
+    pub position: Position,
+    /// Whether every assertion held.
+    pub ok: bool,
+    /// The first step that went wrong, after which it stopped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Diagnostic>,
+}
+
+/// Something that a test made happen.
+pub(super) enum Event<'a> {
+    /// With the session as it was before.
+    Request(&'a Session, &'a Request, &'a Applied),
+    /// Trips that fired on a new session, or after `given`.
+    Trips(&'a [Fired]),
+}
+
+/// Where a test's paths start, unless it says otherwise with `given`.
+const CWD: &str = "/workspace";
+const HOME: &str = "/home/user";
+
+impl Policy {
+    /// Runs each `test`, in the order of the source.
+    pub fn run_tests(&self) -> Vec<TestResult> {
+        self.run_tests_watched(&mut |_| {})
+    }
+
+    pub(super) fn run_tests_watched(&self, watch: &mut dyn FnMut(Event<'_>)) -> Vec<TestResult> {
+        let run = |test: &Test| {
+            let mut run = Run {
+                policy: self,
+                session: self.blank_session(),
+                cwd: CWD.to_owned(),
+                home: HOME.to_owned(),
+                sender: (String::new(), Vec::new()),
+                watch,
+            };
+            run.trips();
+            let failure = test.steps.iter().find_map(|step| run.step(step));
+            TestResult { name: test.name.to_string(), position: self.position(test.span), ok: failure.is_none(), failure }
+        };
+        self.tests.iter().map(run).collect()
+    }
+}
+
+struct Run<'a> {
+    policy: &'a Policy,
+    session: Session,
+    cwd: String,
+    home: String,
+    sender: (String, Vec<String>),
+    watch: &'a mut dyn FnMut(Event<'_>),
+}
+
+impl Run<'_> {
+    fn step(&mut self, step: &Step) -> Option<Diagnostic> {
+        match step {
+            Step::Given(settings) => {
+                settings.iter().for_each(|(setting, value)| self.set(*setting, value));
+                self.trips();
+                None
+            }
+            Step::Expect(span, condition) => self.expect(*span, condition),
+            Step::Request(request) => self.send(request),
+        }
+    }
+
+    fn trips(&mut self) {
+        let fired = self.policy.run_trips(&mut self.session);
+        (self.watch)(Event::Trips(&fired));
+    }
+
+    fn set(&mut self, setting: Setting, value: &Value) {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        match setting {
+            Setting::Var(var) => self.session.vars[var.index()] = value.clone(),
+            Setting::Fact(Fact::SenderName) => self.sender.0 = text(value),
+            Setting::Fact(Fact::SenderGroups) => self.sender.1 = value.items().iter().map(text).collect(),
+            Setting::Fact(fact) => self.session.set_fact(fact, value),
+            Setting::Cwd => self.cwd = text(value),
+            Setting::Home => self.home = text(value),
+        }
+    }
+
+    fn expect(&self, span: Span, condition: &Expr) -> Option<Diagnostic> {
+        let (oracle, place) = (Live::default(), self.policy.op("").cwd(&self.cwd).home(&self.home).build());
+        let scope = Scope::new(&self.session, &place, &oracle);
+        let message = match scope.truth(condition) {
+            Ok(Truth::True) => return None,
+            Ok(_) => "this does not hold".to_owned(),
+            Err(fault) => format!("this can't be evaluated: {fault}"),
+        };
+        let mut values = serde_json::Map::new();
+        self.policy.values_read(&scope, condition, &mut values);
+        let mut failure = self.failure(message, span);
+        failure.help = (!values.is_empty()).then(|| format!("here {}", show_values(&values)));
+        Some(failure)
+    }
+
+    fn send(&mut self, step: &TestRequest) -> Option<Diagnostic> {
+        let policy = self.policy;
+        let builder = if step.is_op { policy.op(&step.name) } else { policy.call(&step.name) };
+        let builder = builder.role(&step.role).args(&step.arguments).cwd(&self.cwd).home(&self.home);
+        let request = builder.sender(&self.sender.0, &self.sender.1).build();
+        let before = self.session.clone();
+        let applied = policy.apply(&mut self.session, &request);
+        (self.watch)(Event::Request(&before, &request, &applied));
+
+        let (wanted, decision) = (step.verdict?, applied.decision);
+        if decision.verdict == wanted && step.reason.is_none_or(|reason| decision.reason == Some(reason)) {
+            return None;
+        }
+        let answer = |verdict, reason: Option<&str>| format!("{verdict} {}", reason.unwrap_or_default()).trim_end().to_owned();
+        let expected = answer(wanted, step.reason.map(|reason| policy[reason].name.as_str()));
+        let given = answer(decision.verdict, decision.reason(policy));
+        let mut failure = self.failure(format!("expected `{expected}`, and the answer is `{given}`"), step.span);
+        if let (Some(span), _) = policy.deciding_clause(decision, &request) {
+            failure.related(policy.place(span), "decided here");
+        }
+        let why = policy.explain(&before, &request);
+        let values = (!why.values.is_empty()).then(|| format!(", with {}", show_values(&why.values)));
+        failure.help(format!("{}{}", why.message, values.unwrap_or_default()));
+        Some(failure)
+    }
+
+    fn failure(&self, message: String, span: Span) -> Diagnostic {
+        Diagnostic::error("test-failed", message, self.policy.place(span))
+    }
+}

@@ -1,0 +1,1 @@
+//! Hooks, the MCP gate and the process supervisor.

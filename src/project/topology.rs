@@ -1,0 +1,1 @@
+//! Topologies on disk.

@@ -1,0 +1,1 @@
+//! Live sessions, for operators and for loops.

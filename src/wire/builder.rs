@@ -1,0 +1,225 @@
+//! Requests put together from their pieces.
+
+use super::json::{Flaw, Json, Read};
+use crate::eval::{Arguments, Call, Intent, Request, Sender};
+use crate::limits;
+use crate::parts::{self, Disk, Survey};
+use crate::policy::{OpId, Policy, RoleId, ToolId};
+use crate::value::path::{self, Bases};
+use crate::value::{Text, Value};
+
+/// A request in the making. Its op or tool and its role are looked up once, so one that is kept
+/// serves as a handle for any number of requests.
+///
+/// ```
+/// let policy = opgate::Policy::built_in("std/control")?;
+/// let budget = policy.op("set-budget").role("operator");
+/// let request = budget.args(r#"{"turns": 20}"#).build();
+/// assert_eq!(policy.decide(&policy.session(), &request).verdict(), opgate::Verdict::Pass);
+/// # Ok::<(), opgate::Diagnostics>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct RequestBuilder<'a> {
+    policy: &'a Policy,
+    name: &'a str,
+    target: Target,
+    role: Claimed,
+    arguments: &'a str,
+    bases: Bases<'a>,
+    sender: Option<(&'a str, &'a [String])>,
+    survey: Option<&'a Survey>,
+}
+
+/// What a request asks for. `None` is one that the policy doesn't declare.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Target {
+    Op(Option<OpId>),
+    Tool(Option<ToolId>),
+}
+
+/// The role that a request gives.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) enum Claimed {
+    #[default]
+    None,
+    Unknown,
+    Role(RoleId),
+}
+
+/// All of a request that has been read.
+#[derive(Default)]
+pub(super) struct Pieces {
+    /// Needed only if the target is not declared.
+    pub name: Text,
+    pub role: Claimed,
+    pub cwd: Option<Text>,
+    pub home: Option<Text>,
+    pub sender: Option<Box<Sender>>,
+}
+
+impl Policy {
+    /// Starts a request that sends the op `name`.
+    pub fn op<'a>(&'a self, name: &'a str) -> RequestBuilder<'a> {
+        RequestBuilder::new(self, name, Target::op(self, name))
+    }
+
+    /// Starts a request that calls the tool `name`. Without a role, the caller is the policy's
+    /// untrusted role.
+    pub fn call<'a>(&'a self, name: &'a str) -> RequestBuilder<'a> {
+        RequestBuilder::new(self, name, Target::tool(self, name))
+    }
+}
+
+impl<'a> RequestBuilder<'a> {
+    fn new(policy: &'a Policy, name: &'a str, target: Target) -> Self {
+        let (role, bases) = (Claimed::None, Bases::default());
+        Self { policy, name, target, role, arguments: "{}", bases, sender: None, survey: None }
+    }
+
+    /// The role of whoever sends it.
+    pub fn role(self, name: &str) -> Self {
+        Self { role: Claimed::named(self.policy, name), ..self }
+    }
+
+    /// The arguments, as the text of a JSON object.
+    pub fn args(self, json: &'a str) -> Self {
+        Self { arguments: json, ..self }
+    }
+
+    /// The absolute folder that relative paths start from.
+    pub fn cwd(self, folder: &'a str) -> Self {
+        Self { bases: Bases { cwd: Some(folder), ..self.bases }, ..self }
+    }
+
+    /// The absolute folder that `~` stands for.
+    pub fn home(self, folder: &'a str) -> Self {
+        Self { bases: Bases { home: Some(folder), ..self.bases }, ..self }
+    }
+
+    /// What the policy reads as `sender.name` and `sender.groups`.
+    pub fn sender(self, name: &'a str, groups: &'a [String]) -> Self {
+        Self { sender: Some((name, groups)), ..self }
+    }
+
+    /// What is on the disk where the call points. A path and its link's target are both judged.
+    pub fn survey(self, survey: &'a Survey) -> Self {
+        Self { survey: Some(survey), ..self }
+    }
+
+    /// The request. One that is faulty is built all the same, and gets refused.
+    pub fn build(self) -> Request {
+        let mut survey = self.survey;
+        self.build_on(survey.as_mut().map(|survey| survey as &mut dyn Disk))
+    }
+
+    /// As [`RequestBuilder::build`], asking `disk` what a survey would say.
+    pub(crate) fn build_on(self, disk: Option<&mut dyn Disk>) -> Request {
+        let groups = |groups: &[String]| groups.iter().map(Value::text).collect();
+        let sender = self.sender.map(|(name, all)| Box::new(Sender { name: name.into(), groups: groups(all) }));
+        let (cwd, home) = (self.bases.cwd.map(Text::from), self.bases.home.map(Text::from));
+        let mut pieces = Pieces { name: self.name.into(), role: self.role, cwd, home, sender };
+        let arguments = within_limit(self.arguments.as_bytes()).and_then(|text| {
+            pieces.resolve_bases()?;
+            Json::whole(text, |json| self.target.arguments(self.policy, json, pieces.bases()))
+        });
+        pieces.assemble(self.policy, self.target, arguments, disk)
+    }
+}
+
+impl Target {
+    #[inline]
+    pub fn op(policy: &Policy, name: &str) -> Self {
+        Self::Op(policy.names.ops.get(name).copied())
+    }
+
+    #[inline]
+    pub fn tool(policy: &Policy, name: &str) -> Self {
+        Self::Tool(policy.names.tools.get(name).copied())
+    }
+
+    #[inline]
+    pub fn is_declared(self) -> bool {
+        matches!(self, Self::Op(Some(_)) | Self::Tool(Some(_)))
+    }
+
+    #[inline]
+    pub fn arguments(self, policy: &Policy, json: &mut Json<'_>, bases: Bases<'_>) -> Read<Arguments> {
+        match self {
+            Self::Op(Some(op)) => json.fields(&policy[op].parameters, "argument", bases),
+            Self::Tool(Some(tool)) => json.fields(&policy[tool].parameters, "argument", bases),
+            _ => json.fields(&crate::value::Record { fields: Vec::new(), open: true }, "argument", bases),
+        }
+    }
+}
+
+impl Claimed {
+    #[inline]
+    pub fn named(policy: &Policy, name: &str) -> Self {
+        policy.find_role(name).map_or(Self::Unknown, Self::Role)
+    }
+}
+
+impl Pieces {
+    #[inline]
+    pub fn bases(&self) -> Bases<'_> {
+        Bases { cwd: self.cwd.as_deref(), home: self.home.as_deref() }
+    }
+
+    /// Puts `cwd` and `home` in their normal form.
+    #[inline]
+    pub fn resolve_bases(&mut self) -> Read<()> {
+        for (name, base) in [("cwd", &mut self.cwd), ("home", &mut self.home)] {
+            if let Some(folder) = base {
+                *folder = absolute(folder).map_err(|flaw| flaw.within(name))?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn assemble(
+        self,
+        policy: &Policy,
+        target: Target,
+        arguments: Read<Arguments>,
+        disk: Option<&mut dyn Disk>,
+    ) -> Request {
+        let (arguments, flaw) = match arguments {
+            Ok(arguments) => (arguments, None),
+            Err(flaw) => (Arguments::new(), Some(flaw.0.into())),
+        };
+        let mut intent = match target {
+            Target::Op(Some(op)) => Intent::Op(op),
+            Target::Op(None) => Intent::UnknownOp(self.name),
+            Target::Tool(Some(tool)) => Intent::Call(Call::split(policy, tool, &arguments, self.bases())),
+            Target::Tool(None) => Intent::Call(Call::undeclared(Value::Text(self.name))),
+        };
+        if let (Intent::Call(call), Some(disk)) = (&mut intent, disk) {
+            parts::consult(&mut call.parts, disk);
+            call.sure_parts = call.parts.len();
+        }
+        let role = match (self.role, target) {
+            (Claimed::Role(role), _) => role,
+            (Claimed::None, Target::Tool(_)) => policy.default_caller(),
+            _ => policy.no_role(),
+        };
+        // A policy that declares no roles has no opinion on who calls.
+        let unknown_role = matches!(self.role, Claimed::Unknown) && !policy.roles.is_empty();
+        let Self { sender, cwd, home, .. } = self;
+        Request { policy: policy.id, intent, role, unknown_role, arguments, flaw, sender, cwd, home }
+    }
+}
+
+#[inline]
+pub(super) fn absolute(folder: &str) -> Read<Text> {
+    path::resolve(folder, Bases::default()).map_err(|_| Flaw::new("it must be an absolute path"))
+}
+
+#[inline]
+pub(super) fn within_limit(text: &[u8]) -> Read<&[u8]> {
+    if text.len() > limits::REQUEST_BYTES {
+        return Err(Flaw::new(format!("it is larger than {} MiB", limits::REQUEST_BYTES >> 20)));
+    }
+    Ok(text)
+}

@@ -1,0 +1,260 @@
+//! JSON read as a declared type.
+
+use std::sync::Arc;
+
+use jiter::{Jiter, JiterError, NumberInt, Peek};
+use rust_decimal::Decimal;
+use smallvec::SmallVec;
+
+use crate::diagnostic::closest;
+use crate::eval::Arguments;
+use crate::limits;
+use crate::parts::parse_url;
+use crate::value::path::{self, Bases};
+use crate::value::{Record, Text, Type, Value, duration};
+
+/// Why some JSON is not what was wanted.
+#[derive(Debug)]
+pub(super) struct Flaw(pub String);
+
+pub(super) type Read<T> = Result<T, Flaw>;
+
+impl From<JiterError> for Flaw {
+    #[cold]
+    fn from(error: JiterError) -> Self {
+        Self(format!("it is not valid JSON: {error}"))
+    }
+}
+
+impl Flaw {
+    #[cold]
+    pub fn new(why: impl Into<String>) -> Self {
+        Self(why.into())
+    }
+
+    #[cold]
+    pub fn twice(key: &str) -> Self {
+        Self(format!("the key `{key}` stands twice"))
+    }
+
+    #[cold]
+    pub fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        let hint = closest(name, known).map(|near| format!("; did you mean `{near}`?"));
+        Self(format!("there is no {what} `{name}`{}", hint.unwrap_or_default()))
+    }
+
+    #[cold]
+    pub fn within(self, name: &str) -> Self {
+        Self(format!("`{name}`: {}", self.0))
+    }
+}
+
+/// A place in a JSON text.
+#[derive(Clone)]
+pub(super) struct Json<'j> {
+    pub tokens: Jiter<'j>,
+    depth: usize,
+}
+
+/// The keys of one object, to find any that stands twice.
+#[derive(Default)]
+pub(super) struct Keys(SmallVec<[Text; 8]>);
+
+impl Keys {
+    pub fn note(&mut self, key: &str) {
+        self.0.push(key.into());
+    }
+
+    #[inline]
+    pub fn distinct(&mut self) -> Read<()> {
+        if self.0.len() < 2 {
+            return Ok(());
+        }
+        self.0.sort_unstable();
+        self.0.windows(2).find(|pair| pair[0] == pair[1]).map_or(Ok(()), |pair| Err(Flaw::twice(&pair[0])))
+    }
+}
+
+impl<'j> Json<'j> {
+    #[inline]
+    pub fn new(text: &'j [u8]) -> Self {
+        Self { tokens: Jiter::new(text), depth: 0 }
+    }
+
+    /// Reads all of `text` with `read`.
+    #[inline]
+    pub fn whole<T>(text: &'j [u8], read: impl FnOnce(&mut Self) -> Read<T>) -> Read<T> {
+        let mut json = Self::new(text);
+        let value = read(&mut json)?;
+        json.tokens.finish()?;
+        Ok(value)
+    }
+
+    /// Reads an object, for which `null` may stand. `find` says what each key means, and `read`
+    /// then takes its value.
+    #[inline]
+    pub fn object<K>(
+        &mut self,
+        mut find: impl FnMut(&str) -> Read<K>,
+        mut read: impl FnMut(&mut Self, K) -> Read<()>,
+    ) -> Read<()> {
+        match self.tokens.peek()? {
+            Peek::Object => self.descend()?,
+            Peek::Null => return Ok(self.tokens.known_null()?),
+            _ => return Err(Flaw::new("it must be an object")),
+        }
+        let mut key = self.tokens.known_object()?.map(&mut find);
+        while let Some(found) = key {
+            read(self, found?)?;
+            key = self.tokens.next_key()?.map(&mut find);
+        }
+        self.depth -= 1;
+        Ok(())
+    }
+
+    fn array(&mut self, mut read: impl FnMut(&mut Self) -> Read<()>) -> Read<()> {
+        self.descend()?;
+        let mut next = self.tokens.known_array()?;
+        while next.is_some() {
+            read(self)?;
+            next = self.tokens.array_step()?;
+        }
+        self.depth -= 1;
+        Ok(())
+    }
+
+    #[inline]
+    fn descend(&mut self) -> Read<()> {
+        self.depth += 1;
+        if self.depth > limits::JSON_NESTING {
+            return Err(Flaw::new(format!("it nests more than {} levels deep", limits::JSON_NESTING)));
+        }
+        Ok(())
+    }
+
+    /// Passes over one well-formed value of any type, and gives its text.
+    pub fn skip(&mut self) -> Read<&'j [u8]> {
+        let peek = self.tokens.peek()?;
+        let start = self.tokens.current_index();
+        match peek {
+            Peek::Object => {
+                let mut keys = Keys::default();
+                let note = |key: &str| {
+                    keys.note(key);
+                    Ok(())
+                };
+                self.object(note, |json, ()| json.skip().map(drop))?;
+                keys.distinct()?;
+            }
+            Peek::Array => self.array(|json| json.skip().map(drop))?,
+            Peek::String => drop(self.tokens.known_str()?),
+            _ => self.tokens.known_skip(peek)?,
+        }
+        Ok(self.tokens.slice_to_current(start))
+    }
+
+    /// Text, or `None` for `null`.
+    #[inline]
+    pub fn text(&mut self) -> Read<Option<&str>> {
+        match self.tokens.peek()? {
+            Peek::String => Ok(Some(self.tokens.known_str()?)),
+            Peek::Null => Ok(self.tokens.known_null().map(|()| None)?),
+            _ => Err(Flaw::new("it must be text")),
+        }
+    }
+
+    /// The fields of an object, in the order of `record`.
+    #[inline]
+    pub fn fields(&mut self, record: &Record, what: &str, bases: Bases<'_>) -> Read<Arguments> {
+        // `Unknown` marks a field that has not been given yet.
+        let mut values: Arguments = record.fields.iter().map(|_| Value::Unknown).collect();
+        let mut others = Keys::default();
+        let find = |key: &str| match record.find(key) {
+            None if !record.open => Err(Flaw::unknown(what, key, record.names())),
+            None => {
+                others.note(key);
+                Ok(None)
+            }
+            place => Ok(place),
+        };
+        self.object(find, |json, place| {
+            let Some(place) = place else { return json.skip().map(drop) };
+            let (name, ty) = &record.fields[place];
+            if !values[place].is_unknown() {
+                return Err(Flaw::twice(name));
+            }
+            values[place] = json.value(ty, bases).map_err(|flaw| flaw.within(name))?;
+            Ok(())
+        })?;
+        others.distinct()?;
+        for (value, (name, ty)) in values.iter_mut().zip(&record.fields) {
+            match value {
+                Value::Unknown if ty.is_optional() => *value = Value::None,
+                Value::Unknown => return Err(Flaw::new(format!("the {what} `{name}` is missing"))),
+                _ => {}
+            }
+        }
+        Ok(values)
+    }
+
+    pub fn value(&mut self, ty: &Type, bases: Bases<'_>) -> Read<Value> {
+        let peek = self.tokens.peek()?;
+        Ok(match (ty.present(), peek) {
+            (_, Peek::Null) if ty.is_optional() => self.tokens.known_null().map(|()| Value::None)?,
+            (Type::Text, Peek::String) => Value::text(self.tokens.known_str()?),
+            (Type::Path, Peek::String) => Value::Text(path::resolve(self.tokens.known_str()?, bases).map_err(Flaw::new)?),
+            (Type::Bool, Peek::True | Peek::False) => Value::Bool(self.tokens.known_bool(peek)?),
+            (Type::Int | Type::Decimal, _) if peek.is_num() => self.number(peek, *ty.present() == Type::Int)?,
+            (Type::Enum(values), Peek::String) => {
+                let name = self.tokens.known_str()?;
+                Value::Enum(values.find(name).ok_or_else(|| Flaw::unknown(&values.name, name, values.names()))?)
+            }
+            (Type::Duration, Peek::String) => {
+                Value::Duration(duration::parse(self.tokens.known_str()?).ok_or_else(|| Flaw::new(duration::ADVICE))?)
+            }
+            (Type::Duration, _) => return Err(Flaw::new(format!("it must be text: {}", duration::ADVICE))),
+            (Type::Url, Peek::String) => {
+                let url = parse_url(self.tokens.known_str()?).ok_or_else(|| Flaw::new("it is not a URL with a host"))?;
+                Value::Url(Arc::new(url))
+            }
+            (Type::List(item), Peek::Array) => {
+                let mut items = Arguments::new();
+                self.array(|json| json.value(item, bases).map(|value| items.push(value)))?;
+                Value::List(items.into_iter().collect())
+            }
+            (Type::Record(record), Peek::Object) => Value::List(self.fields(record, "field", bases)?.into_iter().collect()),
+            (Type::Json, _) => Value::Json(Arc::new(self.deserialize()?)),
+            (wanted, _) => return Err(Flaw::new(format!("it must be of type `{wanted}`"))),
+        })
+    }
+
+    /// For what is too rare to be worth reading by hand.
+    pub fn deserialize<T: serde::de::DeserializeOwned>(&mut self) -> Read<T> {
+        serde_json::from_slice(self.skip()?).map_err(|error| Flaw::new(error.to_string()))
+    }
+
+    #[inline]
+    fn number(&mut self, peek: Peek, whole: bool) -> Read<Value> {
+        let before = self.tokens.clone();
+        if let Ok(NumberInt::Int(n)) = self.tokens.known_int(peek) {
+            return Ok(Value::Int(n));
+        }
+        self.tokens = before;
+        let text = String::from_utf8_lossy(self.tokens.known_number_bytes(peek)?);
+        let number = exact(&text).ok_or_else(|| Flaw::new("the number is too large, or too fine, to be exact"))?;
+        if !whole {
+            return Ok(Value::Decimal(number));
+        }
+        let int = i64::try_from(number).ok().filter(|_| number.is_integer());
+        int.map(Value::Int).ok_or_else(|| Flaw::new("it must be a whole number that fits 64 bits"))
+    }
+}
+
+/// `Decimal`'s own reading of an exponent may round, so the digits are shifted here.
+fn exact(number: &str) -> Option<Decimal> {
+    let Some((digits, exponent)) = number.split_once(['e', 'E']) else { return Decimal::from_str_exact(number).ok() };
+    let digits = Decimal::from_str_exact(digits).ok()?.normalize();
+    let scale = i64::from(digits.scale()) - i64::from(exponent.parse::<i32>().ok()?);
+    let shifted = digits.mantissa().checked_mul(10_i128.checked_pow(u32::try_from(-scale).unwrap_or(0))?)?;
+    Decimal::try_from_i128_with_scale(shifted, u32::try_from(scale).unwrap_or(0)).ok()
+}
