@@ -16,11 +16,7 @@ impl Compiler<'_> {
         for (name, body) in self.each(Space::Tool) {
             let Body::Tool(written) = body else { continue };
             let parameters = self.record(&written.parameters);
-            let acts = written
-                .acts
-                .iter()
-                .filter_map(|(verb, argument)| self.act(verb, argument, &parameters))
-                .collect();
+            let acts = written.acts.iter().filter_map(|act| self.act(act, &parameters)).collect();
             self.tool_parameters.push(Arc::new(parameters.clone()));
             self.tools.push(Tool {
                 name: Value::Text(name.text.clone()),
@@ -32,26 +28,55 @@ impl Compiler<'_> {
         }
     }
 
-    fn act(&mut self, verb: &Name, argument: &Name, parameters: &Record) -> Option<(Act, usize)> {
-        let act = self.keyword("verb", verb, &Act::NAMES)?;
+    fn act(&mut self, written: &tree::Act, parameters: &Record) -> Option<(Act, usize)> {
+        let tree::Act { verb, argument, modifier } = written;
+        let mut act = self.keyword("verb", verb, &Act::NAMES)?;
+        let wanted = match act {
+            Act::Touches(Kind::Fetch) => Type::Url,
+            Act::Touches(_) | Act::Searches { .. } => Type::Path,
+            Act::Runs { .. } | Act::Patches => Type::Text,
+        };
+        // The items of a list of words are no commands of their own.
+        let takes_list = wanted != Type::Text;
+        let place = self.acted_on(verb, argument, &wanted, takes_list, parameters)?;
+        let Some((word, argument)) = modifier else { return Some((act, place)) };
+        match (&mut act, &*word.text) {
+            (Act::Runs { folder }, "in") => {
+                *folder = self.acted_on(word, argument, &Type::Path, false, parameters);
+            }
+            (Act::Searches { filter }, "matching") => {
+                *filter = self.acted_on(word, argument, &Type::Text, false, parameters);
+            }
+            _ => {
+                let message = format!("`{}` can't follow `{}`", word.text, verb.text);
+                self.error("type-mismatch", message, word.span)
+                    .help("write `runs COMMAND in FOLDER` or `searches PATH matching GLOB`");
+            }
+        }
+        Some((act, place))
+    }
+
+    /// The place of the argument that follows `word`, which must be text or of the type `wanted`.
+    fn acted_on(
+        &mut self,
+        word: &Name,
+        argument: &Name,
+        wanted: &Type,
+        takes_list: bool,
+        parameters: &Record,
+    ) -> Option<usize> {
         let known = |_: &Self| parameters.names().map(str::to_owned).collect();
         let place = parameters
             .find(&argument.text)
             .or_else(|| self.unknown("argument", &argument.text, argument.span, known))?;
-        let wanted = match act {
-            Act::Touches(Kind::Fetch) => Type::Url,
-            Act::Touches(_) => Type::Path,
-            Act::Runs | Act::Patches => Type::Text,
-        };
         let ty = &parameters.fields[place].1;
-        // The items of a list of words are no commands of their own.
-        let given = if wanted == Type::Text { ty.present() } else { ty.present().item() };
-        if !given.fits(&wanted) && *given != Type::Text {
+        let given = if takes_list { ty.present().item() } else { ty.present() };
+        if !given.fits(wanted) && *given != Type::Text {
             let message =
-                format!("`{}` takes `{wanted}`, and `{}` is `{ty}`", verb.text, argument.text);
+                format!("`{}` takes `{wanted}`, and `{}` is `{ty}`", word.text, argument.text);
             self.error("type-mismatch", message, argument.span);
         }
-        Some((act, place))
+        Some(place)
     }
 
     /// Each `fail` rule that names an op is also listed in that op.
@@ -211,11 +236,9 @@ impl Compiler<'_> {
                 };
                 Offers {
                     tool: true,
-                    path: only(|act| {
-                        matches!(act, Act::Touches(kind) if kind.has_path()) || act == Act::Patches
-                    }),
+                    path: only(|act| !matches!(act, Act::Touches(Kind::Fetch) | Act::Runs { .. })),
                     url: only(|act| act == Act::Touches(Kind::Fetch)),
-                    command: only(|act| act == Act::Runs),
+                    command: only(|act| matches!(act, Act::Runs { .. })),
                 }
             }
         }

@@ -202,7 +202,7 @@ impl Sources {
 
     /// The built-in table of programs, with those that the policy uses laid over it.
     pub fn programs(&mut self, loader: &dyn Loader) -> Programs {
-        let runs = |it: &Declaration| matches!(&it.body, Body::Tool(tool) if tool.acts.iter().any(|(verb, _)| verb.text == "runs"));
+        let runs = |it: &Declaration| matches!(&it.body, Body::Tool(tool) if tool.acts.iter().any(|act| act.verb.text == "runs"));
         let mut programs = Programs::default();
         if let Some(text) = loader.built_in(PROGRAMS).filter(|_| self.declarations.iter().any(runs))
         {

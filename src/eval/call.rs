@@ -136,7 +136,10 @@ fn judge_part<O: Oracle>(
                 verdict.is_some_and(|verdict| verdict != Verdict::Review || target != Target::Any);
             let mut truth = scope.truth(&candidate.when)?;
             if O::LIVE && truth == Truth::Unknown {
-                // The rule matches only some of the paths that the part stands for.
+                // The rule may match only some of the paths that the part stands for.
+                if scope.fails_of_every_listed_path(&candidate.when) {
+                    return Ok(());
+                }
                 match candidate.verdict {
                     Some(Verdict::Pass) => (finding, covers) = (Finding::NOTHING, false),
                     Some(Verdict::Fail) if scope.holds_of_named_path(&candidate.when) => {}

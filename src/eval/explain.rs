@@ -49,6 +49,9 @@ pub struct DecidingPart {
     /// Why an `unknown` part could not be read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub why: Option<String>,
+    /// The word of the command that names the path or the URL.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operand: Option<String>,
     /// The simple command that it comes from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
@@ -205,6 +208,7 @@ impl DecidingPart {
             path: subject(part.kind.has_path()),
             url: subject(part.kind == Kind::Fetch),
             why: subject(part.kind == Kind::Unknown),
+            operand: (!part.operand.is_empty()).then(|| shortened(&part.operand)),
             command: part.command.as_ref().map(|command| command.text.to_string()),
         }
     }
@@ -221,13 +225,14 @@ impl fmt::Display for Explanation {
                 .into_iter()
                 .flatten()
                 .map(|subject| format!(" {subject}"));
+            let operand = part.operand.iter().map(|operand| format!(", from `{operand}`"));
             let command =
                 part.command.iter().map(|command| format!(" in `{}`", shortened(command)));
             write!(
                 f,
                 "\n  on   {}{}",
                 part.kind,
-                printable(&subject.chain(command).collect::<String>())
+                printable(&subject.chain(operand).chain(command).collect::<String>())
             )?;
         }
         if !self.values.is_empty() {

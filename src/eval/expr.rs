@@ -408,9 +408,7 @@ fn part_field(part: &Part, field: Field, live: bool) -> Evaluated<'_> {
         // A part that stands for many paths has no one path.
         Field::Path => Ok(Cow::Owned(Value::Unknown)),
         Field::Recursive if !live => Ok(Cow::Owned(Value::Unknown)),
-        Field::Recursive => Ok(Cow::Owned(Value::Bool(
-            part.extent.as_ref().is_some_and(|extent| extent.is_recursive()),
-        ))),
+        Field::Recursive => Ok(Cow::Owned(Value::Bool(part.recursive))),
         Field::Url => Ok(Cow::Borrowed(&part.subject)),
         Field::Scheme => of_url(UrlField::Scheme),
         Field::Host => of_url(UrlField::Host),
@@ -421,5 +419,6 @@ fn part_field(part: &Part, field: Field, live: bool) -> Evaluated<'_> {
         Field::Operands => of_command(|command| &command.operands, Value::empty_list),
         Field::Env => of_command(|command| &command.env, Value::empty_list),
         Field::FedBy => of_command(|command| &command.fed_by, Value::empty_list),
+        Field::Cwd => of_command(|command| &command.cwd, || Value::None),
     }
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::expr::fold;
 use super::oracle::Oracle;
 use super::{Fault, Scope};
-use crate::parts::{Extent, Part};
+use crate::parts::Extent;
 use crate::policy::{Expr, Field, Matcher, Patterns, Read, domains};
 use crate::value::pattern::Pattern;
 use crate::value::{Text, Truth, Value, path};
@@ -91,12 +91,25 @@ impl<'a, O: Oracle> Scope<'a, O> {
         })
     }
 
-    /// Whether `condition` holds of some path that one of its own patterns names outright within
-    /// the part's extent, as `~/.ssh/**` does within a recursive read of `~`.
+    /// Whether a runtime has listed the part's paths, and `condition` is false of each.
+    #[cold]
+    pub(super) fn fails_of_every_listed_path(&self, condition: &Expr) -> bool {
+        let Some(part) = self.part else { return false };
+        let members = part.extent.as_ref().and_then(|extent| extent.members.as_deref());
+        let fails =
+            |path: &Text| self.on(&part.at(path.clone())).truth(condition) == Ok(Truth::False);
+        members.is_some_and(|members| members.iter().all(fails))
+    }
+
+    /// Whether `condition` holds of a path of the part's extent that is named outright: by one of
+    /// the condition's own patterns, as `~/.ssh/**` names one within a recursive read of `~`, or
+    /// by the part itself, as the folder that it starts from or as the plainest match of its glob.
     #[cold]
     pub(super) fn holds_of_named_path(&self, condition: &Expr) -> bool {
         let Some(part) = self.part else { return false };
-        let mut named: Vec<Text> = Vec::new();
+        let own = part.subject.as_str().zip(part.extent.as_deref());
+        let sample = |filler| own.and_then(|(folder, extent)| extent.sample(folder, filler));
+        let mut named: Vec<Text> = ["", "_"].into_iter().filter_map(sample).collect();
         condition.any(&mut |expr| {
             if let Expr::Match(subject, patterns) = expr
                 && let Some((folder, extent)) = self.extent(subject)
@@ -109,10 +122,7 @@ impl<'a, O: Oracle> Scope<'a, O> {
             }
             false
         });
-        named.into_iter().any(|path| {
-            let one = Part { subject: Value::Text(path), extent: None, ..part.clone() };
-            self.on(&one).truth(condition) == Ok(Truth::True)
-        })
+        named.into_iter().any(|path| self.on(&part.at(path)).truth(condition) == Ok(Truth::True))
     }
 }
 

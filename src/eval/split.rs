@@ -6,7 +6,7 @@ use super::Call;
 use crate::parts::{self, Command, Kind, Part};
 use crate::policy::{Act, Policy, ToolId};
 use crate::value::path::{self, Bases};
-use crate::value::{Text, Type, Value};
+use crate::value::{Type, Value};
 
 impl Call {
     /// A call of a tool that is not declared.
@@ -18,16 +18,34 @@ impl Call {
     pub fn split(policy: &Policy, id: ToolId, arguments: &[Value], bases: Bases<'_>) -> Self {
         let tool = &policy[id];
         let mut parts = Vec::new();
-        for (act, place) in &tool.acts {
-            let is_text = *tool.parameters.fields[*place].1.present().item() == Type::Text;
-            for value in arguments.get(*place).map_or(&[][..], Value::items) {
+        let text_at = |place: Option<usize>| arguments.get(place?)?.as_str();
+        for &(act, place) in &tool.acts {
+            let is_text = *tool.parameters.fields[place].1.present().item() == Type::Text;
+            let values = arguments.get(place).map_or(&[][..], Value::items);
+            if let (Act::Searches { filter }, []) = (act, values) {
+                parts::split_search(".", false, text_at(filter).unwrap_or(""), bases, &mut parts);
+            }
+            for value in values {
                 let text = value.as_str().unwrap_or_default();
                 match act {
-                    Act::Touches(kind) if is_text => {
-                        parts.push(touched_by_text(*kind, text, bases))
+                    Act::Touches(kind) if !is_text => parts.push(Part::new(kind, value.clone())),
+                    Act::Touches(Kind::Fetch) => parts::split_prose(text, &mut parts),
+                    Act::Touches(kind) => parts.push(touched_by_text(kind, text, bases)),
+                    Act::Searches { filter } => {
+                        let filter = text_at(filter).unwrap_or("");
+                        parts::split_search(text, is_text, filter, bases, &mut parts);
                     }
-                    Act::Touches(kind) => parts.push(Part::new(*kind, value.clone())),
-                    Act::Runs => parts::split_command(text, bases, &policy.programs, &mut parts),
+                    Act::Runs { folder } => {
+                        // Starting in a folder looks into it, as changing to it does.
+                        let entered =
+                            text_at(folder).map(|name| touched_by_text(Kind::Read, name, bases));
+                        let cwd = entered.as_ref().map_or(bases.cwd, |part| {
+                            part.subject.as_str().filter(|_| part.kind == Kind::Read)
+                        });
+                        let bases = Bases { cwd, ..bases };
+                        parts::split_command(text, bases, &policy.programs, &mut parts);
+                        parts.extend(entered);
+                    }
                     Act::Patches => parts::split_patch(text, bases, &mut parts),
                 }
             }
@@ -43,14 +61,20 @@ impl Call {
         let part = |kind| Part::new(kind, Value::Unknown);
         for (act, place) in &tool.acts {
             match (act, &tool.parameters.fields[*place].1) {
-                (Act::Touches(kind), Type::Path | Type::Url) => parts.push(part(*kind)),
-                (Act::Touches(kind), ty) if *ty.present().item() != Type::Text => {
+                (Act::Touches(kind), Type::Url) => parts.push(part(*kind)),
+                // A link adds a part for where it leads, or one that says that this isn't known.
+                (Act::Touches(kind), Type::Path) => {
+                    parts.push(part(*kind));
+                    possible.push(part(Kind::Unknown));
+                }
+                (Act::Touches(kind), ty) if *ty.present().item() == Type::Url => {
                     possible.push(part(*kind))
                 }
+                (Act::Searches { .. }, _) => possible.extend([Kind::Read, Kind::Unknown].map(part)),
                 (Act::Touches(kind), _) => possible.extend([*kind, Kind::Unknown].map(part)),
                 (Act::Patches, _) => possible
                     .extend([Kind::Read, Kind::Write, Kind::Delete, Kind::Unknown].map(part)),
-                (Act::Runs, _) => {
+                (Act::Runs { .. }, _) => {
                     let command = Some(Arc::new(unknown_command()));
                     let kinds = Kind::ALL.into_iter().filter(|kind| *kind != Kind::Call);
                     possible
@@ -78,23 +102,11 @@ impl Call {
     }
 }
 
-static WHOLE: Part = Part {
-    kind: Kind::Call,
-    subject: Value::None,
-    extent: None,
-    operand: Text::const_new(""),
-    command: None,
-};
+static WHOLE: Part = Part::new(Kind::Call, Value::None);
 
-/// A `text` argument need not be a path or a URL at all.
+/// A `text` argument need not be a path at all.
 fn touched_by_text(kind: Kind, text: &str, bases: Bases<'_>) -> Part {
-    let subject = match kind {
-        Kind::Fetch => parts::parse_url(text)
-            .map(|url| Value::Url(Arc::new(url)))
-            .ok_or("it is not a URL with a host"),
-        _ => path::resolve(text, bases).map(Value::Text),
-    };
-    subject.map_or_else(Part::unknown, |subject| Part::new(kind, subject))
+    path::resolve(text, bases).map_or_else(Part::unknown, |path| Part::new(kind, Value::Text(path)))
 }
 
 fn unknown_command() -> Command {

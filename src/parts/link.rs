@@ -27,7 +27,6 @@ pub(crate) fn split_prose(prose: &str, parts: &mut Vec<Part>) {
         |text: &str| parse_url(text).map(|url| Part::new(Kind::Fetch, Value::Url(Arc::new(url))));
     for word in prose.split_whitespace() {
         // Tools take a whole word for a URL, or pick one out of its punctuation.
-        let whole = fetch(word);
         let picked = word.split_once("://").map(|(before, after)| {
             let scheme = before.rsplit(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or("");
             let url =
@@ -36,8 +35,12 @@ pub(crate) fn split_prose(prose: &str, parts: &mut Vec<Part>) {
             let alone = after.split('?').next().is_none_or(|path| !path.contains("://"));
             fetch(&url).filter(|_| alone).unwrap_or_else(|| Part::unknown("a URL can't be read"))
         });
-        parts.extend(picked.or(whole));
+        parts.extend(picked.or_else(|| fetch(word)));
     }
+    // A tool that takes all the text for one URL may find another host in it.
+    let is_new = |whole: &Part| parts[before..].iter().all(|part| part.subject != whole.subject);
+    let whole = fetch(prose).filter(is_new);
+    parts.extend(whole);
     if parts.len() == before {
         parts.push(Part::unknown("the text holds no URL"));
     }

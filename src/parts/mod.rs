@@ -29,6 +29,8 @@ pub(crate) struct Part {
     pub subject: Value,
     /// The paths at or under `subject` that the part stands for, if it is not that path alone.
     pub extent: Option<Box<Extent>>,
+    /// Whether it comes from an operation that goes down into folders.
+    pub recursive: bool,
     /// The operand that names the path, as the program receives it. Empty if no shell gave it.
     pub operand: Text,
     /// Where a part of a shell command comes from. Other parts have none.
@@ -66,8 +68,19 @@ pub(crate) struct Command {
 }
 
 impl Part {
-    pub fn new(kind: Kind, subject: Value) -> Self {
-        Self { kind, subject, extent: None, operand: Text::default(), command: None }
+    pub const fn new(kind: Kind, subject: Value) -> Self {
+        let operand = Text::const_new("");
+        Self { kind, subject, extent: None, recursive: false, operand, command: None }
+    }
+
+    /// The same part, narrowed to one of the paths that it stands for.
+    pub fn at(&self, path: Text) -> Self {
+        Self {
+            recursive: self.recursive,
+            operand: self.operand.clone(),
+            command: self.command.clone(),
+            ..Self::new(self.kind, Value::Text(path))
+        }
     }
 
     pub fn unknown(why: impl Into<Text>) -> Self {

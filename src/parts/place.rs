@@ -76,8 +76,9 @@ impl Place {
     }
 
     pub fn part(self, kind: Kind) -> Part {
+        let recursive = self.extent.is_recursive();
         let extent = (!self.extent.is_single()).then(|| Box::new(self.extent));
-        Part { extent, ..Part::new(kind, Value::Text(self.path)) }
+        Part { extent, recursive, ..Part::new(kind, Value::Text(self.path)) }
     }
 }
 

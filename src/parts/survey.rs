@@ -47,8 +47,7 @@ impl Disk for &Survey {
 /// Adds a part for wherever a link leads one of `parts`, and lists what their extents hold.
 pub(crate) fn consult(parts: &mut Vec<Part>, disk: &mut dyn Disk) {
     // What the call itself moves or copies into place is not on the disk yet.
-    let is_tree = |part: &Part| part.extent.as_ref().is_some_and(|extent| extent.is_recursive());
-    let settles = !parts.iter().any(|part| part.kind == Kind::Write && is_tree(part));
+    let settles = !parts.iter().any(|part| part.kind == Kind::Write && part.recursive);
     let mut looker = Looker { disk, looks: MOST_LOOKS, added: Vec::new() };
     for part in parts.iter().filter(|part| part.kind.has_path()) {
         looker.follow(part);
@@ -168,12 +167,7 @@ impl Looker<'_> {
             let operand =
                 if part.operand.ends_with('/') && extent.is_recursive() { "/" } else { "" };
             let first_added = self.added.len();
-            self.follow(&Part {
-                subject: Value::text(path),
-                extent: None,
-                operand: operand.into(),
-                ..part.clone()
-            });
+            self.follow(&Part { operand: operand.into(), ..part.at(path.into()) });
             self.added[first_added..]
                 .iter_mut()
                 .for_each(|added| added.operand = part.operand.clone());

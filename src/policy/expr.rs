@@ -157,6 +157,7 @@ readable! {
         Operands = "operands": Type::Text.list(),
         Env = "env": Type::Text.list(),
         FedBy = "fed_by": Type::Text.list(),
+        Cwd = "cwd": Type::Path.optional(),
     }
 }
 

@@ -61,17 +61,25 @@ impl Tool {
 pub(crate) enum Act {
     /// It reads, writes, deletes or fetches it.
     Touches(Kind),
-    Runs,
+    /// It reads the files in it. `filter` is the place of a glob that selects them.
+    Searches {
+        filter: Option<usize>,
+    },
+    /// `folder` is the place of the folder that the command starts in.
+    Runs {
+        folder: Option<usize>,
+    },
     Patches,
 }
 
 impl Act {
-    pub const NAMES: [(&str, Self); 6] = [
+    pub const NAMES: [(&str, Self); 7] = [
         ("reads", Self::Touches(Kind::Read)),
+        ("searches", Self::Searches { filter: None }),
         ("writes", Self::Touches(Kind::Write)),
         ("deletes", Self::Touches(Kind::Delete)),
         ("fetches", Self::Touches(Kind::Fetch)),
-        ("runs", Self::Runs),
+        ("runs", Self::Runs { folder: None }),
         ("patches", Self::Patches),
     ];
 }

@@ -256,7 +256,16 @@ impl Reader<'_> {
         while let Some(act) = parts.take(&[Rule::act]) {
             let mut act = self.children(act);
             let verb = self.name(&act.find(&[Rule::verb])?)?;
-            acts.extend(act.names()?.into_iter().map(|argument| (verb.clone(), argument)));
+            let arguments = act.names()?;
+            let modifier = match act.optional(Rule::preposition)? {
+                Some(preposition) => Some((preposition, act.name()?)),
+                None => None,
+            };
+            acts.extend(arguments.into_iter().map(|argument| tree::Act {
+                verb: verb.clone(),
+                argument,
+                modifier: modifier.clone(),
+            }));
         }
         Ok(tree::Tool { parameters, only, acts })
     }

@@ -176,8 +176,11 @@ fn describe(rule: Rule) -> Vec<String> {
         Rule::verdict => return quoted(&["pass", "review", "fail"]),
         Rule::mark => return quoted(&["waits", "drains", "aborts", "final"]),
         Rule::verb | Rule::act => {
-            return quoted(&["reads", "writes", "deletes", "fetches", "runs", "patches"]);
+            return quoted(&[
+                "reads", "searches", "writes", "deletes", "fetches", "runs", "patches",
+            ]);
         }
+        Rule::preposition => return quoted(&["in", "matching"]),
         Rule::change | Rule::effect => return quoted(&["set", "add"]),
         Rule::expr | Rule::dotted | Rule::prefix | Rule::quantity | Rule::size | Rule::calls => {
             "a value"

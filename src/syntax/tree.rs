@@ -120,8 +120,16 @@ pub(crate) struct Trip {
 pub(crate) struct Tool {
     pub parameters: Fields,
     pub only: bool,
-    /// Each verb, such as `reads`, with one argument that it applies to.
-    pub acts: Vec<(Name, Name)>,
+    pub acts: Vec<Act>,
+}
+
+/// A verb, such as `reads`, with one argument that it applies to.
+#[derive(Debug)]
+pub(crate) struct Act {
+    pub verb: Name,
+    pub argument: Name,
+    /// `in` or `matching`, and the argument after it.
+    pub modifier: Option<(Name, Name)>,
 }
 
 #[derive(Debug)]
