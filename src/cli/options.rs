@@ -62,7 +62,7 @@ impl Global {
     }
 
     pub fn today(&self) -> Date {
-        self.as_of.unwrap_or_else(|| jiff::Zoned::now().date())
+        self.as_of.unwrap_or_else(|| jiff::ZonedDateTime::now().date())
     }
 }
 
