@@ -1,19 +1,23 @@
 //! Imports a Compose project from disk, with the variables of this process.
 
 use std::path::{Path, PathBuf};
-use std::{env, fs, io};
+use std::{env, io};
 
 use jiff::civil::Date;
 
-use crate::compose::{self, Error, Loader, Options};
+use super::{Error, read_text};
+use crate::compose::{self, Loader, Options};
+use crate::limits;
 use crate::topology::Topology;
 
 /// What Compose looks for in a folder, in its order.
-const NAMES: [&str; 4] = ["compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml"];
+const NAMES: [&str; 4] =
+    ["compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml"];
 
 /// Whether `path` stands for a Compose project: it is a YAML file, or a folder.
 pub fn is_compose(path: &Path) -> bool {
-    let is_yaml = |it: &std::ffi::OsStr| it.eq_ignore_ascii_case("yaml") || it.eq_ignore_ascii_case("yml");
+    let is_yaml =
+        |it: &std::ffi::OsStr| it.eq_ignore_ascii_case("yaml") || it.eq_ignore_ascii_case("yml");
     path.extension().is_some_and(is_yaml) || path.is_dir()
 }
 
@@ -30,7 +34,11 @@ pub fn load(paths: &[PathBuf], options: &Options, today: Date) -> Result<Topolog
             files.push(path.clone());
         }
     }
-    let mut topology = compose::import(&files, options, &Disk, today)?;
+    let mut topology =
+        compose::import(&files, options, &Disk, today).map_err(|error| match error {
+            compose::Error::Unreadable { path, cause } => Error::Unreadable { path, cause },
+            compose::Error::Invalid(errors) => Error::Invalid(errors),
+        })?;
     if let [only] = &files[..]
         && let Some(unread) = override_of(only)
     {
@@ -40,14 +48,20 @@ pub fn load(paths: &[PathBuf], options: &Options, today: Date) -> Result<Topolog
 }
 
 fn override_of(file: &Path) -> Option<PathBuf> {
-    ["override.yaml", "override.yml"].map(|it| file.with_extension(it)).into_iter().find(|it| it.exists())
+    ["override.yaml", "override.yml"]
+        .map(|it| file.with_extension(it))
+        .into_iter()
+        .find(|it| it.exists())
 }
 
 struct Disk;
 
 impl Loader for Disk {
     fn read(&self, path: &Path) -> io::Result<String> {
-        fs::read_to_string(path)
+        read_text(path, limits::FILE_BYTES).map_err(|error| match error {
+            Error::Unreadable { cause, .. } => cause,
+            other => io::Error::other(other),
+        })
     }
 
     fn variable(&self, name: &str) -> Option<String> {

@@ -10,7 +10,7 @@ mod permission;
 mod resilience;
 mod scope;
 mod settings;
-mod words;
+pub(crate) mod words;
 
 use compact_str::ToCompactString;
 

@@ -3,7 +3,7 @@
 use compact_str::CompactString;
 
 /// The words of `text`, in lower case.
-pub(super) fn split(text: &str) -> impl Iterator<Item = CompactString> {
+pub(crate) fn split(text: &str) -> impl Iterator<Item = CompactString> {
     Words { rest: text }.map(CompactString::from_str_to_lowercase)
 }
 
