@@ -38,6 +38,8 @@ pub(in crate::parts) struct Flag {
 pub(in crate::parts) enum Trait {
     /// No flag follows an operand.
     Ordered,
+    /// Versions differ on whether a flag can follow an operand, so its value may be one too.
+    EitherOrder,
     /// `-abc` is one flag.
     Unclustered,
     /// The first word is a cluster of flags, even without its dash.

@@ -48,6 +48,13 @@ impl Argument {
         matches!(self.shape, Glob { many: true, .. } | Unknown { many: true, .. } | Supplied)
     }
 
+    pub fn is_at_any_depth(&self) -> bool {
+        match &self.shape {
+            Shape::Glob { pattern, .. } => pattern.contains("**"),
+            shape => matches!(shape, Shape::Found(_)),
+        }
+    }
+
     /// The text that the word surely begins with.
     pub fn known_start(&self) -> &str {
         match &self.shape {

@@ -39,6 +39,12 @@ impl Splitter<'_> {
             self.test(&words, cwd.as_deref());
             return cwd;
         }
+        // Rules may trust a move to keep the names under what it moves, but not to keep its own.
+        let moves = invocation.with(Role::DeleteTree).next().is_some()
+            && invocation.with(Role::Destination).next().is_some();
+        if moves && invocation.uses.iter().any(|used| used.argument.is_at_any_depth()) {
+            self.unknown("what is moved, or where to, is only found by a search");
+        }
         let filters = invocation.filters(invocation.uses.len());
         for used in &invocation.uses {
             if self.fuel > 0 && !self.data(invocation, used, cwd.as_deref()) {
@@ -222,6 +228,10 @@ impl Splitter<'_> {
             places.push(
                 self.home.map(|home| Place::at(path::join(home, rest))).ok_or("`~` is not known"),
             );
+        }
+        // Some read more words from `@FILE`, and show those that they reject.
+        if let Some(file) = argument.as_literal().and_then(|text| text.strip_prefix('@')) {
+            places.extend((kind == Kind::Read).then(|| Place::literal(file, cwd)));
         }
         let mut known = Places::new();
         for place in places {

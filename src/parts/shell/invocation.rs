@@ -204,7 +204,9 @@ impl<'p> Invocation<'p> {
             Some(first) if roles.has(Role::Command) => self.wrap(roles, first, words),
             value => {
                 // A glob's further matches are operands.
-                self.pending.extend(value.clone().filter(|v| v.is_known() && v.is_many()));
+                let is_late = self.entry.is(Trait::EitherOrder) && !self.pending.is_empty();
+                let is_operand = |v: &&Argument| is_late || (v.is_known() && v.is_many());
+                self.pending.extend(value.as_ref().filter(is_operand).cloned());
                 self.value(roles, value);
             }
         }

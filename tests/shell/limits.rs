@@ -1,0 +1,39 @@
+//! Input past a limit is an `unknown` part, and input just inside one is still judged.
+
+use crate::{POLICY, bash, check};
+
+#[test]
+fn what_is_past_a_limit_waits_for_a_person() {
+    let nest = |open: &str, close: &str| format!("{}ls{}", open.repeat(5000), close.repeat(5000));
+    let commands = [
+        format!("echo {}", "a".repeat(1 << 20)),
+        nest("( ", " )"),
+        nest("{ ", "; }"),
+        nest("echo $(", ")"),
+        nest("echo \"${x:-", "}\""),
+        nest("if true; then ", "; fi"),
+        nest("case a in a) ", ";; esac"),
+        nest("timeout 1 ", ""),
+        nest("$((", "))"),
+        format!("echo {}", "{a,b}".repeat(64)),
+        format!("a=xxxxxxxx; {}echo $a", "a=$a$a; ".repeat(64)),
+        format!("{}:{}", "for a in 1 2 3 4 5 6 7 8; do ".repeat(12), "; done".repeat(12)),
+        format!("cat {}", "*/".repeat(1000)),
+        "ls\0".to_owned(),
+    ];
+    check(&POLICY, commands.map(|command| (bash(&command), "review UNCHECKED")));
+}
+
+#[test]
+fn a_long_command_is_read_to_its_end() {
+    let document = "a line of text, with $(signs) and 'quotes'\n".repeat(20_000);
+    let cases = [
+        (format!("cat > a <<'E'\n{document}E"), "pass"),
+        (format!("cat > a <<'E'\n{document}E\ncat .env"), "fail SECRET_PATH"),
+        (format!("{}cat .env", "ls src && ".repeat(3000)), "fail SECRET_PATH"),
+        (format!("{}cat .env", "ls | ".repeat(3000)), "fail SECRET_PATH"),
+        (format!("cat {}.env", "a ".repeat(10_000)), "fail SECRET_PATH"),
+        (format!("{}ls{}", "echo $(".repeat(20), ")".repeat(20)), "pass"),
+    ];
+    check(&POLICY, cases.map(|(command, expected)| (bash(&command), expected)));
+}
