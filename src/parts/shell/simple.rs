@@ -83,7 +83,16 @@ impl Splitter<'_> {
         for item in prefix.iter().chain(suffix) {
             if let Item::IoRedirect(redirect) = item {
                 redirected = true;
-                context.input = self.redirect(script, redirect, &mut state).or(context.input);
+                // What is written to `>(…)` is the output of this command's program.
+                let feeds = target(redirect).is_some_and(|word| script.word(word).takes_output());
+                let input = match arguments.first().filter(|_| feeds) {
+                    Some(program) => self.own_input(|this| {
+                        this.fed_by.push(program.text.clone());
+                        this.redirect(script, redirect, &mut state)
+                    }),
+                    None => self.redirect(script, redirect, &mut state),
+                };
+                context.input = input.or(context.input);
                 if arguments.is_empty() && !Rc::ptr_eq(&state, &before) {
                     // Shells differ on whether a redirect sees the assignments beside it.
                     self.redirect(script, redirect, &mut Rc::clone(&before));

@@ -114,6 +114,11 @@ impl Word {
         }
     }
 
+    /// Whether it is `>(…)`.
+    pub fn takes_output(&self) -> bool {
+        matches!(*self.pieces, [Piece::Process { writes: true, .. }])
+    }
+
     /// The name in `NAME=…` or `NAME+=…`, and the length of all up to the value.
     pub fn assigns(&self) -> Option<(&str, usize)> {
         let Some(Piece::Bare(text)) = self.pieces.first() else { return None };
