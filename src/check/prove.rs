@@ -1,0 +1,127 @@
+//! Proves a policy's requirements on its state graph.
+
+use serde::Serialize;
+
+use crate::diagnostic::Position;
+use crate::explore::{Edge, Limits, Node, StateGraph, TooLarge, TraceStep};
+use crate::policy::{Claim, Expr, Policy, Requirement};
+
+/// What a check works with.
+#[derive(Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct Options<'a> {
+    /// How far it may go.
+    pub limits: Limits<'a>,
+}
+
+/// What could be proved of a policy.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Proofs {
+    /// The reachable combinations of the finite part, unless there are too many to count.
+    pub states: Option<usize>,
+    /// In the order of the source.
+    pub requirements: Vec<Proof>,
+}
+
+/// What came of one requirement.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Proof {
+    /// The requirement's name.
+    pub name: String,
+    /// Only `proved` passes.
+    pub status: Status,
+    /// Where it stands.
+    #[serde(flatten)]
+    pub position: Position,
+    /// What goes wrong at the end of the trace, or why nothing is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// A shortest sequence of moves, from a new session, that refutes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Vec<TraceStep>>,
+}
+
+/// Whether a requirement holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// It holds, whatever the data.
+    Proved,
+    /// There is a counterexample.
+    Refuted,
+    /// A limit was passed, or there is no topology to judge it on.
+    Unknown,
+}
+
+impl Proofs {
+    /// Whether every requirement is proved.
+    pub fn all_proved(&self) -> bool {
+        self.requirements.iter().all(|proof| proof.status == Status::Proved)
+    }
+}
+
+impl Policy {
+    /// Proves or refutes each requirement.
+    ///
+    /// ```
+    /// let policy = opgate::Policy::built_in("std/control")?;
+    /// assert!(policy.prove(&opgate::check::Options::default()).all_proved());
+    /// # Ok::<(), opgate::Diagnostics>(())
+    /// ```
+    pub fn prove(&self, options: &Options<'_>) -> Proofs {
+        self.prove_on(StateGraph::new(self, options.limits).as_ref().map_err(|why| *why), options)
+    }
+
+    pub(super) fn prove_on(&self, graph: Result<&StateGraph<'_>, TooLarge>, _options: &Options<'_>) -> Proofs {
+        let prove = |requirement: &Requirement| {
+            let found = graph.map_err(|why| why.to_string()).and_then(|graph| counterexample(graph, &requirement.claim));
+            let (status, message, trace) = match found {
+                Ok(None) => (Status::Proved, None, None),
+                Ok(Some((path, message))) => (Status::Refuted, Some(message), graph.ok().map(|graph| graph.trace(&path))),
+                Err(why) => (Status::Unknown, Some(why), None),
+            };
+            Proof { name: requirement.name.to_string(), status, position: self.position(requirement.span), message, trace }
+        };
+        Proofs { states: graph.ok().map(StateGraph::len), requirements: self.requirements.iter().map(prove).collect() }
+    }
+}
+
+/// A shortest path that refutes `claim`, and what is wrong at its end. A condition whose truth is
+/// not known counts against the claim.
+fn counterexample(graph: &StateGraph<'_>, claim: &Claim) -> Result<Option<(Vec<Edge>, String)>, String> {
+    let policy = graph.policy;
+    Ok(match claim {
+        Claim::Never(condition) => {
+            let nearest = graph.may_hold(condition).minimum();
+            nearest.map(|node| (graph.path(node as Node), "the condition holds there".to_owned()))
+        }
+        Claim::OnceNever(first, then) => once_then(graph, first, then)
+            .map(|path| (path, "the second condition holds there, and the first has held".to_owned())),
+        Claim::CannotCause(role, condition) => {
+            let (before, after) = (graph.must_hold(condition), graph.may_hold(condition));
+            let causes = |edge: &Edge| edge.from != edge.to && !before[edge.from as usize] && after[edge.to as usize];
+            let message = format!("the last move makes the condition true, and `{}` answers for it", policy[*role].name);
+            graph.path_through_move_of(*role, causes).map(|path| (path, message))
+        }
+        Claim::CanForce(role, condition, within) => {
+            let ops = if *within == 1 { "1 op".to_owned() } else { format!("{within} ops") };
+            let message = format!("from there `{}` can't be sure to make the condition true in {ops}", policy[*role].name);
+            graph.trap(*role, &graph.must_hold(condition), *within).map_err(|why| why.to_string())?.map(|node| (graph.path(node), message))
+        }
+        Claim::Nodes(..) => return Err("it is about nodes, and no topology is given".to_owned()),
+    })
+}
+
+fn once_then(graph: &StateGraph<'_>, first: &Expr, then: &Expr) -> Option<Vec<Edge>> {
+    let (first, then) = (graph.may_hold(first), graph.may_hold(then));
+    if first[0] && then[0] {
+        return Some(Vec::new());
+    }
+    graph.search(usize::from(first[0]), |has_held, edge, next| {
+        let has_held = has_held == 1 || first[edge.to as usize];
+        next.push(usize::from(has_held));
+        has_held && then[edge.to as usize]
+    })
+}

@@ -1,0 +1,104 @@
+//! What a role can force: a reachability game, in which the untrusted roles and the trips may make
+//! any number of moves before each of its ops. It is solved backwards, one op at a time.
+
+use fixedbitset::FixedBitSet;
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::{Dfs, Reversed};
+use rustc_hash::FxHashSet;
+
+use super::waking::Waking;
+use super::{Act, Edge, Node, StateGraph, TooLarge};
+use crate::policy::{Mark, OpId, RoleId};
+
+impl StateGraph<'_> {
+    /// The nearest state from which `role` can't be sure to come to one of `goal` in `within` ops.
+    /// An op doesn't count if a trip that it sets off could lead straight out of the goal again.
+    pub fn trap(&self, role: RoleId, goal: &FixedBitSet, within: u64) -> Result<Option<Node>, TooLarge> {
+        let waking = Waking::new(self);
+        self.solve(role, goal, within, |edge| goal.contains(edge.to as usize) && self.settles(&waking, edge, goal))
+    }
+
+    /// The nearest state from which `role` can't be sure to get `op` to pass, in any number of
+    /// ops. A session that aborts or has ended needs none.
+    pub fn trap_for_op(&self, role: RoleId, op: OpId) -> Result<Option<Node>, TooLarge> {
+        let is_halted = |node: &Node| matches!(self.session(*node).mark(self.policy), Mark::Aborts | Mark::Final);
+        let mut halted = FixedBitSet::with_capacity(self.len());
+        halted.extend(self.nodes().filter(is_halted).map(|node| node as usize));
+        self.solve(role, &halted, u64::MAX, |edge| self.by(edge).op(self.policy) == Some(op))
+    }
+
+    /// `won` are the states that need no op, and `wins` tells the edges after which none is needed.
+    fn solve(
+        &self,
+        role: RoleId,
+        won: &FixedBitSet,
+        within: u64,
+        wins: impl Fn(&Edge) -> bool,
+    ) -> Result<Option<Node>, TooLarge> {
+        // In `ready` states the ops so far are enough if the role moves next, and in `safe` ones
+        // even if the others move first.
+        let (mut ready, mut safe) = (won.clone(), FixedBitSet::with_capacity(self.len()));
+        let (mut hostile, mut work) = (None, 0);
+        for ops in 1..=within {
+            let open: Vec<usize> = ready.zeroes().collect();
+            work += open.len() * self.moves().len() + self.len();
+            if work > self.work {
+                return Err(TooLarge::Work);
+            }
+            let is_ready = |node: &usize| {
+                self.edges(*node as Node).chunk_by(|a, b| a.by == b.by).any(|outcomes| {
+                    let by = self.by(&outcomes[0]);
+                    let is_reliable = outcomes[0].sure && matches!(by.act, Act::Op(..)) && by.roles.contains(role);
+                    is_reliable && outcomes.iter().all(|edge| safe.contains(edge.to as usize) || wins(edge))
+                })
+            };
+            ready.extend(open.into_iter().filter(is_ready).collect::<Vec<_>>());
+            if ready.is_full() || ops == within {
+                break;
+            }
+            let next = cannot_leave(hostile.get_or_insert_with(|| self.hostile_to(role)), &ready);
+            if next == safe {
+                break;
+            }
+            safe = next;
+        }
+        Ok(ready.zeroes().next().map(|node| node as Node))
+    }
+
+    fn hostile_to(&self, role: RoleId) -> DiGraph<(), ()> {
+        let others = self.policy.roles_where(|other| other.untrusted).iter().filter(|other| *other != role).collect();
+        self.graph(|edge| matches!(self.by(edge).act, Act::Trip(_)) || self.by(edge).roles.meets(others))
+    }
+
+    /// Whether all the trips that `edge` sets off at once stay within `goal`.
+    fn settles(&self, waking: &Waking<'_>, edge: &Edge, goal: &FixedBitSet) -> bool {
+        let first: Vec<u32> = waking.woken(edge, true).collect();
+        let (mut open, mut seen) = (vec![(edge.to, first)], FxHashSet::default());
+        while let Some((node, woken)) = open.pop() {
+            let edges = if woken.is_empty() { Vec::new() } else { self.edges(node) };
+            for fired in edges.iter().filter(|fired| woken.contains(&fired.by)) {
+                if !goal.contains(fired.to as usize) {
+                    return false;
+                }
+                let mut next: Vec<u32> = woken.iter().copied().chain(waking.woken(fired, true)).collect();
+                next.sort_unstable();
+                next.dedup();
+                if seen.insert((fired.to, next.clone())) {
+                    open.push((fired.to, next));
+                }
+            }
+        }
+        true
+    }
+}
+
+/// The nodes from which no path leads out of `within`.
+fn cannot_leave(graph: &DiGraph<(), ()>, within: &FixedBitSet) -> FixedBitSet {
+    let mut search = Dfs::empty(graph);
+    search.stack.extend(within.zeroes().map(NodeIndex::new));
+    let mut staying = within.clone();
+    while let Some(node) = search.next(Reversed(graph)) {
+        staying.remove(node.index());
+    }
+    staying
+}
