@@ -7,6 +7,8 @@ mod value;
 
 mod diagnostic;
 
+pub mod topology;
+
 mod syntax;
 
 mod parts;
@@ -19,7 +21,7 @@ mod compile;
 
 mod wire;
 
-pub mod topology;
+mod explore;
 
 pub mod compose;
 
@@ -52,7 +54,9 @@ pub mod cli;
 
 pub use compile::{Bundle, Loader};
 pub use diagnostic::{Diagnostic, Diagnostics, Position, Severity};
-pub use eval::{Applied, DecidingPart, Decision, Explanation, Fired, Identity, Request, Session, Usage};
+pub use eval::{
+    Applied, DecidingPart, Decision, Explanation, Fired, Identity, Request, Session, Usage,
+};
 pub use parts::Survey;
-pub use policy::{Action, KillLevel, Landing, Mark, Policy, Verdict};
+pub use policy::{Action, Landing, Mark, Policy, Verdict};
 pub use wire::{Answer, Decider, InvalidSession, RequestBuilder};

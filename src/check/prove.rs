@@ -74,41 +74,73 @@ impl Policy {
         self.prove_on(StateGraph::new(self, options.limits).as_ref().map_err(|why| *why), options)
     }
 
-    pub(super) fn prove_on(&self, graph: Result<&StateGraph<'_>, TooLarge>, _options: &Options<'_>) -> Proofs {
+    pub(super) fn prove_on(
+        &self,
+        graph: Result<&StateGraph<'_>, TooLarge>,
+        _options: &Options<'_>,
+    ) -> Proofs {
         let prove = |requirement: &Requirement| {
-            let found = graph.map_err(|why| why.to_string()).and_then(|graph| counterexample(graph, &requirement.claim));
+            let found = graph
+                .map_err(|why| why.to_string())
+                .and_then(|graph| counterexample(graph, &requirement.claim));
             let (status, message, trace) = match found {
                 Ok(None) => (Status::Proved, None, None),
-                Ok(Some((path, message))) => (Status::Refuted, Some(message), graph.ok().map(|graph| graph.trace(&path))),
+                Ok(Some((path, message))) => {
+                    (Status::Refuted, Some(message), graph.ok().map(|graph| graph.trace(&path)))
+                }
                 Err(why) => (Status::Unknown, Some(why), None),
             };
-            Proof { name: requirement.name.to_string(), status, position: self.position(requirement.span), message, trace }
+            Proof {
+                name: requirement.name.to_string(),
+                status,
+                position: self.position(requirement.span),
+                message,
+                trace,
+            }
         };
-        Proofs { states: graph.ok().map(StateGraph::len), requirements: self.requirements.iter().map(prove).collect() }
+        Proofs {
+            states: graph.ok().map(StateGraph::len),
+            requirements: self.requirements.iter().map(prove).collect(),
+        }
     }
 }
 
 /// A shortest path that refutes `claim`, and what is wrong at its end. A condition whose truth is
 /// not known counts against the claim.
-fn counterexample(graph: &StateGraph<'_>, claim: &Claim) -> Result<Option<(Vec<Edge>, String)>, String> {
+fn counterexample(
+    graph: &StateGraph<'_>,
+    claim: &Claim,
+) -> Result<Option<(Vec<Edge>, String)>, String> {
     let policy = graph.policy;
     Ok(match claim {
         Claim::Never(condition) => {
             let nearest = graph.may_hold(condition).minimum();
             nearest.map(|node| (graph.path(node as Node), "the condition holds there".to_owned()))
         }
-        Claim::OnceNever(first, then) => once_then(graph, first, then)
-            .map(|path| (path, "the second condition holds there, and the first has held".to_owned())),
+        Claim::OnceNever(first, then) => once_then(graph, first, then).map(|path| {
+            (path, "the second condition holds there, and the first has held".to_owned())
+        }),
         Claim::CannotCause(role, condition) => {
             let (before, after) = (graph.must_hold(condition), graph.may_hold(condition));
-            let causes = |edge: &Edge| edge.from != edge.to && !before[edge.from as usize] && after[edge.to as usize];
-            let message = format!("the last move makes the condition true, and `{}` answers for it", policy[*role].name);
+            let causes = |edge: &Edge| {
+                edge.from != edge.to && !before[edge.from as usize] && after[edge.to as usize]
+            };
+            let message = format!(
+                "the last move makes the condition true, and `{}` answers for it",
+                policy[*role].name
+            );
             graph.path_through_move_of(*role, causes).map(|path| (path, message))
         }
         Claim::CanForce(role, condition, within) => {
             let ops = if *within == 1 { "1 op".to_owned() } else { format!("{within} ops") };
-            let message = format!("from there `{}` can't be sure to make the condition true in {ops}", policy[*role].name);
-            graph.trap(*role, &graph.must_hold(condition), *within).map_err(|why| why.to_string())?.map(|node| (graph.path(node), message))
+            let message = format!(
+                "from there `{}` can't be sure to make the condition true in {ops}",
+                policy[*role].name
+            );
+            graph
+                .trap(*role, &graph.must_hold(condition), *within)
+                .map_err(|why| why.to_string())?
+                .map(|node| (graph.path(node), message))
         }
         Claim::Nodes(..) => return Err("it is about nodes, and no topology is given".to_owned()),
     })

@@ -53,7 +53,12 @@ impl Policy {
             };
             run.trips();
             let failure = test.steps.iter().find_map(|step| run.step(step));
-            TestResult { name: test.name.to_string(), position: self.position(test.span), ok: failure.is_none(), failure }
+            TestResult {
+                name: test.name.to_string(),
+                position: self.position(test.span),
+                ok: failure.is_none(),
+                failure,
+            }
         };
         self.tests.iter().map(run).collect()
     }
@@ -91,7 +96,9 @@ impl Run<'_> {
         match setting {
             Setting::Var(var) => self.session.vars[var.index()] = value.clone(),
             Setting::Fact(Fact::SenderName) => self.sender.0 = text(value),
-            Setting::Fact(Fact::SenderGroups) => self.sender.1 = value.items().iter().map(text).collect(),
+            Setting::Fact(Fact::SenderGroups) => {
+                self.sender.1 = value.items().iter().map(text).collect()
+            }
             Setting::Fact(fact) => self.session.set_fact(fact, value),
             Setting::Cwd => self.cwd = text(value),
             Setting::Home => self.home = text(value),
@@ -99,7 +106,8 @@ impl Run<'_> {
     }
 
     fn expect(&self, span: Span, condition: &Expr) -> Option<Diagnostic> {
-        let (oracle, place) = (Live::default(), self.policy.op("").cwd(&self.cwd).home(&self.home).build());
+        let (oracle, place) =
+            (Live::default(), self.policy.op("").cwd(&self.cwd).home(&self.home).build());
         let scope = Scope::new(&self.session, &place, &oracle);
         let message = match scope.truth(condition) {
             Ok(Truth::True) => return None,
@@ -116,25 +124,32 @@ impl Run<'_> {
     fn send(&mut self, step: &TestRequest) -> Option<Diagnostic> {
         let policy = self.policy;
         let builder = if step.is_op { policy.op(&step.name) } else { policy.call(&step.name) };
-        let builder = builder.role(&step.role).args(&step.arguments).cwd(&self.cwd).home(&self.home);
+        let builder =
+            builder.role(&step.role).args(&step.arguments).cwd(&self.cwd).home(&self.home);
         let request = builder.sender(&self.sender.0, &self.sender.1).build();
         let before = self.session.clone();
         let applied = policy.apply(&mut self.session, &request);
         (self.watch)(Event::Request(&before, &request, &applied));
 
         let (wanted, decision) = (step.verdict?, applied.decision);
-        if decision.verdict == wanted && step.reason.is_none_or(|reason| decision.reason == Some(reason)) {
+        if decision.verdict == wanted
+            && step.reason.is_none_or(|reason| decision.reason == Some(reason))
+        {
             return None;
         }
-        let answer = |verdict, reason: Option<&str>| format!("{verdict} {}", reason.unwrap_or_default()).trim_end().to_owned();
+        let answer = |verdict, reason: Option<&str>| {
+            format!("{verdict} {}", reason.unwrap_or_default()).trim_end().to_owned()
+        };
         let expected = answer(wanted, step.reason.map(|reason| policy[reason].name.as_str()));
         let given = answer(decision.verdict, decision.reason(policy));
-        let mut failure = self.failure(format!("expected `{expected}`, and the answer is `{given}`"), step.span);
+        let mut failure =
+            self.failure(format!("expected `{expected}`, and the answer is `{given}`"), step.span);
         if let (Some(span), _) = policy.deciding_clause(decision, &request) {
             failure.related(policy.place(span), "decided here");
         }
         let why = policy.explain(&before, &request);
-        let values = (!why.values.is_empty()).then(|| format!(", with {}", show_values(&why.values)));
+        let values =
+            (!why.values.is_empty()).then(|| format!(", with {}", show_values(&why.values)));
         failure.help(format!("{}{}", why.message, values.unwrap_or_default()));
         Some(failure)
     }

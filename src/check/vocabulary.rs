@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::policy::{Action, Landing, Mark, Op, OpId, Otherwise, Policy, ReasonId, RoleId, StateId, Verdict};
+use crate::policy::{
+    Action, Landing, Mark, Op, OpId, Otherwise, Policy, ReasonId, RoleId, StateId, Verdict,
+};
 use crate::topology::Level;
 use crate::value::{Text, Type};
 
@@ -109,11 +111,20 @@ impl Policy {
         let argument = |(name, ty): &'p (Text, Type)| Argument {
             name,
             ty: ty.to_string(),
-            values: if let Type::Enum(values) = ty.present() { values.names().collect() } else { Vec::new() },
+            values: if let Type::Enum(values) = ty.present() {
+                values.names().collect()
+            } else {
+                Vec::new()
+            },
         };
         let states = (0..self.states.len() as u32).map(StateId);
-        let cells = states.flat_map(|state| (0..self.roles.len() as u32).map(move |role| (state, RoleId(role))));
-        let refusals = op.rules.iter().map(|rule| self[*rule].span).chain(op.refusals.iter().map(|refusal| refusal.span));
+        let cells = states
+            .flat_map(|state| (0..self.roles.len() as u32).map(move |role| (state, RoleId(role))));
+        let refusals = op
+            .rules
+            .iter()
+            .map(|rule| self[*rule].span)
+            .chain(op.refusals.iter().map(|refusal| refusal.span));
         OpEntry {
             name: &op.name,
             description: op.description.as_deref(),

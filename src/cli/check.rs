@@ -36,10 +36,13 @@ struct Report {
 }
 
 pub(super) fn run(args: Args, global: &Global) -> Outcome {
-    let mut report = Report { ok: true, states: Some(0), diagnostics: Vec::new(), requirements: Vec::new() };
+    let mut report =
+        Report { ok: true, states: Some(0), diagnostics: Vec::new(), requirements: Vec::new() };
     let spinner = ProgressBar::new_spinner();
-    let progress = |states| spinner.set_message(format!("{} states so far", HumanCount(states as u64)));
-    let options = Options { limits: Limits { max_states: args.max_states, progress: Some(&progress) } };
+    let progress =
+        |states| spinner.set_message(format!("{} states so far", HumanCount(states as u64)));
+    let options =
+        Options { limits: Limits { max_states: args.max_states, progress: Some(&progress) } };
     for path in global.policy_paths(args.files)? {
         let mut states = None;
         match project::load(path) {
@@ -68,17 +71,24 @@ fn show(report: &Report) -> io::Result<()> {
     output::diagnostics(&mut out, &report.diagnostics)?;
     report.requirements.iter().try_for_each(|proof| show_proof(&mut out, proof))?;
     let proved = report.requirements.iter().filter(|proof| proof.status == Status::Proved).count();
-    let of = |severity| report.diagnostics.iter().filter(|diagnostic| diagnostic.severity == severity).count();
+    let of = |severity| {
+        report.diagnostics.iter().filter(|diagnostic| diagnostic.severity == severity).count()
+    };
     let (errors, warnings) = (of(Severity::Error), of(Severity::Warning));
     let summary = [
         report.states.map(|states| count(states, "state")),
-        (report.states.is_some() || !report.requirements.is_empty())
-            .then(|| format!("{proved} of {} proved", count(report.requirements.len(), "requirement"))),
+        (report.states.is_some() || !report.requirements.is_empty()).then(|| {
+            format!("{proved} of {} proved", count(report.requirements.len(), "requirement"))
+        }),
         (errors > 0).then(|| count(errors, "error")),
         (warnings > 0).then(|| count(warnings, "warning")),
     ];
     let (style, word) = if report.ok { (GOOD, "ok") } else { (BAD, "failed") };
-    writeln!(out, "{style}{word}{style:#}: {}", summary.into_iter().flatten().collect::<Vec<_>>().join(", "))?;
+    writeln!(
+        out,
+        "{style}{word}{style:#}: {}",
+        summary.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    )?;
     out.flush()
 }
 
@@ -90,7 +100,11 @@ pub(super) fn show_proof(out: &mut impl Write, proof: &Proof) -> io::Result<()> 
     };
     writeln!(out, "{style}{word}{style:#}  {} {FAINT}({}){FAINT:#}", proof.name, proof.position)?;
     if let Some(trace) = &proof.trace {
-        writeln!(out, "         a new session{}", if trace.is_empty() { ", before any move" } else { ", then:" })?;
+        writeln!(
+            out,
+            "         a new session{}",
+            if trace.is_empty() { ", before any move" } else { ", then:" }
+        )?;
         trace.iter().zip(1..).try_for_each(|(step, n)| writeln!(out, "{n:>10}. {step}"))?;
     }
     proof.message.iter().try_for_each(|message| writeln!(out, "         {}", printable(message)))

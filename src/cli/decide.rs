@@ -39,7 +39,8 @@ struct Explained<'p> {
 pub(super) fn run(args: Args, global: &Global) -> Outcome {
     let policy = global.load_policy(CONTROL)?;
     let (cwd, home) = cwd_and_home();
-    let mut decider = Decider::new(&policy).located(cwd.as_deref(), home.as_deref(), global.own_files(&policy));
+    let mut decider =
+        Decider::new(&policy).located(cwd.as_deref(), home.as_deref(), global.own_files(&policy));
     let mut out = output::raw();
     each_line(args.file, &mut out, |line, out| {
         let request = decider.read(line);
@@ -61,7 +62,11 @@ fn each_line<W: Write>(
 ) -> Result<(), output::Failure> {
     let path = file.unwrap_or_else(|| "-".into());
     let unreadable = |cause| project::Error::Unreadable { path: path.clone(), cause };
-    let input: Box<dyn Read> = if path.as_os_str() == "-" { Box::new(io::stdin()) } else { Box::new(File::open(&path).map_err(unreadable)?) };
+    let input: Box<dyn Read> = if path.as_os_str() == "-" {
+        Box::new(io::stdin())
+    } else {
+        Box::new(File::open(&path).map_err(unreadable)?)
+    };
     let mut input = BufReader::with_capacity(1 << 16, input);
     let mut line = Vec::new();
     loop {

@@ -31,21 +31,39 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
     }
     let mut out = output::text();
     vocabulary.ops.iter().try_for_each(|op| show(&mut out, op))?;
-    writeln!(out, "{} in {}", output::count(vocabulary.ops.len(), "op"), output::count(vocabulary.states.len(), "state"))?;
+    writeln!(
+        out,
+        "{} in {}",
+        output::count(vocabulary.ops.len(), "op"),
+        output::count(vocabulary.states.len(), "state")
+    )?;
     out.flush()?;
     Ok(ExitCode::SUCCESS)
 }
 
 fn show(out: &mut impl Write, op: &OpEntry<'_>) -> io::Result<()> {
-    let arguments: Vec<String> = op.args.iter().map(|argument| format!("{}: {}", argument.name, argument.ty)).collect();
-    let arguments = if arguments.is_empty() { String::new() } else { format!("({})", arguments.join(", ")) };
-    let description = op.description.map(|text| format!("  {}", printable(text))).unwrap_or_default();
-    writeln!(out, "{STRONG}{}{STRONG:#}{}{FAINT}{description}{FAINT:#}", op.name, printable(&arguments))?;
+    let arguments: Vec<String> =
+        op.args.iter().map(|argument| format!("{}: {}", argument.name, argument.ty)).collect();
+    let arguments =
+        if arguments.is_empty() { String::new() } else { format!("({})", arguments.join(", ")) };
+    let description =
+        op.description.map(|text| format!("  {}", printable(text))).unwrap_or_default();
+    writeln!(
+        out,
+        "{STRONG}{}{STRONG:#}{}{FAINT}{description}{FAINT:#}",
+        op.name,
+        printable(&arguments)
+    )?;
     let mut line = |label: &str, text: &str| {
-        writeln!(out, "  {label:<9} {}", printable(&text.split_whitespace().collect::<Vec<_>>().join(" ")))
+        writeln!(
+            out,
+            "  {label:<9} {}",
+            printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
+        )
     };
     line("sent by", &op.roles.join(", "))?;
-    let lands = op.at.zip(op.witness).map(|(at, witness)| format!("{}, witness {witness}", at.name()));
+    let lands =
+        op.at.zip(op.witness).map(|(at, witness)| format!("{}, witness {witness}", at.name()));
     let cascades = if op.cascades { "; cascades" } else { "" };
     line("lands", &format!("{}{cascades}", lands.as_deref().unwrap_or("in the engine")))?;
     op.provides.iter().try_for_each(|level| line("provides", level.name()))?;
@@ -58,7 +76,9 @@ fn show(out: &mut impl Write, op: &OpEntry<'_>) -> io::Result<()> {
             None => groups.push((text, vec![answer.state])),
         }
     }
-    groups.iter().try_for_each(|(text, states)| line("in", &format!("{}: {text}", states.join(", "))))?;
+    groups
+        .iter()
+        .try_for_each(|(text, states)| line("in", &format!("{}: {text}", states.join(", "))))?;
     op.refusals.iter().try_for_each(|clause| line("but", clause))?;
     writeln!(out)
 }

@@ -48,7 +48,11 @@ impl Global {
 
     /// The policies that a command names, or else its own.
     pub fn policy_paths(&self, named: Vec<PathBuf>) -> Result<Vec<PathBuf>, project::Error> {
-        if named.is_empty() { Ok(vec![self.policy_path(CONTROL)?]) } else { Ok(self.policy.iter().cloned().chain(named).collect()) }
+        if named.is_empty() {
+            Ok(vec![self.policy_path(CONTROL)?])
+        } else {
+            Ok(self.policy.iter().cloned().chain(named).collect())
+        }
     }
 
     pub fn load_policy(&self, built_in: &str) -> Result<Policy, project::Error> {
@@ -58,7 +62,10 @@ impl Global {
     /// What `policy` reads as `own_files`, but for the store: its sources, and `opgate.toml`.
     pub fn own_files(&self, policy: &Policy) -> Vec<String> {
         let settings = self.settings().ok().and_then(|settings| settings.file);
-        project::own_files(policy).into_iter().chain(settings.iter().flat_map(|file| project::spellings(file))).collect()
+        project::own_files(policy)
+            .into_iter()
+            .chain(settings.iter().flat_map(|file| project::spellings(file)))
+            .collect()
     }
 
     pub fn today(&self) -> Date {

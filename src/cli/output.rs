@@ -50,19 +50,31 @@ pub(super) fn json_line(out: &mut impl Write, value: &impl Serialize) -> io::Res
 }
 
 /// Shows each finding with its source line. `out` drops the colours where they don't belong.
-pub(super) fn diagnostics<'a>(out: &mut impl Write, all: impl IntoIterator<Item = &'a Diagnostic>) -> io::Result<()> {
+pub(super) fn diagnostics<'a>(
+    out: &mut impl Write,
+    all: impl IntoIterator<Item = &'a Diagnostic>,
+) -> io::Result<()> {
     all.into_iter().try_for_each(|diagnostic| writeln!(out, "{}\n", diagnostic.render(true)))
 }
 
 /// Rows of plain text in aligned columns, under a heading.
-pub(super) fn table(out: &mut impl Write, heading: &[&str], rows: &[Vec<String>]) -> io::Result<()> {
+pub(super) fn table(
+    out: &mut impl Write,
+    heading: &[&str],
+    rows: &[Vec<String>],
+) -> io::Result<()> {
     let width = |column: usize| {
-        let cells = rows.iter().filter_map(|row| row.get(column)).map(|cell| printable(cell).chars().count());
+        let cells = rows
+            .iter()
+            .filter_map(|row| row.get(column))
+            .map(|cell| printable(cell).chars().count());
         cells.fold(heading[column].chars().count(), usize::max)
     };
     let widths: Vec<usize> = (0..heading.len()).map(width).collect();
     let line = |cells: &mut dyn Iterator<Item = &str>| {
-        let padded = cells.zip(&widths).map(|(cell, width)| format!("{:width$}  ", printable(cell), width = *width.min(&200)));
+        let padded = cells
+            .zip(&widths)
+            .map(|(cell, width)| format!("{:width$}  ", printable(cell), width = *width.min(&200)));
         padded.collect::<String>().trim_end().to_owned()
     };
     writeln!(out, "{STRONG}{}{STRONG:#}", line(&mut heading.iter().copied()))?;
@@ -78,15 +90,20 @@ pub(super) fn count(n: usize, noun: &str) -> String {
 pub(super) fn report(failure: &(dyn Error + 'static)) -> ExitCode {
     /// What a shell reports for a process that SIGPIPE ended. A cut report is not a clean one.
     const CLOSED_PIPE: u8 = 141;
-    if failure.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+    if failure
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    {
         return ExitCode::from(CLOSED_PIPE);
     }
     let mut err = AutoStream::new(io::stderr().lock(), ColorChoice::Auto);
     // With standard error gone too, the exit status is all that is left to say.
-    let _ = match (failure.downcast_ref::<Diagnostics>(), failure.downcast_ref::<project::Error>()) {
+    let _ = match (failure.downcast_ref::<Diagnostics>(), failure.downcast_ref::<project::Error>())
+    {
         (Some(all), _) | (_, Some(project::Error::Invalid(all))) => diagnostics(&mut err, &all.0),
         _ => {
-            let lines: Vec<String> = failure.to_string().lines().map(|line| printable(line).into_owned()).collect();
+            let lines: Vec<String> =
+                failure.to_string().lines().map(|line| printable(line).into_owned()).collect();
             writeln!(err, "{BAD}error{BAD:#}: {}", lines.join("\n"))
         }
     };

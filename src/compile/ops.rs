@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::expr::Context;
 use super::{Compiler, Space};
 use crate::policy::{
-    Action, Cell, Effect, KillLevel, Landing, Mark, Op, OpId, Otherwise, ReasonId, Refusal, RoleId,
-    Roles, StateId, Target, Transition, Trip, VarId,
+    Action, Cell, Effect, Landing, Mark, Op, OpId, Otherwise, ReasonId, Refusal, RoleId, Roles,
+    StateId, Target, Transition, Trip, VarId,
 };
 use crate::syntax::tree::{self, Body, Clause, Name};
+use crate::topology::Level;
 use crate::value::{Text, Type};
 
 /// The clauses that an op has at most once.
@@ -124,8 +125,13 @@ impl Compiler<'_> {
         }
     }
 
-    pub(super) fn kill_levels(&mut self, names: &[Name]) -> Vec<KillLevel> {
-        names.iter().filter_map(|name| self.keyword("kill level", name, KillLevel::NAMES)).collect()
+    pub(super) fn kill_levels(&mut self, names: &[Name]) -> Vec<Level> {
+        names
+            .iter()
+            .filter_map(|name| {
+                self.keyword("kill level", name, &Level::ALL.map(|level| (level.name(), level)))
+            })
+            .collect()
     }
 
     fn senders(&mut self, op: &Name, needs: Option<&Name>) -> Roles {

@@ -13,15 +13,24 @@ use crate::policy::{Mark, OpId, RoleId};
 impl StateGraph<'_> {
     /// The nearest state from which `role` can't be sure to come to one of `goal` in `within` ops.
     /// An op doesn't count if a trip that it sets off could lead straight out of the goal again.
-    pub fn trap(&self, role: RoleId, goal: &FixedBitSet, within: u64) -> Result<Option<Node>, TooLarge> {
+    pub fn trap(
+        &self,
+        role: RoleId,
+        goal: &FixedBitSet,
+        within: u64,
+    ) -> Result<Option<Node>, TooLarge> {
         let waking = Waking::new(self);
-        self.solve(role, goal, within, |edge| goal.contains(edge.to as usize) && self.settles(&waking, edge, goal))
+        self.solve(role, goal, within, |edge| {
+            goal.contains(edge.to as usize) && self.settles(&waking, edge, goal)
+        })
     }
 
     /// The nearest state from which `role` can't be sure to get `op` to pass, in any number of
     /// ops. A session that aborts or has ended needs none.
     pub fn trap_for_op(&self, role: RoleId, op: OpId) -> Result<Option<Node>, TooLarge> {
-        let is_halted = |node: &Node| matches!(self.session(*node).mark(self.policy), Mark::Aborts | Mark::Final);
+        let is_halted = |node: &Node| {
+            matches!(self.session(*node).mark(self.policy), Mark::Aborts | Mark::Final)
+        };
         let mut halted = FixedBitSet::with_capacity(self.len());
         halted.extend(self.nodes().filter(is_halted).map(|node| node as usize));
         self.solve(role, &halted, u64::MAX, |edge| self.by(edge).op(self.policy) == Some(op))
@@ -48,8 +57,11 @@ impl StateGraph<'_> {
             let is_ready = |node: &usize| {
                 self.edges(*node as Node).chunk_by(|a, b| a.by == b.by).any(|outcomes| {
                     let by = self.by(&outcomes[0]);
-                    let is_reliable = outcomes[0].sure && matches!(by.act, Act::Op(..)) && by.roles.contains(role);
-                    is_reliable && outcomes.iter().all(|edge| safe.contains(edge.to as usize) || wins(edge))
+                    let is_reliable = outcomes[0].sure
+                        && matches!(by.act, Act::Op(..))
+                        && by.roles.contains(role);
+                    is_reliable
+                        && outcomes.iter().all(|edge| safe.contains(edge.to as usize) || wins(edge))
                 })
             };
             ready.extend(open.into_iter().filter(is_ready).collect::<Vec<_>>());
@@ -66,8 +78,15 @@ impl StateGraph<'_> {
     }
 
     fn hostile_to(&self, role: RoleId) -> DiGraph<(), ()> {
-        let others = self.policy.roles_where(|other| other.untrusted).iter().filter(|other| *other != role).collect();
-        self.graph(|edge| matches!(self.by(edge).act, Act::Trip(_)) || self.by(edge).roles.meets(others))
+        let others = self
+            .policy
+            .roles_where(|other| other.untrusted)
+            .iter()
+            .filter(|other| *other != role)
+            .collect();
+        self.graph(|edge| {
+            matches!(self.by(edge).act, Act::Trip(_)) || self.by(edge).roles.meets(others)
+        })
     }
 
     /// Whether all the trips that `edge` sets off at once stay within `goal`.
@@ -80,7 +99,8 @@ impl StateGraph<'_> {
                 if !goal.contains(fired.to as usize) {
                     return false;
                 }
-                let mut next: Vec<u32> = woken.iter().copied().chain(waking.woken(fired, true)).collect();
+                let mut next: Vec<u32> =
+                    woken.iter().copied().chain(waking.woken(fired, true)).collect();
                 next.sort_unstable();
                 next.dedup();
                 if seen.insert((fired.to, next.clone())) {

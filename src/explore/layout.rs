@@ -25,8 +25,13 @@ struct Field {
 
 impl Layout {
     pub fn new(policy: &Policy, start: &Session) -> Result<Self, TooLarge> {
-        let effects = policy.ops.iter().map(|op| &op.effects).chain(policy.rules.iter().map(|rule| &rule.effects));
-        let mut changing: Vec<VarId> = effects.flatten().map(|effect| effect.var).chain([VarId::STATE]).collect();
+        let effects = policy
+            .ops
+            .iter()
+            .map(|op| &op.effects)
+            .chain(policy.rules.iter().map(|rule| &rule.effects));
+        let mut changing: Vec<VarId> =
+            effects.flatten().map(|effect| effect.var).chain([VarId::STATE]).collect();
         changing.retain(|var| policy[*var].ty.cardinality().is_some_and(|values| values > 1));
         changing.sort_unstable();
         changing.dedup();
@@ -37,11 +42,14 @@ impl Layout {
             if used + bits > Packed::BITS {
                 return Err(TooLarge::Bits);
             }
-            fields[var.index()] = Field { mask: ((1 << bits) - 1) << used, is_bool: *ty == Type::Bool };
+            fields[var.index()] =
+                Field { mask: ((1 << bits) - 1) << used, is_bool: *ty == Type::Bool };
             used += bits;
         }
         let mut base = policy.unknown_session();
-        for (value, given) in base.vars.iter_mut().zip(&start.vars).filter(|(value, _)| !value.is_unknown()) {
+        for (value, given) in
+            base.vars.iter_mut().zip(&start.vars).filter(|(value, _)| !value.is_unknown())
+        {
             value.clone_from(given);
         }
         Ok(Self { fields, changing, base })
@@ -59,7 +67,9 @@ impl Layout {
     pub fn reads<'e>(&self, expressions: impl IntoIterator<Item = &'e Expr>) -> Packed {
         let mut mask = 0;
         for expr in expressions {
-            expr.for_each_read(|read| mask |= if let Read::Var(var) = read { self.mask(var) } else { 0 });
+            expr.for_each_read(|read| {
+                mask |= if let Read::Var(var) = read { self.mask(var) } else { 0 }
+            });
         }
         mask
     }
@@ -78,7 +88,9 @@ impl Layout {
     }
 
     pub fn pack(&self, session: &Session) -> Packed {
-        self.changing.iter().fold(0, |packed, var| packed | self.value(*var, &session.vars[var.index()]))
+        self.changing
+            .iter()
+            .fold(0, |packed, var| packed | self.value(*var, &session.vars[var.index()]))
     }
 
     /// Whether `session` has the start's values in the finite vars that never change.

@@ -21,8 +21,8 @@ use crate::limits;
 use crate::policy::{Expr, Policy};
 use crate::value::Truth;
 use layout::Packed;
-pub(crate) use moves::{Act, Move};
 use moves::Moves;
+pub(crate) use moves::{Act, Move};
 use states::States;
 pub use trace::TraceStep;
 pub(crate) use trace::sample;
@@ -63,7 +63,9 @@ impl Default for Limits<'_> {
 pub(crate) enum TooLarge {
     #[error("the policy has more than {0} reachable states; `--max-states` raises the limit")]
     States(usize),
-    #[error("the policy has too many moves to try in all its states; `--max-states` raises the limit")]
+    #[error(
+        "the policy has too many moves to try in all its states; `--max-states` raises the limit"
+    )]
     Work,
     #[error("the `bool` and enum vars that change take more than {} bits together", Packed::BITS)]
     Bits,
@@ -146,7 +148,10 @@ impl<'p> StateGraph<'p> {
 
     /// The state that has the finite part of `session`, if it is reachable.
     pub fn find(&self, session: &Session) -> Option<Node> {
-        self.moves.layout.fits(session).then(|| self.states.find(self.moves.layout.pack(session)))?
+        self.moves
+            .layout
+            .fits(session)
+            .then(|| self.states.find(self.moves.layout.pack(session)))?
     }
 
     /// The edges out of a state, those of one move together.
@@ -165,10 +170,13 @@ impl<'p> StateGraph<'p> {
         let mut graph = DiGraph::with_capacity(self.len(), self.len());
         self.nodes().for_each(|_| _ = graph.add_node(()));
         for from in self.nodes() {
-            let mut targets: Vec<Node> = self.edges(from).iter().filter(|edge| keep(edge)).map(|edge| edge.to).collect();
+            let mut targets: Vec<Node> =
+                self.edges(from).iter().filter(|edge| keep(edge)).map(|edge| edge.to).collect();
             targets.sort_unstable();
             targets.dedup();
-            graph.extend_with_edges(targets.into_iter().filter(|to| *to != from).map(|to| (from, to)));
+            graph.extend_with_edges(
+                targets.into_iter().filter(|to| *to != from).map(|to| (from, to)),
+            );
         }
         graph
     }

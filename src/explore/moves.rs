@@ -92,18 +92,33 @@ impl Move {
 }
 
 impl<'p> Moves<'p> {
-    pub fn new(policy: &'p Policy, start: &Session, allowed: impl Fn(&Move) -> bool) -> Result<Self, TooLarge> {
+    pub fn new(
+        policy: &'p Policy,
+        start: &Session,
+        allowed: impl Fn(&Move) -> bool,
+    ) -> Result<Self, TooLarge> {
         let layout = Layout::new(policy, start)?;
-        let mut all: Vec<Move> = ops(policy, &layout).chain(trips(policy, &layout)).chain(calls(policy, &layout)).collect();
+        let mut all: Vec<Move> = ops(policy, &layout)
+            .chain(trips(policy, &layout))
+            .chain(calls(policy, &layout))
+            .collect();
         all.retain(allowed);
-        let memory = Memory { effects: vec![FxHashMap::default(); all.len()], size: 0, session: layout.session(0) };
+        let memory = Memory {
+            effects: vec![FxHashMap::default(); all.len()],
+            size: 0,
+            session: layout.session(0),
+        };
         Ok(Self { policy, layout, all, memory: RefCell::new(memory) })
     }
 
     /// Visits each outcome of each move in `state`: the move, the state after it, whether the move
     /// is sure to happen, and whether it is a no-op.
     #[inline]
-    pub fn each_outcome(&self, state: Packed, mut visit: impl FnMut(u32, Packed, bool, bool)) -> Result<(), TooLarge> {
+    pub fn each_outcome(
+        &self,
+        state: Packed,
+        mut visit: impl FnMut(u32, Packed, bool, bool),
+    ) -> Result<(), TooLarge> {
         let memory = &mut *self.memory.borrow_mut();
         for place in 0..self.all.len() {
             let mut visit_all = |effect: &Effect| {
@@ -127,9 +142,15 @@ impl<'p> Moves<'p> {
     }
 
     #[cold]
-    fn learn(&self, memory: &mut Memory, place: usize, state: Packed) -> Result<Rc<Effect>, TooLarge> {
+    fn learn(
+        &self,
+        memory: &mut Memory,
+        place: usize,
+        state: Packed,
+    ) -> Result<Rc<Effect>, TooLarge> {
         self.layout.unpack(state, &mut memory.session);
-        let effect = Rc::new(self.evaluate(&self.all[place], &memory.session).ok_or(TooLarge::Outcomes)?);
+        let effect =
+            Rc::new(self.evaluate(&self.all[place], &memory.session).ok_or(TooLarge::Outcomes)?);
         memory.size += 1 + effect.changes.len();
         if memory.size > MOST_REMEMBERED {
             memory.size = 0;
@@ -142,13 +163,19 @@ impl<'p> Moves<'p> {
     fn evaluate(&self, by: &Move, session: &Session) -> Option<Effect> {
         let policy = self.policy;
         let (due, outcomes) = match &by.act {
-            Act::Op(op, arguments) => (None, policy.op_outcomes(session, *op, by.roles.iter().next()?, arguments)?),
-            Act::Trip(trip) => policy.trip_outcomes(session, *trip).map(|(due, outcomes)| (Some(due), outcomes))?,
+            Act::Op(op, arguments) => {
+                (None, policy.op_outcomes(session, *op, by.roles.iter().next()?, arguments)?)
+            }
+            Act::Trip(trip) => {
+                policy.trip_outcomes(session, *trip).map(|(due, outcomes)| (Some(due), outcomes))?
+            }
             Act::Call(request) => (None, policy.call_outcomes(session, request)?),
         };
         let mut changes = self.changes(&outcomes)?;
         // Any call can be made faulty, and is then refused with no effect but on the counts.
-        changes.extend((matches!(by.act, Act::Call(_)) && policy.admits_calls(session)).then(Change::default));
+        changes.extend(
+            (matches!(by.act, Act::Call(_)) && policy.admits_calls(session)).then(Change::default),
+        );
         changes.sort_unstable();
         changes.dedup();
         Some(Effect { changes, sure: outcomes.sure, due })
@@ -162,13 +189,18 @@ impl<'p> Moves<'p> {
             for change in &outcome.changes {
                 clear |= self.layout.mask(change.var);
                 let values: Vec<Packed> = match self.policy[change.var].ty.cardinality() {
-                    Some(count) if change.value.is_unknown() => (0..count).map(|n| self.layout.nth(change.var, n)).collect(),
+                    Some(count) if change.value.is_unknown() => {
+                        (0..count).map(|n| self.layout.nth(change.var, n)).collect()
+                    }
                     _ => vec![self.layout.value(change.var, &change.value)],
                 };
                 if all.len() + sets.len() * values.len() > limits::OUTCOMES {
                     return None;
                 }
-                sets = sets.iter().flat_map(|set| values.iter().map(move |value| set | value)).collect();
+                sets = sets
+                    .iter()
+                    .flat_map(|set| values.iter().map(move |value| set | value))
+                    .collect();
             }
             all.extend(sets.into_iter().map(|set| Change { clear, set, noop: outcome.noop }));
         }
@@ -184,13 +216,22 @@ fn reads<'e>(layout: &Layout, expressions: impl IntoIterator<Item = &'e Expr>) -
 /// Senders that an op can't tell apart share one move.
 fn ops<'a>(policy: &'a Policy, layout: &'a Layout) -> impl Iterator<Item = Move> {
     (0..policy.ops.len() as u32).map(OpId).flat_map(move |op| {
-        let tells_apart = policy.op_expressions(op).any(|expr| expr.reads(|read| read == Read::Role));
+        let tells_apart =
+            policy.op_expressions(op).any(|expr| expr.reads(|read| read == Read::Role));
         let alone = |role: RoleId| Roles::from_iter([role]);
-        let senders: Vec<Roles> = if tells_apart { policy.senders(op).map(alone).collect() } else { vec![policy.senders(op).collect()] };
+        let senders: Vec<Roles> = if tells_apart {
+            policy.senders(op).map(alone).collect()
+        } else {
+            vec![policy.senders(op).collect()]
+        };
         let reads = reads(layout, policy.op_expressions(op));
         let each = argument_combinations(&policy[op].parameters).into_iter();
         each.flat_map(move |arguments| {
-            senders.clone().into_iter().map(move |roles| Move { act: Act::Op(op, arguments.clone()), roles, reads })
+            senders.clone().into_iter().map(move |roles| Move {
+                act: Act::Op(op, arguments.clone()),
+                roles,
+                reads,
+            })
         })
     })
 }
@@ -199,25 +240,37 @@ fn trips<'a>(policy: &'a Policy, layout: &'a Layout) -> impl Iterator<Item = Mov
     policy.trips.iter().zip(0..).map(|(trip, id)| Move {
         act: Act::Trip(TripId(id)),
         roles: policy.roles_where(|role| role.untrusted),
-        reads: reads(layout, trip.arguments.iter().chain([&trip.when]).chain(policy.op_expressions(trip.op))),
+        reads: reads(
+            layout,
+            trip.arguments.iter().chain([&trip.when]).chain(policy.op_expressions(trip.op)),
+        ),
     })
 }
 
 /// Calls of the tools whose rules can set a finite var, and one that stands for all the rest.
 fn calls<'a>(policy: &'a Policy, layout: &'a Layout) -> impl Iterator<Item = Move> {
-    let sets_finite = |rule: &Rule| rule.effects.iter().any(|effect| policy[effect.var].is_finite());
+    let sets_finite =
+        |rule: &Rule| rule.effects.iter().any(|effect| policy[effect.var].is_finite());
     let tools = if policy.rules.iter().any(sets_finite) { &policy.tools[..] } else { &[] };
-    let has_effects = move |id: &ToolId| policy.call_rules(&Call::unknown(policy, *id)).any(sets_finite);
-    let names = (0..tools.len() as u32).map(ToolId).filter(has_effects).map(|id| Some(policy[id].name()));
+    let has_effects =
+        move |id: &ToolId| policy.call_rules(&Call::unknown(policy, *id)).any(sets_finite);
+    let names =
+        (0..tools.len() as u32).map(ToolId).filter(has_effects).map(|id| Some(policy[id].name()));
     let untrusted = policy.roles_where(|role| role.untrusted);
     let callers = if untrusted.is_empty() { policy.roles_where(|_| true) } else { untrusted };
     names.chain([None]).flat_map(move |name| {
         let requests = policy.unknown_calls(name);
-        let call = requests.first().and_then(|first| if let Intent::Call(call) = &first.intent { Some(call) } else { None });
+        let call = requests.first().and_then(|first| {
+            if let Intent::Call(call) = &first.intent { Some(call) } else { None }
+        });
         let reads = reads(layout, call.into_iter().flat_map(|call| policy.call_expressions(call)));
         requests.into_iter().map(move |request| {
             // Only where the rules read `role` is there a call in each role's name.
-            let roles = if request.role == policy.default_caller() { callers } else { Roles::from_iter([request.role]) };
+            let roles = if request.role == policy.default_caller() {
+                callers
+            } else {
+                Roles::from_iter([request.role])
+            };
             Move { act: Act::Call(Box::new(request)), roles, reads }
         })
     })

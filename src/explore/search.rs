@@ -23,14 +23,20 @@ impl StateGraph<'_> {
 
     /// A shortest path that ends in an edge which meets `test`.
     pub fn path_through(&self, mut test: impl FnMut(&Edge) -> bool) -> Option<Vec<Edge>> {
-        let best = |node| self.edges(node).into_iter().filter(|edge| test(edge)).min_by_key(|edge| !edge.sure);
+        let best = |node| {
+            self.edges(node).into_iter().filter(|edge| test(edge)).min_by_key(|edge| !edge.sure)
+        };
         let last = self.nodes().find_map(best)?;
         Some(self.path(last.from).into_iter().chain([last]).collect())
     }
 
     /// A breadth-first search over pairs of a state and a tag, from the start with `first`.
     /// `follow` says whether an edge ends the search, and otherwise pushes the tags that it leads to.
-    pub fn search(&self, first: Tag, mut follow: impl FnMut(Tag, &Edge, &mut Vec<Tag>) -> bool) -> Option<Vec<Edge>> {
+    pub fn search(
+        &self,
+        first: Tag,
+        mut follow: impl FnMut(Tag, &Edge, &mut Vec<Tag>) -> bool,
+    ) -> Option<Vec<Edge>> {
         struct Visit {
             node: Node,
             tag: u32,
@@ -62,7 +68,12 @@ impl StateGraph<'_> {
                     let pair = tag * self.len() + edge.to as usize;
                     if !seen.contains(pair) {
                         seen.grow_and_insert(pair);
-                        visits.push(Visit { node: edge.to, tag: tag as u32, before: at as u32, edge: place });
+                        visits.push(Visit {
+                            node: edge.to,
+                            tag: tag as u32,
+                            before: at as u32,
+                            edge: place,
+                        });
                     }
                 }
             }

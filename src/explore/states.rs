@@ -44,10 +44,16 @@ impl States {
     #[inline]
     pub fn insert(&mut self, state: Packed) -> bool {
         let (next, list) = (self.len() as Node, &self.list);
-        let entry = self.numbers.entry(hash(state), |node| list.get(*node) == state, |node| hash(list.get(*node)));
+        let entry = self.numbers.entry(
+            hash(state),
+            |node| list.get(*node) == state,
+            |node| hash(list.get(*node)),
+        );
         let Entry::Vacant(place) = entry else { return false };
         place.insert(next);
-        self.list.words.extend((0..self.list.width as u32).map(|word| (state >> (word * u32::BITS)) as u32));
+        self.list
+            .words
+            .extend((0..self.list.width as u32).map(|word| (state >> (word * u32::BITS)) as u32));
         true
     }
 }

@@ -50,7 +50,8 @@ pub struct TraceStep {
 impl StateGraph<'_> {
     /// A path from a new session. A step is marked unless it is sure, and really happens so.
     pub fn trace(&self, path: &[Edge]) -> Vec<TraceStep> {
-        let mut replay = Replay { graph: self, session: self.policy.blank_session(), fired: Vec::new() };
+        let mut replay =
+            Replay { graph: self, session: self.policy.blank_session(), fired: Vec::new() };
         path.iter().map(|edge| replay.step(edge)).collect()
     }
 }
@@ -66,11 +67,18 @@ impl Replay<'_> {
     fn step(&mut self, edge: &Edge) -> TraceStep {
         let (graph, policy) = (self.graph, self.graph.policy);
         let by = graph.by(edge);
-        let role = by.roles.iter().min_by_key(|role| !policy[*role].untrusted).unwrap_or(policy.no_role());
-        let mut step = TraceStep { role: policy.role_name(role).to_owned(), ..TraceStep::default() };
+        let role =
+            by.roles.iter().min_by_key(|role| !policy[*role].untrusted).unwrap_or(policy.no_role());
+        let mut step =
+            TraceStep { role: policy.role_name(role).to_owned(), ..TraceStep::default() };
         step.op = by.op(policy).map(|op| policy[op].name.to_string());
         let request = match &by.act {
-            Act::Op(op, given) => Some(Request::new(policy, Intent::Op(*op), role, samples(given, &policy[*op].parameters))),
+            Act::Op(op, given) => Some(Request::new(
+                policy,
+                Intent::Op(*op),
+                role,
+                samples(given, &policy[*op].parameters),
+            )),
             Act::Call(request) => Some(example_call(policy, request, &mut step)),
             Act::Trip(trip) => {
                 step.role = policy.role_name(policy.engine_role()).to_owned();
@@ -82,21 +90,38 @@ impl Replay<'_> {
         let happens = match request {
             None => in_turn,
             Some(request) => {
-                let fields = request.parameters(policy).into_iter().flat_map(|record| &record.fields).zip(&request.arguments);
+                let fields = request
+                    .parameters(policy)
+                    .into_iter()
+                    .flat_map(|record| &record.fields)
+                    .zip(&request.arguments);
                 let given = fields.filter(|(_, value)| **value != Value::None);
-                step.args = given.map(|((name, ty), value)| (name.to_string(), Typed(value, ty).to_json())).collect();
+                step.args = given
+                    .map(|((name, ty), value)| (name.to_string(), Typed(value, ty).to_json()))
+                    .collect();
                 self.fired.clear();
                 let (decision, _) = policy.step(Verdict::Review, &mut self.session, &request);
                 in_turn && (decision.verdict == Verdict::Pass || step.tool.is_some())
             }
         };
-        let is_one_way = graph.edges(edge.from).iter().all(|other| other.by != edge.by || [edge.to, edge.from].contains(&other.to));
-        step.leans_on_data = !(edge.sure && is_one_way && happens && graph.find(&self.session) == Some(edge.to));
+        let is_one_way = graph
+            .edges(edge.from)
+            .iter()
+            .all(|other| other.by != edge.by || [edge.to, edge.from].contains(&other.to));
+        step.leans_on_data =
+            !(edge.sure && is_one_way && happens && graph.find(&self.session) == Some(edge.to));
         graph.moves.layout.unpack(graph.states.get(edge.to), &mut self.session);
 
         let (before, after) = (graph.session(edge.from), graph.session(edge.to));
-        let vars = policy.vars.iter().zip(before.vars.iter().zip(&after.vars)).skip(1).filter(|(_, (old, new))| old != new);
-        step.vars = vars.map(|(var, (_, new))| (var.name.to_string(), Typed(new, &var.ty).to_json())).collect();
+        let vars = policy
+            .vars
+            .iter()
+            .zip(before.vars.iter().zip(&after.vars))
+            .skip(1)
+            .filter(|(_, (old, new))| old != new);
+        step.vars = vars
+            .map(|(var, (_, new))| (var.name.to_string(), Typed(new, &var.ty).to_json()))
+            .collect();
         TraceStep { state: after.state(policy).to_owned(), ..step }
     }
 
@@ -121,9 +146,14 @@ impl Replay<'_> {
 }
 
 fn example_call(policy: &Policy, request: &Request, step: &mut TraceStep) -> Request {
-    let arguments = request.parameters(policy).map(|record| samples(&request.arguments, record)).unwrap_or_default();
+    let arguments = request
+        .parameters(policy)
+        .map(|record| samples(&request.arguments, record))
+        .unwrap_or_default();
     let call = match &request.intent {
-        Intent::Call(Call { tool: Some(tool), .. }) => Call::split(policy, *tool, &arguments, Bases::default()),
+        Intent::Call(Call { tool: Some(tool), .. }) => {
+            Call::split(policy, *tool, &arguments, Bases::default())
+        }
         _ => Call::undeclared(Value::text(ANY_TOOL)),
     };
     step.tool = call.name.as_str().map(str::to_owned);
@@ -132,7 +162,10 @@ fn example_call(policy: &Policy, request: &Request, step: &mut TraceStep) -> Req
 
 fn samples(arguments: &[Value], parameters: &Record) -> Arguments {
     let each = arguments.iter().zip(&parameters.fields);
-    each.map(|(value, (_, ty))| if value.is_unknown() { sample(ty.present()) } else { value.clone() }).collect()
+    each.map(
+        |(value, (_, ty))| if value.is_unknown() { sample(ty.present()) } else { value.clone() },
+    )
+    .collect()
 }
 
 /// Some plain value of a type.
@@ -144,22 +177,37 @@ pub(crate) fn sample(ty: &Type) -> Value {
         Type::Duration => Value::Duration(1_000),
         Type::Text => Value::text("x"),
         Type::Path => Value::text("/x"),
-        Type::Url => parse_url("https://example.com/").map_or(Value::None, |url| Value::Url(Arc::new(url))),
+        Type::Url => {
+            parse_url("https://example.com/").map_or(Value::None, |url| Value::Url(Arc::new(url)))
+        }
         Type::Json => Value::Json(Arc::new(serde_json::Map::new().into())),
         Type::List(_) => Value::empty_list(),
-        Type::Record(record) => Value::List(record.fields.iter().map(|(_, ty)| sample(ty)).collect()),
+        Type::Record(record) => {
+            Value::List(record.fields.iter().map(|(_, ty)| sample(ty)).collect())
+        }
     }
 }
 
 /// As a step of a `test`, then what it leads to.
 impl fmt::Display for TraceStep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (verb, name) = self.tool.as_ref().map_or(("sends", self.op.as_ref()), |tool| ("calls", Some(tool)));
-        let who = self.trip.as_ref().map_or_else(|| self.role.clone(), |trip| format!("trip {trip}"));
-        let arguments: Vec<String> = self.args.iter().map(|(name, value)| format!("{name}: {value}")).collect();
-        let arguments = if arguments.is_empty() { String::new() } else { format!("({})", arguments.join(", ")) };
+        let (verb, name) =
+            self.tool.as_ref().map_or(("sends", self.op.as_ref()), |tool| ("calls", Some(tool)));
+        let who =
+            self.trip.as_ref().map_or_else(|| self.role.clone(), |trip| format!("trip {trip}"));
+        let arguments: Vec<String> =
+            self.args.iter().map(|(name, value)| format!("{name}: {value}")).collect();
+        let arguments = if arguments.is_empty() {
+            String::new()
+        } else {
+            format!("({})", arguments.join(", "))
+        };
         let who = if who.is_empty() { "the agent" } else { &who };
-        f.write_str(&printable(&format!("{who} {verb} {}{arguments} → {}", name.map_or("", String::as_str), self.state)))?;
+        f.write_str(&printable(&format!(
+            "{who} {verb} {}{arguments} → {}",
+            name.map_or("", String::as_str),
+            self.state
+        )))?;
         if !self.vars.is_empty() {
             write!(f, ", {}", show_values(&self.vars))?;
         }

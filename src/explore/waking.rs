@@ -35,7 +35,8 @@ impl<'g> Waking<'g> {
         let sleeper = |(by, place): (&Move, u32)| {
             let Act::Trip(trip) = by.act else { return None };
             let trip = &policy[trip];
-            let op: Vec<&Expr> = trip.arguments.iter().chain(policy.op_expressions(trip.op)).collect();
+            let op: Vec<&Expr> =
+                trip.arguments.iter().chain(policy.op_expressions(trip.op)).collect();
             Some(Sleeper {
                 by: place,
                 condition: Footprint::new(graph, &[&trip.when]),
@@ -53,20 +54,26 @@ impl<'g> Waking<'g> {
         let wakes = move |trip: &&Sleeper| {
             let stirs = |footprint: &Footprint| {
                 let (now, later) = footprint.data[edge.by as usize];
-                now || (from ^ to) & footprint.bits != 0 || (!at_once && (later || (from ^ to) & footprint.resets != 0))
+                now || (from ^ to) & footprint.bits != 0
+                    || (!at_once && (later || (from ^ to) & footprint.resets != 0))
             };
             if edge.noop || (at_once && trip.is_timer) || !self.may_be_due(trip.by, edge.to) {
                 return false;
             }
             let Ok(before) = self.graph.moves.effect(trip.by, from) else { return true };
             (before.due != Some(Truth::True) && stirs(&trip.condition))
-                || (!before.sure && stirs(&trip.op) && self.graph.moves.effect(trip.by, to).map_or(true, |it| it.can_pass()))
+                || (!before.sure
+                    && stirs(&trip.op)
+                    && self.graph.moves.effect(trip.by, to).map_or(true, |it| it.can_pass()))
         };
         self.trips.iter().filter(wakes).map(|trip| trip.by)
     }
 
     fn may_be_due(&self, trip: u32, node: Node) -> bool {
-        self.graph.moves.effect(trip, self.graph.states.get(node)).map_or(true, |it| it.due != Some(Truth::False))
+        self.graph
+            .moves
+            .effect(trip, self.graph.states.get(node))
+            .map_or(true, |it| it.due != Some(Truth::False))
     }
 }
 
@@ -83,9 +90,16 @@ impl Footprint {
             });
         }
         let sets = |effects: &[Effect]| effects.iter().any(|effect| vars.contains(&effect.var));
-        let by_calls = counts_calls || !facts.is_empty() || policy.rules.iter().any(|rule| sets(&rule.effects));
-        let by_op = |op: &crate::policy::Op| (sets(&op.effects), op.delivery.is_some() && facts.contains(&Fact::UnwitnessedFor));
-        let data = graph.moves().iter().map(|by| by.op(policy).map_or((by_calls, by_calls), |op| by_op(&policy[op])));
+        let by_calls = counts_calls
+            || !facts.is_empty()
+            || policy.rules.iter().any(|rule| sets(&rule.effects));
+        let by_op = |op: &crate::policy::Op| {
+            (sets(&op.effects), op.delivery.is_some() && facts.contains(&Fact::UnwitnessedFor))
+        };
+        let data = graph
+            .moves()
+            .iter()
+            .map(|by| by.op(policy).map_or((by_calls, by_calls), |op| by_op(&policy[op])));
         let is_reset = facts.iter().any(|fact| matches!(fact, Fact::InState | Fact::RefusalsInRow));
         let resets = if is_reset { layout.mask(VarId::STATE) } else { 0 };
         Self { bits: layout.reads(expressions.iter().copied()), resets, data: data.collect() }
@@ -95,7 +109,11 @@ impl Footprint {
 impl StateGraph<'_> {
     /// A shortest path that ends in a move of `role` which meets `test`. A trip is its move from
     /// when the role makes it due for as long as it may stay due, whoever moves in between.
-    pub fn path_through_move_of(&self, role: RoleId, test: impl Fn(&Edge) -> bool) -> Option<Vec<Edge>> {
+    pub fn path_through_move_of(
+        &self,
+        role: RoleId,
+        test: impl Fn(&Edge) -> bool,
+    ) -> Option<Vec<Edge>> {
         if self.policy[role].untrusted || self.policy.trips.is_empty() {
             return self.path_through(|edge| self.by(edge).roles.contains(role) && test(edge));
         }
@@ -104,7 +122,8 @@ impl StateGraph<'_> {
         let tag_of = |by: u32| 1 + waking.trips.partition_point(|trip| trip.by < by);
         self.search(0, |tag, edge, next| {
             let owed = tag.checked_sub(1).map(|place| waking.trips[place].by);
-            let is_own = owed.map_or_else(|| self.by(edge).roles.contains(role), |trip| trip == edge.by);
+            let is_own =
+                owed.map_or_else(|| self.by(edge).roles.contains(role), |trip| trip == edge.by);
             if is_own {
                 next.extend(waking.woken(edge, false).map(tag_of));
             }

@@ -22,7 +22,7 @@ pub(crate) use ids::{OpId, ReasonId, RoleId, Roles, RuleId, StateId, ToolId, Tri
 pub(crate) use index::{Candidate, RuleIndex, domains};
 pub use lifecycle::Mark;
 pub(crate) use lifecycle::State;
-pub use ops::{Action, KillLevel, Landing};
+pub use ops::{Action, Landing};
 pub(crate) use ops::{Cell, Effect, Op, Otherwise, Refusal, Transition, Trip};
 pub(crate) use requirements::{
     Claim, NodeClaim, Requirement, Setting, Step, Test, TestRequest, node_fields,

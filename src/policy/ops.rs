@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Expr, OpId, ReasonId, Roles, RuleId, StateId, VarId};
 use crate::diagnostic::Span;
+use crate::topology::Level;
 use crate::value::{Record, Text};
 
 #[derive(Debug)]
@@ -29,7 +30,7 @@ pub(crate) struct Op {
     /// Whether its effects could overflow or disagree, so that a decision must work them out.
     pub effects_can_fail: bool,
     pub cascades: bool,
-    pub provides: Vec<KillLevel>,
+    pub provides: Vec<Level>,
     pub does: Option<Action>,
 }
 
@@ -129,20 +130,6 @@ keywords! {
         NextTurn = "next_turn",
         /// Once nothing is in flight.
         Quiesce = "quiesce",
-    }
-}
-
-keywords! {
-    /// A way to bring an agent under control, mildest first.
-    KillLevel {
-        /// Slow it down.
-        Throttle = "throttle",
-        /// Take abilities away.
-        Degrade = "degrade",
-        /// Cut it off.
-        Isolate = "isolate",
-        /// End it.
-        HardStop = "hard_stop",
     }
 }
 

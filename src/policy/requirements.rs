@@ -1,7 +1,8 @@
 //! What a policy claims of itself: requirements and tests.
 
-use super::{Expr, Fact, KillLevel, ReasonId, RoleId, VarId, Verdict};
+use super::{Expr, Fact, ReasonId, RoleId, VarId, Verdict};
 use crate::diagnostic::Span;
+use crate::topology::{Kind, Level};
 use crate::value::{Enumeration, Record, Text, Type, Value};
 
 #[derive(Debug)]
@@ -26,7 +27,7 @@ pub(crate) enum Claim {
 pub(crate) enum NodeClaim {
     /// With the age in milliseconds past which a test no longer counts.
     Has {
-        levels: Vec<KillLevel>,
+        levels: Vec<Level>,
         tested_within: Option<i64>,
     },
     /// With a condition on the other node, and one on the state.
@@ -39,21 +40,12 @@ pub(crate) enum NodeClaim {
 
 /// What a node offers. Its conditions read them as arguments, in this order.
 pub(crate) fn node_fields() -> Record {
-    const KINDS: [&str; 10] = [
-        "agent",
-        "service",
-        "datastore",
-        "queue",
-        "api",
-        "repository",
-        "channel",
-        "deployment",
-        "secret",
-        "host",
-    ];
     let fields = [
         ("name", Type::Text),
-        ("kind", Type::Enum(Enumeration::new("kind", KINDS.map(Text::from).into()))),
+        (
+            "kind",
+            Type::Enum(Enumeration::new("kind", Kind::ALL.map(|kind| kind.name().into()).into())),
+        ),
         ("tags", Type::Text.list()),
         ("external", Type::Bool),
         ("permissions", Type::Text.list()),

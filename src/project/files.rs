@@ -27,7 +27,8 @@ impl Files {
 impl Loader for Files {
     fn load(&self, from: &str, path: &str) -> io::Result<(String, String)> {
         let mut known = self.known.borrow_mut();
-        let folder = known.iter().find(|(name, _)| name == from).and_then(|(_, real)| real.parent());
+        let folder =
+            known.iter().find(|(name, _)| name == from).and_then(|(_, real)| real.parent());
         let real = folder.ok_or(io::ErrorKind::NotFound)?.join(path).canonicalize()?;
         if let Some((name, _)) = known.iter().find(|(_, other)| *other == real) {
             // A file that is known loads no second time, so its text is not looked at.
@@ -55,7 +56,10 @@ fn read(path: &Path, limit: usize) -> io::Result<String> {
     let file = File::open(path)?;
     let mut bytes = Vec::with_capacity((file.metadata()?.len() as usize).min(limit) + 1);
     if file.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
-        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20)));
+        return Err(io::Error::other(format!(
+            "it is larger than the limit of {} MiB",
+            limit >> 20
+        )));
     }
     String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8 text"))
 }

@@ -50,7 +50,8 @@ pub fn own_files(policy: &Policy) -> Vec<String> {
 /// A path as it is written, made absolute, and where its links lead if that differs.
 pub(crate) fn spellings(path: &Path) -> Vec<String> {
     let both = [std::path::absolute(path), path.canonicalize()];
-    let mut texts: Vec<String> = both.into_iter().flatten().map(|path| path.to_string_lossy().into_owned()).collect();
+    let mut texts: Vec<String> =
+        both.into_iter().flatten().map(|path| path.to_string_lossy().into_owned()).collect();
     texts.dedup();
     texts
 }

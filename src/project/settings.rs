@@ -30,10 +30,13 @@ impl Settings {
 
     /// The settings in `folder` or the nearest folder above it. With no file, none is set.
     pub fn nearest(folder: &Path) -> Result<Self, Error> {
-        let folder = std::path::absolute(folder).map_err(|cause| Error::Unreadable { path: folder.into(), cause })?;
+        let folder = std::path::absolute(folder)
+            .map_err(|cause| Error::Unreadable { path: folder.into(), cause })?;
         // A link that leads nowhere is a file that can't be read, and not the lack of one.
         let mut files = folder.ancestors().map(|folder| folder.join(Self::FILE));
-        let Some(file) = files.find(|file| file.symlink_metadata().is_ok()) else { return Ok(Self::default()) };
+        let Some(file) = files.find(|file| file.symlink_metadata().is_ok()) else {
+            return Ok(Self::default());
+        };
         let here = std::env::current_dir().unwrap_or_default();
         Self::read(file.strip_prefix(here).unwrap_or(&file))
     }
@@ -47,7 +50,9 @@ impl Settings {
         let beside = |path: PathBuf| file.with_file_name(path);
         Ok(Self {
             file: Some(file.to_owned()),
-            policy: written.policy.map(|path| if built_in_name(&path).is_some() { path } else { beside(path) }),
+            policy: written
+                .policy
+                .map(|path| if built_in_name(&path).is_some() { path } else { beside(path) }),
             topology: written.topology.map(beside),
             risk: written.risk.map(beside),
         })

@@ -116,7 +116,9 @@ impl<'a> RequestBuilder<'a> {
     /// As [`RequestBuilder::build`], asking `disk` what a survey would say.
     pub(crate) fn build_on(self, disk: Option<&mut dyn Disk>) -> Request {
         let groups = |groups: &[String]| groups.iter().map(Value::text).collect();
-        let sender = self.sender.map(|(name, all)| Box::new(Sender { name: name.into(), groups: groups(all) }));
+        let sender = self
+            .sender
+            .map(|(name, all)| Box::new(Sender { name: name.into(), groups: groups(all) }));
         let (cwd, home) = (self.bases.cwd.map(Text::from), self.bases.home.map(Text::from));
         let mut pieces = Pieces { name: self.name.into(), role: self.role, cwd, home, sender };
         let arguments = within_limit(self.arguments.as_bytes()).and_then(|text| {
@@ -144,11 +146,20 @@ impl Target {
     }
 
     #[inline]
-    pub fn arguments(self, policy: &Policy, json: &mut Json<'_>, bases: Bases<'_>) -> Read<Arguments> {
+    pub fn arguments(
+        self,
+        policy: &Policy,
+        json: &mut Json<'_>,
+        bases: Bases<'_>,
+    ) -> Read<Arguments> {
         match self {
             Self::Op(Some(op)) => json.fields(&policy[op].parameters, "argument", bases),
             Self::Tool(Some(tool)) => json.fields(&policy[tool].parameters, "argument", bases),
-            _ => json.fields(&crate::value::Record { fields: Vec::new(), open: true }, "argument", bases),
+            _ => json.fields(
+                &crate::value::Record { fields: Vec::new(), open: true },
+                "argument",
+                bases,
+            ),
         }
     }
 }
@@ -192,7 +203,9 @@ impl Pieces {
         let mut intent = match target {
             Target::Op(Some(op)) => Intent::Op(op),
             Target::Op(None) => Intent::UnknownOp(self.name),
-            Target::Tool(Some(tool)) => Intent::Call(Call::split(policy, tool, &arguments, self.bases())),
+            Target::Tool(Some(tool)) => {
+                Intent::Call(Call::split(policy, tool, &arguments, self.bases()))
+            }
             Target::Tool(None) => Intent::Call(Call::undeclared(Value::Text(self.name))),
         };
         if let (Intent::Call(call), Some(disk)) = (&mut intent, disk) {
@@ -207,7 +220,17 @@ impl Pieces {
         // A policy that declares no roles has no opinion on who calls.
         let unknown_role = matches!(self.role, Claimed::Unknown) && !policy.roles.is_empty();
         let Self { sender, cwd, home, .. } = self;
-        Request { policy: policy.id, intent, role, unknown_role, arguments, flaw, sender, cwd, home }
+        Request {
+            policy: policy.id,
+            intent,
+            role,
+            unknown_role,
+            arguments,
+            flaw,
+            sender,
+            cwd,
+            home,
+        }
     }
 }
 

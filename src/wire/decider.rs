@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::request::read_request;
 use crate::eval::{Request, Session};
 use crate::policy::{Policy, Verdict};
-use crate::value::path::{self, Bases};
 use crate::value::Text;
+use crate::value::path::{self, Bases};
 
 /// Answers requests that carry their own `session`, as `opgate decide` does. Keep one for many
 /// requests, and it reuses its memory.
@@ -60,7 +60,12 @@ impl<'p> Decider<'p> {
     /// Gives the absolute folders that stand in where a request has no `cwd` or `home`, and what
     /// the policy reads as `own_files`.
     #[must_use]
-    pub fn located(mut self, cwd: Option<&str>, home: Option<&str>, own_files: Vec<String>) -> Self {
+    pub fn located(
+        mut self,
+        cwd: Option<&str>,
+        home: Option<&str>,
+        own_files: Vec<String>,
+    ) -> Self {
         self.fresh.identify(crate::eval::Identity { own_files, ..self.fresh.identity() });
         let absolute = |folder: &str| path::resolve(folder, Bases::default()).ok();
         Self { cwd: cwd.and_then(absolute), home: home.and_then(absolute), ..self }

@@ -71,7 +71,10 @@ impl Keys {
             return Ok(());
         }
         self.0.sort_unstable();
-        self.0.windows(2).find(|pair| pair[0] == pair[1]).map_or(Ok(()), |pair| Err(Flaw::twice(&pair[0])))
+        self.0
+            .windows(2)
+            .find(|pair| pair[0] == pair[1])
+            .map_or(Ok(()), |pair| Err(Flaw::twice(&pair[0])))
     }
 }
 
@@ -127,7 +130,10 @@ impl<'j> Json<'j> {
     fn descend(&mut self) -> Read<()> {
         self.depth += 1;
         if self.depth > limits::JSON_NESTING {
-            return Err(Flaw::new(format!("it nests more than {} levels deep", limits::JSON_NESTING)));
+            return Err(Flaw::new(format!(
+                "it nests more than {} levels deep",
+                limits::JSON_NESTING
+            )));
         }
         Ok(())
     }
@@ -200,21 +206,35 @@ impl<'j> Json<'j> {
     pub fn value(&mut self, ty: &Type, bases: Bases<'_>) -> Read<Value> {
         let peek = self.tokens.peek()?;
         Ok(match (ty.present(), peek) {
-            (_, Peek::Null) if ty.is_optional() => self.tokens.known_null().map(|()| Value::None)?,
+            (_, Peek::Null) if ty.is_optional() => {
+                self.tokens.known_null().map(|()| Value::None)?
+            }
             (Type::Text, Peek::String) => Value::text(self.tokens.known_str()?),
-            (Type::Path, Peek::String) => Value::Text(path::resolve(self.tokens.known_str()?, bases).map_err(Flaw::new)?),
+            (Type::Path, Peek::String) => {
+                Value::Text(path::resolve(self.tokens.known_str()?, bases).map_err(Flaw::new)?)
+            }
             (Type::Bool, Peek::True | Peek::False) => Value::Bool(self.tokens.known_bool(peek)?),
-            (Type::Int | Type::Decimal, _) if peek.is_num() => self.number(peek, *ty.present() == Type::Int)?,
+            (Type::Int | Type::Decimal, _) if peek.is_num() => {
+                self.number(peek, *ty.present() == Type::Int)?
+            }
             (Type::Enum(values), Peek::String) => {
                 let name = self.tokens.known_str()?;
-                Value::Enum(values.find(name).ok_or_else(|| Flaw::unknown(&values.name, name, values.names()))?)
+                Value::Enum(
+                    values
+                        .find(name)
+                        .ok_or_else(|| Flaw::unknown(&values.name, name, values.names()))?,
+                )
             }
-            (Type::Duration, Peek::String) => {
-                Value::Duration(duration::parse(self.tokens.known_str()?).ok_or_else(|| Flaw::new(duration::ADVICE))?)
+            (Type::Duration, Peek::String) => Value::Duration(
+                duration::parse(self.tokens.known_str()?)
+                    .ok_or_else(|| Flaw::new(duration::ADVICE))?,
+            ),
+            (Type::Duration, _) => {
+                return Err(Flaw::new(format!("it must be text: {}", duration::ADVICE)));
             }
-            (Type::Duration, _) => return Err(Flaw::new(format!("it must be text: {}", duration::ADVICE))),
             (Type::Url, Peek::String) => {
-                let url = parse_url(self.tokens.known_str()?).ok_or_else(|| Flaw::new("it is not a URL with a host"))?;
+                let url = parse_url(self.tokens.known_str()?)
+                    .ok_or_else(|| Flaw::new("it is not a URL with a host"))?;
                 Value::Url(Arc::new(url))
             }
             (Type::List(item), Peek::Array) => {
@@ -222,7 +242,9 @@ impl<'j> Json<'j> {
                 self.array(|json| json.value(item, bases).map(|value| items.push(value)))?;
                 Value::List(items.into_iter().collect())
             }
-            (Type::Record(record), Peek::Object) => Value::List(self.fields(record, "field", bases)?.into_iter().collect()),
+            (Type::Record(record), Peek::Object) => {
+                Value::List(self.fields(record, "field", bases)?.into_iter().collect())
+            }
             (Type::Json, _) => Value::Json(Arc::new(self.deserialize()?)),
             (wanted, _) => return Err(Flaw::new(format!("it must be of type `{wanted}`"))),
         })
@@ -241,7 +263,8 @@ impl<'j> Json<'j> {
         }
         self.tokens = before;
         let text = String::from_utf8_lossy(self.tokens.known_number_bytes(peek)?);
-        let number = exact(&text).ok_or_else(|| Flaw::new("the number is too large, or too fine, to be exact"))?;
+        let number = exact(&text)
+            .ok_or_else(|| Flaw::new("the number is too large, or too fine, to be exact"))?;
         if !whole {
             return Ok(Value::Decimal(number));
         }
@@ -252,9 +275,12 @@ impl<'j> Json<'j> {
 
 /// `Decimal`'s own reading of an exponent may round, so the digits are shifted here.
 fn exact(number: &str) -> Option<Decimal> {
-    let Some((digits, exponent)) = number.split_once(['e', 'E']) else { return Decimal::from_str_exact(number).ok() };
+    let Some((digits, exponent)) = number.split_once(['e', 'E']) else {
+        return Decimal::from_str_exact(number).ok();
+    };
     let digits = Decimal::from_str_exact(digits).ok()?.normalize();
     let scale = i64::from(digits.scale()) - i64::from(exponent.parse::<i32>().ok()?);
-    let shifted = digits.mantissa().checked_mul(10_i128.checked_pow(u32::try_from(-scale).unwrap_or(0))?)?;
+    let shifted =
+        digits.mantissa().checked_mul(10_i128.checked_pow(u32::try_from(-scale).unwrap_or(0))?)?;
     Decimal::try_from_i128_with_scale(shifted, u32::try_from(scale).unwrap_or(0)).ok()
 }

@@ -54,8 +54,20 @@ impl Policy {
 
 /// `defaults` stand in for `cwd` and `home`. `session` takes whatever the request says of it.
 #[inline]
-pub(super) fn read_request(policy: &Policy, text: &[u8], defaults: Bases<'_>, session: Option<&mut Session>) -> Request {
-    let reading = Reading { policy, session, pieces: Pieces::default(), target: None, survey: None, put_off: [None; 2] };
+pub(super) fn read_request(
+    policy: &Policy,
+    text: &[u8],
+    defaults: Bases<'_>,
+    session: Option<&mut Session>,
+) -> Request {
+    let reading = Reading {
+        policy,
+        session,
+        pieces: Pieces::default(),
+        target: None,
+        survey: None,
+        put_off: [None; 2],
+    };
     reading.all(text, defaults).unwrap_or_else(|flaw| Request::unreadable(policy, flaw.0))
 }
 
@@ -76,7 +88,8 @@ impl<'a> Reading<'a> {
         let mut seen = 0_u16;
         let find = |name: &str| {
             let known = KEYS.iter().find(|(other, _)| *other == name);
-            let (_, key) = known.ok_or_else(|| Flaw::unknown("key", name, KEYS.map(|(name, _)| name)))?;
+            let (_, key) =
+                known.ok_or_else(|| Flaw::unknown("key", name, KEYS.map(|(name, _)| name)))?;
             let is_new = seen & 1 << *key as u16 == 0;
             seen |= 1 << *key as u16;
             if is_new { Ok(*key) } else { Err(Flaw::twice(name)) }
@@ -99,7 +112,9 @@ impl<'a> Reading<'a> {
             })
         })?;
         let target = self.target.ok_or_else(|| Flaw::new("a request names an `op` or a `tool`"))?;
-        for (base, default) in [(&mut self.pieces.cwd, defaults.cwd), (&mut self.pieces.home, defaults.home)] {
+        for (base, default) in
+            [(&mut self.pieces.cwd, defaults.cwd), (&mut self.pieces.home, defaults.home)]
+        {
             if base.is_none() {
                 *base = default.map(Text::from);
             }
@@ -107,10 +122,21 @@ impl<'a> Reading<'a> {
         if let Some(text) = self.put_off[1] {
             self.read_session(&mut Json::new(text)).map_err(|flaw| flaw.within("session"))?;
         }
-        let read_late = || target.arguments(self.policy, &mut Json::new(self.put_off[0].unwrap_or(b"null")), self.pieces.bases());
+        let read_late = || {
+            target.arguments(
+                self.policy,
+                &mut Json::new(self.put_off[0].unwrap_or(b"null")),
+                self.pieces.bases(),
+            )
+        };
         let arguments = arguments.map_or_else(read_late, Ok);
         let mut survey = self.survey.as_deref();
-        Ok(self.pieces.assemble(self.policy, target, arguments, survey.as_mut().map(|it| it as &mut dyn Disk)))
+        Ok(self.pieces.assemble(
+            self.policy,
+            target,
+            arguments,
+            survey.as_mut().map(|it| it as &mut dyn Disk),
+        ))
     }
 
     /// Tries `read`. If that fails, the value is only checked to be JSON, and put off.
@@ -131,7 +157,8 @@ impl<'a> Reading<'a> {
     }
 
     fn read_session(&mut self, json: &mut Json<'_>) -> Read<()> {
-        let session = self.session.as_deref_mut().ok_or_else(|| Flaw::new("this request can't carry one"))?;
+        let session =
+            self.session.as_deref_mut().ok_or_else(|| Flaw::new("this request can't carry one"))?;
         read_session(self.policy, json, self.pieces.bases(), session)
     }
 
@@ -140,7 +167,11 @@ impl<'a> Reading<'a> {
         match key {
             Key::Op | Key::Tool => {
                 let Some(name) = json.text()? else { return Ok(()) };
-                let target = if key == Key::Op { Target::op(self.policy, name) } else { Target::tool(self.policy, name) };
+                let target = if key == Key::Op {
+                    Target::op(self.policy, name)
+                } else {
+                    Target::tool(self.policy, name)
+                };
                 if self.target.replace(target).is_some() {
                     return Err(Flaw::new("a request names an `op` or a `tool`, and not both"));
                 }
@@ -148,12 +179,19 @@ impl<'a> Reading<'a> {
                     self.pieces.name = name.into();
                 }
             }
-            Key::Role => self.pieces.role = json.text()?.map_or(Claimed::None, |name| Claimed::named(self.policy, name)),
+            Key::Role => {
+                self.pieces.role =
+                    json.text()?.map_or(Claimed::None, |name| Claimed::named(self.policy, name))
+            }
             Key::Cwd => self.pieces.cwd = json.text()?.map(absolute).transpose()?,
             Key::Home => self.pieces.home = json.text()?.map(absolute).transpose()?,
             Key::Sender => {
-                let GivenSender { name, groups } = json.deserialize::<Option<_>>()?.unwrap_or_default();
-                self.pieces.sender = Some(Box::new(Sender { name, groups: groups.into_iter().map(Value::Text).collect() }));
+                let GivenSender { name, groups } =
+                    json.deserialize::<Option<_>>()?.unwrap_or_default();
+                self.pieces.sender = Some(Box::new(Sender {
+                    name,
+                    groups: groups.into_iter().map(Value::Text).collect(),
+                }));
             }
             Key::Resolved => self.survey.get_or_insert_default().resolved = json.deserialize()?,
             Key::Listed => self.survey.get_or_insert_default().listed = json.deserialize()?,

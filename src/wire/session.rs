@@ -55,18 +55,28 @@ impl Policy {
     /// The session that `json` describes. What it leaves out is as declared, and no trip runs.
     pub fn restore(&self, json: &str) -> Result<Session, InvalidSession> {
         let mut session = self.blank_session();
-        let read = Json::whole(json.as_bytes(), |json| read_session(self, json, Bases::default(), &mut session));
+        let read = Json::whole(json.as_bytes(), |json| {
+            read_session(self, json, Bases::default(), &mut session)
+        });
         read.map(|()| session).map_err(|flaw| InvalidSession(flaw.0))
     }
 
     /// Sets the state or a var from `NAME=VALUE`, where text needs no quotes.
-    pub(crate) fn assign(&self, session: &mut Session, assignment: &str) -> Result<VarId, InvalidSession> {
+    pub(crate) fn assign(
+        &self,
+        session: &mut Session,
+        assignment: &str,
+    ) -> Result<VarId, InvalidSession> {
         let mut assigned = || {
-            let (name, text) = assignment.split_once('=').ok_or_else(|| Flaw::new(format!("write `{assignment}=VALUE`")))?;
-            let unknown = || Flaw::unknown("var", name, self.vars.iter().map(|var| var.name.as_str()));
+            let (name, text) = assignment
+                .split_once('=')
+                .ok_or_else(|| Flaw::new(format!("write `{assignment}=VALUE`")))?;
+            let unknown =
+                || Flaw::unknown("var", name, self.vars.iter().map(|var| var.name.as_str()));
             let var = *self.names.vars.get(name).ok_or_else(unknown)?;
             let json = as_json(text, &self[var].ty);
-            let value = Json::whole(json.as_bytes(), |json| json.value(&self[var].ty, Bases::default()));
+            let value =
+                Json::whole(json.as_bytes(), |json| json.value(&self[var].ty, Bases::default()));
             session.vars[var.index()] = value.map_err(|flaw| flaw.within(name))?;
             Ok(var)
         };
@@ -77,7 +87,10 @@ impl Policy {
 /// The JSON for a value of type `ty` as a person writes it on a command line, where what JSON
 /// would put in quotes has none.
 pub(crate) fn as_json(text: &str, ty: &Type) -> String {
-    let is_quoted = matches!(ty.present(), Type::Text | Type::Path | Type::Url | Type::Duration | Type::Enum(_));
+    let is_quoted = matches!(
+        ty.present(),
+        Type::Text | Type::Path | Type::Url | Type::Duration | Type::Enum(_)
+    );
     if is_quoted || Json::whole(text.as_bytes(), Json::skip).is_err() {
         return serde_json::Value::from(text).to_string();
     }
@@ -85,7 +98,12 @@ pub(crate) fn as_json(text: &str, ty: &Type) -> String {
 }
 
 #[inline]
-pub(super) fn read_session(policy: &Policy, json: &mut Json<'_>, bases: Bases<'_>, session: &mut Session) -> Read<()> {
+pub(super) fn read_session(
+    policy: &Policy,
+    json: &mut Json<'_>,
+    bases: Bases<'_>,
+    session: &mut Session,
+) -> Read<()> {
     let mut seen = SmallVec::<[u64; 2]>::from_elem(0, policy.vars.len().div_ceil(64));
     let mut others = Keys::default();
     let find = |name: &str| {
@@ -104,13 +122,19 @@ pub(super) fn read_session(policy: &Policy, json: &mut Json<'_>, bases: Bases<'_
 /// `id`, `lane`, `wave` and `labels` need no `session` around them, unless a var has the name.
 fn engine_key(policy: &Policy, name: &str) -> Read<Key> {
     let group = GROUPS.into_iter().find(|group| *group == name).map(Key::Facts);
-    let fact = || (name == Fact::OwnFiles.name()).then_some(Fact::OwnFiles).or_else(|| fact_in("session", name));
+    let fact = || {
+        (name == Fact::OwnFiles.name())
+            .then_some(Fact::OwnFiles)
+            .or_else(|| fact_in("session", name))
+    };
     let known = || policy.vars.iter().map(|var| var.name.as_str()).chain(GROUPS);
     group.or_else(|| fact().map(Key::Fact)).ok_or_else(|| Flaw::unknown("var", name, known()))
 }
 
 fn facts_in(group: &str) -> impl Iterator<Item = (&'static str, Fact)> {
-    Fact::ALL.iter().filter_map(move |fact| Some((fact.name().strip_prefix(group)?.strip_prefix('.')?, *fact)))
+    Fact::ALL
+        .iter()
+        .filter_map(move |fact| Some((fact.name().strip_prefix(group)?.strip_prefix('.')?, *fact)))
 }
 
 fn fact_in(group: &str, name: &str) -> Option<Fact> {
@@ -118,29 +142,48 @@ fn fact_in(group: &str, name: &str) -> Option<Fact> {
 }
 
 #[inline]
-fn read_entry(policy: &Policy, json: &mut Json<'_>, key: Key, bases: Bases<'_>, session: &mut Session) -> Read<()> {
+fn read_entry(
+    policy: &Policy,
+    json: &mut Json<'_>,
+    key: Key,
+    bases: Bases<'_>,
+    session: &mut Session,
+) -> Read<()> {
     match key {
         Key::Var(id) => {
             let var = &policy[id];
-            session.vars[id.index()] = json.value(&var.ty, bases).map_err(|flaw| flaw.within(&var.name))?;
+            session.vars[id.index()] =
+                json.value(&var.ty, bases).map_err(|flaw| flaw.within(&var.name))?;
             Ok(())
         }
         _ => read_engine_entry(policy, json, key, bases, session),
     }
 }
 
-fn read_engine_entry(policy: &Policy, json: &mut Json<'_>, key: Key, bases: Bases<'_>, session: &mut Session) -> Read<()> {
+fn read_engine_entry(
+    policy: &Policy,
+    json: &mut Json<'_>,
+    key: Key,
+    bases: Bases<'_>,
+    session: &mut Session,
+) -> Read<()> {
     match key {
-        Key::Fact(fact) => match json.value(&fact.ty(), bases).map_err(|flaw| flaw.within(fact.name()))? {
-            Value::Duration(..0) => return Err(Flaw::new("it can't be negative").within(fact.name())),
-            value => session.set_fact(fact, &value),
-        },
+        Key::Fact(fact) => {
+            match json.value(&fact.ty(), bases).map_err(|flaw| flaw.within(fact.name()))? {
+                Value::Duration(..0) => {
+                    return Err(Flaw::new("it can't be negative").within(fact.name()));
+                }
+                value => session.set_fact(fact, &value),
+            }
+        }
         Key::Facts(group) => {
             let mut keys = Keys::default();
             let find = |name: &str| {
                 keys.note(name);
                 let engine = (group == "session" && name == "engine").then_some(Key::Engine);
-                let unknown = || Flaw::unknown("key", name, facts_in(group).map(|(name, _)| name)).within(group);
+                let unknown = || {
+                    Flaw::unknown("key", name, facts_in(group).map(|(name, _)| name)).within(group)
+                };
                 fact_in(group, name).map(Key::Fact).or(engine).ok_or_else(unknown)
             };
             json.object(find, |json, key| read_entry(policy, json, key, bases, session))?;
@@ -153,7 +196,10 @@ fn read_engine_entry(policy: &Policy, json: &mut Json<'_>, key: Key, bases: Base
 
 impl Engine {
     fn of(policy: &Policy, session: &Session) -> Self {
-        let calls = session.recent.iter().map(|(tool, times)| (policy[*tool].name().into(), times.iter().copied().collect()));
+        let calls = session
+            .recent
+            .iter()
+            .map(|(tool, times)| (policy[*tool].name().into(), times.iter().copied().collect()));
         Self {
             root: session.identity.as_ref().and_then(|known| known.identity.root.clone()),
             turn_over: session.turn_over,
@@ -169,14 +215,18 @@ impl Engine {
         };
         let calls = |(name, mut times): (Text, Vec<i64>)| {
             times.sort_unstable();
-            Ok((*policy.names.tools.get(&name).ok_or_else(|| Flaw::unknown("tool", &name, []))?, times.into()))
+            Ok((
+                *policy.names.tools.get(&name).ok_or_else(|| Flaw::unknown("tool", &name, []))?,
+                times.into(),
+            ))
         };
         session.fired = self.fired.iter().map(trip).collect::<Read<_>>()?;
         session.recent = self.calls.into_iter().map(calls).collect::<Read<_>>()?;
         session.recent.sort_unstable_by_key(|(tool, _)| *tool);
         session.turn_over = self.turn_over;
         if let Some(root) = self.root {
-            session.identify(Identity { root: Some(absolute(&root)?.into()), ..session.identity() });
+            session
+                .identify(Identity { root: Some(absolute(&root)?.into()), ..session.identity() });
         }
         Ok(())
     }
@@ -200,7 +250,9 @@ impl Serialize for Saved<'_> {
         if !own_files.items().is_empty() {
             map.serialize_entry(Fact::OwnFiles.name(), &Typed(&own_files, &Fact::OwnFiles.ty()))?;
         }
-        for (name, engine) in GROUPS.into_iter().zip([Engine::default(), Engine::of(policy, session)]) {
+        for (name, engine) in
+            GROUPS.into_iter().zip([Engine::default(), Engine::of(policy, session)])
+        {
             let facts = facts_in(name).map(|(name, fact)| (name, session.fact(fact), fact.ty()));
             let group = Group(facts.filter(|(_, value, _)| !is_blank(value)).collect(), engine);
             if !group.0.is_empty() || group.1 != Engine::default() {
@@ -214,7 +266,9 @@ impl Serialize for Saved<'_> {
 impl Serialize for Group {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         let mut map = to.serialize_map(None)?;
-        self.0.iter().try_for_each(|(name, value, ty)| map.serialize_entry(name, &Typed(value, ty)))?;
+        self.0
+            .iter()
+            .try_for_each(|(name, value, ty)| map.serialize_entry(name, &Typed(value, ty)))?;
         if self.1 != Engine::default() {
             map.serialize_entry("engine", &self.1)?;
         }
