@@ -33,7 +33,17 @@ impl StateGraph<'_> {
         };
         let mut halted = FixedBitSet::with_capacity(self.len());
         halted.extend(self.nodes().filter(is_halted).map(|node| node as usize));
-        self.solve(role, &halted, u64::MAX, |edge| self.by(edge).op(self.policy) == Some(op))
+        // A no-op counts only where the op itself would have left the session.
+        let has_arrived = |node| {
+            self.policy[op]
+                .transitions
+                .iter()
+                .any(|it| it.to == Some(self.session(node).state_id()))
+        };
+        let passes = |edge: &Edge| {
+            self.by(edge).op(self.policy) == Some(op) && (!edge.noop || has_arrived(edge.from))
+        };
+        self.solve(role, &halted, u64::MAX, passes)
     }
 
     /// `won` are the states that need no op, and `wins` tells the edges after which none is needed.

@@ -47,11 +47,7 @@ impl Layout {
             used += bits;
         }
         let mut base = policy.unknown_session();
-        for (value, given) in
-            base.vars.iter_mut().zip(&start.vars).filter(|(value, _)| !value.is_unknown())
-        {
-            value.clone_from(given);
-        }
+        copy_finite(policy, start, &mut base);
         Ok(Self { fields, changing, base })
     }
 
@@ -108,9 +104,22 @@ impl Layout {
         }
     }
 
+    /// Gives `session` the finite part of the start, and leaves its data.
+    pub fn start(&self, policy: &Policy, session: &mut Session) {
+        copy_finite(policy, &self.base, session);
+    }
+
     pub fn session(&self, packed: Packed) -> Session {
         let mut session = self.base.clone();
         self.unpack(packed, &mut session);
         session
+    }
+}
+
+fn copy_finite(policy: &Policy, from: &Session, to: &mut Session) {
+    for ((var, from), to) in policy.vars.iter().zip(&from.vars).zip(&mut to.vars) {
+        if var.is_finite() {
+            to.clone_from(from);
+        }
     }
 }

@@ -48,10 +48,11 @@ pub struct TraceStep {
 }
 
 impl StateGraph<'_> {
-    /// A path from a new session. A step is marked unless it is sure, and really happens so.
+    /// A path from the start. A step is marked unless it is sure, and really happens so.
     pub fn trace(&self, path: &[Edge]) -> Vec<TraceStep> {
         let mut replay =
             Replay { graph: self, session: self.policy.blank_session(), fired: Vec::new() };
+        self.moves.layout.start(self.policy, &mut replay.session);
         path.iter().map(|edge| replay.step(edge)).collect()
     }
 }
