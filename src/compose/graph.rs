@@ -69,12 +69,23 @@ impl<'a> Graph<'a> {
             self.topology.insert(node);
             self.services.push(service);
         }
+        self.check_profiles(profiles, &all_profiles);
         if !left_out.is_empty() {
             self.assume(format!("These services are in no active profile: {}.", listed(left_out)));
         } else if profiles.is_empty() && !all_profiles.is_empty() {
             self.assume(format!("Every profile is active: {}.", listed(all_profiles)));
         }
         Ok(())
+    }
+
+    /// Compose ignores a misspelt profile. Here that would hide services from an audit.
+    fn check_profiles(&mut self, chosen: &[String], known: &BTreeSet<&str>) {
+        let first = self.project.services.values().find_map(|it| it.list("profiles").first());
+        let is_unknown =
+            |name: &&String| !["", "*"].contains(&&name[..]) && !known.contains(&name[..]);
+        if let Some((name, first)) = chosen.iter().find(is_unknown).zip(first) {
+            self.errors.push(undefined("profile", name, &first.place, known.iter().copied()));
+        }
     }
 
     fn add_dependencies(&mut self, id: NodeId) -> Result<(), Diagnostics> {

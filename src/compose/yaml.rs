@@ -5,8 +5,8 @@
 
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
 use granit_parser::{Event, Parser, ScalarStyle, Tag};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Source};
 

@@ -3,5 +3,7 @@
 
 mod cases;
 mod compose;
+mod folder;
+mod import;
 mod resilience;
 mod scope;
