@@ -1,0 +1,44 @@
+//! Sending one op to a lane, a wave or a label.
+
+use super::ops::Sending;
+use super::work::Work;
+use super::{Error, Op, Query, Ruling, Selector, Sent};
+use crate::policy::{Action, Verdict};
+
+impl Work<'_> {
+    pub(super) fn broadcast(&mut self, selector: &Selector, op: &Op) -> Result<Vec<Sent>, Error> {
+        let mut names =
+            selector.lane.iter().chain(&selector.wave).chain(&selector.labels).peekable();
+        if names.peek().is_none() || names.any(|name| name.trim().is_empty()) {
+            let message = "a broadcast needs a lane, a wave or a label, and none may be empty";
+            return Err(Error::refused("EMPTY_SELECTOR", message));
+        }
+        let rows = self.rows.sessions(&Query { unended: true, ..selector.query() })?;
+        let mut answers = Vec::with_capacity(rows.len());
+        self.sessions.reserve(rows.len());
+        for row in rows {
+            let place = self.admit(row)?;
+            let live = &self.sessions[place];
+            if !selector.has_labels(live) || !self.by.reaches(live) {
+                continue;
+            }
+            self.catch_up_with_ancestors(place)?;
+            answers.push(match self.objection(place) {
+                Some(ruling) => self.refuse(place, Sending::direct(op), ruling, false)?,
+                None => self.send_to(place, op)?,
+            });
+        }
+        Ok(answers)
+    }
+
+    /// Why the session's policy won't let the principal address it among others.
+    fn objection(&self, place: usize) -> Option<Ruling> {
+        let (policy, session) = self.sessions[place].judge()?;
+        let op = policy.ops.iter().find(|op| op.does == Some(Action::Broadcast))?;
+        let mut request = policy.op(&op.name).sender(&self.by.name, &self.by.groups).build();
+        request.role = self.by.role_in(policy).unwrap_or(policy.no_role());
+        let decision = policy.decide(session, &request);
+        (decision.verdict() != Verdict::Pass)
+            .then(|| Ruling::of(policy, session, &request, decision))
+    }
+}

@@ -1,0 +1,167 @@
+//! All that can be asked of the plane, and all that it answers.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Boundary, Call, Checkpoint, Entry, Fate, Filter, Gated, Head, Json, Measure, NewSession, Op,
+    Page, Principal, Question, Selector, Sent, Status, Used, Witness, pinned,
+};
+use crate::policy::{Landing, Policy};
+
+/// One request. The method of the same name on `Service` or `Loop` says what each does.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the fields are the arguments of documented methods")]
+pub enum Command {
+    /// Start a session.
+    Create(Box<NewSession>),
+    /// Show a session. It waits while the session has just `seen` records.
+    Status { session: String, seen: Option<u64> },
+    /// Give a session's pinned policy.
+    Policy { session: String },
+    /// Show the sessions that have not ended, or `all`.
+    List { selector: Selector, all: bool },
+    /// Send an op.
+    Send { session: String, op: Op },
+    /// Send an op to each selected session.
+    Broadcast { selector: Selector, op: Op, dry_run: bool },
+    /// Say what became of an op. It waits while the op is only accepted.
+    Fate { session: String, op: String },
+    /// Give a checkpoint, or without an `id` the one that the session was forked from.
+    Checkpoint { session: String, id: Option<String> },
+    /// Show the calls that wait for a person.
+    Inbox { selector: Selector },
+    /// Say that a loop now runs the session.
+    Attach { session: String, measures: Vec<Measure> },
+    /// Judge a call. It waits for a review, a hold or a throttle.
+    Gate { session: String, call: Box<Call> },
+    /// Take a call out of the inbox.
+    Withdraw { session: String, call: String },
+    /// Add to what the session has used.
+    Report { session: String, used: Used },
+    /// Take the ops that land here. It waits while the loop should stay parked.
+    Boundary { session: String, at: Landing },
+    /// Say what the loop did with an op.
+    Witness { session: String, witness: Witness },
+    /// Put something that the runtime saw on record.
+    Note { session: String, name: String, data: Json },
+    /// End the session.
+    Finish { session: String, supervisor: bool },
+    /// Read a page of the log. It waits while there is nothing new.
+    Log(Filter),
+    /// Read a page of the log as it is stored.
+    Entries { after: i64 },
+    /// Give the last link of each session's chain.
+    Head,
+    /// Erase the payloads of an ended session's records.
+    Erase { session: String },
+    /// Fire the trips, and expire the calls, whose time has come.
+    Sweep,
+}
+
+/// The answer to a [`Command`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reply {
+    /// To a command that has nothing to tell.
+    Done,
+    /// To `Create`, `Status` and `Attach`.
+    Status(Box<Status>),
+    /// To `Policy`. It travels as its bundle.
+    Policy(#[serde(with = "pinned::as_bundle")] Arc<Policy>),
+    /// To `List`.
+    Sessions(Vec<Status>),
+    /// To `Send`.
+    Sent(Box<Sent>),
+    /// To `Broadcast`.
+    Broadcast(Vec<Sent>),
+    /// To `Fate`.
+    Fate(Fate),
+    /// To `Checkpoint`.
+    Checkpoint(Option<Checkpoint>),
+    /// To `Inbox`.
+    Inbox(Vec<Question>),
+    /// To `Gate`.
+    Gated(Box<Gated>),
+    /// To `Boundary`.
+    Boundary(Boundary),
+    /// To `Log`.
+    Page(Page),
+    /// To `Entries`.
+    Entries(Vec<Entry>),
+    /// To `Head`.
+    Head(Head),
+    /// To `Sweep`: whether more sessions are due.
+    Swept(bool),
+}
+
+/// A command, and who gives it.
+#[derive(Clone, Debug)]
+pub struct Order {
+    /// Who gives it.
+    pub by: Principal,
+    /// What is asked.
+    pub command: Command,
+    /// Whether the caller will wait and ask again. If not, the reply is the last word, and a call
+    /// that would have waited out a hold or a throttle is refused on record.
+    pub patient: bool,
+}
+
+/// What came of an [`Order`].
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// The answer as things stand.
+    pub reply: Reply,
+    /// For a patient caller, when to ask again, if the answer is not final.
+    pub watch: Option<Watch>,
+}
+
+/// What a waiting caller waits for. Every change to a session adds a record, so it is always for
+/// a record, or for a time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Watch {
+    /// The session, or `None` for the whole log.
+    pub session: Option<String>,
+    /// How many records the session has now. For the whole log, the last cursor.
+    pub seen: i64,
+    /// When to ask again even if nothing is recorded.
+    pub until: Option<Timestamp>,
+}
+
+impl Command {
+    /// Whether it may write. The others lock no session, and so fire no trips.
+    pub fn writes(&self) -> bool {
+        !matches!(
+            self,
+            Self::List { .. }
+                | Self::Inbox { .. }
+                | Self::Log(_)
+                | Self::Entries { .. }
+                | Self::Head
+        )
+    }
+
+    /// Whether a [`Command::Sweep`] should go before it, for its answer to be up to date.
+    pub fn needs_sweep(&self) -> bool {
+        matches!(
+            self,
+            Self::List { .. } | Self::Inbox { .. } | Self::Log(Filter { live: true, .. })
+        )
+    }
+
+    /// Makes this the command to ask again with, after a reply that was not final.
+    pub fn carry_on(&mut self, reply: &Reply) {
+        match (self, reply) {
+            (Self::Gate { call, .. }, Reply::Gated(gated)) if gated.call.is_some() => {
+                call.id.clone_from(&gated.call);
+            }
+            (Self::Log(filter), Reply::Page(page)) => filter.after = page.cursor,
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! The plane's bounds. `docs/sessions.md` and `docs/log.md` list them.
+
+/// Bytes in a session's id, lane or wave, a label, or an idempotency key.
+pub(super) const NAME_BYTES: usize = 200;
+pub(super) const LABELS: usize = 64;
+/// Sessions from a root to its farthest descendant.
+pub(super) const TREE_DEPTH: usize = 32;
+/// Ops of one name that wait for their witness in one session.
+pub(super) const PENDING_OPS: usize = 64;
+/// Calls of one session in the inbox.
+pub(super) const PENDING_CALLS: usize = 100;
+/// Bytes in an op's arguments.
+pub(super) const OP_BYTES: usize = 256 << 10;
+/// Bytes in an undo note.
+pub(super) const UNDO_BYTES: usize = 16 << 10;
+/// Bytes of the loop's state in a checkpoint.
+pub(super) const CHECKPOINT_BYTES: usize = 16 << 20;
+/// Bytes of text that one of a record's five fields keeps.
+pub(super) const FIELD_BYTES: usize = 32 << 10;
+/// Records read, or sessions swept, by one command.
+pub(super) const PAGE: usize = 1_000;
+/// How long a call waits in the inbox, and then how long its approval lasts, by default.
+pub(super) const APPROVAL_MILLIS: i64 = 600_000;

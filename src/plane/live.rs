@@ -1,0 +1,221 @@
+//! One session, read from its row.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+
+use super::inbox::Asked;
+use super::pinned::Pinned;
+use super::queue::Queued;
+use super::{Error, Json, Measure, Plane, Rows, SessionRow};
+use crate::eval::{Identity, Session};
+use crate::policy::{Mark, Policy};
+use crate::value::Value;
+
+pub(super) struct Live {
+    pub id: String,
+    pub lane: String,
+    pub wave: String,
+    pub records: i64,
+    pub body: Body,
+    pub pinned: Arc<Pinned>,
+    /// `None` if the pinned policy no longer compiles.
+    pub session: Option<Session>,
+    /// The `due` of its row, if it has a row.
+    pub stored_due: Option<Option<i64>>,
+    pub changed: bool,
+}
+
+/// What a row keeps beside its columns. Times are milliseconds since 1970.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Body {
+    pub policy: String,
+    /// From the root down to the parent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ancestors: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub own_files: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+    pub created: i64,
+    /// The time up to which `saved` has been advanced.
+    pub at: i64,
+    pub state: String,
+    pub mark: Option<Mark>,
+    /// The reason of the trip that led to this state, or to the stop that it ended in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
+    pub revision: u64,
+    /// The hash of the last record.
+    pub head: String,
+    pub saved: Option<Json>,
+    /// How many ops have been accepted, and how many calls sent to the inbox.
+    pub ops: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub calls: u64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub queue: Vec<Queued>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub asked: Vec<Asked>,
+    /// What its host can't measure.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unmeasured: Vec<Measure>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub attached: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub supervised: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_children: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_call: Option<i64>,
+    /// Tokens used before the present state, which throughput leaves out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub earlier_tokens: i64,
+}
+
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+pub(super) fn timestamp(millis: i64) -> Timestamp {
+    Timestamp::from_millisecond(millis).unwrap_or(Timestamp::MAX)
+}
+
+pub(super) fn millis(time: Duration) -> i64 {
+    time.as_millis().try_into().unwrap_or(i64::MAX)
+}
+
+pub(super) fn duration(millis: i64) -> Duration {
+    Duration::from_millis(millis.try_into().unwrap_or(0))
+}
+
+impl Live {
+    /// The session as it is `now`, before any trip that has come due.
+    pub fn read(
+        plane: &Plane,
+        rows: &mut dyn Rows,
+        row: SessionRow,
+        now: i64,
+    ) -> Result<Self, Error> {
+        let body: Body = serde_json::from_str(&row.body)?;
+        let pinned = plane.policies.find(rows, &body.policy)?;
+        let restore = |(policy, saved): (&Policy, &Json)| {
+            let damaged =
+                |why| Error::Damaged(format!("session `{}` can't be read: {why}", row.id));
+            policy.restore(saved.as_str()).map_err(damaged)
+        };
+        let session =
+            pinned.policy.as_deref().ok().zip(body.saved.as_ref()).map(restore).transpose()?;
+        let SessionRow { id, lane, wave, records, due, .. } = row;
+        let stored_due = Some(due);
+        let mut live =
+            Self { id, lane, wave, records, body, pinned, session, stored_due, changed: false };
+        live.identify();
+        live.advance(now);
+        Ok(live)
+    }
+
+    pub fn into_row(mut self) -> Result<SessionRow, Error> {
+        let due = self.due();
+        if let (Ok(policy), Some(session)) = (&self.pinned.policy, &mut self.session) {
+            // The row has the identity already.
+            session.identity = None;
+            self.body.saved = Some(policy.save(session).parse()?);
+        }
+        Ok(SessionRow {
+            root: self.body.ancestors.first().unwrap_or(&self.id).clone(),
+            parent: self.body.ancestors.last().cloned(),
+            ended: self.has_ended(),
+            asking: self.body.asked.iter().any(Asked::is_open),
+            body: serde_json::to_string(&self.body)?,
+            id: self.id,
+            lane: self.lane,
+            wave: self.wave,
+            due,
+            records: self.records,
+        })
+    }
+
+    pub fn identify(&mut self) {
+        if let Some(session) = &mut self.session {
+            session.identify(Identity {
+                id: self.id.clone(),
+                lane: self.lane.clone(),
+                wave: self.wave.clone(),
+                labels: self.body.labels.clone(),
+                own_files: self.body.own_files.clone(),
+                root: self.body.folder.clone(),
+            });
+        }
+    }
+
+    /// Lets time pass, and works out the facts that depend on it. A clock that is set back stops
+    /// the session's own until it has caught up.
+    pub fn advance(&mut self, now: i64) {
+        let (ended, body) = (self.has_ended(), &mut self.body);
+        let Some(session) = self.session.as_mut().filter(|_| !ended) else { return };
+        session.advance(duration(now - body.at));
+        body.at = body.at.max(now);
+        let used = &mut session.used;
+        let tokens = Decimal::from(used.tokens - body.earlier_tokens);
+        let seconds = Decimal::new(millis(used.in_state), 3);
+        used.throughput = tokens.checked_div(seconds).unwrap_or_default().round_dp(3).normalize();
+        let since = body.queue.iter().filter_map(|queued| queued.passed_over).min();
+        used.unwitnessed_for = duration(since.zip(body.last_call).map_or(0, |(a, b)| b - a));
+    }
+
+    /// Copies the state from the evaluator's session, after something may have changed it.
+    pub fn note_state(&mut self) {
+        let Some((policy, session)) = self.judge() else { return };
+        if session.state(policy) != self.body.state {
+            let (state, mark) = (session.state(policy).to_owned(), session.mark(policy));
+            self.body.earlier_tokens = session.used.tokens;
+            (self.body.state, self.body.mark) = (state, Some(mark));
+        }
+    }
+
+    pub fn judge(&self) -> Option<(&Policy, &Session)> {
+        self.pinned.policy.as_deref().ok().zip(self.session.as_ref())
+    }
+
+    pub fn mark(&self) -> Mark {
+        self.body.mark.unwrap_or(Mark::Aborts)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.mark() == Mark::Final
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        matches!(self.mark(), Mark::Drains | Mark::Aborts | Mark::Final)
+    }
+
+    /// Whether it is `other`, or descends from it.
+    pub fn is_within(&self, other: &str) -> bool {
+        self.id == other || self.body.ancestors.iter().any(|ancestor| ancestor == other)
+    }
+
+    /// An `int` or `duration` var that the runtime acts on, if the policy has it and it is set.
+    pub fn setting(&self, name: &str) -> Option<i64> {
+        let (policy, session) = self.judge()?;
+        match session.vars[policy.names.vars.get(name)?.index()] {
+            Value::Int(number) | Value::Duration(number) => Some(number),
+            _ => None,
+        }
+    }
+
+    pub fn priority(&self) -> i64 {
+        self.setting("priority").unwrap_or(0)
+    }
+
+    /// How far apart its calls must be.
+    pub fn gap(&self) -> Option<i64> {
+        self.setting("throttle_gap").max(self.setting("pace_gap"))
+    }
+}

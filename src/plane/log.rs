@@ -1,0 +1,163 @@
+//! Reading the log.
+
+use jiff::Timestamp;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::checkpoint::CHECKPOINT;
+use super::gate::UNDO;
+use super::live::{Body, is_default};
+use super::principal::Need;
+use super::record::{Draft, Event};
+use super::work::{Wait, Work};
+use super::{Entry, Envelope, Error, Head, Link, Query, Record, Reply, limits};
+use crate::policy::Verdict;
+
+/// How often one who follows the log looks for trips that have come due.
+const SWEEP_MILLIS: i64 = 1_000;
+
+/// Which records to read: those that meet every condition given.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Filter {
+    /// Those of one session.
+    pub session: Option<String>,
+    /// Those with this verdict.
+    pub verdict: Option<Verdict>,
+    /// Those with this reason.
+    pub reason: Option<String>,
+    /// Those that this rule or trip decided.
+    pub rule: Option<String>,
+    /// Those made at or after this time.
+    pub since: Option<Timestamp>,
+    /// Those made before this time.
+    pub until: Option<Timestamp>,
+    /// Those past this cursor. A negative one counts back from the end of the whole log.
+    pub after: i64,
+    /// Whether to fire the trips that are due first, as one who follows the log wants.
+    #[serde(skip_serializing_if = "is_default")]
+    pub live: bool,
+}
+
+/// Some of the log, oldest first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Page {
+    /// The records that met the filter. There may be none, and yet `more`.
+    pub records: Vec<Record>,
+    /// What to give as `after` for the next page.
+    pub cursor: i64,
+    /// Whether the log goes on.
+    pub more: bool,
+}
+
+impl Filter {
+    /// All the records of one session.
+    pub fn session(id: impl Into<String>) -> Self {
+        Self { session: Some(id.into()), ..Self::default() }
+    }
+
+    /// A quick test that most records which don't match fail, before they are parsed.
+    fn may_match(&self, envelope: &str) -> bool {
+        let words = [self.verdict.map(Verdict::name), self.reason.as_deref(), self.rule.as_deref()];
+        words.into_iter().flatten().all(|word| envelope.contains(word))
+    }
+
+    fn matches(&self, envelope: &Envelope) -> bool {
+        (self.verdict.is_none() || self.verdict == envelope.verdict)
+            && (self.reason.is_none() || self.reason == envelope.reason)
+            && (self.rule.is_none() || self.rule == envelope.rule)
+            && self.since.is_none_or(|since| envelope.time >= since)
+            && self.until.is_none_or(|until| envelope.time < until)
+    }
+}
+
+impl Work<'_> {
+    pub(super) fn log(&mut self, filter: &Filter) -> Result<Page, Error> {
+        let (mut readable, mut watched) = (FxHashMap::default(), None);
+        if let Some(id) = &filter.session {
+            let place = self.known(id)?;
+            self.by.must(Need::Observe, &self.sessions[place])?;
+            watched = Some(place);
+        }
+        let after = match filter.after {
+            back if back < 0 => (self.rows.last_cursor()? + back).max(0),
+            after => after,
+        };
+        let entries = self.rows.entries(filter.session.as_deref(), after, limits::PAGE)?;
+        let cursor = entries.last().map_or(after, |entry| entry.cursor);
+        let mut page = Page { records: Vec::new(), cursor, more: entries.len() == limits::PAGE };
+        for entry in entries.into_iter().filter(|entry| filter.may_match(&entry.envelope)) {
+            let envelope = serde_json::from_str(&entry.envelope)?;
+            if filter.matches(&envelope) && self.may_read(&entry.session, &mut readable)? {
+                page.records.push(Record::new(entry, envelope)?);
+            }
+        }
+        if page.records.is_empty() && !page.more {
+            let until = self.now + SWEEP_MILLIS;
+            self.wait = Some(match watched {
+                Some(place) => Wait::Session { place, until: Some(until) },
+                None => Wait::Log { cursor, until },
+            });
+        }
+        Ok(page)
+    }
+
+    fn may_read(&mut self, id: &str, known: &mut FxHashMap<String, bool>) -> Result<bool, Error> {
+        if !self.by.proved && !self.by.is_confined() {
+            return Ok(true);
+        }
+        if let Some(may) = known.get(id) {
+            return Ok(*may);
+        }
+        let may =
+            self.find(id)?.is_some_and(|place| self.by.may(Need::Observe, &self.sessions[place]));
+        known.insert(id.to_owned(), may);
+        Ok(may)
+    }
+
+    /// A page of what the principal may read, which is empty only at the end of the log.
+    pub(super) fn entries(&mut self, mut after: i64) -> Result<Vec<Entry>, Error> {
+        let (mut readable, mut kept) = (FxHashMap::default(), Vec::new());
+        while kept.is_empty() {
+            let entries = self.rows.entries(None, after, limits::PAGE)?;
+            let Some(last) = entries.last() else { break };
+            after = last.cursor;
+            for entry in entries {
+                if self.may_read(&entry.session, &mut readable)? {
+                    kept.push(entry);
+                }
+            }
+        }
+        Ok(kept)
+    }
+
+    pub(super) fn head(&mut self) -> Result<Head, Error> {
+        let (mut head, mut readable) = (Head::default(), FxHashMap::default());
+        for row in self.rows.sessions(&Query::default())? {
+            if self.may_read(&row.id, &mut readable)? {
+                let Body { head: hash, .. } = serde_json::from_str(&row.body)?;
+                head.sessions.insert(row.id, Link { number: row.records.unsigned_abs(), hash });
+            }
+        }
+        Ok(head)
+    }
+
+    pub(super) fn erase(&mut self, id: &str) -> Result<Reply, Error> {
+        let place = self.open_for(Need::Manage, id)?;
+        if self.by.role.is_none() {
+            return Err(self.by.out_of_bounds(id));
+        }
+        if !self.sessions[place].has_ended() {
+            return Err(Error::refused("SESSION_LIVE", format!("session `{id}` has not ended")));
+        }
+        for kind in [UNDO, CHECKPOINT] {
+            for (name, _) in self.rows.items(id, kind)? {
+                self.put_item(Some(place), kind, &name, None);
+            }
+        }
+        self.record(place, Draft::new(Event::Erased, "payloads", "erased"))?;
+        self.rows.erase(id)?;
+        Ok(Reply::Done)
+    }
+}

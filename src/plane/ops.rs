@@ -1,0 +1,500 @@
+//! Sending an op: the policy's judgement, the plane's own checks, and all that follows.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::create::check_name;
+use super::inbox::Answer;
+use super::json::digest;
+use super::live::{Live, is_default};
+use super::queue::{Queued, op_id};
+use super::record::{Draft, Event};
+use super::work::Work;
+use super::{Error, Fate, Json, Principal, Query, Ruling, Status, limits};
+use crate::eval::{Intent, Request};
+use crate::policy::{Action, Landing, Mark, Policy, Verdict};
+
+const KEY: &str = "key";
+
+/// An op to send.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Op {
+    /// Its name in the policy.
+    pub name: String,
+    /// Its arguments, as an object.
+    #[serde(default)]
+    pub args: Json,
+    /// Refuse it as `STALE_REVISION` unless the session is at this revision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub if_revision: Option<u64>,
+    /// Makes a retry safe: once an op with this key is accepted, sending it again only repeats
+    /// the answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+}
+
+/// The answer to an op.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Sent {
+    /// The session that it went to.
+    pub session: String,
+    /// Whether it was accepted, and why.
+    #[serde(flatten)]
+    pub ruling: Ruling,
+    /// The id of an accepted op. A no-op has that of the pending op that it repeats, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// What has become of an accepted op.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<Fate>,
+    /// The session's revision afterwards.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<u64>,
+    /// Whether its key had been seen, so that this only repeats the first answer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub repeated: bool,
+    /// The descendants that also accepted it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cascaded: Vec<String>,
+    /// The session, for an op that `does observe`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed: Option<Box<Status>>,
+}
+
+/// On whose authority an op is sent.
+#[derive(Clone, Copy)]
+pub(super) enum Origin<'a> {
+    Principal,
+    /// The engine's own, on behalf of the principal.
+    Runtime,
+    Trip {
+        name: &'a str,
+        reason: &'a str,
+    },
+}
+
+/// An op as one session gets it.
+#[derive(Clone, Copy)]
+pub(super) struct Sending<'a> {
+    pub op: &'a Op,
+    pub origin: Origin<'a>,
+    /// The ancestor from which it cascades. That has checked the sender's authority.
+    pub via: Option<&'a str>,
+}
+
+/// What the runtime does for an op that has passed.
+pub(super) enum Deed {
+    Nothing,
+    Answer(usize, Answer),
+    Fork(Box<Live>, Option<String>),
+}
+
+/// How an accepted op goes on.
+struct Course {
+    delivery: Option<(Landing, String)>,
+    does: Option<Action>,
+    cascades: bool,
+}
+
+impl Op {
+    /// An op without arguments.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    /// Gives it arguments.
+    #[must_use]
+    pub fn args(self, args: impl Into<Json>) -> Self {
+        Self { args: args.into(), ..self }
+    }
+}
+
+impl Sent {
+    pub(super) fn new(session: &str, ruling: Ruling) -> Self {
+        Self {
+            session: session.to_owned(),
+            ruling,
+            id: None,
+            status: None,
+            revision: None,
+            repeated: false,
+            cascaded: Vec::new(),
+            observed: None,
+        }
+    }
+}
+
+impl<'a> Sending<'a> {
+    pub fn direct(op: &'a Op) -> Self {
+        Self { op, origin: Origin::Principal, via: None }
+    }
+
+    fn request(&self, policy: &Policy, by: &Principal) -> Request {
+        let mut request = policy
+            .op(&self.op.name)
+            .args(self.op.args.as_str())
+            .sender(&by.name, &by.groups)
+            .build();
+        let role = by.role_in(policy);
+        request.role = match (self.origin, role, &request.intent) {
+            (Origin::Principal, Some(role), Intent::Op(op))
+                if self.via.is_none() || policy[*op].senders.contains(role) =>
+            {
+                role
+            }
+            (Origin::Principal, ..) if self.via.is_none() => policy.no_role(),
+            _ => policy.engine_role(),
+        };
+        request
+    }
+
+    pub fn draft(&self, ruling: &Ruling, action: impl Into<String>) -> Draft<'a> {
+        let mut draft = Draft::new(Event::Op, &self.op.name, action).ruled(ruling);
+        draft.trigger = json!({ "op": self.op.name, "args": self.op.args.value() });
+        if let Some(ancestor) = self.via {
+            draft.trigger["via"] = ancestor.into();
+        }
+        if self.via.is_some() || !matches!(self.origin, Origin::Principal) {
+            draft.trigger["as_engine"] = true.into();
+        }
+        if let Origin::Trip { name, reason } = self.origin {
+            draft.by_engine = true;
+            draft.reason.get_or_insert_with(|| reason.to_owned());
+            draft.rule.get_or_insert_with(|| name.to_owned());
+        }
+        draft
+    }
+}
+
+impl Work<'_> {
+    pub(super) fn send(&mut self, session: &str, op: &Op) -> Result<Sent, Error> {
+        match self.open(session) {
+            Ok(place) => self.send_to(place, op),
+            Err(error) => Ok(Sent::new(session, Ruling::of_error(error)?)),
+        }
+    }
+
+    pub(super) fn send_to(&mut self, place: usize, op: &Op) -> Result<Sent, Error> {
+        let sending = Sending::direct(op);
+        let live = &self.sessions[place];
+        if !self.by.reaches(live) {
+            let ruling = Ruling::of_error(self.by.out_of_bounds(&live.id))?;
+            let Sent { session, .. } = self.refuse(place, sending, ruling.clone(), false)?;
+            return Ok(Sent::new(&session, ruling));
+        }
+        let Some(key) = &op.key else { return self.dispatch_op(place, sending) };
+        if let Err(error) = check_name("an idempotency key", key) {
+            return self.refuse(place, sending, Ruling::of_error(error)?, false);
+        }
+        let print =
+            digest(&json!([self.by.name, self.by.role, op.name, op.args.value()]).to_string());
+        if let Some(kept) = self.item(place, KEY, key)? {
+            let (first_print, mut sent): (String, Sent) = serde_json::from_str(&kept)?;
+            if first_print != print {
+                let ruling = Ruling::refusal("KEY_REUSED", "this key was used for another op");
+                return self.refuse(place, sending, ruling, false);
+            }
+            sent.repeated = true;
+            sent.status =
+                sent.id.as_ref().map(|id| self.fate(place, id)).transpose()?.or(sent.status);
+            return Ok(self.completed(place, sent));
+        }
+        let sent = self.dispatch_op(place, sending)?;
+        if sent.ruling.passed() {
+            self.put_item(Some(place), KEY, key, Some(serde_json::to_string(&(print, &sent))?));
+        }
+        Ok(sent)
+    }
+
+    /// Judges an op, carries it out, and then runs the trips.
+    pub(super) fn dispatch_op(
+        &mut self,
+        place: usize,
+        sending: Sending<'_>,
+    ) -> Result<Sent, Error> {
+        let sent = self.judge_op(place, sending)?;
+        if sent.ruling.passed() && !sent.ruling.noop {
+            self.run_trips(place)?;
+        }
+        Ok(self.completed(place, sent))
+    }
+
+    fn completed(&self, place: usize, mut sent: Sent) -> Sent {
+        let body = &self.sessions[place].body;
+        (sent.ruling.state, sent.revision) = (Some(body.state.clone()), Some(body.revision));
+        sent
+    }
+
+    fn judge_op(&mut self, place: usize, sending: Sending<'_>) -> Result<Sent, Error> {
+        let pinned = Arc::clone(&self.sessions[place].pinned);
+        let live = &self.sessions[place];
+        let (Ok(policy), Some(before)) = (&pinned.policy, &live.session) else {
+            return self.brake(place, sending);
+        };
+        let request = sending.request(policy, self.by);
+        let mut after = before.clone();
+        let (decision, _) = policy.step(Verdict::Pass, &mut after, &request);
+        let ruling = Ruling::of(policy, before, &request, decision);
+        let is_stale = sending.via.is_none()
+            && sending.op.if_revision.is_some_and(|wanted| wanted != live.body.revision);
+        if is_stale && ruling.reason.as_deref() != Some("NOT_PERMITTED") {
+            let message = format!("the session has moved on to revision {}", live.body.revision);
+            return self.refuse(place, sending, Ruling::refusal("STALE_REVISION", message), false);
+        }
+        let (Intent::Op(id), true) = (&request.intent, ruling.passed()) else {
+            return self.refuse(place, sending, ruling, true);
+        };
+        let op = &policy[*id];
+        let deed = match self.admit_op(place, sending, op, &after, ruling.noop) {
+            Ok(deed) => deed,
+            Err(error) => return self.refuse(place, sending, Ruling::of_error(error)?, false),
+        };
+        self.sessions[place].session = Some(after);
+        let mut sent = self.accept(place, sending, ruling, op)?;
+        match deed {
+            Deed::Nothing => {}
+            Deed::Answer(asked, answer) => self.answer(place, asked, answer),
+            Deed::Fork(child, checkpoint) => self.fork(place, *child, checkpoint)?,
+        }
+        if op.does == Some(Action::Observe) {
+            sent.observed = Some(Box::new(self.sessions[place].status(self.now)));
+        }
+        Ok(sent)
+    }
+
+    /// The plane's own checks on an op that the policy has passed.
+    fn admit_op(
+        &mut self,
+        place: usize,
+        sending: Sending<'_>,
+        op: &crate::policy::Op,
+        after: &crate::eval::Session,
+        noop: bool,
+    ) -> Result<Deed, Error> {
+        let live = &self.sessions[place];
+        if sending.op.args.as_str().len() > limits::OP_BYTES {
+            let message = format!("an op's arguments are at most {} bytes", limits::OP_BYTES);
+            return Err(Error::malformed(message));
+        }
+        if noop {
+            return Ok(Deed::Nothing);
+        }
+        let mark = live.judge().map_or(Mark::Aborts, |(policy, _)| after.mark(policy));
+        if live.has_ended() && mark != Mark::Final && op.does != Some(Action::Observe) {
+            return Err(Error::refused("NOT_RUNNING", "the session has ended"));
+        }
+        let stops = mark != live.mark() && mark != Mark::Runs;
+        let waiting = live.body.queue.iter().filter(|queued| queued.op == op.name).count();
+        if waiting >= limits::PENDING_OPS && !stops {
+            let message = format!("{waiting} such ops already wait for the loop to take them");
+            return Err(Error::refused("TOO_MANY_OPS", message));
+        }
+        live.check_measured(after)?;
+        match op.does {
+            Some(action @ (Action::Approve | Action::Deny)) => {
+                self.plan_answer(place, action, &sending.op.args)
+            }
+            Some(Action::Fork) => self.plan_fork(place, &sending.op.args),
+            Some(Action::Finish)
+                if live.body.supervised && matches!(sending.origin, Origin::Principal) =>
+            {
+                Err(Error::refused("SUPERVISED", "the session ends when its process does"))
+            }
+            _ => Ok(Deed::Nothing),
+        }
+    }
+
+    pub(super) fn refuse(
+        &mut self,
+        place: usize,
+        sending: Sending<'_>,
+        ruling: Ruling,
+        by_policy: bool,
+    ) -> Result<Sent, Error> {
+        let mut draft = sending.draft(&ruling, "refused");
+        draft.by_policy = by_policy;
+        self.record(place, draft)?;
+        Ok(self.completed(place, Sent::new(&self.sessions[place].id, ruling)))
+    }
+
+    /// Takes in an op that has already changed the evaluator's session.
+    pub(super) fn accept(
+        &mut self,
+        place: usize,
+        sending: Sending<'_>,
+        ruling: Ruling,
+        op: &crate::policy::Op,
+    ) -> Result<Sent, Error> {
+        let live = &mut self.sessions[place];
+        let from = (live.body.state.clone(), live.mark());
+        live.note_state();
+        let delivery = op.delivery.as_ref().map(|(at, witness)| (*at, witness.to_string()));
+        self.enter(
+            place,
+            sending,
+            ruling,
+            from,
+            Course { delivery, does: op.does, cascades: op.cascades },
+        )
+    }
+
+    /// Stops a session whose policy can't be compiled, by what was noted of it when it could.
+    fn brake(&mut self, place: usize, sending: Sending<'_>) -> Result<Sent, Error> {
+        let live = &mut self.sessions[place];
+        let may_send = |senders: &[String]| {
+            sending.via.is_some()
+                || self.by.role.as_ref().is_some_and(|role| senders.contains(role))
+        };
+        let mut stops = live.pinned.brake.stops.iter().filter(|_| !live.has_ended());
+        let stop =
+            stops.find(|stop| stop.op == sending.op.name && may_send(&stop.senders)).cloned();
+        let Some(stop) = stop else {
+            let ruling = Ruling::of_broken(live);
+            return self.refuse(place, sending, ruling, false);
+        };
+        let from = (std::mem::replace(&mut live.body.state, stop.state), live.mark());
+        // The saved session is now behind, and must not come back with a compiler that reads it.
+        (live.body.mark, live.body.saved) = (Some(Mark::Aborts), None);
+        let ruling = Ruling { noop: from.1 == Mark::Aborts, ..Ruling::pass() };
+        let delivery = stop.witness.map(|witness| (Landing::Immediate, witness));
+        self.enter(
+            place,
+            sending,
+            ruling,
+            from,
+            Course { delivery, does: None, cascades: stop.cascades },
+        )
+    }
+
+    fn enter(
+        &mut self,
+        place: usize,
+        sending: Sending<'_>,
+        ruling: Ruling,
+        (from, left): (String, Mark),
+        course: Course,
+    ) -> Result<Sent, Error> {
+        let mut sent = Sent::new(&self.sessions[place].id, ruling);
+        let moved = from != self.sessions[place].body.state;
+        let (id, fate) = if sent.ruling.noop {
+            let mut queue = self.sessions[place].body.queue.iter();
+            let same = queue.rfind(|queued| queued.op == sending.op.name);
+            (
+                same.map(|same| op_id(same.number)),
+                if same.is_some() { Fate::Accepted } else { Fate::Applied },
+            )
+        } else {
+            let (id, fate) = self.enqueue(place, sending, (moved, left), &course);
+            (Some(id), fate)
+        };
+        let action = if sent.ruling.noop { "nothing to change" } else { fate.name() };
+        let mut draft = sending.draft(&sent.ruling, action);
+        (draft.id, draft.from) = (id.clone(), moved.then_some(from));
+        draft.by_policy = self.sessions[place].session.is_some();
+        self.record(place, draft)?;
+        if let Some(id) =
+            id.as_ref().filter(|_| fate == Fate::Applied && course.does == Some(Action::Checkpoint))
+        {
+            self.take_checkpoint(place, id, None)?;
+        }
+        (sent.id, sent.status) = (id, Some(fate));
+        if course.does == Some(Action::Finish) {
+            self.sessions[place].body.mark = Some(Mark::Final);
+        }
+        self.wind_down(place, left)?;
+        if course.cascades && sending.via.is_none() {
+            sent.cascaded = self.cascade(place, sending)?;
+        }
+        Ok(sent)
+    }
+
+    fn enqueue(
+        &mut self,
+        place: usize,
+        sending: Sending<'_>,
+        (moved, left): (bool, Mark),
+        course: &Course,
+    ) -> (String, Fate) {
+        let (sender, role) = self.author(place, matches!(sending.origin, Origin::Trip { .. }));
+        let (sender, role) = (sender.to_owned(), role.to_owned());
+        let live = &mut self.sessions[place];
+        let reason = match sending.origin {
+            Origin::Trip { reason, .. } => Some(reason.to_owned()),
+            _ => None,
+        };
+        let is_trusted = live.judge().is_none_or(|(policy, _)| self.by.is_trusted_by(policy));
+        let only_looks_or_answers = matches!(
+            course.does,
+            Some(Action::Observe | Action::Broadcast | Action::Approve | Action::Deny)
+        );
+        live.body.revision +=
+            u64::from(moved || reason.is_some() || (is_trusted && !only_looks_or_answers));
+        if moved && !(live.has_ended() && matches!(left, Mark::Drains | Mark::Aborts)) {
+            live.body.cause.clone_from(&reason);
+        }
+        live.body.ops += 1;
+        let (number, entered) = (live.body.ops, live.mark());
+        let Some((at, witness)) = course.delivery.clone().filter(|_| entered != Mark::Final) else {
+            return (op_id(number), Fate::Applied);
+        };
+        live.body.queue.push(Queued {
+            number,
+            op: sending.op.name.clone(),
+            args: sending.op.args.clone(),
+            at,
+            witness,
+            does: course.does,
+            left,
+            entered,
+            sender,
+            role,
+            reason,
+            accepted: self.now,
+            taken: false,
+            passed_over: None,
+        });
+        (op_id(number), Fate::Accepted)
+    }
+
+    /// A stop voids the calls that wait, and an end the ops too.
+    pub(super) fn wind_down(&mut self, place: usize, left: Mark) -> Result<(), Error> {
+        let live = &self.sessions[place];
+        if live.is_stopping() && live.mark() != left {
+            self.void_calls(place)?;
+        }
+        if self.sessions[place].has_ended() {
+            for queued in std::mem::take(&mut self.sessions[place].body.queue) {
+                self.drop_op(place, &queued, "the session ended first")?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends an op on to every descendant that has not ended, and names those that accept it.
+    fn cascade(&mut self, place: usize, sending: Sending<'_>) -> Result<Vec<String>, Error> {
+        if !self.sessions[place].body.has_children {
+            return Ok(Vec::new());
+        }
+        let ancestor = self.sessions[place].id.clone();
+        let sending = Sending { via: Some(&ancestor), ..sending };
+        let (mut parents, mut reached) = (vec![place], Vec::new());
+        while let Some(parent) = parents.pop() {
+            let parent = self.sessions[parent].id.clone();
+            for row in self.rows.sessions(&Query { parent: Some(&parent), ..Query::default() })? {
+                let child = self.admit(row)?;
+                if !self.sessions[child].has_ended() {
+                    let sent = self.dispatch_op(child, sending)?;
+                    reached.extend(
+                        (sent.ruling.passed() && !sent.ruling.noop).then_some(sent.session),
+                    );
+                }
+                parents.extend(self.sessions[child].body.has_children.then_some(child));
+            }
+        }
+        Ok(reached)
+    }
+}

@@ -1,0 +1,110 @@
+//! Who gives a command, and how far their authority goes.
+
+use serde::{Deserialize, Serialize};
+
+use super::Error;
+use super::live::Live;
+use crate::policy::{Action, Policy, RoleId};
+
+/// Who gives a command. Each record names them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Principal {
+    /// What policies read as `sender.name`.
+    pub name: String,
+    /// One of the policy's roles. `None` is the session's own loop: the untrusted role.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
+    /// What policies read as `sender.groups`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<String>,
+    /// Whether a token proved all this. Ops are always judged by role. Reading, creating and the
+    /// loop's side are limited by role only where it is proved, since a claim limits nobody.
+    pub proved: bool,
+    /// The only lane that they reach.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lane: Option<String>,
+    /// The only session that they reach, with its descendants.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+}
+
+/// What a command other than an op asks of a principal.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Need {
+    Observe,
+    Loop,
+    /// Either of the two.
+    Look,
+    Create,
+    /// Authority over what is on record.
+    Manage,
+}
+
+impl Principal {
+    /// Someone who claims a name and a role.
+    pub fn new(name: impl Into<String>, role: impl Into<String>) -> Self {
+        Self { name: name.into(), role: Some(role.into()), ..Self::default() }
+    }
+
+    /// The agent of a session, which reaches only that session and its descendants.
+    pub fn agent(session: &str) -> Self {
+        let name = format!("agent:{session}");
+        Self { name, session: Some(session.to_owned()), ..Self::default() }
+    }
+
+    pub(super) fn role_in(&self, policy: &Policy) -> Option<RoleId> {
+        match &self.role {
+            Some(name) => policy.find_role(name),
+            None => Some(policy.default_caller()).filter(|role| *role != policy.no_role()),
+        }
+    }
+
+    pub(super) fn is_trusted_by(&self, policy: &Policy) -> bool {
+        self.role_in(policy).is_some_and(|role| !policy[role].untrusted)
+    }
+
+    pub(super) fn is_confined(&self) -> bool {
+        self.lane.is_some() || self.session.is_some()
+    }
+
+    pub(super) fn reaches(&self, live: &Live) -> bool {
+        self.lane.as_ref().is_none_or(|lane| *lane == live.lane)
+            && self.session.as_ref().is_none_or(|own| live.is_within(own))
+    }
+
+    pub(super) fn may(&self, need: Need, live: &Live) -> bool {
+        self.reaches(live) && (!self.proved || self.role_may(need, live))
+    }
+
+    pub(super) fn must(&self, need: Need, live: &Live) -> Result<(), Error> {
+        if self.may(need, live) { Ok(()) } else { Err(self.out_of_bounds(&live.id)) }
+    }
+
+    pub(super) fn out_of_bounds(&self, session: &str) -> Error {
+        Error::not_permitted(format!("`{}` may not do this to session `{session}`", self.name))
+    }
+
+    fn role_may(&self, need: Need, live: &Live) -> bool {
+        let Some(policy) = live.pinned.policy.as_deref().ok() else {
+            return self.role.is_none() || live.pinned.brake.knows(self.role.as_deref());
+        };
+        let role = self.role_in(policy);
+        // A policy that binds no op to an action keeps it from none of its roles.
+        let sends = |action| {
+            let mut ops = policy.ops.iter().filter(|op| op.does == Some(action)).peekable();
+            role.is_some_and(|role| ops.peek().is_none() || ops.any(|op| op.senders.contains(role)))
+        };
+        let is_loop = self.role.is_none()
+            || role.is_some_and(|role| policy[role].untrusted)
+            || (sends(Action::Finish) && policy.roles.iter().all(|role| !role.untrusted));
+        let trusted = self.is_trusted_by(policy);
+        match need {
+            Need::Observe => trusted && sends(Action::Observe),
+            Need::Loop => is_loop,
+            Need::Look => is_loop || sends(Action::Observe),
+            Need::Create => is_loop || sends(Action::Fork),
+            Need::Manage => trusted && sends(Action::Broadcast),
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! A plane in this process: the clock, the randomness, the transactions and the waiting.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::{Command, Error, Moment, Order, Outcome, Plane, Principal, Reply, Store, Transport};
+
+/// A plane and its store.
+pub struct Local {
+    plane: Plane,
+    store: Box<dyn Store>,
+    clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
+}
+
+impl Local {
+    /// A plane on `store`, by the system's clock.
+    pub fn new(store: impl Store + 'static) -> Self {
+        Self {
+            plane: Plane::new(store.files()),
+            store: Box::new(store),
+            clock: Box::new(Timestamp::now),
+        }
+    }
+
+    /// The same, by another clock.
+    #[must_use]
+    pub fn with_clock(self, clock: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
+        Self { clock: Box::new(clock), ..self }
+    }
+
+    /// Its store.
+    pub fn store(&self) -> &dyn Store {
+        &*self.store
+    }
+
+    /// Carries out orders one after another, and commits them together. It never waits. If the
+    /// store fails, none of them has happened.
+    pub fn execute_all(&self, orders: &[Order]) -> Result<Vec<Result<Outcome, Error>>, Error> {
+        let mut outcomes = Vec::with_capacity(orders.len());
+        self.store.transact(orders.iter().any(|order| order.command.writes()), &mut |rows| {
+            outcomes.clear();
+            for order in orders {
+                match self.plane.execute(rows, order, self.moment()?) {
+                    Err(error @ Error::Store(_)) => return Err(error),
+                    outcome => outcomes.push(outcome),
+                }
+            }
+            Ok(())
+        })?;
+        Ok(outcomes)
+    }
+
+    /// Carries out one order, after a sweep if it needs one. It never waits.
+    pub fn execute_one(&self, order: &Order) -> Result<Outcome, Error> {
+        if order.command.needs_sweep() {
+            self.sweep()?;
+        }
+        let outcome = self.execute_all(std::slice::from_ref(order))?.pop();
+        outcome.unwrap_or_else(|| Err(Error::Store("the store ran no transaction".to_owned())))
+    }
+
+    /// Fires every trip, and expires every call, whose time has come.
+    pub fn sweep(&self) -> Result<(), Error> {
+        let order = Order {
+            by: Principal::new("engine", "engine"),
+            command: Command::Sweep,
+            patient: false,
+        };
+        while let Reply::Swept(true) = self.execute_one(&order)?.reply {}
+        Ok(())
+    }
+
+    fn moment(&self) -> Result<Moment, Error> {
+        let mut entropy = [0; 24];
+        getrandom::fill(&mut entropy)
+            .map_err(|why| Error::Store(format!("no randomness: {why}")))?;
+        Ok(Moment { now: (self.clock)(), entropy })
+    }
+}
+
+impl Transport for Local {
+    fn execute(
+        &self,
+        by: &Principal,
+        command: Command,
+        patience: Duration,
+    ) -> Result<Reply, Error> {
+        let start = Instant::now();
+        let mut order = Order { by: by.clone(), command, patient: !patience.is_zero() };
+        loop {
+            let Outcome { reply, watch } = self.execute_one(&order)?;
+            let Some(watch) = watch else { return Ok(reply) };
+            let left = patience.saturating_sub(start.elapsed());
+            let until = watch.until.map(|until| (self.clock)().duration_until(until));
+            let timeout =
+                until.map_or(left, |until| until.try_into().unwrap_or(Duration::ZERO).min(left));
+            self.store.wait(&watch, timeout)?;
+            order.command.carry_on(&reply);
+            order.patient = start.elapsed() < patience;
+        }
+    }
+
+    fn poll(&self, by: &Principal, command: Command) -> Result<Reply, Error> {
+        Ok(self.execute_one(&Order { by: by.clone(), command, patient: true })?.reply)
+    }
+
+    fn while_locked(&self, session: &str, work: &mut dyn FnMut()) -> Result<(), Error> {
+        self.store.transact(true, &mut |rows| rows.session(session).map(|_| work()))
+    }
+}
