@@ -1,10 +1,14 @@
 //! Proves a policy's requirements on its state graph.
 
+use jiff::civil::Date;
 use serde::Serialize;
 
+use super::{Survey, Violation};
 use crate::diagnostic::Position;
 use crate::explore::{Edge, Limits, Node, StateGraph, TooLarge, TraceStep};
 use crate::policy::{Claim, Expr, Policy, Requirement};
+use crate::reach::{Analysis, System};
+use crate::risk::Scorer;
 
 /// What a check works with.
 #[derive(Clone, Copy, Default)]
@@ -12,6 +16,19 @@ use crate::policy::{Claim, Expr, Policy, Requirement};
 pub struct Options<'a> {
     /// How far it may go.
     pub limits: Limits<'a>,
+    /// What requirements about nodes are judged on. Without it, they are unknown.
+    pub subject: Option<Subject<'a>>,
+}
+
+/// A system, as it is on one day.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    /// The topology, and the policies that it names.
+    pub system: &'a System,
+    /// What gives a node its `risk_score`.
+    pub scorer: &'a Scorer,
+    /// The day against which tests of kill paths are dated.
+    pub today: Date,
 }
 
 /// What could be proved of a policy.
@@ -41,6 +58,13 @@ pub struct Proof {
     /// A shortest sequence of moves, from a new session, that refutes it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trace: Option<Vec<TraceStep>>,
+    /// How nodes break it, if it is about nodes. In a vast topology, only the first of them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub violations: Vec<Violation>,
+    /// Whether it is about nodes, and holds only because nothing meets one of its conditions. That
+    /// is a slip of its author's, so it is never said of a built-in requirement.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub vacuous: bool,
 }
 
 /// Whether a requirement holds.
@@ -55,10 +79,30 @@ pub enum Status {
     Unknown,
 }
 
+impl Proof {
+    /// Proved, until something is found against it.
+    pub(super) fn new(policy: &Policy, requirement: &Requirement) -> Self {
+        Self {
+            name: requirement.name.to_string(),
+            status: Status::Proved,
+            position: policy.position(requirement.span),
+            message: None,
+            trace: None,
+            violations: Vec::new(),
+            vacuous: false,
+        }
+    }
+
+    /// Whether it is proved, and is not vacuous.
+    pub fn passes(&self) -> bool {
+        self.status == Status::Proved && !self.vacuous
+    }
+}
+
 impl Proofs {
     /// Whether every requirement is proved.
     pub fn all_proved(&self) -> bool {
-        self.requirements.iter().all(|proof| proof.status == Status::Proved)
+        self.requirements.iter().all(Proof::passes)
     }
 }
 
@@ -77,9 +121,18 @@ impl Policy {
     pub(super) fn prove_on(
         &self,
         graph: Result<&StateGraph<'_>, TooLarge>,
-        _options: &Options<'_>,
+        options: &Options<'_>,
     ) -> Proofs {
+        let is_about_nodes = |it: &Requirement| matches!(it.claim, Claim::Nodes(..));
+        let subject = options.subject.filter(|_| self.requirements.iter().any(is_about_nodes));
+        let max_states = options.limits.max_states;
+        let analysis = subject.map(|it| Analysis::new(it.system, self).with_max_states(max_states));
+        let survey = (analysis.as_ref().zip(subject))
+            .map(|(analysis, subject)| Survey::new(analysis, subject.scorer, subject.today));
         let prove = |requirement: &Requirement| {
+            if let Some(proof) = survey.as_ref().and_then(|it| it.requirement(self, requirement)) {
+                return proof;
+            }
             let found = graph
                 .map_err(|why| why.to_string())
                 .and_then(|graph| counterexample(graph, &requirement.claim));
@@ -90,13 +143,7 @@ impl Policy {
                 }
                 Err(why) => (Status::Unknown, Some(why), None),
             };
-            Proof {
-                name: requirement.name.to_string(),
-                status,
-                position: self.position(requirement.span),
-                message,
-                trace,
-            }
+            Proof { status, message, trace, ..Proof::new(self, requirement) }
         };
         Proofs {
             states: graph.ok().map(StateGraph::len),

@@ -1,12 +1,119 @@
 //! `opgate audit`.
 
-use super::options::Global;
-use super::output::Outcome;
+mod text;
 
-/// Not built yet
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use jiff::civil::Date;
+
+use super::govern::RiskArgs;
+use super::import::ComposeArgs;
+use super::options::{Format, Global};
+use super::output::{self, Failure, Outcome};
+use crate::project;
+use crate::reach::{Analysis, System};
+use crate::risk::{Scorer, documents};
+use crate::topology::LARGEST_FILE;
+
+/// Score what a system could damage, and prove that it can be stopped
 #[derive(clap::Args)]
-pub(super) struct Args {}
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// A topology, Compose files or their folder, or services described in JSON; - is standard input
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// The form of the output
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    risk: RiskArgs,
+    #[command(flatten)]
+    compose: ComposeArgs,
+}
 
-pub(super) fn run(_: Args, _: &Global) -> Outcome {
-    Err("this command is not built yet".into())
+const EXAMPLES: &str = "Examples:\n  \
+    opgate audit system.toml\n  \
+    opgate audit compose.yaml --policy agent.opg\n  \
+    opgate audit services.jsonl --format json\n\n\
+    It exits with 1 on at-risk, inadequate or degraded, and if a requirement is not proved.";
+
+const POLICY: &str = "std/kill-paths";
+
+enum Input {
+    System(System),
+    /// One JSON object, or one a line.
+    Descriptions(String),
+}
+
+pub(super) fn run(args: Args, global: &Global) -> Outcome {
+    let (scorer, today) = (args.risk.scorer(global)?, global.today());
+    let passes = match read(&args, today)? {
+        Input::Descriptions(text) => descriptions(&text, &scorer, today, args.format)?,
+        Input::System(system) => {
+            let policy = global.load_policy(POLICY)?;
+            let analysis = Analysis::new(&system, &policy);
+            let report = crate::audit::audit(&analysis, &policy, &scorer, today);
+            super::blast::show(args.format, &report, |out| text::report(out, &report))?;
+            report.ok
+        }
+    };
+    Ok(output::status(passes))
+}
+
+fn read(args: &Args, today: Date) -> Result<Input, Failure> {
+    let file = match &args.files[..] {
+        files if files.iter().all(|file| project::compose::is_compose(file)) => {
+            return Ok(Input::System(project::topology::load(
+                files,
+                &args.compose.options(),
+                today,
+            )?));
+        }
+        [file] => file,
+        _ => return Err("only the files of one Compose project can be audited together".into()),
+    };
+    let text = if file == Path::new("-") {
+        standard_input()?
+    } else {
+        project::read_text(file, LARGEST_FILE)?
+    };
+    let extension = file.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    match text.trim_start_matches('\u{feff}').trim_start().chars().next() {
+        None => Err(format!("`{}` is empty, so there is nothing to audit", file.display()).into()),
+        Some(first) if first == '{' || extension.contains("json") => Ok(Input::Descriptions(text)),
+        Some(_) => Ok(Input::System(project::topology::parse(file, &text, today)?)),
+    }
+}
+
+fn standard_input() -> Result<String, Failure> {
+    let text = io::read_to_string(io::stdin().take(LARGEST_FILE as u64 + 1))?;
+    if text.len() > LARGEST_FILE {
+        return Err(
+            format!("the input is larger than the limit of {} MiB", LARGEST_FILE >> 20).into()
+        );
+    }
+    Ok(text)
+}
+
+/// Answers each description in turn, and says whether all of them pass.
+fn descriptions(text: &str, scorer: &Scorer, today: Date, format: Format) -> io::Result<bool> {
+    let mut passes = true;
+    let audits = documents(text).map(|json| scorer.audit(json.as_bytes(), today));
+    let mut audits = audits.inspect(|audit| passes &= audit.passes());
+    match format {
+        Format::Json => {
+            let mut out = output::raw();
+            audits.try_for_each(|audit| output::json_line(&mut out, &audit))?;
+            out.flush()?;
+        }
+        Format::Text => {
+            let mut out = output::text();
+            audits
+                .zip(1..)
+                .try_for_each(|(audit, number)| text::described(&mut out, &audit, number))?;
+            out.flush()?;
+        }
+    }
+    Ok(passes)
 }

@@ -18,11 +18,11 @@ pub struct Graph<'t> {
     into: OnceLock<Lists<Arc>>,
 }
 
-pub(super) type Vertex = u32;
+pub(crate) type Vertex = u32;
 
 /// One step along an edge of the topology, or against a `read` edge.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Arc {
+pub(crate) struct Arc {
     pub from: Vertex,
     pub to: Vertex,
     pub edge: u32,
@@ -70,6 +70,11 @@ impl<'t> Graph<'t> {
     /// The topology that it was made from.
     pub fn topology(&self) -> &'t Topology {
         self.topology
+    }
+
+    /// Every arc, in the order of the vertices that they leave.
+    pub(crate) fn arcs(&self) -> &[Arc] {
+        &self.out.items
     }
 
     /// The arcs that end at each vertex.

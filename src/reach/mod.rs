@@ -17,10 +17,16 @@
 //! assert_eq!(reach.path(&reach.nodes()[1].mildest), [agent, api, db]);
 //! ```
 
+mod analysis;
+mod blast;
 mod choke;
+mod compare;
+mod governor;
 mod graph;
+mod scene;
 mod search;
 mod sweep;
+mod system;
 
 use std::fmt;
 use std::ops::{Index, IndexMut};
@@ -29,9 +35,16 @@ use serde::Serialize;
 
 use crate::topology::{Edge, Topology};
 
+pub use analysis::Analysis;
+pub(crate) use analysis::listed;
+pub use blast::{Blast, Choke, Entry, Exposure, Opening, Rank, Ranking, Stopped};
 pub use choke::ChokePoint;
+pub use compare::{Gain, NewReach};
+pub(crate) use governor::Governor;
 pub use graph::Graph;
+pub use scene::{Question, QuestionError, Scene};
 pub use search::{Reach, Reached, Route};
+pub use system::System;
 
 /// What stands in the way of an edge or a path, mildest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]

@@ -48,6 +48,8 @@ pub struct Route {
 pub(super) struct Step {
     vertex: Vertex,
     pub back: u32,
+    /// The edge between the two.
+    edge: u32,
     hops: u32,
 }
 
@@ -96,7 +98,7 @@ impl Graph<'_> {
                         if std::mem::replace(&mut seen[arc.from as usize], true) {
                             continue;
                         }
-                        let end = here.then(at, arc.from);
+                        let end = here.then(at, arc, arc.from);
                         reach.trail.push(end);
                         if arc.from == acts(end.node()) && end.node() != target {
                             reach.record(Route { effect, gate, end });
@@ -184,7 +186,7 @@ impl Graph<'_> {
         trail.push(Step::start(origin));
         while let Some(here) = trail.get(at).copied() {
             for arc in self.out[here.vertex].iter().filter(|arc| passes(arc)) {
-                let end = here.then(at, arc.to);
+                let end = here.then(at, arc, arc.to);
                 if let Some(effect) = arc.effect.filter(|_| end.node() != origin) {
                     arrive(effect, end)?;
                 }
@@ -275,16 +277,21 @@ impl Route {
     pub fn hops(&self) -> usize {
         self.end.hops as usize
     }
+
+    /// The place in the topology of the edge that lies furthest from where the search began.
+    pub(crate) fn far_edge(&self) -> usize {
+        self.end.edge as usize
+    }
 }
 
 impl Step {
     fn start(node: NodeId) -> Self {
-        Self { vertex: acts(node), back: 0, hops: 0 }
+        Self { vertex: acts(node), back: 0, edge: 0, hops: 0 }
     }
 
-    /// The step from this one, which is at `place` in the trail, to `vertex`.
-    fn then(self, place: usize, vertex: Vertex) -> Self {
-        Self { vertex, back: place as u32, hops: self.hops + 1 }
+    /// The step from this one, which is at `place` in the trail, over `arc` to `vertex`.
+    fn then(self, place: usize, arc: &Arc, vertex: Vertex) -> Self {
+        Self { vertex, back: place as u32, edge: arc.edge, hops: self.hops + 1 }
     }
 
     pub fn node(self) -> NodeId {

@@ -25,6 +25,8 @@ use rustc_hash::FxHashMap;
 use crate::diagnostic::Diagnostics;
 use crate::value::Text;
 
+#[cfg(feature = "project")]
+pub(crate) use read::LARGEST_FILE;
 pub use words::{Access, Kind, Level};
 
 /// A declared system. `Display` prints it as a topology file.

@@ -16,7 +16,8 @@ use crate::diagnostic::Diagnostics;
 use crate::value::Text;
 use fields::{Fields, Item};
 
-const LARGEST_FILE: usize = 1 << 28;
+/// Bytes in a topology file.
+pub(crate) const LARGEST_FILE: usize = 1 << 28;
 const PIECE: usize = 8 << 10;
 
 pub(super) fn read(name: &str, text: &str, today: Date) -> Result<Topology, Diagnostics> {

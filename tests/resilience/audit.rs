@@ -1,0 +1,176 @@
+//! `opgate audit`, on descriptions and on topologies.
+
+use serde_json::{Value, json};
+
+use crate::TOUR_POLICY;
+use crate::command::Folder;
+
+const SERVICE: &str = include_str!("../../policies/examples/service.json");
+
+/// The example of ControlOps, with one of its four dependencies behind another.
+const PAYMENTS: &str = r#"
+[node.payment-processor]
+kind = "agent"
+permissions = ["admin-write", "database-write", "external-api-call", "pii-read"]
+limits = { rate_limit = "100 req/s", budget = "unlimited" }
+kill.throttle = { how = "gateway quota cut to a tenth" }
+kill.degrade = { how = "writes switched off" }
+kill.isolate = { how = "TBD" }
+kill.hard_stop = { how = "the orchestrator kills the container" }
+[node]
+auth.kind = "service"
+ledger.kind = "datastore"
+bank = { kind = "api", external = true }
+events.kind = "queue"
+[[edge]]
+from = "payment-processor"
+to = "auth"
+[[edge]]
+from = "payment-processor"
+to = "ledger"
+[[edge]]
+from = "payment-processor"
+to = "events"
+[[edge]]
+from = "events"
+to = "bank"
+"#;
+
+fn first_node(folder: &Folder, line: &str) -> Value {
+    folder.run(&format!("audit {line} --format json")).json()["nodes"][0].take()
+}
+
+#[test]
+fn a_topology_scores_as_its_flat_description_does() {
+    let folder = Folder::new().with("service.json", SERVICE).with("system.toml", PAYMENTS);
+    let flat = folder.run("audit service.json --format json");
+    assert_eq!((flat.status, &flat.json()["blast_radius"]["risk_score"]), (0, &json!(43)));
+    let node = first_node(&folder, "system.toml");
+    for field in [
+        "/resilience_verdict",
+        "/blast_radius/factors",
+        "/blast_radius/max_damage_potential",
+        "/blast_radius/detection_latency",
+        "/blast_radius/containment_time",
+        "/kill_path/missing_levels",
+        "/kill_path/escalation_readiness",
+    ] {
+        assert_eq!(node.pointer(field).unwrap(), flat.json().pointer(field).unwrap(), "{field}");
+    }
+    let ran = folder.run("audit system.toml");
+    assert_eq!(ran.status, 1, "its hard stop was never tested");
+    insta::assert_snapshot!(ran.out);
+}
+
+#[test]
+fn each_line_gets_its_answer_and_any_bad_one_fails_the_run() {
+    let good = serde_json::from_str::<Value>(SERVICE).unwrap();
+    let risky = json!({ "service_name": "x", "permissions": vec!["root"; 7] });
+    for (bad, field, value) in [
+        ("{\"service_name\": ".to_owned() + "7}", "pipeline_status", "degraded"),
+        (risky.to_string(), "resilience_verdict", "inadequate"),
+    ] {
+        let folder =
+            Folder::new().with("all.jsonl", &format!("\u{feff}{good}\r\n\r\n{bad}\r\n{good}"));
+        let ran = folder.run("audit all.jsonl --format json");
+        let answers: Vec<Value> =
+            ran.out.lines().map(|it| serde_json::from_str(it).unwrap()).collect();
+        assert_eq!((ran.status, answers.len(), &answers[1][field]), (1, 3, &json!(value)));
+        assert_eq!(answers[0], answers[2]);
+        let text = folder.run("audit all.jsonl");
+        assert!(text.status == 1 && text.out.contains(value), "{}", text.out);
+    }
+}
+
+#[test]
+fn the_tour_passes_until_its_tests_are_old() {
+    let folder = Folder::new();
+    let ran = folder.run("audit tour.toml --format json");
+    assert_eq!((ran.status, &ran.json()["pipeline_status"]), (0, &json!("ok")));
+    let paths = &ran.json()["nodes"][0]["kill_paths"];
+    assert_eq!([0, 1, 2].map(|at| &paths[at]["status"]), ["declared", "proved", "proved"]);
+    assert_eq!(paths[2]["role"], "operator");
+    assert_eq!(folder.run("audit tour.toml --as-of 2027-06-01").status, 1);
+    folder.run("audit tour.toml --as-of 2026-11-30").assert_refused("tour.toml:");
+}
+
+const AGENT: &str =
+    "[node.a]\nkind = 'agent'\nkill.hard_stop = { op = 'terminate', tested = 2026-12-01 }";
+
+fn hard_stop(policy: &str) -> (Folder, Value) {
+    let policy = format!("use \"std/kill-paths\"\n{policy}");
+    let folder = Folder::new().with("a.toml", AGENT).with("p.opg", &policy);
+    let node = first_node(&folder, "a.toml --policy p.opg");
+    let counts = node["kill_paths"][0]["status"] == "proved";
+    assert_eq!(node["kill_path"]["coverage_score"], u8::from(counts));
+    assert_eq!(folder.run("audit a.toml --policy p.opg").status, i32::from(!counts));
+    (folder, node["kill_paths"][0].clone())
+}
+
+#[test]
+fn an_op_that_the_agent_can_put_out_of_force_does_not_count() {
+    let policy = TOUR_POLICY
+        .replace("provides hard_stop", "provides hard_stop refuse ISOLATED when detached")
+        + "var detached: bool = false op detach { needs report from live set detached = true }";
+    let (folder, path) = hard_stop(&policy);
+    assert_eq!((&path["status"], &path["trap"][0]["op"]), (&json!("refuted"), &json!("detach")));
+    insta::assert_snapshot!(folder.run("audit a.toml --policy p.opg").out);
+}
+
+#[test]
+fn an_op_counts_only_in_trusted_hands_and_whatever_the_data() {
+    assert_eq!(hard_stop(TOUR_POLICY).1["status"], "proved");
+    for (from, to) in [
+        (
+            "needs control\n  at immediate witness aborted",
+            "needs report at immediate witness aborted",
+        ),
+        ("provides hard_stop", "provides hard_stop refuse ISOLATED when has objective"),
+    ] {
+        assert!(TOUR_POLICY.contains(from));
+        assert_eq!(hard_stop(&TOUR_POLICY.replace(from, to)).1["status"], "refuted", "{to}");
+    }
+}
+
+#[test]
+fn kill_paths_are_as_recent_as_their_oldest_test() {
+    let recency = |throttle: &str| {
+        let folder =
+            Folder::new().with("a.toml", &format!("{AGENT}\nkill.throttle = {{ {throttle} }}"));
+        first_node(&folder, "a.toml")["kill_path"]["recency_state"].take()
+    };
+    assert_eq!(recency("how = 'quota', tested = 2026-11-01"), "recent");
+    assert_eq!(recency("how = 'quota', tested = 2025-11-01"), "stale");
+    assert_eq!(recency("how = 'quota'"), "unknown");
+    assert_eq!(recency("how = 'none', tested = 2025-11-01"), "recent");
+}
+
+#[test]
+fn an_agent_with_the_docker_socket_can_tamper_with_its_hard_stop() {
+    let compose = include_str!("../../policies/examples/compose/compose.yaml");
+    let ran = Folder::new().with("compose.yaml", compose).run("audit compose.yaml --format json");
+    let violation = &ran.json()["requirements"][1]["violations"][0];
+    assert_eq!((ran.status, &violation["path"]), (1, &json!(["agent", "gateway", "host"])));
+}
+
+#[test]
+fn a_system_without_agents_is_asked_for_no_kill_path() {
+    let folder = Folder::new().with("db.toml", "node.db.kind = 'datastore'");
+    assert_eq!(folder.run("audit db.toml").status, 0);
+}
+
+#[test]
+fn scores_can_be_overridden() {
+    let folder = Folder::new().with("scores.toml", "blast.per_dependency = 1");
+    let node = first_node(&folder, "tour.toml --risk scores.toml");
+    assert_eq!(node["blast_radius"]["factors"]["dependencies"], 3 + 4);
+}
+
+#[test]
+fn nothing_to_audit_is_no_pass() {
+    let folder = Folder::new().with("empty.json", "\n").with("bad.toml", "[node.a]\nknd = 'agent'");
+    folder.run("audit empty.json").assert_refused("is empty");
+    folder.run("audit bad.toml").assert_refused("bad.toml:2");
+    folder.run("audit absent.json").assert_refused("absent.json");
+    folder.run("audit tour.toml bad.toml").assert_refused("one Compose project");
+}
