@@ -7,7 +7,7 @@ use super::oracle::Oracle;
 use super::{Fault, Scope};
 use crate::parts::Extent;
 use crate::policy::{Expr, Field, Matcher, Patterns, Read, domains};
-use crate::value::pattern::Pattern;
+use crate::value::pattern::{Pattern, Subject};
 use crate::value::{Text, Truth, Value, path};
 
 impl<'a, O: Oracle> Scope<'a, O> {
@@ -20,9 +20,9 @@ impl<'a, O: Oracle> Scope<'a, O> {
         patterns: &Patterns,
     ) -> Result<Truth, Fault> {
         if let Some((folder, extent)) = self.extent(subject) {
-            return self.any_pattern(patterns, |pattern| {
-                Ok(extent.relation(folder, pattern, self.bases()))
-            });
+            let (folder, bases) = (Subject::new(folder), self.bases());
+            return self
+                .any_pattern(patterns, |pattern| Ok(extent.relation(&folder, pattern, bases)));
         }
         let subject = self.value(subject)?;
         let Some(text) = subject.as_str() else { return self.unknown_match(whole, patterns) };
@@ -40,12 +40,13 @@ impl<'a, O: Oracle> Scope<'a, O> {
                 any_computed(folders, path::is_under)
             }
             Patterns::Computed(Matcher::Domain, domains) => any_computed(domains, is_in_domain),
-            _ => match self
-                .any_pattern(patterns, |pattern| Ok(pattern.matches(text, self.bases())))?
-            {
-                Truth::Unknown => self.oracle.fault(Fault::NoBase).map(|()| Truth::Unknown),
-                known => Ok(known),
-            },
+            _ => {
+                let (text, bases) = (Subject::new(text), self.bases());
+                match self.any_pattern(patterns, |pattern| Ok(pattern.matches(&text, bases)))? {
+                    Truth::Unknown => self.oracle.fault(Fault::NoBase).map(|()| Truth::Unknown),
+                    known => Ok(known),
+                }
+            }
         }
     }
 

@@ -83,9 +83,7 @@ impl Place {
 }
 
 fn may_match_parent(name: &str) -> bool {
-    let matches =
-        |glob: pattern::Pattern| glob.matches("..", path::Bases::default()) == true.into();
-    name.starts_with('.') && pattern::Pattern::text_glob(name, false).ok().is_none_or(matches)
+    name.starts_with('.') && pattern::may_match(name, "..")
 }
 
 /// Shells, programs and locales differ on all but plain classes, so any other takes anything.

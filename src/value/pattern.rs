@@ -3,6 +3,7 @@
 mod braces;
 mod extent;
 mod name;
+mod pairs;
 mod sequence;
 
 use smallvec::{SmallVec, smallvec};
@@ -11,8 +12,10 @@ use super::path::{self, Bases};
 use super::{Text, Truth};
 pub(crate) use braces::expand as expand_braces;
 pub(crate) use extent::Extent;
-use name::Name;
+use name::{Name, Tokens};
 pub(crate) use name::{escape, has_wildcard, unescape};
+use pairs::Pairs;
+pub(crate) use pairs::Subject;
 
 /// A set of texts or of paths. Matching allocates nothing, and takes time in proportion to the
 /// pattern's length times the subject's at worst.
@@ -25,7 +28,7 @@ pub(crate) struct Pattern {
 
 #[derive(Clone, Debug, PartialEq)]
 enum Choices {
-    Texts(Box<[Name]>),
+    Texts(Box<[(Pairs, Name)]>),
     Paths(SmallVec<[Route; 1]>),
 }
 
@@ -38,6 +41,9 @@ struct Route {
     /// The literal components that come first, each after a `/`.
     prefix: Text,
     steps: Box<[Step]>,
+    /// What every match holds, and what it holds in names that begin with a dot.
+    pairs: Pairs,
+    hidden_pairs: Pairs,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,12 +64,14 @@ impl Pattern {
     /// A glob over paths, in which `*` stops at `/`.
     pub fn path_glob(text: &str, ignore_case: bool) -> Result<Self, String> {
         let routes = braces::expand(text)?.into_iter().map(|choice| Route::glob(&choice));
+        let routes = routes.map(|route| route.map(Route::with_pairs));
         Ok(Self { choices: Choices::Paths(routes.collect::<Result<_, _>>()?), ignore_case })
     }
 
     /// A glob over any text.
     pub fn text_glob(text: &str, ignore_case: bool) -> Result<Self, String> {
         let names = braces::expand(text)?.into_iter().map(|choice| Name::checked(&choice));
+        let names = names.map(|name| name.map(|name| (name.tokens().pairs(), name)));
         Ok(Self { choices: Choices::Texts(names.collect::<Result<_, _>>()?), ignore_case })
     }
 
@@ -76,14 +84,16 @@ impl Pattern {
 
     /// Whether `subject`, which is resolved if it is a path, is in the set. That is unknown only
     /// where it depends on a base that is missing.
-    pub fn matches(&self, subject: &str, bases: Bases<'_>) -> Truth {
+    pub fn matches(&self, subject: &Subject<'_>, bases: Bases<'_>) -> Truth {
         match &self.choices {
             Choices::Texts(names) => {
-                names.iter().any(|name| name.matches(subject, self.ignore_case)).into()
+                let mut likely = names.iter().filter(|(pairs, _)| subject.may_hold(*pairs));
+                likely.any(|(_, name)| name.matches(subject.text, self.ignore_case)).into()
             }
-            Choices::Paths(routes) => routes.iter().fold(Truth::False, |best, route| {
-                best.max(route.matches(subject, bases, self.ignore_case))
-            }),
+            Choices::Paths(routes) => {
+                let likely = routes.iter().filter(|route| subject.may_hold(route.pairs));
+                best(likely.map(|route| route.matches(subject.text, bases, self.ignore_case)))
+            }
         }
     }
 
@@ -143,7 +153,23 @@ impl Route {
                 step => steps.push(step),
             }
         }
-        Ok(Self { anchor, ups, prefix, steps: steps.into() })
+        let [pairs, hidden_pairs] = [Pairs::default(); 2];
+        Ok(Self { anchor, ups, prefix, steps: steps.into(), pairs, hidden_pairs })
+    }
+
+    fn with_pairs(mut self) -> Self {
+        let names = self.steps.iter().filter_map(|step| match step {
+            Step::Name(name) => Some(name.tokens()),
+            Step::Deep => None,
+        });
+        for name in components(&self.prefix).map(Tokens::literal).chain(names) {
+            let pairs = name.pairs();
+            self.pairs = self.pairs.with(pairs);
+            if name.is_hidden() {
+                self.hidden_pairs = self.hidden_pairs.with(pairs);
+            }
+        }
+        self
     }
 
     /// The folder that the prefix starts from, with the root as the empty text.
@@ -169,6 +195,20 @@ impl Route {
         };
         strip_folder(subject, base, ignore_case).is_some_and(from_base).into()
     }
+}
+
+/// Whether `glob` takes `name` in some letter case, or can't be read.
+pub(crate) fn may_match(glob: &str, name: &str) -> bool {
+    let takes = |glob: Pattern| glob.matches(&Subject::new(name), Bases::default()) == Truth::True;
+    Pattern::text_glob(glob, true).ok().is_none_or(takes)
+}
+
+/// `or` over `truths`.
+#[inline]
+fn best(mut truths: impl Iterator<Item = Truth>) -> Truth {
+    let unsettled = truths
+        .try_fold(Truth::False, |best, truth| (truth != Truth::True).then_some(best.max(truth)));
+    unsettled.unwrap_or(Truth::True)
 }
 
 #[inline]

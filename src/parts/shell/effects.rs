@@ -11,7 +11,7 @@ use super::invocation::{Invocation, Use};
 use crate::parts::place::Place;
 use crate::parts::programs::{Role, Trait};
 use crate::parts::{Kind, Part, parse_url};
-use crate::value::pattern::{self, Pattern};
+use crate::value::pattern;
 use crate::value::{Text, Value, path};
 
 type Places = SmallVec<[Place; 1]>;
@@ -180,10 +180,7 @@ impl Splitter<'_> {
         for start in invocation.with(Role::List) {
             // The start is among what is found, if its own name passes.
             let passes = |filter: &&str| {
-                let matches =
-                    |glob: Pattern| glob.matches(name(&start.text), path::Bases::default());
-                start.as_literal().is_none()
-                    || Pattern::text_glob(filter, true).map(matches) != Ok(false.into())
+                start.as_literal().is_none_or(|start| pattern::may_match(filter, name(start)))
             };
             for place in self.places(Kind::Read, start, cwd) {
                 if !self.spend(super::ITEM_COST * (1 + filters.len()) * 4) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::name::{Name, Tokens};
-use super::{Choices, Pattern, Route, Step, components, sequence, strip_folder};
+use super::{Choices, Pattern, Route, Step, Subject, best, components, sequence, strip_folder};
 use crate::value::path::{self, Bases};
 use crate::value::{Text, Truth};
 
@@ -84,11 +84,19 @@ impl Extent {
 
     /// True if `pattern` surely matches every path of the extent from `path`, and false if it can
     /// match none.
-    pub fn relation(&self, path: &str, pattern: &Pattern, bases: Bases<'_>) -> Truth {
+    pub fn relation(&self, path: &Subject<'_>, pattern: &Pattern, bases: Bases<'_>) -> Truth {
         let Choices::Paths(routes) = &pattern.choices else { return Truth::Unknown };
-        routes.iter().fold(Truth::False, |best, route| {
-            best.max(self.route_relation(path, route, bases, pattern.ignore_case))
-        })
+        let takes_hidden = self.takes_hidden();
+        let is_likely = |route: &&Route| {
+            let ends_unlike = match (self.levels.last().map(|last| &last.step), route.steps.last())
+            {
+                (Some(Step::Name(own)), Some(Step::Name(wanted))) => own.ends_unlike(wanted),
+                _ => false,
+            };
+            (takes_hidden || path.may_hold(route.hidden_pairs)) && !ends_unlike
+        };
+        let likely = routes.iter().filter(is_likely);
+        best(likely.map(|route| self.route_relation(path.text, route, bases, pattern.ignore_case)))
     }
 
     /// A path of the extent that `pattern` names outright.
@@ -119,14 +127,20 @@ impl Extent {
 
     fn route_relation(&self, path: &str, route: &Route, bases: Bases<'_>, fold: bool) -> Truth {
         let base = route.base(bases);
-        let mut fixed = components(base.unwrap_or("")).chain(components(&route.prefix));
-        let differ = |(a, b)| strip_folder(a, b, fold).is_none();
-        if base.is_some() && components(path).zip(fixed.clone()).any(differ) {
-            return Truth::False;
+        if let Some(base) = base {
+            let path = path.trim_end_matches('/');
+            let (rest, fixed) =
+                strip_folder(path, base, fold).map_or((path, base), |rest| (rest, &route.prefix));
+            match strip_folder(rest, fixed, fold) {
+                Some(_) if *route.steps == [Step::Deep] => return Truth::True,
+                None if strip_folder(fixed, rest, fold).is_none() => return Truth::False,
+                _ => {}
+            }
         }
+        let fixed = components(base.unwrap_or("")).chain(components(&route.prefix));
         let mut wanted = SmallVec::<[Piece<'_>; 12]>::new();
         wanted.extend(base.is_none().then_some(Piece::ANY));
-        wanted.extend(fixed.by_ref().map(Piece::literal));
+        wanted.extend(fixed.map(Piece::literal));
         wanted.extend(route.steps.iter().map(|step| Piece::new(step, true)));
         let own = literals(path).chain(self.pieces());
         let takes = |wanted: &Piece<'_>, own: Piece<'_>| {

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::pairs::Pairs;
 use super::sequence;
 use crate::value::Text;
 
@@ -71,6 +72,17 @@ impl Name {
         }
     }
 
+    /// Whether the texts that the two end in show that they take no name in common.
+    #[inline]
+    pub fn ends_unlike(&self, other: &Self) -> bool {
+        fn ending(name: &Name) -> impl Iterator<Item = u8> {
+            let (Name::Literal(text) | Name::Glob(text)) = name;
+            let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'.';
+            text.bytes().rev().take_while(is_plain)
+        }
+        ending(self).zip(ending(other)).any(|(a, b)| !a.eq_ignore_ascii_case(&b))
+    }
+
     pub fn tokens(&self) -> Tokens<'_> {
         match self {
             Self::Literal(text) => Tokens::literal(text),
@@ -108,6 +120,14 @@ impl<'a> Tokens<'a> {
         };
         let other: SmallVec<[Token<'_>; 24]> = other.iter().collect();
         sequence::overlap(self.iter(), &other, |token| token == Token::Star, meet)
+    }
+
+    /// The pairs that every name that it takes holds.
+    pub fn pairs(self) -> Pairs {
+        Pairs::of(self.iter().map(|token| match token {
+            Token::Char(c) => u8::try_from(c).ok(),
+            _ => None,
+        }))
     }
 
     /// Whether every name that it takes begins with a dot.

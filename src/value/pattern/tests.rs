@@ -28,21 +28,25 @@ fn path_globs_match_by_component() {
         ("/", "/", true),
         ("/*", "/", false),
     ] {
-        assert_eq!(glob(pattern).matches(path, BASES), expected.into(), "{pattern} on {path}");
+        assert_eq!(
+            glob(pattern).matches(&Subject::new(path), BASES),
+            expected.into(),
+            "{pattern} on {path}"
+        );
     }
 }
 
 #[test]
 fn case_is_folded_as_file_systems_fold_it() {
     let keys = Pattern::path_glob("~/.ssh/**", true).unwrap();
-    assert_eq!(keys.matches("/HOME/dev/.ſSh/id", BASES), Truth::True);
+    assert_eq!(keys.matches(&Subject::new("/HOME/dev/.ſSh/id"), BASES), Truth::True);
 }
 
 #[test]
 fn a_missing_base_is_unknown_only_where_it_matters() {
     let keys = glob("~/.ssh/**");
-    assert_eq!(keys.matches("/root/.ssh/id", Bases::default()), Truth::Unknown);
-    assert_eq!(keys.matches("/root/id", Bases::default()), Truth::False);
+    assert_eq!(keys.matches(&Subject::new("/root/.ssh/id"), Bases::default()), Truth::Unknown);
+    assert_eq!(keys.matches(&Subject::new("/root/id"), Bases::default()), Truth::False);
 }
 
 #[test]
@@ -55,7 +59,7 @@ fn slips_are_refused() {
 #[test]
 fn many_stars_take_no_exponential_time() {
     let pattern = Pattern::text_glob(&format!("{}b", "*a".repeat(50)), false).unwrap();
-    assert_eq!(pattern.matches(&"a/".repeat(5000), BASES), Truth::False);
+    assert_eq!(pattern.matches(&Subject::new(&"a/".repeat(5000)), BASES), Truth::False);
 }
 
 #[test]
@@ -71,9 +75,9 @@ fn the_literal_folder_holds_every_match() {
 fn extents_lie_inside_outside_or_across_a_pattern() {
     let all = Extent::default().then_descend(true);
     let visible = Extent::default().then_descend(false);
-    assert_eq!(all.relation("/a/b", &glob("/a/**"), BASES), Truth::True);
-    assert_eq!(all.relation("/a", &glob("**/.env"), BASES), Truth::Unknown);
-    assert_eq!(visible.relation("/a", &glob("**/.env"), BASES), Truth::False);
+    assert_eq!(all.relation(&Subject::new("/a/b"), &glob("/a/**"), BASES), Truth::True);
+    assert_eq!(all.relation(&Subject::new("/a"), &glob("**/.env"), BASES), Truth::Unknown);
+    assert_eq!(visible.relation(&Subject::new("/a"), &glob("**/.env"), BASES), Truth::False);
     assert_eq!(all.witness("/home", &glob("~/.ssh/**"), BASES).unwrap(), "/home/dev/.ssh");
     assert_eq!(visible.witness("/home", &glob("~/.ssh/**"), BASES), None);
     assert_eq!(all.witness("/a", &glob("**/.env"), BASES), None);
@@ -92,13 +96,13 @@ proptest! {
             name => extent.then_name(name, *hidden),
         });
         let pattern = glob(&pattern);
-        let relation = extent.relation("/a", &pattern, BASES);
+        let relation = extent.relation(&Subject::new("/a"), &pattern, BASES);
         let names = ["", "a", "b", "ab", ".a", ".b"];
         let paths = names.iter().flat_map(|a| names.iter().flat_map(move |b| {
             names.map(|c| path::join("/a", &format!("{a}/{b}/{c}")))
         }));
         for path in paths.filter(|path| extent.contains("/a", path)) {
-            prop_assert!([Truth::Unknown, pattern.matches(&path, BASES)].contains(&relation));
+            prop_assert!([Truth::Unknown, pattern.matches(&Subject::new(&path), BASES)].contains(&relation));
         }
     }
 }
