@@ -9,6 +9,8 @@ mod layout;
 mod moves;
 mod search;
 mod states;
+#[cfg(test)]
+mod tests;
 mod trace;
 mod waking;
 

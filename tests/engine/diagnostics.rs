@@ -1,0 +1,94 @@
+//! What an author is told of a faulty policy.
+
+use opgate::Policy;
+
+fn shown(text: &str) -> String {
+    let text = text.trim_start_matches('\n');
+    format!("{text}\n--------\n{}", Policy::compile("p.opg", text).unwrap_err())
+}
+
+#[test]
+fn syntax() {
+    insta::assert_snapshot!(shown(
+        r#"
+rule a pass on any
+rule b: pass on any when 1 = 1
+rule c: pass on any when true && false
+reason NO "unclosed
+op x { needs y from running
+var fine: int = 1
+rules d: pass on any
+const e = 'text'
+const f = 10 / 2
+require g: never
+"#
+    ));
+}
+
+#[test]
+fn names() {
+    insta::assert_snapshot!(shown(
+        r#"
+use "std/control"
+tool refund(amount: decimel, order: text)
+var isolated: bool = true
+reason lower "x"
+rule a: pass on refnud
+rule b: fail ISOLATD on refund when args.ordr == "x"
+rule c: pass on any when autonomy == gaurded and used.turn > 1
+op nap { needs contrl from pasued at later witness slept }
+trip t: send holt because STALLED when true
+require r: operater can force isolated within 1
+"#
+    ));
+}
+
+#[test]
+fn types() {
+    insta::assert_snapshot!(shown(
+        r#"
+var limit: int?
+var name: text = 3
+var count: int
+tool t(file: int) reads file
+rule a: pass on any when used.turns < limit
+rule b: pass on any when used.wall > 5
+rule c: pass on any when path under "/srv"
+rule d: pass on read when path matches "a["
+rule e: pass on any when used.turns
+rule f: on any then set limit = 1.5
+const big = 9223372036854775807 + 1
+require g: never used.turns > 3
+"#
+    ));
+}
+
+#[test]
+fn lifecycle() {
+    insta::assert_snapshot!(shown(
+        r#"
+reason NO "no"
+role boss can rule
+state on initial
+state off initial
+state gone final refuses NO
+op flip { needs rule from on to off when true }
+op revive { needs rule from gone to on refuse NO in on, off }
+op tell { needs rule at next_turn from on, off }
+op free { from on, off }
+rule a: pass on op flip
+test "empty" { boss sends flip }
+"#
+    ));
+}
+
+#[test]
+fn a_missing_file_hides_the_errors_that_follow_from_it() {
+    insta::assert_snapshot!(shown("use \"std/contrl\"\nrule a: fail ISOLATED on any when isolated"));
+}
+
+#[test]
+fn a_policys_text_cannot_drive_the_terminal() {
+    let message = Policy::compile("p\x1b[2J.opg", "rule a: pass on \"\x1b[31m\u{9b}\" # \x1b]0;x\x07").unwrap_err().to_string();
+    assert!(!message.contains(['\x1b', '\x07', '\u{9b}']), "{message:?}");
+}

@@ -1,0 +1,79 @@
+//! Input past a stated limit is refused, on a thread with a small stack too.
+
+use crate::support::{Folder, answer, compile, errors};
+
+fn condition(text: String) -> Vec<&'static str> {
+    errors(&format!("var n: int = 0 var m: int? rule r: pass on any when {text}"))
+}
+
+#[test]
+fn nesting_and_operator_chains() {
+    let nested = |before: &str, inner: &str, after: &str, depth| format!("{}{inner}{}", before.repeat(depth), after.repeat(depth));
+    for (depth, wanted) in [(25, &[][..]), (70, &["limit"]), (100_000, &["limit"])] {
+        for (before, inner, after) in [
+            ("(", "true", ")"),
+            ("not ", "true", ""),
+            ("n + ", "n > 0", ""),
+            ("m ?? ", "n > 0", ""),
+            ("- ", "n > 0", ""),
+            ("if true then true else ", "true", ""),
+            ("any x in [1]: ", "true", ""),
+        ] {
+            let found = condition(nested(before, inner, after, depth));
+            let found: Vec<_> = found.into_iter().filter(|code| *code != "duplicate-name").collect();
+            assert_eq!(found, wanted, "{depth} of `{before}`");
+        }
+        assert_eq!(errors(&format!("var v: {}", nested("[", "int", "]", depth))), wanted);
+        assert_eq!(errors(&format!("const c = {}", nested("[", "1", "]", depth))), wanted);
+    }
+    assert_eq!(condition(nested("n > 0 or ", "true", "", 9_000)), [""; 0]);
+    assert_eq!(condition(nested("n > 0 and ", "true", "", 11_000)), ["limit"]);
+}
+
+#[test]
+fn constants_that_double_or_nest_through_each_other() {
+    let chain = |value: &str, length| {
+        let each = (1..length).map(|i| format!("const c{i} = {}\n", value.replace('@', &format!("c{}", i - 1))));
+        errors(&format!("const c0 = 1\n{}", each.collect::<String>()))
+    };
+    assert_eq!(chain("[@, @]", 60), ["limit"]);
+    assert_eq!(chain("[@]", 5_000), ["limit"]);
+    assert_eq!(chain("@ + 1", 5_000), [""; 0]);
+}
+
+#[test]
+fn file_size() {
+    let text = format!("#{}", "x".repeat(16 << 20));
+    assert_eq!(errors(&text), ["limit"]);
+    let ran = Folder::with(&[("p.opg", &text)]).run("check p.opg");
+    assert!(ran.status != 0 && ran.err.contains("16 MiB"), "{}", ran.err);
+}
+
+#[test]
+fn use_depth() {
+    let folder = Folder::with(&[("p40.opg", "")]);
+    (0..40).for_each(|i| folder.write(&format!("p{i}.opg"), format!("use \"./p{}.opg\"", i + 1)));
+    assert_eq!(folder.run("check p9.opg").status, 0);
+    assert_eq!(folder.run("check p8.opg --format json").json()["diagnostics"][0]["code"], "limit");
+}
+
+#[test]
+fn request_size_and_nesting() {
+    let policy = compile("rule r: pass on any");
+    let nested = |depth| format!(r#"{{"tool":"t","args":{{"a":{}{}}}}}"#, "[".repeat(depth), "]".repeat(depth));
+    assert_eq!(answer(&policy, nested(62)), "pass");
+    assert_eq!(answer(&policy, nested(63)), "fail MALFORMED");
+    assert_eq!(answer(&policy, nested(1_000_000)), "fail MALFORMED");
+    let large = format!(r#"{{"tool":"t","args":{{"a":"{}"}}}}"#, "x".repeat(17 << 20));
+    let ran = Folder::with(&[("p.opg", "rule r: pass on any")]).feed("decide --policy p.opg", format!("{large}\n{}", nested(1)));
+    let verdicts: Vec<&str> = ran.out.lines().map(|line| &line[12..16]).collect();
+    assert_eq!(verdicts, ["fail", "pass"]);
+}
+
+#[test]
+fn walks_within_walks() {
+    let policy = compile("tool t(l: [int]) rule r: pass on t when all a in args.l: all b in args.l: all c in args.l: true");
+    let call = |length| answer(&policy, format!(r#"{{"tool":"t","args":{{"l":{:?}}}}}"#, vec![0; length]));
+    assert_eq!(call(20), "pass");
+    assert_eq!(call(20_000), "fail POLICY_ERROR");
+}
