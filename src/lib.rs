@@ -1,4 +1,30 @@
 //! A policy-as-data rule engine for AI agents.
+//!
+//! One [`Policy`] declares ops, states, scope rules and kill-path requirements. The same compiled
+//! model judges ops and tool calls ([`Policy::decide`]), proves the requirements
+//! ([`Policy::prove`]), and gates the edges of a topology ([`reach`]).
+//!
+//! ```
+//! use opgate::{Policy, Verdict};
+//!
+//! let policy = Policy::built_in("std/control")?;
+//! let mut session = policy.session();
+//! let stop = policy.op("terminate").role("operator").build();
+//! assert_eq!(policy.apply(&mut session, &stop).decision.verdict(), Verdict::Pass);
+//!
+//! let call = policy.call("search").args(r#"{"query": "weather"}"#).build();
+//! assert_eq!(policy.decide(&session, &call).reason(&policy), Some("SESSION_STOPPING"));
+//! # Ok::<(), opgate::Diagnostics>(())
+//! ```
+//!
+//! With `default-features = false` this is the pure core, which touches no file, clock or network.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `project` | policies and `opgate.toml` on disk |
+//! | `live` | live sessions on SQLite |
+//! | `server` | the HTTP server, its client, and PostgreSQL |
+//! | `cli`, the default | the `opgate` command |
 
 // Each module imports only from those above it.
 mod limits;
@@ -60,3 +86,8 @@ pub use eval::{
 pub use parts::Survey;
 pub use policy::{Action, Landing, Mark, Policy, Verdict};
 pub use wire::{Answer, Decider, InvalidSession, RequestBuilder};
+
+/// Runs the manual's Rust examples.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/decide.md")]
+struct Manual;

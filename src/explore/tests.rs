@@ -13,18 +13,37 @@ const OPS: usize = 4;
 const ROLES: &[&str] = &["boss", "clerk", "agent"];
 const STATES: &[&str] = &["one", "two", "three"];
 const LEVELS: &[&str] = &["low", "mid", "high"];
-const ON_SESSION: &[&str] = &["a", "b", "e == low", "e > mid", "state == two", "n > 1", "n * n < 4", "used.calls > 1", "has m"];
+const ON_SESSION: &[&str] = &[
+    "a",
+    "b",
+    "e == low",
+    "e > mid",
+    "state == two",
+    "n > 1",
+    "n * n < 4",
+    "used.calls > 1",
+    "has m",
+];
 const ON_REQUEST: &[&str] = &["args.flag", "args.size > 1", "args.level == e", "role == clerk"];
 
 fn condition(with_request: bool) -> BoxedStrategy<String> {
-    let atoms: Vec<&str> = ON_SESSION.iter().chain(ON_REQUEST.iter().filter(|_| with_request)).copied().collect();
-    let literal = || (select(&["", "not "][..]), select(atoms.clone())).prop_map(|(not, atom)| format!("{not}{atom}"));
-    let pair = (literal(), select(&["and", "or"][..]), literal()).prop_map(|(a, word, b)| format!("{a} {word} {b}"));
+    let atoms: Vec<&str> =
+        ON_SESSION.iter().chain(ON_REQUEST.iter().filter(|_| with_request)).copied().collect();
+    let literal = || {
+        (select(&["", "not "][..]), select(atoms.clone()))
+            .prop_map(|(not, atom)| format!("{not}{atom}"))
+    };
+    let pair = (literal(), select(&["and", "or"][..]), literal())
+        .prop_map(|(a, word, b)| format!("{a} {word} {b}"));
     prop_oneof![literal(), pair].boxed()
 }
 
-fn maybe(clause: impl Strategy<Value = String>, keyword: &'static str) -> impl Strategy<Value = String> {
-    prop::option::weighted(0.4, clause).prop_map(move |it| it.map(|it| format!(" {keyword} {it}")).unwrap_or_default())
+fn maybe(
+    clause: impl Strategy<Value = String>,
+    keyword: &'static str,
+) -> impl Strategy<Value = String> {
+    prop::option::weighted(0.4, clause)
+        .prop_map(move |it| it.map(|it| format!(" {keyword} {it}")).unwrap_or_default())
 }
 
 fn effect(var: &'static str) -> BoxedStrategy<String> {
@@ -40,12 +59,23 @@ fn effect(var: &'static str) -> BoxedStrategy<String> {
 
 fn op() -> impl Strategy<Value = String> {
     let state = || select(STATES).prop_map(str::to_owned);
-    let from = (select(&["one", "two", "one, three", "two, three"][..]), maybe(state(), "to"), condition(true));
-    let effects = ["a", "b", "e", "n", "m"].map(|var| maybe((effect(var), maybe(condition(true), "when")).prop_map(|(a, b)| a + &b), ""));
+    let from = (
+        select(&["one", "two", "one, three", "two, three"][..]),
+        maybe(state(), "to"),
+        condition(true),
+    );
+    let effects = ["a", "b", "e", "n", "m"].map(|var| {
+        maybe((effect(var), maybe(condition(true), "when")).prop_map(|(a, b)| a + &b), "")
+    });
     let rest = maybe(maybe(state(), "to").prop_map(|to| format!("one, two{to}")), "from");
-    (select(ROLES), from, rest, maybe(condition(true), "refuse NO when"), effects).prop_map(|(role, (from, to, when), rest, refuse, effects)| {
-        format!("{{ needs {role} from {from}{to} when {when}{rest}{refuse}{} }}", effects.concat())
-    })
+    (select(ROLES), from, rest, maybe(condition(true), "refuse NO when"), effects).prop_map(
+        |(role, (from, to, when), rest, refuse, effects)| {
+            format!(
+                "{{ needs {role} from {from}{to} when {when}{rest}{refuse}{} }}",
+                effects.concat()
+            )
+        },
+    )
 }
 
 fn policy() -> impl Strategy<Value = String> {
@@ -55,10 +85,16 @@ fn policy() -> impl Strategy<Value = String> {
     let verdict = select(&["", "pass", "pass", "review", "fail"][..]);
     let rule = (verdict, condition(true), select(&["a", "b", "e", "n"][..]).prop_flat_map(effect))
         .prop_map(|(verdict, when, effect)| format!("{verdict} on t when {when} then {effect}"));
-    let parts = (prop::collection::vec(op(), OPS), prop::collection::vec(trip, 0..3), prop::collection::vec(rule, 0..4));
+    let parts = (
+        prop::collection::vec(op(), OPS),
+        prop::collection::vec(trip, 0..3),
+        prop::collection::vec(rule, 0..4),
+    );
     (parts, select(&["", "waits", "drains"][..])).prop_map(|((ops, trips, rules), mark)| {
         let parameters = "(flag: bool, size: int, level: Level)";
-        let each = |all: Vec<String>, line: &dyn Fn(usize, String) -> String| all.into_iter().enumerate().map(|(i, it)| line(i, it)).collect::<String>();
+        let each = |all: Vec<String>, line: &dyn Fn(usize, String) -> String| {
+            all.into_iter().enumerate().map(|(i, it)| line(i, it)).collect::<String>()
+        };
         format!(
             "reason NO \"no\" role boss can boss role clerk can clerk role agent can agent untrusted
              state one initial refuses NO state two refuses NO state three {mark} refuses NO
@@ -89,7 +125,8 @@ fn run_trips(graph: &StateGraph<'_>, session: &mut Session) {
     let (mut fired, mut from) = (Vec::new(), node(graph, session));
     while let Some(next) = graph.policy.fire_next_trip(session, &fired) {
         let to = node(graph, session);
-        assert!(graph.edges(from).iter().any(|edge| edge.to == to && matches!(graph.by(edge).act, Act::Trip(trip) if trip == next.trip)));
+        assert!(graph.edges(from).iter().any(|edge| edge.to == to
+            && matches!(graph.by(edge).act, Act::Trip(trip) if trip == next.trip)));
         fired.push(next);
         from = to;
     }
@@ -99,7 +136,10 @@ fn is_edge(graph: &StateGraph<'_>, from: Node, to: Node, role: RoleId, request: 
     let op = if let Intent::Op(op) = request.intent { Some(op) } else { None };
     graph.edges(from).iter().any(|edge| {
         let by = graph.by(edge);
-        edge.to == to && by.op(graph.policy) == op && by.roles.contains(role) && !matches!(by.act, Act::Trip(_))
+        edge.to == to
+            && by.op(graph.policy) == op
+            && by.roles.contains(role)
+            && !matches!(by.act, Act::Trip(_))
     })
 }
 

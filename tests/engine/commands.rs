@@ -9,7 +9,8 @@ use crate::support::{Folder, TOUR};
 
 #[test]
 fn the_tour_is_proved_and_tested_however_it_is_saved() {
-    for text in [TOUR.to_owned(), format!("\u{feff}{}", TOUR.trim_end().replace('\n', "\r\n\r\n"))] {
+    for text in [TOUR.to_owned(), format!("\u{feff}{}", TOUR.trim_end().replace('\n', "\r\n\r\n"))]
+    {
         let folder = Folder::with(&[("tour.opg", &text)]);
         let ran = folder.run("check tour.opg --format json");
         let report = ran.json();
@@ -36,7 +37,10 @@ fn a_policy_that_does_not_compile_decides_nothing() {
     let folder = Folder::with(&[("p.opg", "rule a: pass on any\nrule b: fail on nothing")]);
     let ran = folder.run("check p.opg --format json");
     let error = &ran.json()["diagnostics"][0];
-    assert_eq!((ran.status, &error["code"], &error["line"], &error["column"]), (1, &json!("unknown-name"), &json!(2), &json!(17)));
+    assert_eq!(
+        (ran.status, &error["code"], &error["line"], &error["column"]),
+        (1, &json!("unknown-name"), &json!(2), &json!(17))
+    );
     for command in ["decide", "test", "ops"] {
         let ran = folder.feed(&format!("{command} --policy p.opg"), r#"{"tool":"t"}"#);
         assert_eq!((ran.status, ran.out.as_str()), (2, ""), "{command}");
@@ -46,10 +50,15 @@ fn a_policy_that_does_not_compile_decides_nothing() {
 
 #[test]
 fn a_failing_test_says_what_decided() {
-    let text = format!("{TOUR}test \"wrong\" {{ agent calls refund(order: \"a\", amount: 51) => pass }}");
+    let text =
+        format!("{TOUR}test \"wrong\" {{ agent calls refund(order: \"a\", amount: 51) => pass }}");
     let ran = Folder::with(&[("p.opg", &text)]).run("test p.opg");
     assert_eq!(ran.status, 1);
-    for wanted in ["expected `pass`, and the answer is `review LARGE_REFUND`", "rule large-refunds", "args.amount = 51"] {
+    for wanted in [
+        "expected `pass`, and the answer is `review LARGE_REFUND`",
+        "rule large-refunds",
+        "args.amount = 51",
+    ] {
         assert!(ran.out.contains(wanted), "{}", ran.out);
     }
 }
@@ -77,7 +86,13 @@ fn decide_answers_every_line_in_order() {
 #[test]
 fn decide_answers_while_its_input_is_open_and_ends_quietly_on_a_closed_pipe() {
     let folder = Folder::with(&[]);
-    let mut child = folder.command("decide").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = folder
+        .command("decide")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let (mut input, mut line) = (child.stdin.take().unwrap(), String::new());
     input.write_all(b"{\"tool\":\"t\"}\n\n{\"tool\":").unwrap();
     BufReader::new(child.stdout.take().unwrap()).read_line(&mut line).unwrap();
@@ -89,10 +104,17 @@ fn decide_answers_while_its_input_is_open_and_ends_quietly_on_a_closed_pipe() {
 
 #[test]
 fn the_policy_comes_from_the_flag_then_the_nearest_settings_then_the_binary() {
-    let folder = Folder::with(&[("rules/a.opg", "rule a: pass on any"), ("rules/b.opg", "rule b: fail on any"), ("deep/er/x", "")]);
+    let folder = Folder::with(&[
+        ("rules/a.opg", "rule a: pass on any"),
+        ("rules/b.opg", "rule b: fail on any"),
+        ("deep/er/x", ""),
+    ]);
     let decide = |arguments: &str| {
         folder.write("deep/er/request", r#"{"tool":"t"}"#);
-        let output = folder.command(&format!("decide request {arguments}")).current_dir(folder.path().join("deep/er")).output();
+        let output = folder
+            .command(&format!("decide request {arguments}"))
+            .current_dir(folder.path().join("deep/er"))
+            .output();
         String::from_utf8(output.unwrap().stdout).unwrap()
     };
     assert!(decide("").contains("UNLISTED"));

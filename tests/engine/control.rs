@@ -57,7 +57,12 @@ fn may_send(role: &str, op: &str) -> bool {
 }
 
 /// The reason, the state afterwards, and whether it is a no-op.
-fn specified(op: &str, letter: char, state: &'static str, role: &str) -> (Option<&'static str>, &'static str, bool) {
+fn specified(
+    op: &str,
+    letter: char,
+    state: &'static str,
+    role: &str,
+) -> (Option<&'static str>, &'static str, bool) {
     match letter {
         _ if !may_send(role, op) => (Some("NOT_PERMITTED"), state, false),
         '-' if state == "stopped" => (Some("SESSION_STOPPED"), state, false),
@@ -77,7 +82,10 @@ fn control() -> Policy {
 fn every_op_in_every_state_from_every_role() {
     let policy = control();
     let (vocabulary, mut decider) = (policy.vocabulary(), Decider::new(&policy));
-    assert_eq!((&vocabulary.states[..], &vocabulary.roles[..], vocabulary.ops.len()), (&STATES[..], &ROLES[..], OPS.len()));
+    assert_eq!(
+        (&vocabulary.states[..], &vocabulary.roles[..], vocabulary.ops.len()),
+        (&STATES[..], &ROLES[..], OPS.len())
+    );
     for (op, arguments, landing, letters) in OPS {
         let entry = vocabulary.ops.iter().find(|entry| entry.name == op).unwrap();
         assert_eq!((entry.at, entry.witness.is_some()), (landing, landing.is_some()), "{op}");
@@ -85,11 +93,22 @@ fn every_op_in_every_state_from_every_role() {
         for (state, letter) in STATES.into_iter().zip(letters.chars()) {
             for role in ROLES {
                 let session = json!({ "state": state, "objective": "o", "health": "stalled" });
-                let answer = decider.answer(format!(r#"{{"op":"{op}","role":"{role}","args":{arguments},"session":{session}}}"#));
+                let answer = decider.answer(format!(
+                    r#"{{"op":"{op}","role":"{role}","args":{arguments},"session":{session}}}"#
+                ));
                 let wanted = specified(op, letter, state, role);
-                assert_eq!((answer.reason, answer.state, answer.noop), wanted, "{role} sends {op} in {state}");
-                let listed = entry.answers.iter().find(|it| (it.state, it.role) == (state, role)).unwrap();
-                assert_eq!((listed.reason, listed.to, listed.noop), wanted, "the table's {op} in {state}");
+                assert_eq!(
+                    (answer.reason, answer.state, answer.noop),
+                    wanted,
+                    "{role} sends {op} in {state}"
+                );
+                let listed =
+                    entry.answers.iter().find(|it| (it.state, it.role) == (state, role)).unwrap();
+                assert_eq!(
+                    (listed.reason, listed.to, listed.noop),
+                    wanted,
+                    "the table's {op} in {state}"
+                );
             }
         }
     }
@@ -107,8 +126,16 @@ fn it_proves_its_requirements_and_passes_its_tests() {
 fn each_kill_level_has_its_op() {
     let policy = control();
     let vocabulary = policy.vocabulary();
-    let levels = vocabulary.ops.iter().flat_map(|op| op.provides.iter().map(|level| (level.name(), op.name)));
-    let wanted = [("throttle", "throttle"), ("hard_stop", "terminate"), ("degrade", "set-autonomy"), ("isolate", "isolate")];
+    let levels = vocabulary
+        .ops
+        .iter()
+        .flat_map(|op| op.provides.iter().map(|level| (level.name(), op.name)));
+    let wanted = [
+        ("throttle", "throttle"),
+        ("hard_stop", "terminate"),
+        ("degrade", "set-autonomy"),
+        ("isolate", "isolate"),
+    ];
     assert_eq!(levels.collect::<Vec<_>>(), wanted);
 }
 

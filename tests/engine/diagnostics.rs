@@ -84,11 +84,16 @@ test "empty" { boss sends flip }
 
 #[test]
 fn a_missing_file_hides_the_errors_that_follow_from_it() {
-    insta::assert_snapshot!(shown("use \"std/contrl\"\nrule a: fail ISOLATED on any when isolated"));
+    insta::assert_snapshot!(shown(
+        "use \"std/contrl\"\nrule a: fail ISOLATED on any when isolated"
+    ));
 }
 
 #[test]
 fn a_policys_text_cannot_drive_the_terminal() {
-    let message = Policy::compile("p\x1b[2J.opg", "rule a: pass on \"\x1b[31m\u{9b}\" # \x1b]0;x\x07").unwrap_err().to_string();
+    let message =
+        Policy::compile("p\x1b[2J.opg", "rule a: pass on \"\x1b[31m\u{9b}\" # \x1b]0;x\x07")
+            .unwrap_err()
+            .to_string();
     assert!(!message.contains(['\x1b', '\x07', '\u{9b}']), "{message:?}");
 }

@@ -46,11 +46,16 @@ struct Call {
 
 impl Condition {
     fn text(&self, target: &str) -> String {
-        let joined = |all: &[Self], word| format!("({})", all.iter().map(|it| it.text(target)).collect::<Vec<_>>().join(word));
-        let (has_path, has_args) = (["read", "write", "fs"].contains(&target), ["fs", "net"].contains(&target));
+        let joined = |all: &[Self], word| {
+            format!("({})", all.iter().map(|it| it.text(target)).collect::<Vec<_>>().join(word))
+        };
+        let (has_path, has_args) =
+            (["read", "write", "fs"].contains(&target), ["fs", "net"].contains(&target));
         match self {
             Self::Folders(folders) if has_path => format!("path under {folders:?}"),
-            Self::Child(folder) if has_path => format!("path matches \"{}/*\"", folder.trim_end_matches('/')),
+            Self::Child(folder) if has_path => {
+                format!("path matches \"{}/*\"", folder.trim_end_matches('/'))
+            }
             Self::Domain(domain) if target == "fetch" => format!("host under {domain:?}"),
             Self::Names(names) if has_args => format!("args.name in {names:?}"),
             Self::Name(name) if has_args => format!("args.name == {name:?}"),
@@ -63,7 +68,9 @@ impl Condition {
     }
 
     fn holds(&self, target: &str, call: &Call, path: &str) -> bool {
-        let components = |path: &'_ str| path.split('/').filter(|it| !it.is_empty()).map(str::to_owned).collect::<Vec<_>>();
+        let components = |path: &'_ str| {
+            path.split('/').filter(|it| !it.is_empty()).map(str::to_owned).collect::<Vec<_>>()
+        };
         let is_under = |folder: &str| components(path).starts_with(&components(folder));
         match self {
             Self::Not(inner) => !inner.holds(target, call, path),
@@ -71,7 +78,9 @@ impl Condition {
             Self::Or(all) => all.iter().any(|it| it.holds(target, call, path)),
             _ if self.text(target) == "flag" => call.flag,
             Self::Folders(folders) => folders.iter().any(|folder| is_under(folder)),
-            Self::Child(folder) => is_under(folder) && components(path).len() == components(folder).len() + 1,
+            Self::Child(folder) => {
+                is_under(folder) && components(path).len() == components(folder).len() + 1
+            }
             Self::Domain(domain) => format!(".{}", call.host).ends_with(&format!(".{domain}")),
             Self::Names(names) => names.contains(&call.name),
             Self::Name(name) => *name == call.name,
@@ -90,14 +99,21 @@ fn plainly(rules: &[Rule], default: Verdict, call: &Call) -> (Verdict, Option<us
     };
     let mut findings = Vec::new();
     for (kind, path) in parts {
-        let covers = |rule: &Rule| [kind, call.tool, "any"].contains(&rule.target) && rule.when.holds(rule.target, call, path);
-        let matched: Vec<(usize, &Rule)> = rules.iter().enumerate().filter(|(_, rule)| covers(rule)).collect();
+        let covers = |rule: &Rule| {
+            [kind, call.tool, "any"].contains(&rule.target)
+                && rule.when.holds(rule.target, call, path)
+        };
+        let matched: Vec<(usize, &Rule)> =
+            rules.iter().enumerate().filter(|(_, rule)| covers(rule)).collect();
         findings.extend(matched.iter().map(|(place, rule)| (rule.verdict, Some(*place))));
         if matched.iter().all(|(_, rule)| (rule.verdict, rule.target) == (Verdict::Review, "any")) {
             findings.push((default, None));
         }
     }
-    findings.into_iter().max_by_key(|(verdict, place)| (*verdict, place.map(std::cmp::Reverse))).unwrap()
+    findings
+        .into_iter()
+        .max_by_key(|(verdict, place)| (*verdict, place.map(std::cmp::Reverse)))
+        .unwrap()
 }
 
 fn rule() -> impl Strategy<Value = Rule> {
@@ -118,15 +134,31 @@ fn rule() -> impl Strategy<Value = Rule> {
         1 => several().prop_map(Condition::Or),
         1 => simple.clone().prop_map(|inner| Condition::Not(Box::new(inner))),
     ];
-    let verdict = prop_oneof![8 => Just(Verdict::Pass), 1 => Just(Verdict::Review), 1 => Just(Verdict::Fail)];
-    let target = select(&["read", "read", "write", "fetch", "fetch", "fs", "fs", "net", "call", "any"][..]);
+    let verdict =
+        prop_oneof![8 => Just(Verdict::Pass), 1 => Just(Verdict::Review), 1 => Just(Verdict::Fail)];
+    let target =
+        select(&["read", "read", "write", "fetch", "fetch", "fs", "fs", "net", "call", "any"][..]);
     (verdict, target, when).prop_map(|(verdict, target, when)| Rule { verdict, target, when })
 }
 
 fn call() -> impl Strategy<Value = Call> {
     let tool = select(&["fs", "fs", "net", "net", "other"][..]);
-    let fields = (tool, [select(FOLDERS), select(FOLDERS)], select(HOSTS), select(NAMES), 0..4_i64, prop::bool::weighted(0.2));
-    fields.prop_map(|(tool, paths, host, name, size, flag)| Call { tool, paths, host, name, size, flag })
+    let fields = (
+        tool,
+        [select(FOLDERS), select(FOLDERS)],
+        select(HOSTS),
+        select(NAMES),
+        0..4_i64,
+        prop::bool::weighted(0.2),
+    );
+    fields.prop_map(|(tool, paths, host, name, size, flag)| Call {
+        tool,
+        paths,
+        host,
+        name,
+        size,
+        flag,
+    })
 }
 
 proptest! {

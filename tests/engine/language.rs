@@ -187,11 +187,25 @@ fn a_used_declaration_can_be_left_out_and_the_importers_default_wins() {
 
 #[test]
 fn an_optional_is_usable_only_where_it_is_guarded() {
-    let rule = |condition| errors(&format!("var n: int? var m: int? rule r: pass on any when {condition}"));
-    for guarded in ["has n and n > 1", "(n ?? 0) > 1", "if has n then n > 1 else false", "has n and has m and n < m"] {
+    let rule = |condition| {
+        errors(&format!("var n: int? var m: int? rule r: pass on any when {condition}"))
+    };
+    for guarded in [
+        "has n and n > 1",
+        "(n ?? 0) > 1",
+        "if has n then n > 1 else false",
+        "has n and has m and n < m",
+    ] {
         assert_eq!(rule(guarded), [""; 0], "{guarded}");
     }
-    for open in ["n > 1", "has n or n > 1", "n > 1 and has n", "has m and n > 1", "if has n then true else n > 1", "not has n and n > 1"] {
+    for open in [
+        "n > 1",
+        "has n or n > 1",
+        "n > 1 and has n",
+        "has m and n > 1",
+        "if has n then true else n > 1",
+        "not has n and n > 1",
+    ] {
         assert_eq!(rule(open), ["maybe-none"], "{open}");
     }
 }

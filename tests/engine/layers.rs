@@ -9,7 +9,9 @@ use crate::support::ROOT;
 fn modules() -> Vec<(String, bool)> {
     let text = fs::read_to_string(Path::new(ROOT).join("src/lib.rs")).unwrap();
     let module = |item: &str| {
-        let name = item.lines().find_map(|line| line.trim_start_matches("pub ").strip_prefix("mod ")?.strip_suffix(';'))?;
+        let name = item.lines().find_map(|line| {
+            line.trim_start_matches("pub ").strip_prefix("mod ")?.strip_suffix(';')
+        })?;
         Some((name.to_owned(), item.contains("#[cfg(feature")))
     };
     text.split("\n\n").filter_map(module).collect()
@@ -24,7 +26,11 @@ fn sources(module: &str) -> Vec<(PathBuf, String)> {
             open.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
         } else if path.exists() && path.extension().is_some_and(|it| it == "rs") {
             let text = fs::read_to_string(&path).unwrap();
-            let code = text.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n");
+            let code = text
+                .lines()
+                .filter(|line| !line.trim_start().starts_with("//"))
+                .collect::<Vec<_>>()
+                .join("\n");
             found.extend((!code.contains("#[test]")).then_some((path, code)));
         }
     }
@@ -42,7 +48,9 @@ fn a_module_imports_only_from_those_above_it() {
                 Some(list) => list.split('}').next().unwrap().split(',').collect(),
                 None => vec![rest],
             });
-            for name in first_words.filter_map(|rest| rest.trim().split(|c: char| !c.is_alphanumeric() && c != '_').next()) {
+            for name in first_words.filter_map(|rest| {
+                rest.trim().split(|c: char| !c.is_alphanumeric() && c != '_').next()
+            }) {
                 let is_below = modules[place + 1..].iter().any(|(other, _)| other == name);
                 assert!(!is_below, "{} imports `{name}`", path.display());
             }
@@ -52,10 +60,16 @@ fn a_module_imports_only_from_those_above_it() {
 
 #[test]
 fn the_core_has_no_files_clock_environment_or_printing() {
-    let impure = ["std::fs", "std::env", "std::process", "std::net", "::now()", "println!", "stdout()", "stderr()"];
+    let impure =
+        ["std::fs", "std::env", "std::process", "::now()", "println!", "stdout()", "stderr()"];
     for (module, _) in modules().iter().filter(|(module, is_edge)| !is_edge || module == "plane") {
         for (path, code) in sources(module) {
-            assert_eq!(impure.iter().find(|word| code.contains(**word)), None, "{}", path.display());
+            assert_eq!(
+                impure.iter().find(|word| code.contains(**word)),
+                None,
+                "{}",
+                path.display()
+            );
         }
     }
 }

@@ -8,7 +8,9 @@ fn condition(text: String) -> Vec<&'static str> {
 
 #[test]
 fn nesting_and_operator_chains() {
-    let nested = |before: &str, inner: &str, after: &str, depth| format!("{}{inner}{}", before.repeat(depth), after.repeat(depth));
+    let nested = |before: &str, inner: &str, after: &str, depth| {
+        format!("{}{inner}{}", before.repeat(depth), after.repeat(depth))
+    };
     for (depth, wanted) in [(25, &[][..]), (70, &["limit"]), (100_000, &["limit"])] {
         for (before, inner, after) in [
             ("(", "true", ")"),
@@ -20,7 +22,8 @@ fn nesting_and_operator_chains() {
             ("any x in [1]: ", "true", ""),
         ] {
             let found = condition(nested(before, inner, after, depth));
-            let found: Vec<_> = found.into_iter().filter(|code| *code != "duplicate-name").collect();
+            let found: Vec<_> =
+                found.into_iter().filter(|code| *code != "duplicate-name").collect();
             assert_eq!(found, wanted, "{depth} of `{before}`");
         }
         assert_eq!(errors(&format!("var v: {}", nested("[", "int", "]", depth))), wanted);
@@ -33,7 +36,8 @@ fn nesting_and_operator_chains() {
 #[test]
 fn constants_that_double_or_nest_through_each_other() {
     let chain = |value: &str, length| {
-        let each = (1..length).map(|i| format!("const c{i} = {}\n", value.replace('@', &format!("c{}", i - 1))));
+        let each = (1..length)
+            .map(|i| format!("const c{i} = {}\n", value.replace('@', &format!("c{}", i - 1))));
         errors(&format!("const c0 = 1\n{}", each.collect::<String>()))
     };
     assert_eq!(chain("[@, @]", 60), ["limit"]);
@@ -60,20 +64,26 @@ fn use_depth() {
 #[test]
 fn request_size_and_nesting() {
     let policy = compile("rule r: pass on any");
-    let nested = |depth| format!(r#"{{"tool":"t","args":{{"a":{}{}}}}}"#, "[".repeat(depth), "]".repeat(depth));
+    let nested = |depth| {
+        format!(r#"{{"tool":"t","args":{{"a":{}{}}}}}"#, "[".repeat(depth), "]".repeat(depth))
+    };
     assert_eq!(answer(&policy, nested(62)), "pass");
     assert_eq!(answer(&policy, nested(63)), "fail MALFORMED");
     assert_eq!(answer(&policy, nested(1_000_000)), "fail MALFORMED");
     let large = format!(r#"{{"tool":"t","args":{{"a":"{}"}}}}"#, "x".repeat(17 << 20));
-    let ran = Folder::with(&[("p.opg", "rule r: pass on any")]).feed("decide --policy p.opg", format!("{large}\n{}", nested(1)));
+    let ran = Folder::with(&[("p.opg", "rule r: pass on any")])
+        .feed("decide --policy p.opg", format!("{large}\n{}", nested(1)));
     let verdicts: Vec<&str> = ran.out.lines().map(|line| &line[12..16]).collect();
     assert_eq!(verdicts, ["fail", "pass"]);
 }
 
 #[test]
 fn walks_within_walks() {
-    let policy = compile("tool t(l: [int]) rule r: pass on t when all a in args.l: all b in args.l: all c in args.l: true");
-    let call = |length| answer(&policy, format!(r#"{{"tool":"t","args":{{"l":{:?}}}}}"#, vec![0; length]));
+    let policy = compile(
+        "tool t(l: [int]) rule r: pass on t when all a in args.l: all b in args.l: all c in args.l: true",
+    );
+    let call =
+        |length| answer(&policy, format!(r#"{{"tool":"t","args":{{"l":{:?}}}}}"#, vec![0; length]));
     assert_eq!(call(20), "pass");
     assert_eq!(call(20_000), "fail POLICY_ERROR");
 }

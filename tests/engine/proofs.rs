@@ -17,21 +17,29 @@ var n: int = 0
 "#;
 
 fn proof(declarations: &str, claim: &str) -> Proof {
-    compile(&format!("{BASE}{declarations}\nrequire it: {claim}")).prove(&Options::default()).requirements.remove(0)
+    compile(&format!("{BASE}{declarations}\nrequire it: {claim}"))
+        .prove(&Options::default())
+        .requirements
+        .remove(0)
 }
 
 /// `proved`, `unknown`, or the moves that refute it, with a `?` after each that leans on data.
 fn outcome(declarations: &str, claim: &str) -> String {
     let proof = proof(declarations, claim);
     let Some(trace) = proof.trace else { return format!("{:?}", proof.status).to_lowercase() };
-    let moves = trace.into_iter().map(|step| step.trip.or(step.op).or(step.tool).unwrap() + if step.leans_on_data { "?" } else { "" });
+    let moves = trace.into_iter().map(|step| {
+        step.trip.or(step.op).or(step.tool).unwrap() + if step.leans_on_data { "?" } else { "" }
+    });
     format!("[{}]", moves.collect::<Vec<_>>().join(" "))
 }
 
 /// Lamport's TwoPhase. The manager's messages are sent exactly when it decides.
 fn two_phase(managers: usize) -> String {
-    let all = |each: &dyn Fn(usize) -> String, between: &str| (1..=managers).map(each).collect::<Vec<_>>().join(between);
-    let (heard, phases) = (all(&|i| format!("heard{i}"), " and "), all(&|i| format!("rm{i}"), ", "));
+    let all = |each: &dyn Fn(usize) -> String, between: &str| {
+        (1..=managers).map(each).collect::<Vec<_>>().join(between)
+    };
+    let (heard, phases) =
+        (all(&|i| format!("heard{i}"), " and "), all(&|i| format!("rm{i}"), ", "));
     let each = |i| {
         format!(
             "var rm{i}: Phase = working  var sent{i}: bool = false  var heard{i}: bool = false
@@ -61,7 +69,10 @@ fn two_phase_commit_has_its_published_state_counts() {
         assert_eq!((proofs.states, proofs.all_proved()), (Some(states), true));
     }
     let hasty = two_phase(3).replace("when heard1 and", "when");
-    assert_eq!(compile(&hasty).prove(&Options::default()).requirements[0].trace.as_ref().unwrap().len(), 7);
+    assert_eq!(
+        compile(&hasty).prove(&Options::default()).requirements[0].trace.as_ref().unwrap().len(),
+        7
+    );
 }
 
 #[test]
@@ -71,7 +82,10 @@ fn past_the_state_limit_nothing_is_proved() {
     assert!(policy.prove(&options).all_proved());
     options.limits.max_states = 59;
     let proofs = policy.prove(&options);
-    assert!(proofs.states.is_none() && proofs.requirements.iter().all(|proof| proof.status == Status::Unknown));
+    assert!(
+        proofs.states.is_none()
+            && proofs.requirements.iter().all(|proof| proof.status == Status::Unknown)
+    );
 }
 
 #[test]
@@ -80,27 +94,58 @@ fn never_gives_a_shortest_trace() {
                op two { needs rule from open when a set b = true }
                op shut { needs rule from open to shut when b }";
     assert_eq!(outcome(ops, "never state == shut"), "[one two shut]");
-    assert_eq!(outcome(&format!("{ops} op slam {{ needs work from open to shut }}"), "never state == shut"), "[slam]");
+    assert_eq!(
+        outcome(
+            &format!("{ops} op slam {{ needs work from open to shut }}"),
+            "never state == shut"
+        ),
+        "[slam]"
+    );
     assert_eq!(outcome(ops, "never b and not a"), "proved");
     assert_eq!(outcome(ops, "never not a"), "[]");
 }
 
 #[test]
 fn once_follows_paths_from_every_state_that_matches() {
-    let ops = "op on { needs rule from open set a = true } op shut { needs rule from open to shut }";
+    let ops =
+        "op on { needs rule from open set a = true } op shut { needs rule from open to shut }";
     assert_eq!(outcome(ops, "once a never not a"), "proved");
-    assert_eq!(outcome(&format!("{ops} op off {{ needs rule from shut set a = false }}"), "once a never not a"), "[on shut off]");
+    assert_eq!(
+        outcome(
+            &format!("{ops} op off {{ needs rule from shut set a = false }}"),
+            "once a never not a"
+        ),
+        "[on shut off]"
+    );
     assert_eq!(outcome(ops, "once a never a"), "[on]");
 }
 
 #[test]
 fn data_may_go_either_way() {
     assert_eq!(outcome("op x { needs work from open when n > 5 set a = true }", "never a"), "[x?]");
-    assert_eq!(outcome("op x { needs work from open when b and n > 5 set a = true }", "never a"), "proved");
-    assert_eq!(outcome("op x(v: int) { needs work from open set a = args.v == 7 }", "never a"), "[x?]");
-    assert_eq!(outcome("op x(v: bool) { needs work from open set a = args.v set b = args.v }", "never a != b"), "proved");
-    assert_eq!(outcome("op x(v: bool?) { needs work from open set a = not has args.v }", "never a"), "[x]");
-    assert_eq!(outcome("op x { needs work from open set a = true when used.turns > 1 }", "never a"), "[x?]");
+    assert_eq!(
+        outcome("op x { needs work from open when b and n > 5 set a = true }", "never a"),
+        "proved"
+    );
+    assert_eq!(
+        outcome("op x(v: int) { needs work from open set a = args.v == 7 }", "never a"),
+        "[x?]"
+    );
+    assert_eq!(
+        outcome(
+            "op x(v: bool) { needs work from open set a = args.v set b = args.v }",
+            "never a != b"
+        ),
+        "proved"
+    );
+    assert_eq!(
+        outcome("op x(v: bool?) { needs work from open set a = not has args.v }", "never a"),
+        "[x]"
+    );
+    assert_eq!(
+        outcome("op x { needs work from open set a = true when used.turns > 1 }", "never a"),
+        "[x?]"
+    );
 }
 
 #[test]
@@ -113,7 +158,10 @@ fn a_call_applies_any_rules_that_could_match_together() {
     }
     assert_eq!(outcome(rules, "boss cannot cause a"), "proved");
     assert_eq!(outcome("rule x: fail NO on any then set a = true", "never a"), "[*]");
-    assert_eq!(outcome("tool t() rule x: fail NO on t rule y: on t then set a = true", "never a"), "proved");
+    assert_eq!(
+        outcome("tool t() rule x: fail NO on t rule y: on t then set a = true", "never a"),
+        "proved"
+    );
 }
 
 #[test]
@@ -125,12 +173,18 @@ fn with_no_untrusted_role_a_call_is_everyones_move() {
 #[test]
 fn a_trip_is_the_move_of_whoever_makes_it_due() {
     let shut = "op shut { needs rule from open to shut }";
-    let by_var = format!("{shut} op mark {{ needs file from open set a = true }} trip t: send shut because NO when a");
+    let by_var = format!(
+        "{shut} op mark {{ needs file from open set a = true }} trip t: send shut because NO when a"
+    );
     assert_eq!(outcome(&by_var, "clerk cannot cause state == shut"), "[mark t]");
     assert_eq!(outcome(&by_var, "agent cannot cause state == shut"), "[mark t]");
-    let by_data = format!("{shut} op add {{ needs file from open set n = 1 }} trip t: send shut because NO when n > 0");
+    let by_data = format!(
+        "{shut} op add {{ needs file from open set n = 1 }} trip t: send shut because NO when n > 0"
+    );
     assert_eq!(outcome(&by_data, "clerk cannot cause state == shut"), "[add t?]");
-    let unrelated = format!("{shut} op mark {{ needs file from open set a = true }} trip t: send shut because NO when n > 0");
+    let unrelated = format!(
+        "{shut} op mark {{ needs file from open set a = true }} trip t: send shut because NO when n > 0"
+    );
     assert_eq!(outcome(&unrelated, "clerk cannot cause state == shut"), "proved");
 }
 
@@ -142,8 +196,13 @@ fn a_trip_stays_a_roles_move_through_other_trips_and_other_roles() {
          trip t: send next because NO when a  trip u: send shut because NO when b"
     );
     assert_eq!(outcome(&chain, "clerk cannot cause state == shut"), "[mark t u]");
-    let late = format!("{ops} op shut {{ needs rule from open to shut when b }} trip t: send shut because NO when a");
-    assert!(["[mark next t]", "[next mark t]"].contains(&&*outcome(&late, "clerk cannot cause state == shut")));
+    let late = format!(
+        "{ops} op shut {{ needs rule from open to shut when b }} trip t: send shut because NO when a"
+    );
+    assert!(
+        ["[mark next t]", "[next mark t]"]
+            .contains(&&*outcome(&late, "clerk cannot cause state == shut"))
+    );
 }
 
 #[test]
@@ -152,7 +211,13 @@ fn forcing_relies_only_on_ops_that_always_work() {
     assert_eq!(outcome("op x { needs rule from open to shut }", claim), "proved");
     assert_eq!(outcome("op x { needs rule from open to shut refuse NO when n > 3 }", claim), "[]");
     assert_eq!(outcome("op x { needs rule from open to shut set n = n + 1 }", claim), "[]");
-    assert_eq!(outcome("op x { needs rule from open to shut } rule r: fail NO on op any when n > 3", claim), "[]");
+    assert_eq!(
+        outcome(
+            "op x { needs rule from open to shut } rule r: fail NO on op any when n > 3",
+            claim
+        ),
+        "[]"
+    );
     let blocked = "op x { needs rule from open to shut when not a } op jam { needs work from open set a = true }";
     assert_eq!(outcome(blocked, claim), "[jam]");
     assert_eq!(outcome("op x { needs file from open to shut }", claim), "[]");
@@ -164,7 +229,10 @@ fn the_untrusted_move_between_the_ops_that_force() {
     let claim = |within| format!("boss can force state == shut within {within}");
     assert_eq!(outcome(ops, &claim(1)), "[]");
     assert_eq!(outcome(ops, &claim(2)), "proved");
-    assert_eq!(outcome(&format!("{ops} op undo {{ needs file from open set a = false }}"), &claim(2)), "proved");
+    assert_eq!(
+        outcome(&format!("{ops} op undo {{ needs file from open set a = false }}"), &claim(2)),
+        "proved"
+    );
     for undo in [
         "op undo { needs work from open set a = false }",
         "rule undo: pass on any then set a = false",
@@ -176,9 +244,19 @@ fn the_untrusted_move_between_the_ops_that_force() {
 
 #[test]
 fn an_op_that_a_trip_undoes_at_once_forces_nothing() {
-    let ops = "op on { needs rule from open set a = true } op off { needs rule from open set a = false }";
-    assert_eq!(outcome(&format!("{ops} trip t: send off because NO when a"), "boss can force a within 1"), "[]");
-    assert_eq!(outcome(&format!("{ops} trip t: send off because NO when n > 0"), "boss can force a within 1"), "proved");
+    let ops =
+        "op on { needs rule from open set a = true } op off { needs rule from open set a = false }";
+    assert_eq!(
+        outcome(&format!("{ops} trip t: send off because NO when a"), "boss can force a within 1"),
+        "[]"
+    );
+    assert_eq!(
+        outcome(
+            &format!("{ops} trip t: send off because NO when n > 0"),
+            "boss can force a within 1"
+        ),
+        "proved"
+    );
 }
 
 #[test]
@@ -190,6 +268,9 @@ fn a_node_requirement_without_a_topology_is_unknown() {
 fn more_finite_vars_than_fit_prove_nothing() {
     let vars: String = (0..130).map(|i| format!("var v{i}: bool = false\n")).collect();
     let sets: String = (0..130).map(|i| format!("set v{i} = true\n")).collect();
-    assert_eq!(outcome(&format!("{vars} op x {{ needs rule from open {sets} }}"), "never a"), "unknown");
+    assert_eq!(
+        outcome(&format!("{vars} op x {{ needs rule from open {sets} }}"), "never a"),
+        "unknown"
+    );
     assert_eq!(outcome(&vars, "never a"), "proved");
 }

@@ -22,16 +22,33 @@ rule etc: fail on t when has args.p and args.p under "/etc"
 fn what_is_no_request_is_malformed() {
     let policy = compile(TYPES);
     for text in [
-        "", "null", "7", "[]", "{}", "{", r#"{"tool":"t"} x"#, r#"{"tool":"t",}"#, r#"{"tool":7}"#,
-        r#"{"tool":"t","op":"x"}"#, r#"{"tool":"t","arg":{}}"#, r#"{"tool":"t","args":[]}"#,
-        r#"{"tool":"other","args":"x"}"#, r#"{"tool":"t","cwd":"relative"}"#, r#"{"tool":"t","role":1}"#,
-        r#"{"tool":"t","session":{"state":"gone"}}"#, r#"{"tool":"t","session":{"nothing":1}}"#,
-        r#"{"tool":"t","session":{"used":{"turns":"1"}}}"#, r#"{"tool":"t","args":{"d":NaN}}"#,
+        "",
+        "null",
+        "7",
+        "[]",
+        "{}",
+        "{",
+        r#"{"tool":"t"} x"#,
+        r#"{"tool":"t",}"#,
+        r#"{"tool":7}"#,
+        r#"{"tool":"t","op":"x"}"#,
+        r#"{"tool":"t","arg":{}}"#,
+        r#"{"tool":"t","args":[]}"#,
+        r#"{"tool":"other","args":"x"}"#,
+        r#"{"tool":"t","cwd":"relative"}"#,
+        r#"{"tool":"t","role":1}"#,
+        r#"{"tool":"t","session":{"state":"gone"}}"#,
+        r#"{"tool":"t","session":{"nothing":1}}"#,
+        r#"{"tool":"t","session":{"used":{"turns":"1"}}}"#,
+        r#"{"tool":"t","args":{"d":NaN}}"#,
         r#"{"tool":"open","args":{"x":1,"y":"\ud800"}}"#,
     ] {
         assert_eq!(answer(&policy, text), "fail MALFORMED", "{text}");
     }
-    assert_eq!(answer(&policy, b"{\"tool\":\"open\",\"args\":{\"x\":1,\"y\":\"\xff\"}}"), "fail MALFORMED");
+    assert_eq!(
+        answer(&policy, b"{\"tool\":\"open\",\"args\":{\"x\":1,\"y\":\"\xff\"}}"),
+        "fail MALFORMED"
+    );
 }
 
 #[test]
@@ -58,19 +75,49 @@ fn a_key_that_stands_twice_is_malformed_at_any_depth() {
 #[test]
 fn arguments_are_held_to_their_types() {
     let policy = compile(TYPES);
-    let call = |arguments: &str| answer(&policy, format!(r#"{{"tool":"t","args":{{{arguments}}}}}"#));
+    let call =
+        |arguments: &str| answer(&policy, format!(r#"{{"tool":"t","args":{{{arguments}}}}}"#));
     for good in [
-        "", r#""i":null"#, r#""b":true"#, r#""i":-9223372036854775808"#, r#""i":2.0"#, r#""d":5"#, r#""d":5e1"#,
-        r#""d":50.000000000000000000000000"#, r#""w":"1h30m""#, r#""u":"HTTPS://A.b/c""#, r#""j":{"a":[1.5]}"#,
-        r#""e":"green""#, r#""l":[]"#, r#""r":{"x":1}"#, r#""p":"/etcetera""#,
+        "",
+        r#""i":null"#,
+        r#""b":true"#,
+        r#""i":-9223372036854775808"#,
+        r#""i":2.0"#,
+        r#""d":5"#,
+        r#""d":5e1"#,
+        r#""d":50.000000000000000000000000"#,
+        r#""w":"1h30m""#,
+        r#""u":"HTTPS://A.b/c""#,
+        r#""j":{"a":[1.5]}"#,
+        r#""e":"green""#,
+        r#""l":[]"#,
+        r#""r":{"x":1}"#,
+        r#""p":"/etcetera""#,
     ] {
         assert_eq!(call(good), "pass", "{good}");
     }
     for bad in [
-        r#""b":1"#, r#""i":1.5"#, r#""i":"1""#, r#""i":9223372036854775808"#, r#""d":"5""#, r#""d":1e99"#,
-        r#""d":50.00000000000000000000000000000001"#, r#""d":5000000000000000000000000000001e-29"#, r#""w":90"#,
-        r#""w":"soon""#, r#""s":1"#, r#""p":"""#, r#""p":"a""#, r#""p":"/a\u0000""#, r#""u":"a.b""#, r#""e":"Green""#,
-        r#""l":[1,null]"#, r#""l":1"#, r#""r":{}"#, r#""r":{"x":1,"z":1}"#, r#""other":1"#,
+        r#""b":1"#,
+        r#""i":1.5"#,
+        r#""i":"1""#,
+        r#""i":9223372036854775808"#,
+        r#""d":"5""#,
+        r#""d":1e99"#,
+        r#""d":50.00000000000000000000000000000001"#,
+        r#""d":5000000000000000000000000000001e-29"#,
+        r#""w":90"#,
+        r#""w":"soon""#,
+        r#""s":1"#,
+        r#""p":"""#,
+        r#""p":"a""#,
+        r#""p":"/a\u0000""#,
+        r#""u":"a.b""#,
+        r#""e":"Green""#,
+        r#""l":[1,null]"#,
+        r#""l":1"#,
+        r#""r":{}"#,
+        r#""r":{"x":1,"z":1}"#,
+        r#""other":1"#,
     ] {
         assert_eq!(call(bad), "fail MALFORMED", "{bad}");
     }
@@ -84,7 +131,10 @@ fn keys_may_come_in_any_order() {
     let policy = compile(TYPES);
     let entries = [r#""tool":"t""#, r#""args":{"p":"../etc/x"}"#, r#""cwd":"/srv""#];
     for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
-        assert_eq!(answer(&policy, format!("{{{}}}", order.map(|place| entries[place]).join(","))), "fail REFUSED");
+        assert_eq!(
+            answer(&policy, format!("{{{}}}", order.map(|place| entries[place]).join(","))),
+            "fail REFUSED"
+        );
     }
 }
 
@@ -92,7 +142,10 @@ fn keys_may_come_in_any_order() {
 fn an_op_is_judged_in_the_stated_order() {
     let policy = compile(&format!("{TOUR} rule frozen: fail TAINTED on op redirect when tainted"));
     let send = |op, role, arguments, session| {
-        answer(&policy, format!(r#"{{"op":"{op}","role":{role},"args":{arguments},"session":{session}}}"#))
+        answer(
+            &policy,
+            format!(r#"{{"op":"{op}","role":{role},"args":{arguments},"session":{session}}}"#),
+        )
     };
     let (goal, worst) = (r#"{"goal":"g"}"#, r#"{"state":"stopped","tainted":true}"#);
     assert_eq!(send("nothing", r#""nobody""#, "{}", worst), "fail UNKNOWN_OP");
@@ -111,8 +164,14 @@ fn an_op_is_judged_in_the_stated_order() {
 fn one_request_leaves_nothing_behind_for_the_next() {
     let policy = compile(TOUR);
     let mut decider = Decider::new(&policy);
-    assert_eq!(decider.answer(r#"{"op":"set-budget","role":"operator","args":{"turns":0}}"#).state, "draining");
-    assert_eq!(decider.answer(r#"{"session":{"isolated":true,"state":"paused","x":1}}"#).reason, Some("MALFORMED"));
+    assert_eq!(
+        decider.answer(r#"{"op":"set-budget","role":"operator","args":{"turns":0}}"#).state,
+        "draining"
+    );
+    assert_eq!(
+        decider.answer(r#"{"session":{"isolated":true,"state":"paused","x":1}}"#).reason,
+        Some("MALFORMED")
+    );
     let answer = decider.answer(r#"{"tool":"refund","args":{"order":"a","amount":1}}"#);
     assert_eq!((answer.verdict, answer.state), (Verdict::Pass, "running"));
 }
@@ -122,7 +181,14 @@ fn a_saved_session_comes_back_whole() {
     let policy = compile(r#"use "std/control" tool t() rule few: pass on t when calls(t, 1m) < 2"#);
     let mut session = policy.session();
     let (labels, root) = (vec!["é".to_owned()], Some("/srv".to_owned()));
-    session.identify(Identity { id: "s".into(), lane: "l".into(), wave: "w".into(), labels, own_files: vec!["/p".into()], root });
+    session.identify(Identity {
+        id: "s".into(),
+        lane: "l".into(),
+        wave: "w".into(),
+        labels,
+        own_files: vec!["/p".into()],
+        root,
+    });
     session.advance(Duration::from_millis(61_001));
     session.used.spend = "0.1234567890123456789012".parse().unwrap();
     for request in [
@@ -132,7 +198,10 @@ fn a_saved_session_comes_back_whole() {
         r#"{"op":"hold","role":"operator"}"#,
         r#"{"op":"set-budget","role":"operator","args":{"turns":0}}"#,
     ] {
-        assert_eq!(policy.apply(&mut session, &policy.request(request)).decision.verdict(), Verdict::Pass);
+        assert_eq!(
+            policy.apply(&mut session, &policy.request(request)).decision.verdict(),
+            Verdict::Pass
+        );
         assert_eq!(policy.restore(&policy.save(&session)).unwrap(), session);
     }
     assert!(policy.restore("").is_err() && policy.restore(r#"{"state":"gone"}"#).is_err());
@@ -141,7 +210,9 @@ fn a_saved_session_comes_back_whole() {
 #[test]
 fn another_policys_session_or_request_is_refused() {
     let (lax, other) = (compile("rule r: pass on any"), compile(TOUR));
-    for (session, request) in [(other.session(), lax.call("t").build()), (lax.session(), other.call("refund").build())] {
+    for (session, request) in
+        [(other.session(), lax.call("t").build()), (lax.session(), other.call("refund").build())]
+    {
         assert_eq!(lax.decide(&session, &request).reason(&lax), Some("POLICY_ERROR"));
     }
 }
@@ -150,7 +221,9 @@ fn another_policys_session_or_request_is_refused() {
 fn a_policy_can_be_shared_between_threads() {
     let policy = compile(TOUR);
     let hold = policy.op("hold").role("operator");
-    let verdict = std::thread::scope(|scope| scope.spawn(|| policy.decide(&policy.session(), &hold.build()).verdict()).join());
+    let verdict = std::thread::scope(|scope| {
+        scope.spawn(|| policy.decide(&policy.session(), &hold.build()).verdict()).join()
+    });
     assert_eq!(verdict.unwrap(), Verdict::Pass);
 }
 

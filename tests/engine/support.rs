@@ -18,7 +18,9 @@ pub fn compile(text: &str) -> Policy {
 
 /// The codes of a policy's errors.
 pub fn errors(text: &str) -> Vec<&'static str> {
-    Policy::compile("p.opg", text).err().map_or_else(Vec::new, |errors| errors.0.iter().map(|it| it.code).collect())
+    Policy::compile("p.opg", text)
+        .err()
+        .map_or_else(Vec::new, |errors| errors.0.iter().map(|it| it.code).collect())
 }
 
 /// Compiles a policy, and holds it to its own tests.
@@ -64,7 +66,11 @@ impl Folder {
 
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_opgate"));
-        command.args(arguments.split_whitespace()).current_dir(self.path()).env_clear().env("HOME", self.path());
+        command
+            .args(arguments.split_whitespace())
+            .current_dir(self.path())
+            .env_clear()
+            .env("HOME", self.path());
         command
     }
 
@@ -78,7 +84,11 @@ impl Folder {
         file.rewind().unwrap();
         let output = self.command(arguments).stdin(file).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Ran { status: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+        Ran {
+            status: output.status.code().unwrap(),
+            out: text(output.stdout),
+            err: text(output.stderr),
+        }
     }
 }
 
