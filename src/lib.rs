@@ -72,7 +72,7 @@ mod store;
 pub mod service;
 
 #[cfg(feature = "cli")]
-mod host;
+pub mod host;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]

@@ -1,0 +1,88 @@
+//! Making a program that knows nothing of opgate obey its session, by the state's mark.
+
+use std::time::Duration;
+
+use super::Error;
+use super::process::{Exit, Keeper};
+use super::watcher::Watcher;
+use crate::policy::Mark;
+use crate::service::{self, Delivery, Loop, Status};
+
+/// The longest wait between two looks at the keeper's deadlines.
+pub(super) const TICK: Duration = Duration::from_millis(50);
+
+/// How a supervised program came to its end.
+#[derive(Debug)]
+pub(crate) struct Ending {
+    pub exit: Exit,
+    /// The session, as it was when the last process had gone.
+    pub status: Status,
+}
+
+/// Supervises the program until its whole tree is gone, and then ends the session.
+pub(crate) fn supervise(mut keeper: Keeper, session: &Loop) -> Result<Ending, Error> {
+    let mut watcher = Watcher::start(session)?;
+    let mut status = None;
+    let exit = loop {
+        let [has_news] = keeper.tend([watcher.interest()], TICK)?;
+        if let Some(exit) = keeper.exit() {
+            break exit;
+        }
+        if has_news {
+            status = watcher.take()?.or(status);
+        }
+        if let Some(status) = &mut status {
+            obey(&mut keeper, session, status)?;
+        }
+    };
+    let status = session.service().status(session.id())?;
+    conclude(session, &status, !status.attached)?;
+    Ok(Ending { exit, status })
+}
+
+fn obey(keeper: &mut Keeper, session: &Loop, status: &mut Status) -> Result<(), Error> {
+    match status.mark {
+        Mark::Aborts => Ok(keeper.end()?),
+        // No op reaches a session that has ended, so nothing may go on running under it.
+        Mark::Final => Ok(keeper.end_after(keeper.grace())?),
+        _ if status.attached => Ok(keeper.thaw()?),
+        Mark::Drains => Ok(keeper.ask_to_leave()?),
+        Mark::Waits | Mark::Runs => park_or_wake(keeper, session, status),
+    }
+}
+
+fn park_or_wake(keeper: &mut Keeper, session: &Loop, status: &mut Status) -> Result<(), Error> {
+    let must_park =
+        status.mark == Mark::Waits || status.pending.iter().any(|op| op.enters(Mark::Waits));
+    if must_park && !keeper.is_still() {
+        // A process of the tree that was stopped while writing would lock everyone out of the store.
+        let mut frozen = Ok(());
+        session.service().while_locked(session.id(), || frozen = keeper.freeze())?;
+        frozen?;
+    }
+    if status.mark == Mark::Runs {
+        keeper.thaw()?;
+    } else if !keeper.is_still() {
+        return Ok(());
+    }
+    // A witness that the store refuses is given again at the next look.
+    let is_ours = |op: &Delivery| (op.left == Mark::Waits) != (op.entered == Mark::Waits);
+    status.pending.retain(|op| !is_ours(op) || session.witness(&op.id).is_err());
+    Ok(())
+}
+
+/// With every process gone: witnesses the op that stopped the session, and ends it. `drained` says
+/// whether a drain was this supervisor's to carry out.
+pub(crate) fn conclude(
+    session: &Loop,
+    status: &Status,
+    drained: bool,
+) -> Result<(), service::Error> {
+    let session = session.supervisor();
+    let is_done = |op: &&Delivery| {
+        op.enters(status.mark)
+            && (status.mark == Mark::Aborts || (status.mark == Mark::Drains && drained))
+    };
+    status.pending.iter().filter(is_done).try_for_each(|op| session.witness(&op.id))?;
+    session.finish()
+}

@@ -1,0 +1,28 @@
+//! What a model is told.
+
+use crate::policy::Policy;
+use crate::service::{Delivery, Ruling};
+use crate::value::Type;
+
+/// Why a call was not carried out, in one line.
+pub(super) fn refusal(ruling: &Ruling) -> String {
+    let reason = ruling.reason.as_deref().unwrap_or_default();
+    let rule = ruling.rule.as_ref().map(|rule| format!(", rule {rule}")).unwrap_or_default();
+    let part = ruling.explanation.as_ref().and_then(|explanation| explanation.part.as_ref());
+    let subject = part.and_then(|part| {
+        let subject = [&part.path, &part.url, &part.why].into_iter().flatten().next()?;
+        Some(format!(" [{} {subject}]", part.kind))
+    });
+    let (message, subject) = (ruling.message(), subject.unwrap_or_default());
+    format!("opgate refused this call ({reason}{rule}): {message}{subject}")
+}
+
+/// An op as labelled data, if it carries words or JSON, which only the model can act on.
+pub(super) fn directive(policy: &Policy, op: &Delivery) -> Option<String> {
+    let (parameters, given) =
+        (&policy[*policy.names.ops.get(op.op.as_str())?].parameters, op.args.value());
+    let is_for_model = parameters.fields.iter().any(|(name, ty)| {
+        matches!(ty.present(), Type::Text | Type::Json) && !given[name.as_str()].is_null()
+    });
+    is_for_model.then(|| format!("[opgate] `{}` from this session's {}: {given}", op.op, op.role))
+}

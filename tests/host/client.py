@@ -1,0 +1,59 @@
+"""The official MCP client, worked by JSON lines.
+
+Usage: client.py MODE COMMAND...
+
+`{"call": TOOL, "args": {...}}` starts a call, and `{"cancel": true}` cancels the latest one. The
+first line out tells of the connection, and each later one of a call's first progress or its end.
+"""
+
+import asyncio
+import json
+import os
+import sys
+from typing import Any
+
+from mcp import Client, StdioServerParameters
+from mcp.types import ElicitResult
+
+
+def say(**facts: object) -> None:
+    print(json.dumps(facts), flush=True)
+
+
+async def elicit(_context: object, _params: object) -> ElicitResult:
+    return ElicitResult(action="accept", content={"name": "ana"})
+
+
+async def call(client: Client, order: dict[str, Any]) -> None:
+    is_noticed = False
+
+    async def note(progress: float, total: float | None, message: str | None) -> None:
+        nonlocal is_noticed
+        if not is_noticed:
+            say(notice=message)
+        is_noticed = True
+
+    try:
+        result = await client.call_tool(order["call"], order["args"], progress_callback=note)
+    except asyncio.CancelledError:
+        say(cancelled=True)
+        raise
+    text = "\n".join(block.text for block in result.content if block.type == "text")
+    say(error=result.is_error, text=text)
+
+
+async def main(mode: str, command: str, *args: str) -> None:
+    server = StdioServerParameters(command=command, args=list(args), env=dict(os.environ))
+    async with Client(server, mode=mode, elicitation_callback=elicit) as client:
+        tools = await client.list_tools()
+        say(revision=client.protocol_version, tools=len(tools.tools))
+        calls: list[asyncio.Task[None]] = []
+        while line := await asyncio.to_thread(sys.stdin.readline):
+            order = json.loads(line)
+            if "cancel" in order:
+                calls[-1].cancel()
+            else:
+                calls.append(asyncio.create_task(call(client, order)))
+
+
+asyncio.run(main(*sys.argv[1:]))
