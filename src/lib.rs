@@ -75,6 +75,9 @@ pub mod service;
 pub mod host;
 
 #[cfg(feature = "cli")]
+mod govern;
+
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 

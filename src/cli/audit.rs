@@ -9,8 +9,9 @@ use jiff::civil::Date;
 
 use super::govern::RiskArgs;
 use super::import::ComposeArgs;
-use super::options::{Format, Global};
+use super::options::{self, Global};
 use super::output::{self, Failure, Outcome};
+use crate::audit::html;
 use crate::project;
 use crate::reach::{Analysis, System};
 use crate::risk::{Scorer, documents};
@@ -35,10 +36,22 @@ pub(super) struct Args {
 const EXAMPLES: &str = "Examples:\n  \
     opgate audit system.toml\n  \
     opgate audit compose.yaml --policy agent.opg\n  \
+    opgate audit system.toml --format html > audit.html\n  \
     opgate audit services.jsonl --format json\n\n\
     It exits with 1 on at-risk, inadequate or degraded, and if a requirement is not proved.";
 
 const POLICY: &str = "std/kill-paths";
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    /// For people
+    #[default]
+    Text,
+    /// The same facts, for programs
+    Json,
+    /// One page that needs no other file, with the graph drawn
+    Html,
+}
 
 enum Input {
     System(System),
@@ -49,12 +62,18 @@ enum Input {
 pub(super) fn run(args: Args, global: &Global) -> Outcome {
     let (scorer, today) = (args.risk.scorer(global)?, global.today());
     let passes = match read(&args, today)? {
-        Input::Descriptions(text) => descriptions(&text, &scorer, today, args.format)?,
+        Input::Descriptions(text) => descriptions(&text, &scorer, today, &args)?,
         Input::System(system) => {
             let policy = global.load_policy(POLICY)?;
             let analysis = Analysis::new(&system, &policy);
             let report = crate::audit::audit(&analysis, &policy, &scorer, today);
-            super::blast::show(args.format, &report, |out| text::report(out, &report))?;
+            let show =
+                |format| super::blast::show(format, &report, |out| text::report(out, &report));
+            match args.format {
+                Format::Text => show(options::Format::Text)?,
+                Format::Json => show(options::Format::Json)?,
+                Format::Html => print(&html::system(&args.title(), &report)?)?,
+            }
             report.ok
         }
     };
@@ -97,11 +116,12 @@ fn standard_input() -> Result<String, Failure> {
 }
 
 /// Answers each description in turn, and says whether all of them pass.
-fn descriptions(text: &str, scorer: &Scorer, today: Date, format: Format) -> io::Result<bool> {
+fn descriptions(text: &str, scorer: &Scorer, today: Date, args: &Args) -> io::Result<bool> {
     let mut passes = true;
     let audits = documents(text).map(|json| scorer.audit(json.as_bytes(), today));
     let mut audits = audits.inspect(|audit| passes &= audit.passes());
-    match format {
+    match args.format {
+        Format::Html => print(&html::described(&args.title(), &Vec::from_iter(audits), today)?)?,
         Format::Json => {
             let mut out = output::raw();
             audits.try_for_each(|audit| output::json_line(&mut out, &audit))?;
@@ -116,4 +136,21 @@ fn descriptions(text: &str, scorer: &Scorer, today: Date, format: Format) -> io:
         }
     }
     Ok(passes)
+}
+
+fn print(page: &str) -> io::Result<()> {
+    let mut out = output::raw();
+    out.write_all(page.as_bytes())?;
+    out.flush()
+}
+
+impl Args {
+    /// The names of the files, without their folders, since a page gets passed on.
+    fn title(&self) -> String {
+        let name = |file: &PathBuf| {
+            let file = std::path::absolute(file).unwrap_or_else(|_| file.clone());
+            file.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        };
+        self.files.iter().map(name).collect::<Vec<_>>().join(", ")
+    }
 }

@@ -112,6 +112,20 @@ impl Action {
     }
 }
 
+impl Scope {
+    /// What would lower the scores.
+    pub fn remedies(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let Scores { scope, reversibility, permissions, traceability, .. } = self.scores;
+        let remedies = [
+            (scope > 0, "confine it to a narrow `scope_boundary`"),
+            (reversibility > 0, "give a `reversibility_plan` that says how to undo it"),
+            (permissions > 1, "ask for fewer or weaker permissions"),
+            (traceability > 0, "add a permission that keeps an audit trail"),
+        ];
+        remedies.into_iter().filter(|(applies, _)| *applies).map(|(_, remedy)| remedy)
+    }
+}
+
 /// A score, and the finding that explains it.
 type Scored = (u32, String);
 

@@ -4,6 +4,8 @@
 mod cases;
 mod compose;
 mod folder;
+mod govern;
 mod import;
+mod page;
 mod resilience;
 mod scope;

@@ -1,0 +1,177 @@
+//! The governance pipeline: score an action, judge it, run its command only on a `pass`, and keep
+//! its lineage and a checkpoint.
+//!
+//! Each action is a session with one call, so the log, the inbox and the ops treat it as any other.
+
+mod report;
+mod target;
+
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use crate::policy;
+use crate::risk::{Action, Failure, Scope, Scorer, Stage};
+use crate::service::{
+    Call, Error, Filter, Gated, Json, Loop, NewSession, Op, Principal, Review, Service,
+};
+pub(crate) use report::{Checkpoint, Lineage, Report, Status, TargetOutput, Validation};
+
+/// The tool as which a policy sees an action.
+pub(crate) const TOOL: &str = "propose";
+/// The name under which the pipeline acts, and the label of its sessions.
+const NAME: &str = "govern";
+/// How often one who waits looks up to see whether it has been interrupted.
+const GLANCE: Duration = Duration::from_millis(100);
+
+/// All that is the same for each action.
+pub(crate) struct Pipeline<'a> {
+    pub service: &'a Service,
+    pub scorer: &'a Scorer,
+    /// What each action's session starts from, its policy included.
+    pub session: NewSession,
+    /// The program and its arguments. With none, a run is dry.
+    pub command: &'a [String],
+    /// Tells the command which session it runs in.
+    pub prepare: &'a dyn Fn(&mut Command, &str),
+    /// Whether the command's output goes into the report, and not straight to ours.
+    pub captures: bool,
+    /// How long a `review` waits in the inbox, if it does.
+    pub patience: Option<Duration>,
+    /// Hears of the session and the call when one begins to wait.
+    pub on_waiting: &'a dyn Fn(&str, &str),
+    /// Ends a wait, or the command, once it is set.
+    pub interrupted: Arc<AtomicBool>,
+}
+
+impl Pipeline<'_> {
+    /// Takes the action that one JSON object describes through every stage.
+    ///
+    /// # Errors
+    /// If a step can't be put on record. The command never starts unless its `pass` is.
+    pub fn run(&self, json: &[u8]) -> Result<Report, Error> {
+        let action = Action::from_json(json);
+        let workflow = action.as_ref().ok().and_then(|action| action.workflow_id.clone());
+        let mut new = self.session.clone();
+        new.labels.push(NAME.to_owned());
+        let agent = self.service.agent(&self.service.create(new)?.session);
+
+        let mut report = Report::new(agent.id(), workflow);
+        match action {
+            Ok(action) => self.govern(&agent, &action, &mut report)?,
+            Err(failure) => report.degrade(failure),
+        }
+        if let Some(failure) = &report.failure {
+            agent.note("degraded", json!(failure))?;
+        }
+        report.checkpoint = Some(self.checkpoint(&agent, &report)?);
+        agent.finish()?;
+        Ok(report)
+    }
+
+    fn govern(&self, agent: &Loop, action: &Action, report: &mut Report) -> Result<(), Error> {
+        let scope = self.scorer.scope(action);
+        let call = self.call(action, &scope);
+        let first = agent.poll(call.clone())?;
+        let last = self.wait(agent, call, &first)?;
+        let answer = last.as_ref().unwrap_or(&first);
+        report.status = Status::of(answer);
+        report.lineage = self.lineage(agent, answer.record.or(first.record))?;
+        if report.status == Status::Ok {
+            let ran = self.command(answer.args.as_ref()).and_then(|command| match &command[..] {
+                [] => Ok(TargetOutput::DryRun),
+                [program, arguments @ ..] => target::run(self, agent, program, arguments),
+            });
+            match ran {
+                Ok(output) => report.target_output = Some(output),
+                Err(failure) => report.degrade(failure),
+            }
+        } else {
+            report.target_output = Some(TargetOutput::stopped(answer, &scope));
+        }
+        report.approval = last.map(|last| last.ruling);
+        report.scope_validation = Some(Validation::new(first.ruling, scope));
+        Ok(())
+    }
+
+    /// The scores, with the action and its command, to which an approval is thereby bound.
+    fn call(&self, action: &Action, scope: &Scope) -> Call {
+        let command = (!self.command.is_empty()).then(|| json!({ "command": self.command }));
+        let pieces = [json!(action), json!({ "class": scope.action_class }), json!(scope.scores)];
+        let members = pieces.into_iter().chain(command).filter_map(|piece| match piece {
+            Value::Object(members) => Some(members),
+            _ => None,
+        });
+        // The call outlasts the wait, so that running out of time is not taken for a refusal.
+        let lasts =
+            self.patience.map(|patience| patience.saturating_mul(2).max(Duration::from_secs(60)));
+        Call {
+            review: if self.patience.is_some() { Review::Inbox } else { Review::Report },
+            expires_ms: lasts.map(|lasts| lasts.as_millis().try_into().unwrap_or(u32::MAX)),
+            cwd: self.session.workspace.clone(),
+            ..Call::new(TOOL, Value::Object(members.flatten().collect()))
+        }
+    }
+
+    /// The answer at the end of the wait, if `first` began one.
+    fn wait(&self, agent: &Loop, call: Call, first: &Gated) -> Result<Option<Gated>, Error> {
+        let (Some(patience), Some(id)) = (self.patience, &first.call) else { return Ok(None) };
+        (self.on_waiting)(agent.id(), id);
+        let (start, call) = (Instant::now(), Call { id: Some(id.clone()), ..call });
+        let mut seen = None;
+        loop {
+            seen = Some(agent.service().watch(agent.id(), seen, GLANCE)?.records);
+            let gated = agent.poll(call.clone())?;
+            if !gated.waiting || start.elapsed() >= patience || self.is_interrupted() {
+                return Ok(Some(gated));
+            }
+        }
+    }
+
+    /// The command that passed: the caller's own, or that of an approver's `changed` arguments.
+    fn command(&self, changed: Option<&Json>) -> Result<Vec<String>, Failure> {
+        let Some(changed) = changed.filter(|_| !self.command.is_empty()) else {
+            return Ok(self.command.to_vec());
+        };
+        let command = serde_json::from_value::<Vec<String>>(changed.value()["command"].take());
+        command.ok().filter(|words| !words.is_empty()).ok_or_else(|| {
+            Stage::Target
+                .failed("the approver's arguments have no list of words as `command`".into())
+        })
+    }
+
+    fn lineage(&self, agent: &Loop, number: Option<u64>) -> Result<Option<Lineage>, Error> {
+        for record in self.service.records(Filter::session(agent.id())) {
+            let record = record?;
+            if Some(record.envelope.number) == number {
+                return Ok(Some(Lineage::of(record)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Asks for a checkpoint by the policy's own op, and as the loop, hands over the outcome.
+    fn checkpoint(&self, agent: &Loop, report: &Report) -> Result<Checkpoint, Error> {
+        let mut checkpoint = Checkpoint::of(report);
+        let Some(policy) = &self.session.policy else { return Ok(checkpoint) };
+        let op = policy.ops.iter().find(|op| op.does == Some(policy::Action::Checkpoint));
+        let role = op.and_then(|op| op.senders.iter().next());
+        let Some((op, role)) = op.zip(role) else { return Ok(checkpoint) };
+        let sender = self.service.acting_as(Principal::new(NAME, policy.role_name(role)));
+        if let Some(id) = sender.send(agent.id(), Op::new(op.name.as_str()))?.id {
+            agent.witness_with(&id, checkpoint.state(report))?;
+            let taken = agent.service().checkpoint(agent.id(), &id)?;
+            checkpoint.recorded = taken.is_some();
+            checkpoint.checkpoint_id = taken.as_ref().map(|it| format!("{}/{}", it.session, it.id));
+            checkpoint.digest = taken.map(|it| it.digest);
+        }
+        Ok(checkpoint)
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.interrupted.load(Ordering::Relaxed)
+    }
+}
