@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::options::{CONTROL, Format, Global, cwd_and_home};
 use super::output::{self, Outcome};
+use crate::check::Remedy;
 use crate::eval::Explanation;
 use crate::wire::{Answer, Decider};
 use crate::{limits, project};
@@ -34,6 +35,8 @@ struct Explained<'p> {
     answer: Answer<'p>,
     #[serde(flatten)]
     explanation: Explanation,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    remedy: Option<Remedy>,
 }
 
 pub(super) fn run(args: Args, global: &Global) -> Outcome {
@@ -48,7 +51,8 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
             return output::json_line(out, &decider.apply(&request));
         }
         let explanation = policy.explain(decider.session(), &request);
-        output::json_line(out, &Explained { answer: decider.apply(&request), explanation })
+        let remedy = policy.remedy(decider.session(), &request);
+        output::json_line(out, &Explained { answer: decider.apply(&request), explanation, remedy })
     })?;
     Ok(ExitCode::SUCCESS)
 }
