@@ -45,7 +45,7 @@ pub(in crate::parts) enum Role {
     ReadTree,
     WriteTree,
     DeleteTree,
-    /// A file, or a folder whose own files are read.
+    /// A file or, unless the entry's `safe` takes it, a folder whose own files are read.
     Compare,
     /// Where the other operands are put: a new name, or a folder.
     Destination,

@@ -147,11 +147,7 @@ impl Splitter<'_> {
                 self.push_all(kind, argument, below);
             }
         }
-        // A name with an extension is taken for a file's.
-        if roles.has(Role::Compare)
-            && !recurses
-            && !name(&argument.text).trim_start_matches('.').contains('.')
-        {
+        if roles.has(Role::Compare) && !recurses && !invocation.entry.is_safe(&argument.text) {
             let places = self.places(Kind::Read, argument, cwd).into_iter();
             self.push_all(Kind::Read, argument, places.filter_map(|p| p.then_glob("*", true).ok()));
         }
