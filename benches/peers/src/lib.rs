@@ -6,6 +6,7 @@ pub mod compile;
 pub mod decisions;
 mod engines;
 mod process;
+pub mod proof;
 mod race;
 pub mod reach;
 pub mod table;
