@@ -7,14 +7,10 @@ use crate::syntax::tree::{self, Body, Form, Name};
 use crate::value::{Type, Typed};
 
 impl Compiler<'_> {
-    /// A built-in policy's tests are its own: one that uses it may rightly change their answers.
     pub(super) fn tests(&mut self) -> Vec<Test> {
         let mut tests = Vec::new();
         for (name, body) in self.each(Space::Test) {
             let Body::Test { steps } = body else { continue };
-            if name.span.file > 0 && self.is_built_in(name.span) {
-                continue;
-            }
             let asserts = |step: &tree::Step| match step {
                 tree::Step::Given(_) => false,
                 tree::Step::Expect(_) => true,

@@ -74,7 +74,7 @@ fn offset(error: &Error<Rule>) -> usize {
 }
 
 /// The next line that opens a declaration and is indented no further than the one at `start`.
-fn next_declaration(source: &Source, start: usize) -> usize {
+pub(super) fn next_declaration(source: &Source, start: usize) -> usize {
     let indent = start - source.line_of(start).1;
     let mut offset = start;
     for line in source.text[start..].split_inclusive('\n') {

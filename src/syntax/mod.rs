@@ -38,6 +38,11 @@ pub(crate) fn parse(source: &Arc<Source>, file: u32) -> File {
     let mut parsed = File::default();
     let mut offset = skip_blank(text, 0);
     while offset < text.len() && parsed.errors.len() < limits::ERRORS {
+        // A built-in policy's tests are its own: one that uses it may rightly change their answers.
+        if file > 0 && source.is_built_in() && text[offset..].starts_with("test ") {
+            offset = errors::next_declaration(source, offset);
+            continue;
+        }
         let reader = Reader { source, file, offset };
         let (declaration, end) = match Grammar::parse(Rule::declaration, &text[offset..])
             .map(|mut pairs| pairs.next())
@@ -66,12 +71,14 @@ pub(crate) fn parse(source: &Arc<Source>, file: u32) -> File {
 
 /// The offset of the first thing from `offset` on that is neither space nor comment.
 fn skip_blank(text: &str, offset: usize) -> usize {
-    let rest = &text[offset..];
-    if rest.starts_with(char::is_alphabetic) {
-        return offset;
+    let mut rest = &text[offset..];
+    loop {
+        rest = rest.trim_start_matches(|c| matches!(c, ' ' | '\t'..='\r'));
+        if !rest.starts_with('#') {
+            return text.len() - rest.len();
+        }
+        rest = &rest[rest.find('\n').unwrap_or(rest.len())..];
     }
-    let blank = Grammar::parse(Rule::blank, rest).ok().and_then(|mut pairs| pairs.next());
-    offset + blank.map_or(0, |pair| pair.as_span().end())
 }
 
 /// Turns the pairs of the declaration that starts at `offset` into its tree.
