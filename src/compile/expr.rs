@@ -311,7 +311,7 @@ impl Compiler<'_> {
             values.push(value);
             fields.push((name.text.clone(), ty));
         }
-        (folded(Expr::List(values.into())), Type::Record(Arc::new(Record { fields, open: false })))
+        (folded(Expr::List(values.into())), Type::Record(Arc::new(Record::new(fields, false))))
     }
 
     /// One value for each field of `record`, in its order. An optional one may be left out.

@@ -269,14 +269,8 @@ impl Compiler<'_> {
 
     pub(super) fn record(&mut self, written: &tree::Fields) -> Record {
         self.distinct(written.fields.iter().map(|(name, _)| name));
-        Record {
-            fields: written
-                .fields
-                .iter()
-                .map(|(name, ty)| (name.text.clone(), self.ty(ty)))
-                .collect(),
-            open: written.open,
-        }
+        let fields = written.fields.iter().map(|(name, ty)| (name.text.clone(), self.ty(ty)));
+        Record::new(fields.collect(), written.open)
     }
 }
 

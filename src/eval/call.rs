@@ -22,8 +22,13 @@ impl Finding {
     const NOTHING: Self = Self(0);
 
     #[inline]
-    fn new(verdict: Verdict, rule: Option<RuleId>) -> Self {
-        Self((verdict as u64 + 1) << 32 | u64::from(rule.map_or(0, |rule| !rule.0)))
+    const fn new(verdict: Verdict, rule: Option<RuleId>) -> Self {
+        Self((verdict as u64 + 1) << 32 | if let Some(rule) = rule { !rule.0 as u64 } else { 0 })
+    }
+
+    #[inline]
+    fn of(verdict: Option<Verdict>, rule: RuleId) -> Self {
+        verdict.map_or(Self::NOTHING, |verdict| Self::new(verdict, Some(rule)))
     }
 
     #[inline]
@@ -81,7 +86,8 @@ pub(super) fn mildest<O: Oracle>(
 ) -> Result<Decision, Fault> {
     let (mut strictest, mut deciding) = (Finding::NOTHING, 0);
     let mut mildest_possible = Finding::new(Verdict::Fail, None);
-    for (place, part) in call.all_parts().enumerate() {
+    for place in 0..call.parts.len() + usize::from(call.whole) {
+        let part = call.part(place);
         let finding = judge_part(policy, &scope.on(part), call, (place, part), matches)?;
         if !O::LIVE && !call.is_sure_of(place) {
             mildest_possible = mildest_possible.min(finding);
@@ -107,73 +113,114 @@ fn judge_part<O: Oracle>(
     (place, part): (usize, &Part),
     matches: &mut Matches,
 ) -> Result<Finding, Fault> {
-    // The strictest rule that matches; whether any that matches stands in for the default; and,
-    // in an analysis, the mildest that might.
-    let (mut strictest, mut covered) = (Finding::NOTHING, false);
-    let mut might_cover = Finding::new(Verdict::Fail, None);
-    let is_unknown = part.kind == Kind::Unknown;
+    let mut tally = Tally::NONE;
     for (target, bucket) in policy.index.buckets(call.tool, part.kind) {
-        let consider = |candidate: &Candidate| {
-            let verdict = match candidate.verdict {
-                Some(Verdict::Pass) if is_unknown && target != Target::Kind(Kind::Unknown) => None,
-                verdict => verdict,
-            };
-            let mut finding = verdict
-                .map_or(Finding::NOTHING, |verdict| Finding::new(verdict, Some(candidate.rule)));
-            if O::LIVE
-                && covered
-                && finding <= strictest
-                && !candidate.has_effects
-                && !candidate.can_fail
-            {
-                return Ok(());
-            }
-            // A rule on a tool may read `path` or `url`, which these kinds of part lack.
-            if candidate.reads_subject && matches!(part.kind, Kind::Call | Kind::Unknown) {
-                return Ok(());
-            }
-            let mut covers =
-                verdict.is_some_and(|verdict| verdict != Verdict::Review || target != Target::Any);
-            let mut truth = scope.truth(&candidate.when)?;
-            if O::LIVE && truth == Truth::Unknown {
-                // The rule may match only some of the paths that the part stands for.
-                if scope.fails_of_every_listed_path(&candidate.when) {
-                    return Ok(());
-                }
-                match candidate.verdict {
-                    Some(Verdict::Pass) => (finding, covers) = (Finding::NOTHING, false),
-                    Some(Verdict::Fail) if scope.holds_of_named_path(&candidate.when) => {}
-                    Some(_) => {
-                        (finding, covers) =
-                            (Finding::new(Verdict::Review, Some(candidate.rule)), false)
-                    }
-                    None => {}
-                }
-                truth = Truth::True;
-            }
-            match truth {
-                Truth::False => return Ok(()),
-                Truth::True => (strictest, covered) = (strictest.max(finding), covered | covers),
-                Truth::Unknown if covers => might_cover = might_cover.min(finding),
-                Truth::Unknown => {}
-            }
-            if candidate.has_effects && (candidate.verdict != Some(Verdict::Fail) || covers) {
-                let truth = if O::LIVE || call.is_sure_of(place) { truth } else { Truth::Unknown };
-                matches.push(Matched { rule: candidate.rule, part: place, truth });
-            }
-            Ok(())
-        };
-        bucket.nominate(|read| key_text(scope, part, read), consider)?;
+        let trial =
+            Trial { scope, target, part, place, is_sure: O::LIVE || call.is_sure_of(place) };
+        bucket.nominate_in_runs(
+            |read| key_text(scope, part, read),
+            |rules| trial.run(rules, &mut tally, matches),
+        )?;
     }
+    let Tally { strictest, covered, might_cover } = tally;
     if covered {
         return Ok(strictest);
     }
     let lifted = match &policy.default.unless {
-        Some(unless) if !is_unknown => scope.truth(unless)? != Truth::False,
+        Some(unless) if part.kind != Kind::Unknown => scope.truth(unless)? != Truth::False,
         _ => false,
     };
     let default = Finding::new(if lifted { Verdict::Pass } else { policy.default.verdict }, None);
     Ok(strictest.max(default.min(might_cover)))
+}
+
+/// What the rules that have been tried make of one part.
+struct Tally {
+    /// The strictest that matches.
+    strictest: Finding,
+    /// Whether any that matches stands in for the default.
+    covered: bool,
+    /// In an analysis, the mildest that might stand in for it.
+    might_cover: Finding,
+}
+
+impl Tally {
+    const NONE: Self = Self {
+        strictest: Finding::NOTHING,
+        covered: false,
+        might_cover: Finding::new(Verdict::Fail, None),
+    };
+}
+
+/// One part, before the rules of one target.
+struct Trial<'a, O> {
+    scope: &'a Scope<'a, O>,
+    target: Target,
+    part: &'a Part,
+    place: usize,
+    /// Whether the call surely has the part.
+    is_sure: bool,
+}
+
+impl<O: Oracle> Trial<'_, O> {
+    fn run(
+        &self,
+        rules: &[Candidate],
+        tally: &mut Tally,
+        matches: &mut Matches,
+    ) -> Result<(), Fault> {
+        // A rule on a tool may read `path` or `url`, which these kinds of part lack.
+        let lacks_subject = matches!(self.part.kind, Kind::Call | Kind::Unknown);
+        for rule in rules {
+            let changes_nothing = O::LIVE
+                & tally.covered
+                & (Finding::of(rule.verdict, rule.rule) <= tally.strictest)
+                & !rule.has_effects
+                & !rule.can_fail;
+            if changes_nothing | (rule.reads_subject & lacks_subject) {
+                continue;
+            }
+            match self.scope.truth(&rule.when)? {
+                Truth::False => {}
+                truth => self.count(rule, truth, tally, matches),
+            }
+        }
+        Ok(())
+    }
+
+    /// Counts a rule whose condition is not false.
+    #[inline]
+    fn count(&self, rule: &Candidate, mut truth: Truth, tally: &mut Tally, matches: &mut Matches) {
+        let may_pass =
+            self.part.kind != Kind::Unknown || self.target == Target::Kind(Kind::Unknown);
+        let mut verdict = rule.verdict.filter(|verdict| may_pass || *verdict != Verdict::Pass);
+        let mut covers =
+            verdict.is_some_and(|verdict| verdict != Verdict::Review || self.target != Target::Any);
+        if O::LIVE && truth == Truth::Unknown {
+            // The rule may match only some of the paths that the part stands for.
+            if self.scope.fails_of_every_listed_path(&rule.when) {
+                return;
+            }
+            match rule.verdict {
+                Some(Verdict::Pass) => (verdict, covers) = (None, false),
+                Some(Verdict::Fail) if self.scope.holds_of_named_path(&rule.when) => {}
+                Some(_) => (verdict, covers) = (Some(Verdict::Review), false),
+                None => {}
+            }
+            truth = Truth::True;
+        }
+        let finding = Finding::of(verdict, rule.rule);
+        if truth == Truth::True {
+            tally.strictest = tally.strictest.max(finding);
+            tally.covered |= covers;
+        } else if covers {
+            tally.might_cover = tally.might_cover.min(finding);
+        }
+        if rule.has_effects && (rule.verdict != Some(Verdict::Fail) || covers) {
+            let truth = if self.is_sure { truth } else { Truth::Unknown };
+            matches.push(Matched { rule: rule.rule, part: self.place, truth });
+        }
+    }
 }
 
 /// The one text that `read` gives, for the index to look up.
@@ -181,10 +228,7 @@ fn judge_part<O: Oracle>(
 fn key_text<'a, O: Oracle>(scope: &Scope<'a, O>, part: &'a Part, read: Read) -> Option<&'a str> {
     match (read, &part.subject) {
         (Read::Part(Field::Host), Value::Url(url)) => url.host_str(),
-        _ => match scope.read(read).ok()? {
-            Cow::Borrowed(value) => value.as_str(),
-            Cow::Owned(_) => None,
-        },
+        _ => scope.stored(read)?.as_str(),
     }
 }
 
@@ -223,7 +267,7 @@ pub(super) fn effects_of<O: Oracle>(
     matched: Matched,
     changes: &mut Changes,
 ) -> Result<(), Fault> {
-    let part = call.all_parts().nth(matched.part).ok_or(Fault::Undefined)?;
+    let part = call.part(matched.part);
     let part = if part.extent.is_some() {
         Cow::Owned(Part { extent: None, ..part.clone() })
     } else {

@@ -14,6 +14,7 @@ pub(crate) struct Change {
     pub value: Value,
 }
 
+/// In the order of their vars. Additions to one var keep the order in which they were made.
 pub(super) type Changes = SmallVec<[Change; 4]>;
 
 /// Works out `effects`, and joins them to `changes`.
@@ -45,8 +46,9 @@ pub(super) fn join(
     changes: &mut Changes,
     change: Change,
 ) -> Result<(), Fault> {
-    match changes.iter_mut().find(|other| other.var == change.var) {
-        Some(other) if other.adds && change.adds => changes.push(change),
+    let end = changes.partition_point(|other| other.var <= change.var);
+    match changes[..end].last_mut().filter(|other| other.var == change.var) {
+        Some(other) if other.adds && change.adds => changes.insert(end, change),
         Some(other) if other.value.is_unknown() || change.value.is_unknown() => {
             oracle.doubt();
             // If the two agree, the one that is known says on what.
@@ -56,13 +58,13 @@ pub(super) fn join(
         }
         Some(other) if *other == change => {}
         Some(_) => return Err(Fault::Conflict),
-        None => changes.push(change),
+        None => changes.insert(end, change),
     }
     Ok(())
 }
 
-pub(super) fn commit(vars: &mut [Value], mut changes: Changes) {
-    changes.sort_by_key(|change| change.var);
+#[inline]
+pub(super) fn commit(vars: &mut [Value], changes: &Changes) {
     for same_var in changes.chunk_by(|a, b| a.var == b.var) {
         let Some(first) = same_var.first() else { continue };
         let var = &mut vars[first.var.index()];

@@ -3,11 +3,13 @@
 use std::borrow::Cow;
 
 use rust_decimal::Decimal;
+use rustc_hash::FxHashSet;
 
+use super::fields::{derived_field, stored_field, url_field};
 use super::oracle::Oracle;
 use super::{Fault, Intent, Request, Session};
-use crate::parts::{Command, Part};
-use crate::policy::{Arithmetic, Comparison, Expr, Fact, Field, Read, Target, UrlField};
+use crate::parts::Part;
+use crate::policy::{Arithmetic, Comparison, Expr, Fact, Read, Target};
 use crate::value::path::{self, Bases};
 use crate::value::{Truth, Value};
 
@@ -76,37 +78,51 @@ impl<'a, O: Oracle> Scope<'a, O> {
     }
 
     /// The commonest conditions are settled here, in the caller's frame.
-    #[inline]
+    #[inline(always)]
     pub fn truth(&self, condition: &Expr) -> Result<Truth, Fault> {
         match condition {
-            Expr::Test(read, comparison, constant) => match self.stored(*read) {
-                Some(value) => compare(value, *comparison, constant),
-                None => compare(&*self.read(*read)?, *comparison, constant),
-            },
-            Expr::Const(Value::Bool(known)) => Ok(Truth::from(*known)),
-            _ => self.compound_truth(condition),
+            Expr::Test(read, comparison, constant) if let Some(value) = self.stored(*read) => {
+                compare(value, *comparison, constant)
+            }
+            Expr::And(items) => self.chain(items, Truth::False),
+            Expr::Match(subject, patterns) => self.matches(condition, subject, patterns),
+            Expr::In(operands) => self.membership(operands),
+            Expr::InSet(item, set) if let Some(item) = self.at_hand(item) => Ok(is_in(item, set)),
+            Expr::Or(items) => self.chain(items, Truth::True),
+            _ => self.rarer_truth(condition),
         }
     }
 
-    fn compound_truth(&self, condition: &Expr) -> Result<Truth, Fault> {
+    #[inline(never)]
+    fn chain(&self, items: &[Expr], stop: Truth) -> Result<Truth, Fault> {
+        fold(items, stop, |item| self.truth(item))
+    }
+
+    #[inline(never)]
+    fn membership(&self, [item, list]: &[Expr; 2]) -> Result<Truth, Fault> {
+        let among = |item: &Value, list: &Value| match self.walk(list.items())? {
+            _ if list.is_unknown() => Ok(Truth::Unknown),
+            [] => Ok(Truth::False),
+            items => Ok(known(item, |item| items.contains(item))),
+        };
+        match (self.at_hand(item), self.at_hand(list)) {
+            (Some(item), Some(list)) => among(item, list),
+            _ => among(&*self.value(item)?, &*self.value(list)?),
+        }
+    }
+
+    fn rarer_truth(&self, condition: &Expr) -> Result<Truth, Fault> {
         Ok(match condition {
-            Expr::And(items) => return fold(items, Truth::False, |item| self.truth(item)),
-            Expr::Or(items) => return fold(items, Truth::True, |item| self.truth(item)),
-            Expr::Match(subject, patterns) => return self.matches(condition, subject, patterns),
+            Expr::Const(Value::Bool(known)) => Truth::from(*known),
+            Expr::Test(read, comparison, constant) => {
+                compare(&*self.read(*read)?, *comparison, constant)?
+            }
+
             Expr::Not(inner) => !self.truth(inner)?,
             Expr::Has(inner) => known(&*self.value(inner)?, |value| !matches!(value, Value::None)),
-            Expr::InSet(item, set) => known(&*self.value(item)?, |item| set.contains(item)),
+            Expr::InSet(item, set) => is_in(&*self.value(item)?, set),
             Expr::Compare(comparison, sides) => {
                 compare(&*self.value(&sides[0])?, *comparison, &*self.value(&sides[1])?)?
-            }
-            Expr::In(operands) => {
-                match (&*self.value(&operands[0])?, &*self.value(&operands[1])?) {
-                    (_, Value::Unknown) => Truth::Unknown,
-                    (item, list) => match self.walk(list.items())? {
-                        [] => Truth::False,
-                        items => known(item, |item| items.contains(item)),
-                    },
-                }
             }
             Expr::Quantifier { all, operands } => {
                 let stop = Truth::from(!all);
@@ -132,18 +148,23 @@ impl<'a, O: Oracle> Scope<'a, O> {
 
     #[inline]
     pub fn value<'e>(&'e self, expr: &'e Expr) -> Evaluated<'e> {
+        self.at_hand(expr).map_or_else(|| self.computed(expr), |value| Ok(Cow::Borrowed(value)))
+    }
+
+    /// The value of `expr`, if it takes no working out.
+    #[inline]
+    pub(super) fn at_hand<'e>(&'e self, expr: &'e Expr) -> Option<&'e Value> {
         match expr {
-            Expr::Const(value) => Ok(Cow::Borrowed(value)),
-            Expr::Read(read) => self
-                .stored(*read)
-                .map_or_else(|| self.read(*read), |value| Ok(Cow::Borrowed(value))),
-            _ => self.computed(expr),
+            Expr::Read(read) => self.stored(*read),
+            Expr::Const(value) => Some(value),
+            _ => None,
         }
     }
 
     fn computed<'e>(&'e self, expr: &'e Expr) -> Evaluated<'e> {
         let value = match expr {
-            Expr::Const(_) | Expr::Read(_) => return self.value(expr),
+            Expr::Const(value) => return Ok(Cow::Borrowed(value)),
+            Expr::Read(read) => return self.read(*read),
             Expr::If(branches) => match self.truth(&branches[0])? {
                 Truth::True => return self.value(&branches[1]),
                 Truth::False => return self.value(&branches[2]),
@@ -221,9 +242,18 @@ impl<'a, O: Oracle> Scope<'a, O> {
         match read {
             Read::Argument(place) => self.arguments.get(place as usize),
             Read::Var(var) => self.vars.get(var.index()),
-            Read::Part(Field::Path) => {
-                self.part.filter(|part| part.extent.is_none()).map(|part| &part.subject)
+            _ => self.stored_elsewhere(read),
+        }
+    }
+
+    fn stored_elsewhere(&self, read: Read) -> Option<&'a Value> {
+        match read {
+            Read::Part(field) => stored_field(self.part?, field),
+            Read::Item(depth) => {
+                let mut items = std::iter::successors(self.item, |item| item.outer);
+                Some(items.nth(depth as usize)?.value)
             }
+            Read::Tool if let Intent::Call(call) = &self.request?.intent => Some(&call.name),
             _ => None,
         }
     }
@@ -232,27 +262,23 @@ impl<'a, O: Oracle> Scope<'a, O> {
         if let Some(value) = self.stored(read) {
             return Ok(Cow::Borrowed(value));
         }
-        let request = || self.request.ok_or(Fault::Undefined);
-        Ok(match read {
-            Read::Argument(_) | Read::Var(_) => return Err(Fault::Undefined),
-            Read::Item(depth) => {
-                let mut items = std::iter::successors(self.item, |item| item.outer);
-                Cow::Borrowed(items.nth(depth as usize).ok_or(Fault::Undefined)?.value)
+        Ok(Cow::Owned(match read {
+            Read::Argument(_) | Read::Var(_) | Read::Item(_) | Read::Tool => {
+                return Err(Fault::Undefined);
             }
-            Read::Role => Cow::Owned(Value::Enum(request()?.role.0)),
-            Read::Tool => match &request()?.intent {
-                Intent::Call(call) => Cow::Borrowed(&call.name),
-                _ => return Err(Fault::Undefined),
-            },
-            Read::Part(field) => part_field(self.part.ok_or(Fault::Undefined)?, field, O::LIVE)?,
-            Read::Fact(fact) => Cow::Owned(
+            Read::Role => Value::Enum(self.request.ok_or(Fault::Undefined)?.role.0),
+            Read::Part(field) => self
+                .part
+                .and_then(|part| derived_field(part, field, O::LIVE))
+                .ok_or(Fault::Undefined)?,
+            Read::Fact(fact) => {
                 match (fact, self.request.and_then(|request| request.sender.as_deref())) {
                     (Fact::SenderName, Some(sender)) => Value::Text(sender.name.clone()),
                     (Fact::SenderGroups, Some(sender)) => Value::List(sender.groups.clone()),
                     _ => self.live_session().map_or(Value::Unknown, |session| session.fact(fact)),
-                },
-            ),
-        })
+                }
+            }
+        }))
     }
 
     /// What the engine offers about a session is data, so an analysis does not know it.
@@ -318,25 +344,27 @@ pub(super) fn fold<T>(
     Ok(result)
 }
 
+#[inline(never)]
+fn is_in(item: &Value, set: &FxHashSet<Value>) -> Truth {
+    known(item, |item| set.contains(item))
+}
+
 #[inline]
 fn known(value: &Value, test: impl FnOnce(&Value) -> bool) -> Truth {
     if value.is_unknown() { Truth::Unknown } else { Truth::from(test(value)) }
 }
 
-#[inline]
+#[inline(always)]
 fn compare(left: &Value, comparison: Comparison, right: &Value) -> Result<Truth, Fault> {
-    if left.is_unknown() || right.is_unknown() {
-        return Ok(Truth::Unknown);
-    }
-    let order = || left.order(right).ok_or(Fault::Undefined);
-    Ok(Truth::from(match comparison {
-        Comparison::Equal => left == right,
-        Comparison::Unequal => left != right,
-        Comparison::Less => order()?.is_lt(),
-        Comparison::AtMost => order()?.is_le(),
-        Comparison::Greater => order()?.is_gt(),
-        Comparison::AtLeast => order()?.is_ge(),
-    }))
+    let order = match (left, right) {
+        (Value::Int(a), Value::Int(b)) => a.cmp(b),
+        (Value::Unknown, _) | (_, Value::Unknown) => return Ok(Truth::Unknown),
+        _ if matches!(comparison, Comparison::Equal | Comparison::Unequal) => {
+            return Ok(Truth::from((left == right) == (comparison == Comparison::Equal)));
+        }
+        _ => left.order(right).ok_or(Fault::Undefined)?,
+    };
+    Ok(Truth::from(comparison.accepts(order)))
 }
 
 fn calculate(left: &Value, operator: Arithmetic, right: &Value, exact: bool) -> Option<Value> {
@@ -382,43 +410,4 @@ fn size(value: &Value) -> Option<Value> {
         text => text.as_str()?.chars().count(),
     };
     Some(Value::Int(size.try_into().ok()?))
-}
-
-fn url_field(url: &Value, field: UrlField) -> Option<Value> {
-    let Value::Url(url) = url else { return None };
-    Some(match field {
-        UrlField::Scheme => Value::text(url.scheme()),
-        UrlField::Host => Value::text(url.host_str()?),
-        UrlField::Port => Value::Int(url.port_or_known_default().unwrap_or(0).into()),
-    })
-}
-
-fn part_field(part: &Part, field: Field, live: bool) -> Evaluated<'_> {
-    let of_url = |field| match &part.subject {
-        Value::Unknown => Ok(Cow::Owned(Value::Unknown)),
-        url => url_field(url, field).map(Cow::Owned).ok_or(Fault::Undefined),
-    };
-    let of_command = |field: fn(&Command) -> &Value, absent: fn() -> Value| {
-        Ok(part
-            .command
-            .as_deref()
-            .map_or_else(|| Cow::Owned(absent()), |command| Cow::Borrowed(field(command))))
-    };
-    match field {
-        // A part that stands for many paths has no one path.
-        Field::Path => Ok(Cow::Owned(Value::Unknown)),
-        Field::Recursive if !live => Ok(Cow::Owned(Value::Unknown)),
-        Field::Recursive => Ok(Cow::Owned(Value::Bool(part.recursive))),
-        Field::Url => Ok(Cow::Borrowed(&part.subject)),
-        Field::Scheme => of_url(UrlField::Scheme),
-        Field::Host => of_url(UrlField::Host),
-        Field::Port => of_url(UrlField::Port),
-        Field::Program => of_command(|command| &command.program, || Value::text("")),
-        Field::Subcommand => of_command(|command| &command.subcommand, || Value::text("")),
-        Field::Flags => of_command(|command| &command.flags, Value::empty_list),
-        Field::Operands => of_command(|command| &command.operands, Value::empty_list),
-        Field::Env => of_command(|command| &command.env, Value::empty_list),
-        Field::FedBy => of_command(|command| &command.fed_by, Value::empty_list),
-        Field::Cwd => of_command(|command| &command.cwd, || Value::None),
-    }
 }

@@ -12,8 +12,23 @@ use crate::value::{Text, Truth, Value, path};
 
 impl<'a, O: Oracle> Scope<'a, O> {
     /// The truth of `whole`, which matches `subject` against `patterns`.
-    #[inline]
+    #[inline(never)]
     pub(super) fn matches(
+        &self,
+        whole: &Expr,
+        subject: &Expr,
+        patterns: &Patterns,
+    ) -> Result<Truth, Fault> {
+        match (self.at_hand(subject), patterns) {
+            (Some(Value::Text(text)), Patterns::Folders(folders)) => {
+                Ok(any_of(text, folders, path::is_under))
+            }
+            _ => self.matches_in_general(whole, subject, patterns),
+        }
+    }
+
+    #[inline(never)]
+    fn matches_in_general(
         &self,
         whole: &Expr,
         subject: &Expr,
@@ -26,16 +41,13 @@ impl<'a, O: Oracle> Scope<'a, O> {
         }
         let subject = self.value(subject)?;
         let Some(text) = subject.as_str() else { return self.unknown_match(whole, patterns) };
-        let any_text = |items: &[Value], test: fn(&str, &str) -> bool| {
-            Truth::from(items.iter().filter_map(Value::as_str).any(|item| test(text, item)))
-        };
-        let any_computed = |items: &Expr, test| match &*self.value(items)? {
+        let any_computed = |items: &Expr, test: fn(&str, &str) -> bool| match &*self.value(items)? {
             Value::Unknown => Ok(Truth::Unknown),
-            items => Ok(any_text(self.walk(items.items())?, test)),
+            items => Ok(any_of(text, self.walk(items.items())?, test)),
         };
         match patterns {
-            Patterns::Folders(folders) => Ok(any_text(folders, path::is_under)),
-            Patterns::Domains(domains) => Ok(any_text(domains, is_in_domain)),
+            Patterns::Folders(folders) => Ok(any_of(text, folders, path::is_under)),
+            Patterns::Domains(domains) => Ok(any_of(text, domains, is_in_domain)),
             Patterns::Computed(Matcher::ResolvedFolder, folders) => {
                 any_computed(folders, path::is_under)
             }
@@ -125,6 +137,11 @@ impl<'a, O: Oracle> Scope<'a, O> {
         });
         named.into_iter().any(|path| self.on(&part.at(path)).truth(condition) == Ok(Truth::True))
     }
+}
+
+#[inline]
+fn any_of(text: &str, items: &[Value], test: impl Fn(&str, &str) -> bool) -> Truth {
+    Truth::from(items.iter().filter_map(Value::as_str).any(|item| test(text, item)))
 }
 
 fn is_in_domain(host: &str, domain: &str) -> bool {

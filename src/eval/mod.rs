@@ -8,6 +8,7 @@ mod decision;
 mod effects;
 mod explain;
 mod expr;
+mod fields;
 mod matching;
 mod op;
 mod oracle;
@@ -52,6 +53,7 @@ impl Policy {
 
     /// Judges a request, makes the changes that its answer calls for, and runs the trips. A call
     /// that gets `review` changes nothing.
+    #[inline(always)]
     pub fn apply(&self, session: &mut Session, request: &Request) -> Applied {
         self.apply_up_to(Verdict::Pass, session, request)
     }
@@ -62,12 +64,15 @@ impl Policy {
         self.apply_up_to(Verdict::Review, session, request)
     }
 
+    #[inline(always)]
     fn apply_up_to(&self, allowed: Verdict, session: &mut Session, request: &Request) -> Applied {
         let (decision, changed) = self.step(allowed, session, request);
-        Applied { decision, trips: if changed { self.run_trips(session) } else { Vec::new() } }
+        let may_trip = changed && !self.trips.is_empty();
+        Applied { decision, trips: if may_trip { self.run_trips(session) } else { Vec::new() } }
     }
 
     /// Judges and changes, but runs no trips. Also says whether the session may have changed.
+    #[inline(always)]
     pub(crate) fn step(
         &self,
         allowed: Verdict,
@@ -90,11 +95,11 @@ impl Policy {
             }
             _ => return (decision, false),
         }
-        effects::commit(&mut session.vars, changes);
+        effects::commit(&mut session.vars, &changes);
         (decision, true)
     }
 
-    #[inline]
+    #[inline(always)]
     fn judge(
         &self,
         session: &Session,

@@ -8,7 +8,7 @@ use crate::policy::{OpId, Otherwise, Policy, ReasonId};
 
 /// The steps are in the order in which their refusals take precedence. If the op is accepted,
 /// `changes` gets its effects.
-#[inline]
+#[inline(always)]
 pub(super) fn judge<O: Oracle>(
     policy: &Policy,
     scope: &Scope<'_, O>,

@@ -59,6 +59,7 @@ pub(crate) struct Sender {
 }
 
 impl Request {
+    #[inline]
     pub(crate) fn new(policy: &Policy, intent: Intent, role: RoleId, arguments: Arguments) -> Self {
         let (flaw, sender, cwd, home) = (None, None, None, None);
         Self {
@@ -74,13 +75,17 @@ impl Request {
         }
     }
 
-    pub(crate) fn unreadable(policy: &Policy, why: impl Into<Box<str>>) -> Self {
-        Self {
-            flaw: Some(why.into()),
-            ..Self::new(policy, Intent::Unreadable, policy.no_role(), Arguments::new())
-        }
+    /// One that is refused until it has been filled in.
+    #[inline]
+    pub(crate) fn blank(policy: &Policy) -> Self {
+        Self::new(policy, Intent::Unreadable, policy.no_role(), Arguments::new())
     }
 
+    pub(crate) fn unreadable(policy: &Policy, why: impl Into<Box<str>>) -> Self {
+        Self { flaw: Some(why.into()), ..Self::blank(policy) }
+    }
+
+    #[inline]
     pub(crate) fn bases(&self) -> Bases<'_> {
         Bases { cwd: self.cwd.as_deref(), home: self.home.as_deref() }
     }

@@ -97,6 +97,12 @@ impl Call {
         self.parts.iter().chain(self.whole.then_some(&WHOLE))
     }
 
+    /// One of [`Call::all_parts`], by its place.
+    #[inline]
+    pub fn part(&self, place: usize) -> &Part {
+        self.parts.get(place).unwrap_or(&WHOLE)
+    }
+
     pub fn is_sure_of(&self, part: usize) -> bool {
         part < self.sure_parts || part == self.parts.len()
     }

@@ -1,5 +1,6 @@
 //! Expressions with every name resolved and every type checked.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
@@ -282,6 +283,20 @@ impl Field {
 }
 
 impl Comparison {
+    /// Whether it holds of two values that stand in this order. A table needs no branch.
+    #[inline]
+    pub fn accepts(self, order: Ordering) -> bool {
+        let less_equal_greater: u8 = match self {
+            Self::Equal => 0b010,
+            Self::Unequal => 0b101,
+            Self::Less => 0b100,
+            Self::AtMost => 0b110,
+            Self::Greater => 0b001,
+            Self::AtLeast => 0b011,
+        };
+        less_equal_greater >> (1 - order as i8) & 1 == 1
+    }
+
     /// The comparison that gives the same answer with its sides swapped.
     pub fn mirrored(self) -> Self {
         match self {

@@ -102,13 +102,11 @@ impl RuleIndex {
         tool: Option<ToolId>,
         kind: Kind,
     ) -> impl Iterator<Item = (Target, &Bucket)> {
-        let own = tool.map(|tool| (Target::Tool(tool), &self.tools[tool.index()]));
-        let all = [
-            own,
-            Some((Target::Kind(kind), &self.kinds[kind as usize])),
-            Some((Target::Any, &self.any)),
-        ];
-        all.into_iter().flatten().filter(|(_, bucket)| !bucket.candidates.is_empty())
+        static NONE: Bucket = Bucket { candidates: Vec::new(), unfiled: 0, tables: Vec::new() };
+        let own = tool
+            .map_or((Target::Any, &NONE), |tool| (Target::Tool(tool), &self.tools[tool.index()]));
+        let all = [own, (Target::Kind(kind), &self.kinds[kind as usize]), (Target::Any, &self.any)];
+        all.into_iter().filter(|(_, bucket)| !bucket.candidates.is_empty())
     }
 }
 
@@ -155,13 +153,24 @@ impl Bucket {
 
     /// Visits every rule that could match, some perhaps twice. `text` gives what a key reads, or
     /// `None` if that is not one known text.
-    #[inline]
     pub fn nominate<'a, 't, E>(
         &'a self,
         text: impl Fn(Read) -> Option<&'t str>,
         mut visit: impl FnMut(&'a Candidate) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.candidates[..self.unfiled].iter().try_for_each(&mut visit)?;
+        self.nominate_in_runs(text, |run| run.iter().try_for_each(&mut visit))
+    }
+
+    /// As [`Bucket::nominate`], visiting together the rules that lie side by side.
+    #[inline]
+    pub fn nominate_in_runs<'a, 't, E>(
+        &'a self,
+        text: impl Fn(Read) -> Option<&'t str>,
+        mut visit: impl FnMut(&'a [Candidate]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        if self.unfiled > 0 {
+            visit(&self.candidates[..self.unfiled])?;
+        }
         for table in &self.tables {
             // Domains are filed in their plain form, which a host always has and other text may not.
             let is_plain = |text: &&str| {
@@ -170,7 +179,7 @@ impl Bucket {
             let Some(subject) = text(table.key.read)
                 .filter(|text| table.key.shape != Shape::Domain || is_plain(text))
             else {
-                self.candidates[table.members.clone()].iter().try_for_each(&mut visit)?;
+                visit(&self.candidates[table.members.clone()])?;
                 continue;
             };
             let (shortest, longest) = table.lengths;
@@ -178,9 +187,9 @@ impl Bucket {
                 .contains(&node.len())
                 .then(|| table.nodes.get(node))
             {
-                Some(Some(places)) => {
-                    places.iter().try_for_each(|place| visit(&self.candidates[*place as usize]))
-                }
+                Some(Some(places)) => places
+                    .iter()
+                    .try_for_each(|place| visit(&self.candidates[*place as usize..][..1])),
                 _ => Ok(()),
             };
             match table.key.shape {

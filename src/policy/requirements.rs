@@ -51,7 +51,7 @@ pub(crate) fn node_fields() -> Record {
         ("permissions", Type::Text.list()),
         ("risk_score", Type::Int),
     ];
-    Record { fields: fields.map(|(name, ty)| (name.into(), ty)).into(), open: false }
+    Record::new(fields.map(|(name, ty)| (name.into(), ty)).into(), false)
 }
 
 #[derive(Debug)]

@@ -76,6 +76,7 @@ impl Value {
     }
 
     /// A list's items, nothing for `none`, and any other value alone.
+    #[inline]
     pub fn items(&self) -> &[Value] {
         match self {
             Self::List(items) => items,
@@ -102,17 +103,24 @@ impl Value {
 }
 
 impl PartialEq for Value {
-    #[inline]
+    #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Text(a), Self::Text(b)) => a == b,
-            (Self::Bool(a), Self::Bool(b)) => a == b,
-            (Self::None, Self::None) | (Self::Unknown, Self::Unknown) => true,
-            (Self::Url(a), Self::Url(b)) => a == b,
-            (Self::Json(a), Self::Json(b)) => a == b,
-            (Self::List(a), Self::List(b)) => a == b,
-            _ => self.order(other) == Some(Ordering::Equal),
+            (Self::Enum(a), Self::Enum(b)) => a == b,
+            _ => is_same_otherwise(self, other),
         }
+    }
+}
+
+fn is_same_otherwise(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Bool(a), Value::Bool(b)) => a == b,
+        (Value::None, Value::None) | (Value::Unknown, Value::Unknown) => true,
+        (Value::Url(a), Value::Url(b)) => a == b,
+        (Value::Json(a), Value::Json(b)) => a == b,
+        (Value::List(a), Value::List(b)) => a == b,
+        _ => left.order(right) == Some(Ordering::Equal),
     }
 }
 

@@ -41,6 +41,8 @@ pub(crate) struct Record {
     pub fields: Vec<(Text, Type)>,
     /// Whether other fields may be given, and are ignored.
     pub open: bool,
+    /// Empty if the fields are few enough to scan.
+    places: FxHashMap<Text, usize>,
 }
 
 impl Type {
@@ -141,9 +143,20 @@ impl PartialEq for Enumeration {
 }
 
 impl Record {
+    pub fn new(fields: Vec<(Text, Type)>, open: bool) -> Self {
+        const LONGEST_SCAN: usize = 12;
+        let hashed = if fields.len() > LONGEST_SCAN { &fields[..] } else { &[] };
+        let places =
+            hashed.iter().enumerate().rev().map(|(place, (name, _))| (name.clone(), place));
+        Self { places: places.collect(), fields, open }
+    }
+
     #[inline]
     pub fn find(&self, name: &str) -> Option<usize> {
-        self.fields.iter().position(|(field, _)| field == name)
+        if self.places.is_empty() {
+            return self.fields.iter().position(|(field, _)| field == name);
+        }
+        self.places.get(name).copied()
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

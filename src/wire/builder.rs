@@ -1,12 +1,14 @@
 //! Requests put together from their pieces.
 
+use std::sync::LazyLock;
+
 use super::json::{Flaw, Json, Read};
-use crate::eval::{Arguments, Call, Intent, Request, Sender};
+use crate::eval::{Call, Intent, Request, Sender};
 use crate::limits;
 use crate::parts::{self, Disk, Survey};
 use crate::policy::{OpId, Policy, RoleId, ToolId};
 use crate::value::path::{self, Bases};
-use crate::value::{Text, Value};
+use crate::value::{Record, Text, Value};
 
 /// A request in the making. Its op or tool and its role are looked up once, so one that is kept
 /// serves as a handle for any number of requests.
@@ -39,23 +41,11 @@ pub(super) enum Target {
 }
 
 /// The role that a request gives.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Claimed {
-    #[default]
     None,
     Unknown,
     Role(RoleId),
-}
-
-/// All of a request that has been read.
-#[derive(Default)]
-pub(super) struct Pieces {
-    /// Needed only if the target is not declared.
-    pub name: Text,
-    pub role: Claimed,
-    pub cwd: Option<Text>,
-    pub home: Option<Text>,
-    pub sender: Option<Box<Sender>>,
 }
 
 impl Policy {
@@ -116,16 +106,20 @@ impl<'a> RequestBuilder<'a> {
     /// As [`RequestBuilder::build`], asking `disk` what a survey would say.
     pub(crate) fn build_on(self, disk: Option<&mut dyn Disk>) -> Request {
         let groups = |groups: &[String]| groups.iter().map(Value::text).collect();
-        let sender = self
+        let mut request = Request::blank(self.policy);
+        request.sender = self
             .sender
             .map(|(name, all)| Box::new(Sender { name: name.into(), groups: groups(all) }));
-        let (cwd, home) = (self.bases.cwd.map(Text::from), self.bases.home.map(Text::from));
-        let mut pieces = Pieces { name: self.name.into(), role: self.role, cwd, home, sender };
-        let arguments = within_limit(self.arguments.as_bytes()).and_then(|text| {
-            pieces.resolve_bases()?;
-            Json::whole(text, |json| self.target.arguments(self.policy, json, pieces.bases()))
+        let read = within_limit(self.arguments.as_bytes()).and_then(|text| {
+            request.cwd =
+                self.bases.cwd.map(absolute).transpose().map_err(|flaw| flaw.within("cwd"))?;
+            request.home =
+                self.bases.home.map(absolute).transpose().map_err(|flaw| flaw.within("home"))?;
+            Json::whole(text, |json| self.target.read_arguments(self.policy, json, &mut request))
         });
-        pieces.assemble(self.policy, self.target, arguments, disk)
+        request.flaw = read.err().map(|flaw| flaw.0);
+        self.target.complete(self.policy, self.name, self.role, disk, &mut request);
+        request
     }
 }
 
@@ -146,21 +140,55 @@ impl Target {
     }
 
     #[inline]
-    pub fn arguments(
+    pub fn read_arguments(
         self,
         policy: &Policy,
         json: &mut Json<'_>,
-        bases: Bases<'_>,
-    ) -> Read<Arguments> {
-        match self {
-            Self::Op(Some(op)) => json.fields(&policy[op].parameters, "argument", bases),
-            Self::Tool(Some(tool)) => json.fields(&policy[tool].parameters, "argument", bases),
-            _ => json.fields(
-                &crate::value::Record { fields: Vec::new(), open: true },
-                "argument",
-                bases,
-            ),
+        request: &mut Request,
+    ) -> Read<()> {
+        static ANY: LazyLock<Record> = LazyLock::new(|| Record::new(Vec::new(), true));
+        let record = match self {
+            Self::Op(Some(op)) => &policy[op].parameters,
+            Self::Tool(Some(tool)) => &policy[tool].parameters,
+            _ => &*ANY,
+        };
+        let bases = Bases { cwd: request.cwd.as_deref(), home: request.home.as_deref() };
+        json.fields(record, "argument", bases, &mut request.arguments)
+    }
+
+    /// Gives its intent and its role to a request whose arguments have been read. `name` is needed
+    /// only if the target is not declared.
+    #[inline]
+    pub fn complete(
+        self,
+        policy: &Policy,
+        name: &str,
+        role: Claimed,
+        disk: Option<&mut dyn Disk>,
+        request: &mut Request,
+    ) {
+        if request.flaw.is_some() {
+            request.arguments.clear();
         }
+        request.intent = match self {
+            Self::Op(Some(op)) => Intent::Op(op),
+            Self::Op(None) => Intent::UnknownOp(name.into()),
+            Self::Tool(Some(tool)) => {
+                Intent::Call(Call::split(policy, tool, &request.arguments, request.bases()))
+            }
+            Self::Tool(None) => Intent::Call(Call::undeclared(Value::text(name))),
+        };
+        if let (Intent::Call(call), Some(disk)) = (&mut request.intent, disk) {
+            parts::consult(&mut call.parts, disk);
+            call.sure_parts = call.parts.len();
+        }
+        request.role = match (role, self) {
+            (Claimed::Role(role), _) => role,
+            (Claimed::None, Self::Tool(_)) => policy.default_caller(),
+            _ => policy.no_role(),
+        };
+        // A policy that declares no roles has no opinion on who calls.
+        request.unknown_role = matches!(role, Claimed::Unknown) && !policy.roles.is_empty();
     }
 }
 
@@ -168,69 +196,6 @@ impl Claimed {
     #[inline]
     pub fn named(policy: &Policy, name: &str) -> Self {
         policy.find_role(name).map_or(Self::Unknown, Self::Role)
-    }
-}
-
-impl Pieces {
-    #[inline]
-    pub fn bases(&self) -> Bases<'_> {
-        Bases { cwd: self.cwd.as_deref(), home: self.home.as_deref() }
-    }
-
-    /// Puts `cwd` and `home` in their normal form.
-    #[inline]
-    pub fn resolve_bases(&mut self) -> Read<()> {
-        for (name, base) in [("cwd", &mut self.cwd), ("home", &mut self.home)] {
-            if let Some(folder) = base {
-                *folder = absolute(folder).map_err(|flaw| flaw.within(name))?;
-            }
-        }
-        Ok(())
-    }
-
-    #[inline]
-    pub fn assemble(
-        self,
-        policy: &Policy,
-        target: Target,
-        arguments: Read<Arguments>,
-        disk: Option<&mut dyn Disk>,
-    ) -> Request {
-        let (arguments, flaw) = match arguments {
-            Ok(arguments) => (arguments, None),
-            Err(flaw) => (Arguments::new(), Some(flaw.0.into())),
-        };
-        let mut intent = match target {
-            Target::Op(Some(op)) => Intent::Op(op),
-            Target::Op(None) => Intent::UnknownOp(self.name),
-            Target::Tool(Some(tool)) => {
-                Intent::Call(Call::split(policy, tool, &arguments, self.bases()))
-            }
-            Target::Tool(None) => Intent::Call(Call::undeclared(Value::Text(self.name))),
-        };
-        if let (Intent::Call(call), Some(disk)) = (&mut intent, disk) {
-            parts::consult(&mut call.parts, disk);
-            call.sure_parts = call.parts.len();
-        }
-        let role = match (self.role, target) {
-            (Claimed::Role(role), _) => role,
-            (Claimed::None, Target::Tool(_)) => policy.default_caller(),
-            _ => policy.no_role(),
-        };
-        // A policy that declares no roles has no opinion on who calls.
-        let unknown_role = matches!(self.role, Claimed::Unknown) && !policy.roles.is_empty();
-        let Self { sender, cwd, home, .. } = self;
-        Request {
-            policy: policy.id,
-            intent,
-            role,
-            unknown_role,
-            arguments,
-            flaw,
-            sender,
-            cwd,
-            home,
-        }
     }
 }
 

@@ -91,6 +91,7 @@ impl<'p> Decider<'p> {
     }
 
     /// Answers the request that was read last.
+    #[inline]
     pub fn apply(&mut self, request: &Request) -> Answer<'p> {
         let policy = self.policy;
         let applied = policy.apply(&mut self.session, request);

@@ -15,44 +15,44 @@ use crate::value::{Record, Text, Type, Value, duration};
 
 /// Why some JSON is not what was wanted.
 #[derive(Debug)]
-pub(super) struct Flaw(pub String);
+pub(super) struct Flaw(pub Box<str>);
 
 pub(super) type Read<T> = Result<T, Flaw>;
 
 impl From<JiterError> for Flaw {
     #[cold]
     fn from(error: JiterError) -> Self {
-        Self(format!("it is not valid JSON: {error}"))
+        Self::new(format!("it is not valid JSON: {error}"))
     }
 }
 
 impl Flaw {
     #[cold]
     pub fn new(why: impl Into<String>) -> Self {
-        Self(why.into())
+        Self(why.into().into())
     }
 
     #[cold]
     pub fn twice(key: &str) -> Self {
-        Self(format!("the key `{key}` stands twice"))
+        Self::new(format!("the key `{key}` stands twice"))
     }
 
     #[cold]
     pub fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         let hint = closest(name, known).map(|near| format!("; did you mean `{near}`?"));
-        Self(format!("there is no {what} `{name}`{}", hint.unwrap_or_default()))
+        Self::new(format!("there is no {what} `{name}`{}", hint.unwrap_or_default()))
     }
 
     #[cold]
     pub fn within(self, name: &str) -> Self {
-        Self(format!("`{name}`: {}", self.0))
+        Self::new(format!("`{name}`: {}", self.0))
     }
 }
 
 /// Whether `text` is one JSON value within the limit of nesting, with no key twice in any object.
 #[cfg(feature = "cli")]
 pub(crate) fn well_formed(text: &[u8]) -> Result<(), String> {
-    Json::whole(text, |json| json.skip().map(drop)).map_err(|flaw| flaw.0)
+    Json::whole(text, |json| json.skip().map(drop)).map_err(|flaw| flaw.0.into())
 }
 
 /// A place in a JSON text.
@@ -165,6 +165,17 @@ impl<'j> Json<'j> {
         Ok(self.tokens.slice_to_current(start))
     }
 
+    /// Tries `read`. If that fails, the value is only checked to be JSON, and its text is given.
+    #[inline]
+    pub fn attempt(&mut self, read: impl FnOnce(&mut Self) -> Read<()>) -> Read<Option<&'j [u8]>> {
+        let before = self.clone();
+        if read(self).is_ok() {
+            return Ok(None);
+        }
+        *self = before;
+        self.skip().map(Some)
+    }
+
     /// Text, or `None` for `null`.
     #[inline]
     pub fn text(&mut self) -> Read<Option<&str>> {
@@ -175,11 +186,22 @@ impl<'j> Json<'j> {
         }
     }
 
-    /// The fields of an object, in the order of `record`.
+    /// Makes `values` the fields of an object, in the order of `record`.
     #[inline]
-    pub fn fields(&mut self, record: &Record, what: &str, bases: Bases<'_>) -> Read<Arguments> {
+    pub fn fields(
+        &mut self,
+        record: &Record,
+        what: &str,
+        bases: Bases<'_>,
+        values: &mut Arguments,
+    ) -> Read<()> {
         // `Unknown` marks a field that has not been given yet.
-        let mut values: Arguments = record.fields.iter().map(|_| Value::Unknown).collect();
+        *values = match record.fields.len() {
+            few @ ..=4 => Arguments::from_buf_and_len([const { Value::Unknown }; 4], few),
+            many => Arguments::from_elem(Value::Unknown, many),
+        };
+        let values = values.as_mut_slice();
+        let mut missing = values.len();
         let mut others = Keys::default();
         let find = |key: &str| match record.find(key) {
             None if !record.open => Err(Flaw::unknown(what, key, record.names())),
@@ -195,10 +217,13 @@ impl<'j> Json<'j> {
             if !values[place].is_unknown() {
                 return Err(Flaw::twice(name));
             }
-            values[place] = json.value(ty, bases).map_err(|flaw| flaw.within(name))?;
-            Ok(())
+            missing -= 1;
+            json.value_into(&mut values[place], ty, bases).map_err(|flaw| flaw.within(name))
         })?;
         others.distinct()?;
+        if missing == 0 {
+            return Ok(());
+        }
         for (value, (name, ty)) in values.iter_mut().zip(&record.fields) {
             match value {
                 Value::Unknown if ty.is_optional() => *value = Value::None,
@@ -206,30 +231,52 @@ impl<'j> Json<'j> {
                 _ => {}
             }
         }
-        Ok(values)
+        Ok(())
+    }
+
+    /// As [`Json::value`]. The commonest values go straight to their place, which spares a copy.
+    #[inline]
+    pub fn value_into(&mut self, place: &mut Value, ty: &Type, bases: Bases<'_>) -> Read<()> {
+        let peek = self.tokens.peek()?;
+        match (ty.present(), peek) {
+            (Type::Text, Peek::String) => *place = Value::text(self.tokens.known_str()?),
+            (Type::Path, Peek::String) => {
+                *place =
+                    Value::Text(path::resolve(self.tokens.known_str()?, bases).map_err(Flaw::new)?);
+            }
+            (Type::Enum(values), Peek::String) => {
+                let name = self.tokens.known_str()?;
+                *place = Value::Enum(
+                    values
+                        .find(name)
+                        .ok_or_else(|| Flaw::unknown(&values.name, name, values.names()))?,
+                );
+            }
+            // What is no plain integer is left unread.
+            (Type::Int | Type::Decimal, _)
+                if peek.is_num()
+                    && let Ok(NumberInt::Int(n)) = self.tokens.known_int(peek) =>
+            {
+                *place = Value::Int(n);
+            }
+            _ => *place = self.rarer_value(peek, ty, bases)?,
+        }
+        Ok(())
     }
 
     pub fn value(&mut self, ty: &Type, bases: Bases<'_>) -> Read<Value> {
-        let peek = self.tokens.peek()?;
+        let mut value = Value::None;
+        self.value_into(&mut value, ty, bases).map(|()| value)
+    }
+
+    fn rarer_value(&mut self, peek: Peek, ty: &Type, bases: Bases<'_>) -> Read<Value> {
         Ok(match (ty.present(), peek) {
             (_, Peek::Null) if ty.is_optional() => {
                 self.tokens.known_null().map(|()| Value::None)?
             }
-            (Type::Text, Peek::String) => Value::text(self.tokens.known_str()?),
-            (Type::Path, Peek::String) => {
-                Value::Text(path::resolve(self.tokens.known_str()?, bases).map_err(Flaw::new)?)
-            }
             (Type::Bool, Peek::True | Peek::False) => Value::Bool(self.tokens.known_bool(peek)?),
             (Type::Int | Type::Decimal, _) if peek.is_num() => {
                 self.number(peek, *ty.present() == Type::Int)?
-            }
-            (Type::Enum(values), Peek::String) => {
-                let name = self.tokens.known_str()?;
-                Value::Enum(
-                    values
-                        .find(name)
-                        .ok_or_else(|| Flaw::unknown(&values.name, name, values.names()))?,
-                )
             }
             (Type::Duration, Peek::String) => Value::Duration(
                 duration::parse(self.tokens.known_str()?)
@@ -249,7 +296,9 @@ impl<'j> Json<'j> {
                 Value::List(items.into_iter().collect())
             }
             (Type::Record(record), Peek::Object) => {
-                Value::List(self.fields(record, "field", bases)?.into_iter().collect())
+                let mut values = Arguments::new();
+                self.fields(record, "field", bases, &mut values)?;
+                Value::List(values.into_iter().collect())
             }
             (Type::Json, _) => Value::Json(Arc::new(self.deserialize()?)),
             (wanted, _) => return Err(Flaw::new(format!("it must be of type `{wanted}`"))),
@@ -261,13 +310,7 @@ impl<'j> Json<'j> {
         serde_json::from_slice(self.skip()?).map_err(|error| Flaw::new(error.to_string()))
     }
 
-    #[inline]
     fn number(&mut self, peek: Peek, whole: bool) -> Read<Value> {
-        let before = self.tokens.clone();
-        if let Ok(NumberInt::Int(n)) = self.tokens.known_int(peek) {
-            return Ok(Value::Int(n));
-        }
-        self.tokens = before;
         let text = String::from_utf8_lossy(self.tokens.known_number_bytes(peek)?);
         let number = exact(&text)
             .ok_or_else(|| Flaw::new("the number is too large, or too fine, to be exact"))?;

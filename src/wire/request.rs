@@ -1,6 +1,6 @@
 //! A whole request as one JSON object.
 
-use super::builder::{Claimed, Pieces, Target, absolute, within_limit};
+use super::builder::{Claimed, Target, absolute, within_limit};
 use super::json::{Flaw, Json, Read};
 use super::session::read_session;
 use crate::eval::{Request, Sender, Session};
@@ -60,31 +60,36 @@ pub(super) fn read_request(
     defaults: Bases<'_>,
     session: Option<&mut Session>,
 ) -> Request {
-    let reading = Reading {
+    let mut request = Request::blank(policy);
+    let mut reading = Reading {
         policy,
         session,
-        pieces: Pieces::default(),
+        request: &mut request,
         target: None,
+        name: Text::const_new(""),
+        role: Claimed::None,
         survey: None,
-        put_off: [None; 2],
     };
-    reading.all(text, defaults).unwrap_or_else(|flaw| Request::unreadable(policy, flaw.0))
+    if let Err(flaw) = reading.all(text, defaults) {
+        request = Request::unreadable(policy, flaw.0);
+    }
+    request
 }
 
+/// A request is large, so it is filled in where it stands.
 struct Reading<'a> {
     policy: &'a Policy,
     session: Option<&'a mut Session>,
-    pieces: Pieces,
+    request: &'a mut Request,
     target: Option<Target>,
+    /// Of a target that is not declared.
+    name: Text,
+    role: Claimed,
     survey: Option<Box<Survey>>,
-    /// The arguments and the session, if they could not be read where they stood. What they need,
-    /// such as the tool or `cwd`, may come after them.
-    put_off: [Option<&'a [u8]>; 2],
 }
 
-impl<'a> Reading<'a> {
-    #[inline]
-    fn all(mut self, text: &'a [u8], defaults: Bases<'_>) -> Read<Request> {
+impl Reading<'_> {
+    fn all(&mut self, text: &[u8], defaults: Bases<'_>) -> Read<()> {
         let mut seen = 0_u16;
         let find = |name: &str| {
             let known = KEYS.iter().find(|(other, _)| *other == name);
@@ -94,72 +99,51 @@ impl<'a> Reading<'a> {
             seen |= 1 << *key as u16;
             if is_new { Ok(*key) } else { Err(Flaw::twice(name)) }
         };
-        let mut arguments = None;
+        // What the arguments and the session need, such as the tool or `cwd`, may come after them.
+        let (mut late_arguments, mut late_session) = (Some(&b"null"[..]), None);
         Json::whole(within_limit(text)?, |json| {
             json.object(find, |json, key| {
                 let read = match key {
-                    Key::Args => self.attempt(json, 0, |it, json| match it.target {
-                        Some(target) => target.arguments(it.policy, json, it.pieces.bases()),
-                        None => Err(Flaw(String::new())),
-                    }),
-                    Key::Session => self.attempt(json, 1, Self::read_session).map(|_| None),
-                    _ => self.entry(json, key).map(|()| None),
+                    Key::Args => json
+                        .attempt(|json| self.read_arguments(json))
+                        .map(|text| late_arguments = text),
+                    Key::Session => {
+                        json.attempt(|json| self.read_session(json)).map(|text| late_session = text)
+                    }
+                    _ => self.entry(json, key),
                 };
-                if let Some(read) = read.map_err(|flaw| flaw.within(KEYS[key as usize].0))? {
-                    arguments = Some(read);
-                }
-                Ok(())
+                read.map_err(|flaw| flaw.within(KEYS[key as usize].0))
             })
         })?;
         let target = self.target.ok_or_else(|| Flaw::new("a request names an `op` or a `tool`"))?;
         for (base, default) in
-            [(&mut self.pieces.cwd, defaults.cwd), (&mut self.pieces.home, defaults.home)]
+            [(&mut self.request.cwd, defaults.cwd), (&mut self.request.home, defaults.home)]
         {
-            if base.is_none() {
-                *base = default.map(Text::from);
+            if let (None, Some(folder)) = (&base, default) {
+                *base = Some(folder.into());
             }
         }
-        if let Some(text) = self.put_off[1] {
+        if let Some(text) = late_session {
             self.read_session(&mut Json::new(text)).map_err(|flaw| flaw.within("session"))?;
         }
-        let read_late = || {
-            target.arguments(
-                self.policy,
-                &mut Json::new(self.put_off[0].unwrap_or(b"null")),
-                self.pieces.bases(),
-            )
-        };
-        let arguments = arguments.map_or_else(read_late, Ok);
+        if let Some(text) = late_arguments {
+            self.request.flaw = self.read_arguments(&mut Json::new(text)).err().map(|flaw| flaw.0);
+        }
         let mut survey = self.survey.as_deref();
-        Ok(self.pieces.assemble(
-            self.policy,
-            target,
-            arguments,
-            survey.as_mut().map(|it| it as &mut dyn Disk),
-        ))
+        let disk = survey.as_mut().map(|survey| survey as &mut dyn Disk);
+        target.complete(self.policy, &self.name, self.role, disk, self.request);
+        Ok(())
     }
 
-    /// Tries `read`. If that fails, the value is only checked to be JSON, and put off.
-    #[inline]
-    fn attempt<T>(
-        &mut self,
-        json: &mut Json<'a>,
-        place: usize,
-        read: impl FnOnce(&mut Self, &mut Json<'a>) -> Read<T>,
-    ) -> Read<Option<T>> {
-        let before = json.clone();
-        let value = read(self, json).ok();
-        if value.is_none() {
-            *json = before;
-            self.put_off[place] = Some(json.skip()?);
-        }
-        Ok(value)
+    fn read_arguments(&mut self, json: &mut Json<'_>) -> Read<()> {
+        let target = self.target.ok_or_else(|| Flaw::new(""))?;
+        target.read_arguments(self.policy, json, self.request)
     }
 
     fn read_session(&mut self, json: &mut Json<'_>) -> Read<()> {
         let session =
             self.session.as_deref_mut().ok_or_else(|| Flaw::new("this request can't carry one"))?;
-        read_session(self.policy, json, self.pieces.bases(), session)
+        read_session(self.policy, json, self.request.bases(), session)
     }
 
     #[inline]
@@ -176,19 +160,19 @@ impl<'a> Reading<'a> {
                     return Err(Flaw::new("a request names an `op` or a `tool`, and not both"));
                 }
                 if !target.is_declared() {
-                    self.pieces.name = name.into();
+                    self.name = name.into();
                 }
             }
             Key::Role => {
-                self.pieces.role =
+                self.role =
                     json.text()?.map_or(Claimed::None, |name| Claimed::named(self.policy, name))
             }
-            Key::Cwd => self.pieces.cwd = json.text()?.map(absolute).transpose()?,
-            Key::Home => self.pieces.home = json.text()?.map(absolute).transpose()?,
+            Key::Cwd => self.request.cwd = json.text()?.map(absolute).transpose()?,
+            Key::Home => self.request.home = json.text()?.map(absolute).transpose()?,
             Key::Sender => {
                 let GivenSender { name, groups } =
                     json.deserialize::<Option<_>>()?.unwrap_or_default();
-                self.pieces.sender = Some(Box::new(Sender {
+                self.request.sender = Some(Box::new(Sender {
                     name,
                     groups: groups.into_iter().map(Value::Text).collect(),
                 }));

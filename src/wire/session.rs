@@ -15,7 +15,7 @@ use crate::value::{Text, Type, Typed, Value};
 /// Why some text is not a session of a policy.
 #[derive(Debug, thiserror::Error)]
 #[error("the session is not valid: {0}")]
-pub struct InvalidSession(String);
+pub struct InvalidSession(Box<str>);
 
 /// What a key of the object stands for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -152,9 +152,7 @@ fn read_entry(
     match key {
         Key::Var(id) => {
             let var = &policy[id];
-            session.vars[id.index()] =
-                json.value(&var.ty, bases).map_err(|flaw| flaw.within(&var.name))?;
-            Ok(())
+            json.value_into(&mut session.vars[id.index()], &var.ty, bases).map_err(|flaw| flaw.within(&var.name))
         }
         _ => read_engine_entry(policy, json, key, bases, session),
     }
