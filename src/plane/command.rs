@@ -9,6 +9,7 @@ use super::{
     Boundary, Call, Checkpoint, Entry, Fate, Filter, Gated, Head, Json, Measure, NewSession, Op,
     Page, Principal, Question, Selector, Sent, Status, Used, Witness, pinned,
 };
+use crate::check::Remedy;
 use crate::policy::{Landing, Policy};
 
 /// One request. The method of the same name on `Service` or `Loop` says what each does.
@@ -29,6 +30,8 @@ pub enum Command {
     Send { session: String, op: Op },
     /// Send an op to each selected session.
     Broadcast { selector: Selector, op: Op, dry_run: bool },
+    /// Find the ops after which a refused one would pass.
+    Remedy { session: String, op: Op },
     /// Say what became of an op. It waits while the op is only accepted.
     Fate { session: String, op: String },
     /// Give a checkpoint, or without an `id` the one that the session was forked from.
@@ -80,6 +83,8 @@ pub enum Reply {
     Sent(Box<Sent>),
     /// To `Broadcast`.
     Broadcast(Vec<Sent>),
+    /// To `Remedy`.
+    Remedy(Option<Remedy>),
     /// To `Fate`.
     Fate(Fate),
     /// To `Checkpoint`.
@@ -142,6 +147,7 @@ impl Command {
                 | Self::Inbox { .. }
                 | Self::Log(_)
                 | Self::Entries { .. }
+                | Self::Remedy { .. }
                 | Self::Head
         )
     }

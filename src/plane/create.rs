@@ -129,7 +129,7 @@ impl Work<'_> {
             stored_due: None,
             changed: true,
         };
-        live.identify();
+        live.identify(self.plane);
         live.note_state();
         Ok(live)
     }
@@ -139,7 +139,7 @@ impl Work<'_> {
             (parent.body.has_children, parent.changed) = (true, true);
         }
         let Body { labels, own_files, folder, ancestors, state, .. } = &live.body;
-        let id = live.id.clone();
+        let (id, own_files) = (live.id.clone(), [&own_files[..], &self.plane.store_files].concat());
         let mut draft = Draft::new(Event::Created, &id, format!("started in {state}"));
         draft.trigger = json!({
             "lane": live.lane, "wave": live.wave, "labels": labels, "parent": ancestors.last(),
@@ -175,9 +175,9 @@ impl Work<'_> {
         parent: Option<&Live>,
         heir_of: Option<&Live>,
     ) -> Result<Body, Error> {
-        let from_parent = |field: fn(&Body) -> &Vec<String>, own: &[&[String]]| {
+        let from_parent = |field: fn(&Body) -> &Vec<String>, own: &[String]| {
             let mut all = parent.map(|parent| field(&parent.body).clone()).unwrap_or_default();
-            for item in own.iter().copied().flatten() {
+            for item in own {
                 if !all.contains(item) {
                     all.push(item.clone());
                 }
@@ -195,12 +195,9 @@ impl Work<'_> {
         };
         let parent_id = Vec::from_iter(parent.map(|parent| parent.id.clone()));
         let body = Body {
-            ancestors: from_parent(|body| &body.ancestors, &[&parent_id]),
-            labels: from_parent(|body| &body.labels, &[&new.labels]),
-            own_files: from_parent(
-                |body| &body.own_files,
-                &[&new.own_files, &self.plane.store_files],
-            ),
+            ancestors: from_parent(|body| &body.ancestors, &parent_id),
+            labels: from_parent(|body| &body.labels, &new.labels),
+            own_files: from_parent(|body| &body.own_files, &new.own_files),
             folder: heir_of.map_or(&new.root, |parent| &parent.body.folder).clone(),
             created: self.now,
             at: self.now,

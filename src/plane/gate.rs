@@ -252,7 +252,6 @@ impl Work<'_> {
         approval: Option<usize>,
     ) -> Result<Gated, Error> {
         let pinned = Arc::clone(&self.sessions[place].pinned);
-        let ancestors = self.ancestors(place)?;
         let live = &self.sessions[place];
         let (Ok(policy), Some(before)) = (&pinned.policy, &live.session) else {
             return Ok(Gated::new(Ruling::of_broken(live)));
@@ -271,22 +270,18 @@ impl Work<'_> {
             draft.action = "judged again".to_owned();
             return self.settle(place, draft, judged);
         }
-        let own = (!call.cost.is_zero()).then_some(place);
-        let mut budgets =
-            ancestors.into_iter().chain(own).filter(|_| judged.verdict != Verdict::Fail);
-        let spent = budgets.find_map(|budget| self.sessions[budget].spent(call.cost));
-        let goes_ahead = decision.verdict() == Verdict::Pass && spent.is_none();
         let free_at =
             live.body.last_call.zip(live.gap()).map(|(last, gap)| last.saturating_add(gap));
-        if goes_ahead && free_at.is_some_and(|free_at| free_at > live.body.at) {
+        let is_early = free_at.is_some_and(|free_at| free_at > live.body.at);
+        let spent =
+            if judged.verdict == Verdict::Fail { None } else { self.spent(place, call.cost)? };
+        let goes_ahead = decision.verdict() == Verdict::Pass && spent.is_none();
+        if goes_ahead && is_early {
             let ruling = Ruling::refusal("THROTTLED", "the session's calls are being spaced out");
             return self.delay(place, call, ruling, free_at);
         }
-        let mut used = Used { questions: lifted.into(), ..Used::default() };
         if let Some(at) = approval {
             draft.trigger["approved_by"] = self.close(place, at).answered_by().into();
-        } else if judged.verdict != Verdict::Review {
-            used.questions = 0;
         }
         if let Some(ruling) = spent {
             return self.settle(place, call.draft(&ruling, "refused"), ruling);
@@ -294,23 +289,20 @@ impl Work<'_> {
         if decision.verdict() == Verdict::Review && call.review == Review::Inbox {
             return self.ask(place, call, draft, judged);
         }
-        let mut ruling = judged;
-        if goes_ahead && approval.is_some() {
-            draft.alternatives.push(format!("{} without the approval", ruling.verdict));
-            draft.verdict = Some(Verdict::Pass);
-            ruling = Ruling { rule: ruling.rule, ..Ruling::pass() };
-        }
-        draft.action = match ruling.verdict {
-            Verdict::Pass => "let through",
-            Verdict::Review if goes_ahead => "left to the host to ask",
-            Verdict::Review => "not let through",
-            Verdict::Fail => "refused",
-        }
-        .to_owned();
+        let was_asked = approval.is_some() || (goes_ahead && judged.verdict == Verdict::Review);
+        let ruling = conclude(&mut draft, judged, goes_ahead, approval.is_some());
         self.sessions[place].session = Some(after);
         let gated = self.settle(place, draft, ruling)?;
+        let used = Used { questions: was_asked.into(), ..Used::default() };
         self.count(place, goes_ahead.then_some(call), used)?;
         Ok(gated)
+    }
+
+    /// The refusal of a call that an ancestor's budget, or with its cost its own, can't cover.
+    fn spent(&mut self, place: usize, cost: Decimal) -> Result<Option<Ruling>, Error> {
+        let mut budgets =
+            self.ancestors(place)?.into_iter().chain((!cost.is_zero()).then_some(place));
+        Ok(budgets.find_map(|budget| self.sessions[budget].spent(cost)))
     }
 
     /// Counts what a judged call has used: the call itself only if it went ahead.
@@ -351,4 +343,21 @@ impl Work<'_> {
         let record = Some(self.sessions[place].records.unsigned_abs());
         Ok(Gated { record, call, ..Gated::new(ruling) })
     }
+}
+
+/// The last word on a call that the policy has `judged`, which also goes into its record.
+fn conclude(draft: &mut Draft<'_>, judged: Ruling, goes_ahead: bool, approved: bool) -> Ruling {
+    let mut ruling = judged;
+    if goes_ahead && approved {
+        draft.alternatives.push(format!("{} without the approval", ruling.verdict));
+        draft.verdict = Some(Verdict::Pass);
+        ruling = Ruling { rule: ruling.rule, ..Ruling::pass() };
+    }
+    draft.action = String::from(match ruling.verdict {
+        Verdict::Pass => "let through",
+        Verdict::Review if goes_ahead => "left to the host to ask",
+        Verdict::Review => "not let through",
+        Verdict::Fail => "refused",
+    });
+    ruling
 }

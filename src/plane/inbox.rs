@@ -288,7 +288,7 @@ impl Work<'_> {
     fn dismiss(&mut self, place: usize, at: usize, why: &str) -> Result<(), Error> {
         let asked = self.close(place, at);
         let mut draft = Draft::new(Event::Voided, &asked.tool, format!("left the inbox: {why}"));
-        draft.id = Some(asked.id.clone());
+        (draft.id, draft.by_engine) = (Some(asked.id.clone()), true);
         self.record(place, draft)
     }
 

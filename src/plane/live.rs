@@ -116,7 +116,7 @@ impl Live {
         let stored_due = Some(due);
         let mut live =
             Self { id, lane, wave, records, body, pinned, session, stored_due, changed: false };
-        live.identify();
+        live.identify(plane);
         live.advance(now);
         Ok(live)
     }
@@ -142,14 +142,14 @@ impl Live {
         })
     }
 
-    pub fn identify(&mut self) {
+    pub fn identify(&mut self, plane: &Plane) {
         if let Some(session) = &mut self.session {
             session.identify(Identity {
                 id: self.id.clone(),
                 lane: self.lane.clone(),
                 wave: self.wave.clone(),
                 labels: self.body.labels.clone(),
-                own_files: self.body.own_files.clone(),
+                own_files: [&self.body.own_files[..], &plane.store_files].concat(),
                 root: self.body.folder.clone(),
             });
         }

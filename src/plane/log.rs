@@ -78,7 +78,7 @@ impl Work<'_> {
         if let Some(id) = &filter.session {
             let place = self.known(id)?;
             self.by.must(Need::Observe, &self.sessions[place])?;
-            watched = Some(place);
+            watched = Some(self.sessions[place].records);
         }
         let after = match filter.after {
             back if back < 0 => (self.rows.last_cursor()? + back).max(0),
@@ -94,11 +94,8 @@ impl Work<'_> {
             }
         }
         if page.records.is_empty() && !page.more {
-            let until = self.now + SWEEP_MILLIS;
-            self.wait = Some(match watched {
-                Some(place) => Wait::Session { place, until: Some(until) },
-                None => Wait::Log { cursor, until },
-            });
+            let (session, seen) = (filter.session.clone(), watched.unwrap_or(cursor));
+            self.wait = Some(Wait::Log { session, seen, until: self.now + SWEEP_MILLIS });
         }
         Ok(page)
     }

@@ -3,6 +3,7 @@
 //! It reads no clock and never blocks. To a caller who must wait it gives a [`Watch`]. A command
 //! writes nothing until it has succeeded, so any number of them can share a transaction.
 
+mod accept;
 mod boundary;
 mod broadcast;
 mod checkpoint;
@@ -110,6 +111,7 @@ impl Work<'_> {
             Command::Broadcast { selector, op, .. } => {
                 Reply::Broadcast(self.broadcast(selector, op)?)
             }
+            Command::Remedy { session, op } => Reply::Remedy(self.remedy(session, op)?),
             Command::Fate { session, op } => Reply::Fate(self.await_fate(session, op)?),
             Command::Checkpoint { session, id } => {
                 Reply::Checkpoint(self.checkpoint(session, id.as_deref())?)

@@ -197,7 +197,7 @@ impl Work<'_> {
         let id = op_id(queued.number);
         self.put_item(Some(place), UNDELIVERED, &id, Some(String::new()));
         let mut draft = Draft::new(Event::Undelivered, &queued.op, format!("not applied: {why}"));
-        draft.id = Some(id);
+        (draft.id, draft.by_engine) = (Some(id), self.sessions[place].has_ended());
         self.record(place, draft)
     }
 }

@@ -225,7 +225,6 @@ impl<'a> Draft<'a> {
             self.rules.extend(clause.map(|(clause, position)| format!("{clause} ({position})")));
             self.rules.push(explanation.message.clone());
         }
-        self.alternatives.extend(ruling.remedy.clone());
         self
     }
 

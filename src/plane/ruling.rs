@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Error;
 use super::live::{Live, is_default};
+use crate::check::Remedy;
 use crate::diagnostic::printable;
 use crate::eval::{Decision, Explanation, Request, Session};
 use crate::policy::{Policy, Verdict};
@@ -33,7 +34,7 @@ pub struct Ruling {
     pub explanation: Option<Box<Explanation>>,
     /// What would get a refused op accepted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub remedy: Option<String>,
+    pub remedy: Option<Remedy>,
 }
 
 impl Ruling {
@@ -124,8 +125,8 @@ impl fmt::Display for Ruling {
         if let Some(explanation) = &self.explanation {
             write!(f, ": {explanation}")?;
         }
-        if let Some(remedy) = &self.remedy {
-            write!(f, "\n  try  {}", printable(remedy))?;
+        if let Some(remedy @ Remedy::Found { .. }) = &self.remedy {
+            write!(f, "\n  after {}, it would pass", printable(&remedy.to_string()))?;
         }
         Ok(())
     }

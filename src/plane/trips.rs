@@ -17,10 +17,7 @@ impl Work<'_> {
     /// Does what time alone has brought about since the session was stored.
     pub(super) fn catch_up(&mut self, place: usize) -> Result<(), Error> {
         let live = &mut self.sessions[place];
-        if live.stored_due.flatten().is_none_or(|due| due > self.now) {
-            return Ok(());
-        }
-        (live.stored_due, live.changed) = (Some(None), true);
+        live.changed |= live.stored_due.flatten().is_some_and(|due| due <= self.now);
         self.expire_calls(place)?;
         self.run_trips(place)
     }

@@ -34,7 +34,7 @@ struct Item {
 /// Why a reply is not final.
 pub(super) enum Wait {
     Session { place: usize, until: Option<i64> },
-    Log { cursor: i64, until: i64 },
+    Log { session: Option<String>, seen: i64, until: i64 },
 }
 
 impl<'a> Work<'a> {
@@ -148,8 +148,8 @@ impl<'a> Work<'a> {
 
     pub fn watch(&self) -> Option<Watch> {
         Some(match *self.wait.as_ref().filter(|_| self.patient)? {
-            Wait::Log { cursor, until } => {
-                Watch { session: None, seen: cursor, until: Some(timestamp(until)) }
+            Wait::Log { ref session, seen, until } => {
+                Watch { session: session.clone(), seen, until: Some(timestamp(until)) }
             }
             Wait::Session { place, until } => {
                 let live = &self.sessions[place];

@@ -131,13 +131,34 @@ impl Service {
 
     /// Sends an op. Accepted is not applied: [`Service::fate`] waits for that.
     pub fn send(&self, session: &str, op: Op) -> Result<Sent, Error> {
-        reply!(Sent, self.now(Command::Send { session: session.to_owned(), op })).map(|sent| *sent)
+        let command = Command::Send { session: session.to_owned(), op: op.clone() };
+        let mut sent = *reply!(Sent, self.now(command))?;
+        self.advise([&mut sent], &op);
+        Ok(sent)
+    }
+
+    /// Adds remedies to the first few refusals that the policy gave. One that can't be had is no
+    /// cause to withhold the answer.
+    fn advise<'a>(&self, answers: impl IntoIterator<Item = &'a mut Sent>, op: &Op) {
+        const MOST: usize = 10;
+        let has_clause = |sent: &&mut Sent| {
+            sent.ruling.explanation.as_ref().is_some_and(|why| why.clause.is_some())
+        };
+        for sent in answers.into_iter().filter(has_clause).take(MOST) {
+            let command = Command::Remedy { session: sent.session.clone(), op: op.clone() };
+            if let Ok(Reply::Remedy(remedy)) = self.now(command) {
+                sent.ruling.remedy = remedy;
+            }
+        }
     }
 
     /// Sends an op to each selected session that has not ended, in one transaction. An empty
     /// selector is refused. A `dry_run` gives the same answers and changes nothing.
     pub fn broadcast(&self, selector: Selector, op: Op, dry_run: bool) -> Result<Vec<Sent>, Error> {
-        reply!(Broadcast, self.now(Command::Broadcast { selector, op, dry_run }))
+        let command = Command::Broadcast { selector, op: op.clone(), dry_run };
+        let mut answers = reply!(Broadcast, self.now(command))?;
+        self.advise(&mut answers, &op);
+        Ok(answers)
     }
 
     /// What became of an accepted op, waiting up to `patience` for its witness.
