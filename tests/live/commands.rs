@@ -86,7 +86,7 @@ fn an_agents_text_cannot_move_the_terminal() {
 #[test]
 fn the_log_is_listed_verified_and_replayed() {
     let (world, agent) = World::with_session();
-    [40, 5000].map(|amount| gate(&agent, refund(amount)));
+    assert_eq!([40, 5000].map(|amount| gate(&agent, refund(amount))), ["pass", "fail HUGE"]);
     assert_eq!(
         expect(&world, "log s --verdict fail --since 1h", 0, "HUGE refund").lines().count(),
         1
