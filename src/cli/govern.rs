@@ -1,6 +1,6 @@
 //! `opgate govern`.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -131,8 +131,14 @@ fn policy(global: &Global) -> Result<Policy, Failure> {
 }
 
 fn read(file: &Path) -> Result<String, Failure> {
-    let file = if file == Path::new("-") { Path::new("/dev/stdin") } else { file };
-    Ok(project::read_text(file, limits::REQUEST_BYTES)?)
+    if file != Path::new("-") {
+        return Ok(project::read_text(file, limits::REQUEST_BYTES)?);
+    }
+    let text = io::read_to_string(io::stdin().take(limits::REQUEST_BYTES as u64 + 1))?;
+    if text.len() > limits::REQUEST_BYTES {
+        return Err(format!("the input is over {} MiB", limits::REQUEST_BYTES >> 20).into());
+    }
+    Ok(text)
 }
 
 fn show(out: &mut impl Write, report: &Report) -> io::Result<()> {
@@ -169,8 +175,7 @@ fn show(out: &mut impl Write, report: &Report) -> io::Result<()> {
         }
     }
     if let Some(approval) = &report.approval {
-        let reason = approval.reason.as_deref().unwrap_or("approved");
-        line("inbox", if report.status == Status::NeedsReview { "not answered" } else { reason })?;
+        line("inbox", approval.reason.as_deref().unwrap_or("approved"))?;
     }
     if let Some(TargetOutput::NeedsReview(stop) | TargetOutput::Blocked(stop)) =
         &report.target_output

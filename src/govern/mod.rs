@@ -105,18 +105,16 @@ impl Pipeline<'_> {
             Value::Object(members) => Some(members),
             _ => None,
         });
-        // The call outlasts the wait, so that running out of time is not taken for a refusal.
-        let lasts =
-            self.patience.map(|patience| patience.saturating_mul(2).max(Duration::from_secs(60)));
+        let millis = |patience: Duration| patience.as_millis().try_into().unwrap_or(u32::MAX);
         Call {
             review: if self.patience.is_some() { Review::Inbox } else { Review::Report },
-            expires_ms: lasts.map(|lasts| lasts.as_millis().try_into().unwrap_or(u32::MAX)),
+            expires_ms: self.patience.map(millis),
             cwd: self.session.workspace.clone(),
             ..Call::new(TOOL, Value::Object(members.flatten().collect()))
         }
     }
 
-    /// The answer at the end of the wait, if `first` began one.
+    /// What ended the wait in the inbox, if `first` began one and it was not left unanswered.
     fn wait(&self, agent: &Loop, call: Call, first: &Gated) -> Result<Option<Gated>, Error> {
         let (Some(patience), Some(id)) = (self.patience, &first.call) else { return Ok(None) };
         (self.on_waiting)(agent.id(), id);
@@ -125,8 +123,11 @@ impl Pipeline<'_> {
         loop {
             seen = Some(agent.service().watch(agent.id(), seen, GLANCE)?.records);
             let gated = agent.poll(call.clone())?;
-            if !gated.waiting || start.elapsed() >= patience || self.is_interrupted() {
-                return Ok(Some(gated));
+            if !gated.waiting {
+                let has_expired = gated.ruling.reason.as_deref() == Some("APPROVAL_EXPIRED");
+                return Ok((!has_expired).then_some(gated));
+            } else if start.elapsed() >= patience || self.is_interrupted() {
+                return Ok(None);
             }
         }
     }

@@ -19,7 +19,7 @@ pub(crate) struct Report {
     pub workflow_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope_validation: Option<Validation>,
-    /// The answer after a wait in the inbox.
+    /// What ended a wait in the inbox.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval: Option<Ruling>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -132,7 +132,6 @@ impl Status {
         match answer.ruling.verdict {
             Verdict::Pass => Self::Ok,
             Verdict::Review => Self::NeedsReview,
-            Verdict::Fail if answer.waiting && answer.call.is_some() => Self::NeedsReview,
             Verdict::Fail => Self::Blocked,
         }
     }

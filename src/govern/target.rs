@@ -43,7 +43,7 @@ pub(super) fn run(
     let is_read = || reader.as_ref().is_none_or(thread::JoinHandle::is_finished);
     let status = watch(pipeline, agent, &mut child, is_read).map_err(|why| {
         // A command that can't be watched can't be stopped by an op, so it doesn't go on.
-        let _ = kill_with_descendants(&mut child);
+        let _ = kill(&mut child);
         failed(&why)
     })?;
 
@@ -72,13 +72,24 @@ fn watch(
         }
         let boundary = agent.boundary(Landing::Immediate, Duration::ZERO)?;
         if matches!(boundary.mark, Mark::Aborts | Mark::Final) {
-            kill_with_descendants(child)?;
+            if !kill(child)? {
+                return Err("it has exited, and left a process that holds its output open".into());
+            }
             let mut aborts = boundary.ops.iter().filter(|op| op.entered == boundary.mark);
             aborts.try_for_each(|op| agent.witness(&op.id))?;
             return Err(format!("killed, because its session is {}", boundary.state).into());
         }
         thread::sleep((start.elapsed() / 4).min(LONGEST_PAUSE));
     }
+}
+
+/// Says whether there was a command to kill. The id of one that has exited may be another's by now.
+fn kill(child: &mut Child) -> io::Result<bool> {
+    let is_running = child.try_wait()?.is_none();
+    if is_running {
+        kill_with_descendants(child)?;
+    }
+    Ok(is_running)
 }
 
 /// The start of what comes through `pipe`, and whether there was more.

@@ -167,7 +167,8 @@ impl Scorer {
 
     fn every_clause_reads(&self, description: &str) -> bool {
         let conjunctions = &self.settings.scope.action.conjunctions;
-        description.split([',', ';']).all(|part| {
+        let sentences = description.split(". ");
+        sentences.flat_map(|sentence| sentence.split([',', ';', '\n', '&', '|'])).all(|part| {
             let words: Vec<_> = Words { rest: part }.collect();
             words.split(|word| is_among(word, conjunctions)).all(|clause| {
                 let mut reads = clause.is_empty();

@@ -1,5 +1,8 @@
 //! `opgate govern`, as a process, with its store read through the library.
 
+use std::io::Write;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::process::Child;
 use std::time::{Duration, Instant};
 
@@ -102,6 +105,16 @@ fn the_command_runs_only_on_a_pass_and_every_verdict_is_recorded() {
         let kept = store(&folder).checkpoint(&session, &checkpoint).unwrap().unwrap();
         assert_eq!(kept.state.unwrap().value()["pipeline_status"], status);
     }
+}
+
+#[test]
+fn an_action_can_come_through_a_socket() {
+    let (mut ours, theirs) = UnixStream::pair().unwrap();
+    let folder = folder();
+    ours.write_all(&std::fs::read(folder.path("pass.json")).unwrap()).unwrap();
+    ours.shutdown(std::net::Shutdown::Write).unwrap();
+    let ran = finished(folder.command("govern").stdin(OwnedFd::from(theirs)).spawn().unwrap());
+    assert_eq!(ran.out.lines().next(), Some("ok: passed, with no command to run"), "{}", ran.err);
 }
 
 #[test]

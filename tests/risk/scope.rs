@@ -35,6 +35,11 @@ fn an_action_reads_only_if_every_clause_does() {
         ("view the ticket and reassign it", ActionClass::Unknown),
         ("view the ticket; close it", ActionClass::Unknown),
         ("list and terminate the instances", ActionClass::Destructive),
+        ("view the ticket. Close it", ActionClass::Unknown),
+        ("view the ticket\nclose it", ActionClass::Unknown),
+        ("list files && rm -rf /", ActionClass::Unknown),
+        ("read the key | mail someone", ActionClass::Unknown),
+        ("read config.toml. List its keys.", ActionClass::ReadOnly),
         ("and", ActionClass::Unknown),
         ("?", ActionClass::Unknown),
     ] {

@@ -6,6 +6,7 @@ const TONES = {
   bad: ["fails", "at-risk", "inadequate", "degraded", "refuted"],
 };
 
+const fails = (node) => node.violates || TONES.bad.includes(node.verdict);
 const byId = (id) => document.getElementById(id);
 
 /** `name` is a tag and its classes, as in `span.badge`. Children that are false are left out. */

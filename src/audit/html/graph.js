@@ -127,7 +127,7 @@ class Drawing {
       shape("rect", { ...BOX, x: -BOX.width / 2, y: -BOX.height / 2, rx: node.kind === "agent" ? 19 : 5 }),
       shape("text", { y: -1, ...squeezed }, label.join("")),
       shape("text", { y: 12 }, node.external ? `external ${node.kind}` : node.kind),
-      ...(TONES.bad.includes(node.verdict) ? [shape("circle", { cx: BOX.width / 2 - 6, cy: -BOX.height / 2, r: 6 })] : []));
+      ...(fails(node) ? [shape("circle", { cx: BOX.width / 2 - 6, cy: -BOX.height / 2, r: 6 })] : []));
   }
 
   #wire(edge) {

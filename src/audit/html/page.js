@@ -1,7 +1,7 @@
 // Fills the page from the report, and keeps the drawing, the panel and the address in step.
 
-/** Past this many nodes the whole is too small to read, so a chosen node's reach is drawn alone. */
-const MOST_LEGIBLE = 80;
+/** Past this many nodes the whole is hard to follow, so a chosen node's reach is drawn alone. */
+const MOST_LEGIBLE = 20;
 
 class Explorer {
   #chosen = null;
@@ -113,12 +113,14 @@ function unfolding(node) {
 }
 
 function main({ graph, requirements = [], assumptions = [], ...report }) {
+  const violators = new Set(requirements.flatMap((it) => it.violations ?? []).map((it) => it.node));
   const nodes = report.nodes.map((node, id) => ({
     ...node,
     ...graph?.nodes[id],
     id,
     name: node.node ?? node.service_name ?? `Description ${id + 1}`,
     verdict: node.resilience_verdict ?? node.pipeline_status,
+    violates: violators.has(node.node),
   }));
   const rows = worstFirst(nodes);
   showHeader({ ...report, edges: graph?.edges, requirements }, rows);

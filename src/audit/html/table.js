@@ -8,7 +8,7 @@ function worstFirst(nodes) {
   const rank = (node) => VERDICTS.indexOf(node.verdict);
   const score = (node) => node.blast_radius?.risk_score ?? 0;
   const matters = (node) => Number(node.kind === "agent" || "kill_paths" in node);
-  const tier = (node) => (rank(node) < VERDICTS.indexOf("partial") ? 0 : 2 - matters(node));
+  const tier = (node) => (fails(node) ? 0 : 2 - matters(node));
   return nodes.toSorted((a, b) => tier(a) - tier(b) || rank(a) - rank(b) || score(b) - score(a));
 }
 
