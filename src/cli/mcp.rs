@@ -10,7 +10,7 @@ use crate::host::mcp::{Folders, Standing, relay};
 use crate::host::process::{Errand, stand_in_front};
 use crate::host::supervise::conclude;
 use crate::policy::Mark;
-use crate::service::{Measure, NewSession, Service, Status};
+use crate::service::{Measure, NewSession, Principal, Service, Status};
 
 /// Gate the calls to an MCP server that speaks on its standard streams
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ const EXAMPLE: &str = "Example, as the server's command in a client's settings:\
 const LABEL: &str = "mcp";
 
 pub(super) fn run(Args { launch }: Args, global: &Global) -> Outcome {
-    let service = launch.live.service()?;
+    let service = launch.live.sender(None)?;
     if let Some(errand) = Errand::received() {
         let (standing, id): (Standing, String) = serde_json::from_str(&errand.note)?;
         let (cwd, home) = cwd_and_home();
@@ -58,7 +58,7 @@ pub(super) fn run(Args { launch }: Args, global: &Global) -> Outcome {
     }
     let exit = stand_in_front(&serde_json::to_string(&(standing, session.id()))?)?;
     if standing == Standing::Owner {
-        session.finish()?;
+        session.supervisor().finish()?;
     }
     Ok(exit.mirror())
 }
@@ -80,9 +80,11 @@ fn join(
     let new = new_session(placement, global)?;
     let (name, policy) = (new.id.clone(), new.policy.clone());
     let measures = Some(vec![Measure::Calls, Measure::Questions]);
-    let status = match (service.create(NewSession { measures, ..new }), name) {
+    let new = NewSession { measures, supervised: name.is_none(), ..new };
+    let status = match (service.create(new), name) {
         (Ok(status), None) => return Ok((status, Standing::Owner)),
         (Err(error), Some(name)) if error.reason() == Some("SESSION_EXISTS") => {
+            let service = service.acting_as(Principal::agent(&name));
             let pinned = service.policy(&name)?;
             if policy.is_some_and(|policy| policy.bundle() != pinned.bundle()) {
                 tell(&format!(

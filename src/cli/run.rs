@@ -43,7 +43,7 @@ pub(super) struct Launch {
 }
 
 pub(super) fn run(Args { launch }: Args, global: &Global) -> Outcome {
-    let service = launch.live.service()?;
+    let service = launch.live.sender(None)?;
     if let Some(errand) = Errand::received() {
         let session = service.agent(&errand.note);
         return launch.keep(&mut launch.program(session.id())?, &errand, |keeper, _| {
@@ -53,8 +53,8 @@ pub(super) fn run(Args { launch }: Args, global: &Global) -> Outcome {
     }
     let is_named = launch.placement.session.is_some();
     let new = new_session(launch.placement, global)?;
-    let id =
-        service.create(NewSession { supervised: true, measures: Some(Vec::new()), ..new })?.session;
+    let new = NewSession { supervised: true, measures: Some(Vec::new()), ..new };
+    let id = service.create(new)?.session;
     if !is_named && io::stderr().is_terminal() {
         tell(&format!("session {id}"));
     }

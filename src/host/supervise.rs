@@ -6,7 +6,7 @@ use super::Error;
 use super::process::{Exit, Keeper};
 use super::watcher::Watcher;
 use crate::policy::Mark;
-use crate::service::{self, Delivery, Loop, Status};
+use crate::service::{self, Delivery, Filter, Loop, Selector, Status};
 
 /// The longest wait between two looks at the keeper's deadlines.
 pub(super) const TICK: Duration = Duration::from_millis(50);
@@ -83,6 +83,23 @@ pub(crate) fn conclude(
         op.enters(status.mark)
             && (status.mark == Mark::Aborts || (status.mark == Mark::Drains && drained))
     };
+    if status.supervised {
+        conclude_nested(&session)?;
+    }
     status.pending.iter().filter(is_done).try_for_each(|op| session.witness(&op.id))?;
     session.finish()
+}
+
+/// The supervisors that the session's own agent started were in its tree, and may have been killed
+/// before they could end their sessions.
+fn conclude_nested(session: &Loop) -> Result<(), service::Error> {
+    let service = session.service();
+    let children = Selector { parent: Some(session.id().into()), ..Selector::default() };
+    for child in service.sessions(children, false)?.iter().filter(|child| child.supervised) {
+        let creation = service.records(Filter::session(&child.session)).next().transpose()?;
+        if creation.is_some_and(|record| record.envelope.sender == service.principal().name) {
+            conclude(&service.agent(&child.session), child, false)?;
+        }
+    }
+    Ok(())
 }

@@ -3,8 +3,11 @@
 use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
+use opgate::service::{Fate, Service};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use serde_json::Value;
 
 use crate::world::{OPGATE, Running, World, activity, are_gone, are_stopped, until};
 
@@ -174,7 +177,7 @@ fn drain_sends_sigterm_and_lets_the_program_take_its_time() {
     world.apply("hold s");
     world.send("drain s");
     until("it has had SIGTERM", || !world.read("asked").is_empty());
-    std::thread::sleep(std::time::Duration::from_millis(300));
+    std::thread::sleep(Duration::from_millis(300));
     assert!(!are_gone(&program));
     assert_eq!(world.state("s"), "draining");
     world.write("go", "");
@@ -235,10 +238,49 @@ fn what_it_starts_sends_ops_as_the_agent() {
 }
 
 #[test]
-fn a_program_cannot_outlive_its_session_by_finishing_it() {
+fn a_program_cannot_escape_by_finishing_its_session() {
     let world = World::new();
-    let mut run = start(&world, r#""$OPGATE" send finish s > /dev/null; exec sleep 600"#);
-    assert_eq!(run.status().signal(), Some(Signal::TERM.as_raw()));
+    let _run = start(&world, r#""$OPGATE" send finish s > said; echo $$ > ids; exec sleep 600"#);
+    let program = world.processes("ids", 1);
+    assert_eq!(world.state("s"), "running");
+    world.apply("terminate s");
+    assert!(are_gone(&program));
+}
+
+#[test]
+fn a_loop_that_attaches_takes_holds_itself_but_cannot_witness_its_own_death() {
+    let world = World::new();
+    let script = "trap '' TERM; echo $$ > ids; exec sleep 600";
+    let mut command = world.command(OPGATE);
+    command.args(["run", "--session", "s", "--grace", "1h", "sh", "-c", script]);
+    let _run = Running::start(command.stderr(Stdio::null()));
+    let program = world.processes("ids", 1);
+    let service = Service::open(world.path("store.db")).unwrap();
+    let agent = service.agent("s");
+    world.apply("hold s");
+    agent.attach(&[]).unwrap();
+    until("it is continued", || !are_stopped(&program));
+    world.send("resume s");
+    let [hold, terminate] = ["hold s", "terminate s"].map(|op| world.send(op)["id"].take());
+    let fate = |op: &Value| service.fate("s", op.as_str().unwrap(), Duration::ZERO).unwrap();
+    agent.witness(terminate.as_str().unwrap()).unwrap();
+    assert_eq!([fate(&hold), fate(&terminate)], [Fate::Accepted; 2]);
+    kill_process(program[0], Signal::KILL).unwrap();
+    until("the session has ended", || world.state("s") == "stopped");
+    assert_eq!([fate(&hold), fate(&terminate)], [Fate::Undelivered, Fate::Applied]);
+}
+
+#[test]
+fn a_child_session_that_runs_elsewhere_outlives_its_parent() {
+    let world = World::new();
+    let mut parent = start(&world, "echo $$ > ids; exec sleep 600");
+    world.processes("ids", 1);
+    let child = ["run", "--session", "c", "--parent", "s", "sh", "-c", "echo $$ >> ids; sleep 600"];
+    let _child = Running::start(world.command(OPGATE).args(child));
+    world.processes("ids", 2);
+    parent.signal(Signal::TERM);
+    parent.status();
+    assert_eq!([world.state("s"), world.state("c")], ["stopped", "running"]);
 }
 
 #[test]

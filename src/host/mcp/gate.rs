@@ -168,7 +168,8 @@ impl Gate {
         let mut is_blocked = self.mark == Mark::Waits && !self.is_idle();
         let asks_inbox = with_inbox && !is_blocked;
         for mut held in std::mem::take(&mut self.held) {
-            if if held.progress.ticket.is_some() { !asks_inbox } else { is_blocked } {
+            let is_asked = if held.progress.ticket.is_some() { asks_inbox } else { !is_blocked };
+            if !is_asked {
                 held.until = held.until.filter(|_| !with_inbox);
                 self.held.push_back(held);
                 continue;

@@ -17,6 +17,7 @@ pub(super) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 /// one may pass.
 const ENVELOPE_KEYS: [&str; 3] = ["id", "method", "params"];
 const CALL_KEYS: [&str; 3] = ["name", "arguments", "uri"];
+const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// An object, with its values left as they were written.
 pub(super) type Fields<'a> = BTreeMap<String, &'a RawValue>;
@@ -191,14 +192,14 @@ impl<'a> Response<'a> {
 /// Whether a line of the server's is a message, and not a log line that strayed there.
 pub(super) fn is_message(line: &[u8]) -> bool {
     let is_batch = || serde_json::from_slice::<Vec<Fields<'_>>>(line).is_ok();
-    line.trim_ascii_start().starts_with(b"{") || is_batch()
+    line.strip_prefix(BOM).unwrap_or(line).trim_ascii_start().starts_with(b"{") || is_batch()
 }
 
 /// Takes off a byte order mark, and blanks any carriage return inside the line. To JSON that is a
 /// space, but some servers would end the line there and read the rest as a message of its own.
 pub(super) fn tidy(mut line: Vec<u8>) -> Vec<u8> {
-    if line.starts_with("\u{feff}".as_bytes()) {
-        line.drain(..3);
+    if line.starts_with(BOM) {
+        line.drain(..BOM.len());
     }
     let end = line.trim_ascii_end().len();
     if memchr::memchr(b'\r', &line[..end]).is_some() && well_formed(&line).is_ok() {

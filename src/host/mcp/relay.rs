@@ -1,6 +1,6 @@
 //! The event loop between the client, the server, the session and the server's processes.
 
-use std::io::{self, Stdin, Stdout, Write};
+use std::io::{self, Stderr, Stdin, Stdout};
 use std::process::{Child, ChildStdin, ChildStdout};
 use std::time::{Duration, Instant};
 
@@ -44,6 +44,7 @@ pub(crate) fn relay(
         to_client: Outlet::shared(io::stdout()),
         from_server: Inlet::new(output, LONGEST_SERVER_LINE),
         to_server: Outlet::own(input)?,
+        to_log: Outlet::shared(io::stderr()),
         standing,
     };
     let exit = relay.run();
@@ -72,6 +73,7 @@ struct Relay {
     to_client: Outlet<Stdout>,
     from_server: Inlet<ChildStdout>,
     to_server: Outlet<ChildStdin>,
+    to_log: Outlet<Stderr>,
     standing: Standing,
 }
 
@@ -121,8 +123,8 @@ impl Relay {
             })?;
             if message::is_message(&line) {
                 self.gate.hear_server(line);
-            } else {
-                let _ = io::stderr().write_all(&line);
+            } else if self.to_log.backlog() < MOST_BACKLOG {
+                self.to_log.push(line);
             }
         }
         Ok(())
@@ -131,6 +133,7 @@ impl Relay {
     fn deliver(&mut self) {
         self.gate.to_server.drain(..).for_each(|line| self.to_server.push(line));
         self.gate.to_client.drain(..).for_each(|line| self.to_client.push(line));
+        self.to_log.flush();
         self.to_server.flush();
         self.to_client.flush();
     }
