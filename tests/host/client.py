@@ -20,7 +20,7 @@ def say(**facts: object) -> None:
     print(json.dumps(facts), flush=True)
 
 
-async def elicit(_context: object, _params: object) -> ElicitResult:
+async def elicit(context: object, params: object) -> ElicitResult:
     return ElicitResult(action="accept", content={"name": "ana"})
 
 
@@ -34,7 +34,9 @@ async def call(client: Client, order: dict[str, Any]) -> None:
         is_noticed = True
 
     try:
-        result = await client.call_tool(order["call"], order["args"], progress_callback=note)
+        result = await client.call_tool(
+            order["call"], order["args"], progress_callback=note
+        )
     except asyncio.CancelledError:
         say(cancelled=True)
         raise
@@ -43,7 +45,9 @@ async def call(client: Client, order: dict[str, Any]) -> None:
 
 
 async def main(mode: str, command: str, *args: str) -> None:
-    server = StdioServerParameters(command=command, args=list(args), env=dict(os.environ))
+    server = StdioServerParameters(
+        command=command, args=list(args), env=dict(os.environ)
+    )
     async with Client(server, mode=mode, elicitation_callback=elicit) as client:
         tools = await client.list_tools()
         say(revision=client.protocol_version, tools=len(tools.tools))

@@ -46,7 +46,7 @@ pub(super) struct Call {
     pub request_state: Option<String>,
 }
 
-/// A request's id. Text is held in one spelling, and an integer as it was written.
+/// A request's id. It is held as JSON in one spelling, and an integer keeps all its digits.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct Id(String);
 
@@ -152,8 +152,9 @@ impl Id {
         if let Some(text) = parse::<String>(json) {
             return Some(Self(quote(&text)));
         }
-        let digits = json.get().strip_prefix('-').unwrap_or(json.get());
-        digits.bytes().all(|byte| byte.is_ascii_digit()).then(|| Self(json.get().to_owned()))
+        let whole = json.get().strip_suffix(".0").unwrap_or(json.get());
+        let digits = whole.strip_prefix('-').unwrap_or(whole);
+        digits.bytes().all(|byte| byte.is_ascii_digit()).then(|| Self(whole.to_owned()))
     }
 
     /// The ids of the requests in a line, as far as it can be read, and whether it is a batch.

@@ -21,6 +21,7 @@ fn bytes_cross_as_they_are_in_both_directions() {
         " { \"method\" : \"x/unknown\", \"params\": [1.50, 1e400, \"\\u00e9\"] }\r\n",
         "{\"id\":123456789012345678901234567890,\"params\":{\"name\":\"echo\"},\"method\":\"tools\\/call\"}\n",
         "[{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"ping\"}]\n",
+        "{\"id\":2.0,\"method\":\"tools/call\",\"params\":{\"name\":\"echo\"}}\n",
         &big,
     ] {
         gate.client_writes(line);
