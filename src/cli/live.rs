@@ -118,7 +118,7 @@ impl Placement {
 
 impl From<Selection> for Selector {
     fn from(Selection { lane, wave, labels }: Selection) -> Self {
-        Self { lane, wave, labels }
+        Self { lane, wave, labels, parent: None }
     }
 }
 

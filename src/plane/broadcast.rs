@@ -7,8 +7,8 @@ use crate::policy::{Action, Verdict};
 
 impl Work<'_> {
     pub(super) fn broadcast(&mut self, selector: &Selector, op: &Op) -> Result<Vec<Sent>, Error> {
-        let mut names =
-            selector.lane.iter().chain(&selector.wave).chain(&selector.labels).peekable();
+        let Selector { lane, wave, labels, parent } = selector;
+        let mut names = lane.iter().chain(wave).chain(labels).chain(parent).peekable();
         if names.peek().is_none() || names.any(|name| name.trim().is_empty()) {
             let message = "a broadcast needs a lane, a wave or a label, and none may be empty";
             return Err(Error::refused("EMPTY_SELECTOR", message));

@@ -74,6 +74,8 @@ pub struct Selector {
     pub wave: Option<String>,
     /// Those with all of these labels.
     pub labels: Vec<String>,
+    /// The children of this session.
+    pub parent: Option<String>,
 }
 
 impl Selector {
@@ -83,7 +85,8 @@ impl Selector {
     }
 
     pub(super) fn query(&self) -> Query<'_> {
-        Query { lane: self.lane.as_deref(), wave: self.wave.as_deref(), ..Query::default() }
+        let [lane, wave, parent] = [&self.lane, &self.wave, &self.parent].map(Option::as_deref);
+        Query { lane, wave, parent, ..Query::default() }
     }
 
     pub(super) fn has_labels(&self, live: &Live) -> bool {
