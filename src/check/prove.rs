@@ -61,8 +61,9 @@ pub struct Proof {
     /// How nodes break it, if it is about nodes. In a vast topology, only the first of them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub violations: Vec<Violation>,
-    /// Whether it is about nodes, and holds only because nothing meets one of its conditions. That
-    /// is a slip of its author's, so it is never said of a built-in requirement.
+    /// Whether it holds only because nothing meets one of its conditions. That is a slip of its
+    /// author's, so it is never said of a built-in requirement. Of one that is not about nodes,
+    /// only [`Policy::check`] finds it out.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub vacuous: bool,
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::diagnostic::{Diagnostic, Position, Span};
 use crate::eval::{Applied, Fired, Live, Request, Scope, Session, show_values};
-use crate::policy::{Expr, Fact, Policy, Setting, Step, Test, TestRequest};
+use crate::policy::{Expr, Fact, Policy, Setting, StateId, Step, Test, TestRequest};
 use crate::value::{Truth, Value};
 
 /// What came of one `test`.
@@ -27,8 +27,8 @@ pub struct TestResult {
 pub(super) enum Event<'a> {
     /// With the session as it was before.
     Request(&'a Session, &'a Request, &'a Applied),
-    /// Trips that fired on a new session, or after `given`.
-    Trips(&'a [Fired]),
+    /// Trips that fired on a new session, or after `given`, with the state before them.
+    Trips(StateId, &'a [Fired]),
 }
 
 /// Where a test's paths start, unless it says otherwise with `given`.
@@ -87,8 +87,9 @@ impl Run<'_> {
     }
 
     fn trips(&mut self) {
+        let before = self.session.state_id();
         let fired = self.policy.run_trips(&mut self.session);
-        (self.watch)(Event::Trips(&fired));
+        (self.watch)(Event::Trips(before, &fired));
     }
 
     fn set(&mut self, setting: Setting, value: &Value) {

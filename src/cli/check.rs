@@ -1,19 +1,25 @@
 //! `opgate check`.
 
+mod annotation;
+mod github;
+mod sarif;
+
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indicatif::{HumanCount, ProgressBar};
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::govern::RiskArgs;
-use super::options::{Format, Global};
+use super::options::Global;
 use super::output::{self, BAD, DOUBTFUL, FAINT, GOOD, Outcome, count};
-use crate::check::{Limits, Options, Proof, Status, Subject};
+use crate::check::{Checked, Limits, Options, Proof, Status, Subject};
 use crate::diagnostic::{Diagnostic, Severity, printable};
 use crate::{compose, limits, project};
+use annotation::Annotation;
 
-/// Compile a policy and prove its requirements
+/// Compile a policy, prove its requirements and lint it
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  opgate check policy.opg --topology topology.toml")]
 pub(super) struct Args {
@@ -27,26 +33,44 @@ pub(super) struct Args {
     /// Past so many reachable states, a requirement is `unknown`
     #[arg(long, value_name = "N", default_value_t = limits::GRAPH_STATES)]
     max_states: usize,
+    /// Fail on a warning too
+    #[arg(long)]
+    deny_warnings: bool,
     /// The form of the output
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    /// For people
+    #[default]
+    Text,
+    /// The same facts, for programs
+    Json,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+    /// Annotations, for GitHub Actions
+    Github,
 }
 
 /// The violations of one requirement that text shows.
 const MOST_VIOLATIONS: usize = 20;
 
 /// Of all the files together.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Report {
     ok: bool,
     states: Option<usize>,
     diagnostics: Vec<Diagnostic>,
     requirements: Vec<Proof>,
+    /// Each policy, with how many of the diagnostics and of the requirements it gave.
+    #[serde(skip)]
+    shares: Vec<(PathBuf, usize, usize)>,
 }
 
 pub(super) fn run(args: Args, global: &Global) -> Outcome {
-    let mut report =
-        Report { ok: true, states: Some(0), diagnostics: Vec::new(), requirements: Vec::new() };
+    let mut report = Report { states: Some(0), ..Report::default() };
     let spinner = ProgressBar::new_spinner();
     let progress =
         |states| spinner.set_message(format!("{} states so far", HumanCount(states as u64)));
@@ -67,33 +91,79 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
         }),
     };
     for path in global.policy_paths(args.files)? {
-        let mut states = None;
+        let path = from_here(&path);
         match project::load(path) {
             Ok(policy) => {
-                let proofs = policy.prove(&options);
-                states = proofs.states;
-                report.requirements.extend(proofs.requirements);
+                let Checked { diagnostics, proofs } = policy.check(&options);
+                report.add(path, proofs.states, diagnostics, proofs.requirements);
             }
-            Err(project::Error::Invalid(errors)) => report.diagnostics.extend(errors.0),
+            Err(project::Error::Invalid(errors)) => report.add(path, None, errors.0, Vec::new()),
             Err(unreadable) => return Err(unreadable.into()),
         }
-        report.states = report.states.zip(states).map(|(before, more)| before + more);
     }
     spinner.finish_and_clear();
+    let fails = if args.deny_warnings { Severity::Warning } else { Severity::Error };
     report.ok = report.requirements.iter().all(Proof::passes)
-        && report.diagnostics.iter().all(|diagnostic| diagnostic.severity < Severity::Error);
+        && report.diagnostics.iter().all(|diagnostic| diagnostic.severity < fails);
     match args.format {
         Format::Json => output::json(&report)?,
-        Format::Text => show(&report)?,
+        Format::Sarif => output::json(&sarif::log(&report.annotations()))?,
+        Format::Text | Format::Github => show(&report, args.format)?,
     }
     Ok(output::status(report.ok))
 }
 
-fn show(report: &Report) -> io::Result<()> {
+/// `path` from the working folder if it lies there, which is how `use` names a file too.
+pub(super) fn from_here(path: &Path) -> &Path {
+    let here = std::env::current_dir().unwrap_or_default();
+    let short = path.strip_prefix(".").or_else(|_| path.strip_prefix(here)).ok();
+    short
+        .filter(|short| short.file_name().is_some() && project::built_in_name(short).is_none())
+        .unwrap_or(path)
+}
+
+impl Report {
+    fn add(
+        &mut self,
+        policy: &Path,
+        states: Option<usize>,
+        mut diagnostics: Vec<Diagnostic>,
+        requirements: Vec<Proof>,
+    ) {
+        // A file that several of the policies use is reported once.
+        if !self.diagnostics.is_empty() {
+            let key = |it: &Diagnostic| (it.position.to_string(), it.message.clone());
+            let known: FxHashSet<_> = self.diagnostics.iter().map(key).collect();
+            diagnostics.retain(|diagnostic| !known.contains(&key(diagnostic)));
+        }
+        self.states = self.states.zip(states).map(|(before, more)| before + more);
+        self.shares.push((policy.to_owned(), diagnostics.len(), requirements.len()));
+        self.diagnostics.extend(diagnostics);
+        self.requirements.extend(requirements);
+    }
+
+    fn annotations(&self) -> Vec<Annotation> {
+        let (mut diagnostics, mut proofs) = (self.diagnostics.iter(), self.requirements.iter());
+        let mut all = Vec::new();
+        for (policy, found, required) in &self.shares {
+            let (diagnostics, proofs) =
+                (diagnostics.by_ref().take(*found), proofs.by_ref().take(*required));
+            all.extend(diagnostics.map(|diagnostic| Annotation::of_diagnostic(diagnostic, policy)));
+            all.extend(proofs.filter_map(|proof| Annotation::of_proof(proof, policy)));
+        }
+        all
+    }
+}
+
+fn show(report: &Report, format: Format) -> io::Result<()> {
     let mut out = output::text();
-    output::diagnostics(&mut out, &report.diagnostics)?;
-    report.requirements.iter().try_for_each(|proof| show_proof(&mut out, proof))?;
-    let proved = report.requirements.iter().filter(|proof| proof.status == Status::Proved).count();
+    if format == Format::Github {
+        report.annotations().iter().try_for_each(|it| github::write(&mut out, it))?;
+    } else {
+        output::diagnostics(&mut out, &report.diagnostics)?;
+        report.requirements.iter().try_for_each(|proof| show_proof(&mut out, proof))?;
+    }
+    let proved = report.requirements.iter().filter(|proof| proof.passes()).count();
     let of = |severity| {
         report.diagnostics.iter().filter(|diagnostic| diagnostic.severity == severity).count()
     };
@@ -123,19 +193,21 @@ pub(super) fn show_proof(out: &mut impl Write, proof: &Proof) -> io::Result<()> 
         Status::Unknown => (DOUBTFUL, "unknown"),
     };
     writeln!(out, "{style}{word}{style:#}  {} {FAINT}({}){FAINT:#}", proof.name, proof.position)?;
+    evidence(proof).iter().try_for_each(|line| writeln!(out, "         {}", printable(line)))
+}
+
+/// The lines that show why a requirement is not proved.
+fn evidence(proof: &Proof) -> Vec<String> {
+    let mut lines = Vec::new();
     if let Some(trace) = &proof.trace {
-        writeln!(
-            out,
-            "         a new session{}",
-            if trace.is_empty() { ", before any move" } else { ", then:" }
-        )?;
-        trace.iter().zip(1..).try_for_each(|(step, n)| writeln!(out, "{n:>10}. {step}"))?;
+        let then = if trace.is_empty() { "before any move" } else { "then:" };
+        lines.push(format!("a new session, {then}"));
+        lines.extend(trace.iter().zip(1..).map(|(step, n)| format!("{n}. {step}")));
     }
-    for violation in proof.violations.iter().take(MOST_VIOLATIONS) {
-        writeln!(out, "         {}", printable(&violation.to_string()))?;
-    }
+    lines.extend(proof.violations.iter().take(MOST_VIOLATIONS).map(ToString::to_string));
     if let more @ 1.. = proof.violations.len().saturating_sub(MOST_VIOLATIONS) {
-        writeln!(out, "         … and {more} more; `--format json` lists them")?;
+        lines.push(format!("… and {more} more; `--format json` lists them"));
     }
-    proof.message.iter().try_for_each(|message| writeln!(out, "         {}", printable(message)))
+    lines.extend(proof.message.clone());
+    lines
 }

@@ -5,6 +5,7 @@ mod extent;
 mod name;
 mod pairs;
 mod sequence;
+mod within;
 
 use smallvec::{SmallVec, smallvec};
 

@@ -1,0 +1,44 @@
+//! `rule-never-matches`.
+
+use super::logic::Logic;
+use super::{Context, Finding, Lint};
+use crate::diagnostic::Severity;
+use crate::policy::{Rule, Target};
+
+pub(super) const LINT: Lint = Lint {
+    code: "rule-never-matches",
+    severity: Severity::Warning,
+    summary: "A rule can never match",
+    explanation: "\
+Its condition contradicts itself, holds in no reachable state in which the rule is asked, or is for
+a kind of part that none of the declared tools gives. A `fail` rule of this kind guards nothing.
+
+A policy that declares no tool is taken to be for others to use, which bring their own.",
+    fires: "\
+tool open(file: path) only reads file
+rule no-keys: fail on read when path under \"/etc/ssh\" and path under \"/root/.ssh\"",
+    mend: ("\" and path", "\" or path"),
+    find,
+};
+
+fn find(context: &Context<'_>) -> Vec<Finding> {
+    let policy = context.policy;
+    let (in_any_state, given) = (Logic::new(policy, None), policy.kinds_given());
+    let report = |rule: &Rule| {
+        let is_absurd = |target: &Target| {
+            in_any_state.excludes([(&in_any_state.formula(&rule.when, Some(*target)), true)])
+        };
+        let is_not_given =
+            |target: &Target| matches!(target, Target::Kind(it) if !given.contains(it));
+        let help = if rule.targets.iter().all(is_absurd) {
+            "its condition contradicts itself"
+        } else if rule.targets.iter().all(is_not_given) && !policy.tools.is_empty() {
+            "no tool gives such a part: say what each does, as in `tool save(file: path) writes file`"
+        } else {
+            "its condition holds for none of its targets, in any reachable state where it is asked"
+        };
+        Finding::new(rule.span, format!("`{}` can never match", rule.name), help)
+    };
+    let dead = context.rules().own.iter().filter(|(_, sites)| sites.is_empty());
+    dead.map(|(rule, _)| report(&policy[*rule])).collect()
+}

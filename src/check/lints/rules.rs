@@ -1,0 +1,179 @@
+//! The rules as formulas, and for each the few others that could match wherever it does.
+
+use smallvec::SmallVec;
+
+use super::logic::{Formula, Goal, Logic};
+use crate::parts::Kind;
+use crate::policy::{Comparison, Expr, Mark, Policy, Read, Rule, RuleId, StateId, Target, Verdict};
+
+/// Other rules looked at, for all rules together. The index keeps most policies far below it.
+const RIVALS_IN_ALL: usize = 500_000;
+/// Other rules looked at for one, however many rules there are.
+const FEWEST_RIVALS: usize = 32;
+
+pub(super) struct Rules {
+    /// Each rule's condition on each of its targets.
+    conditions: Vec<SmallVec<[Formula; 1]>>,
+    /// That the state lets a call be judged.
+    admits_calls: Formula,
+    /// The rules that are the author's own, each with those of its targets on which it may match.
+    pub own: Vec<(RuleId, SmallVec<[Site; 1]>)>,
+}
+
+/// One rule on one of its targets.
+pub(super) struct Site {
+    pub rule: RuleId,
+    pub target: Target,
+    /// The place of the target among the rule's.
+    place: usize,
+    /// What the target says of `tool`.
+    tool: Formula,
+    /// The other rules that may match all that this one does there.
+    pub rivals: Vec<Rival>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Rival {
+    pub rule: RuleId,
+    /// The place, among its targets, of the one that takes in the site.
+    place: usize,
+}
+
+impl Rules {
+    pub fn new(policy: &Policy, logic: &Logic<'_>) -> Self {
+        let formulas = |rule: &Rule| {
+            rule.targets.iter().map(|target| logic.formula(&rule.when, Some(*target))).collect()
+        };
+        let states = (0..policy.states.len() as u32).map(StateId);
+        let open = states.filter(|state| matches!(policy[*state].mark, Mark::Runs | Mark::Drains));
+        let mut rules = Self {
+            conditions: policy.rules.iter().map(formulas).collect(),
+            admits_calls: logic.in_states(open),
+            own: Vec::new(),
+        };
+        let given = policy.kinds_given();
+        let sites: usize = policy.rules.iter().map(|rule| rule.targets.len()).sum();
+        let most = (RIVALS_IN_ALL / sites.max(1)).max(FEWEST_RIVALS);
+        for (rule, id) in policy.rules.iter().zip((0..).map(RuleId)) {
+            if !policy.is_own(rule.span) {
+                continue;
+            }
+            let site = |(place, target): (usize, &Target)| {
+                let tool = match target {
+                    Target::Tool(tool) => {
+                        let name = policy[*tool].name.clone();
+                        logic.formula(&Expr::Test(Read::Tool, Comparison::Equal, name), None)
+                    }
+                    // A policy without tools is written for others, which bring their own.
+                    Target::Kind(kind) => {
+                        Formula::known(policy.tools.is_empty() || given.contains(kind))
+                    }
+                    _ => Formula::known(true),
+                };
+                let site = Site { rule: id, target: *target, place, tool, rivals: Vec::new() };
+                (!logic.excludes(rules.matching(&site)))
+                    .then(|| Site { rivals: rules.rivals(policy, &site, most), ..site })
+            };
+            let sites = rule.targets.iter().enumerate().filter_map(site).collect();
+            rules.own.push((id, sites));
+        }
+        rules
+    }
+
+    /// That the rule matches at `site`.
+    pub fn matching<'a>(&'a self, site: &'a Site) -> impl Iterator<Item = Goal<'a>> {
+        let is_call = !matches!(site.target, Target::AnyOp | Target::Op(_));
+        let state = is_call.then_some((&self.admits_calls, true));
+        state.into_iter().chain([(&site.tool, true), (self.condition_at(site), true)])
+    }
+
+    pub fn condition(&self, rival: Rival) -> &Formula {
+        &self.conditions[rival.rule.index()][rival.place]
+    }
+
+    /// Whether `rival` matches wherever the rule at `site` does.
+    pub fn is_within(&self, policy: &Policy, logic: &Logic<'_>, site: &Site, rival: Rival) -> bool {
+        policy[site.rule].when == policy[rival.rule].when
+            || logic.excludes(self.matching(site).chain([(self.condition(rival), false)]))
+    }
+
+    fn condition_at(&self, site: &Site) -> &Formula {
+        &self.conditions[site.rule.index()][site.place]
+    }
+
+    /// At most `most` rules, none milder, that the rule index nominates for an example of the site.
+    fn rivals(&self, policy: &Policy, site: &Site, most: usize) -> Vec<Rival> {
+        let rule = &policy[site.rule];
+        let (mut rivals, mut looked_at) = (Vec::new(), 0);
+        let mut consider = |id: RuleId, targets: &[Target]| {
+            let place = policy[id].targets.iter().position(|target| targets.contains(target));
+            let counts = id != site.rule && policy[id].verdict >= rule.verdict;
+            rivals.extend(place.filter(|_| counts).map(|place| Rival { rule: id, place }));
+            looked_at += 1;
+            if looked_at < most { Ok(()) } else { Err(()) }
+        };
+        let (tool, kind) = match site.target {
+            _ if rule.verdict.is_none() => return Vec::new(),
+            Target::Any => (None, None),
+            Target::Kind(kind) => (None, Some(kind)),
+            Target::Tool(tool) => {
+                // Only a rule that names `unknown` passes such a part, and none has a path.
+                let skips_unknown = rule.verdict == Some(Verdict::Pass) || reads_subject(rule);
+                let mut kinds = policy.kinds_of_parts(tool);
+                kinds.retain(|kind| *kind != Kind::Unknown || !skips_unknown);
+                (Some(tool), kinds.first().copied().filter(|_| kinds.len() == 1))
+            }
+            Target::AnyOp | Target::Op(_) => {
+                let op = if let Target::Op(op) = site.target { op.index() } else { 0 };
+                let mut named = policy.ops.get(op).into_iter().flat_map(|op| &op.rules);
+                // Running out of rivals to look at only ends the search.
+                let _ = named.try_for_each(|id| consider(*id, &[site.target, Target::AnyOp]));
+                return rivals;
+            }
+        };
+        let example = |read| match (read, tool) {
+            (Read::Tool, Some(tool)) => Some(policy[tool].name()),
+            _ => self.condition_at(site).example(read).or(Some("")),
+        };
+        let buckets = policy.index.buckets(tool, kind.unwrap_or(Kind::Call));
+        for (target, bucket) in
+            buckets.filter(|(it, _)| kind.is_some() || !matches!(it, Target::Kind(_)))
+        {
+            // On a tool, a rule that reads `path` or `url` passes over the parts that have none.
+            let may_skip = matches!(target, Target::Tool(_)) && !reads_subject(rule);
+            let _ = bucket.nominate(example, |other| {
+                consider(
+                    other.rule,
+                    if may_skip && other.reads_subject {
+                        &[]
+                    } else {
+                        std::slice::from_ref(&target)
+                    },
+                )
+            });
+        }
+        rivals.retain(|rival| stands_in(policy, site, *rival));
+        rivals.sort_unstable();
+        rivals.dedup();
+        rivals
+    }
+}
+
+/// Whether the rival's verdict is the part's wherever it matches, with no help from the site's rule.
+fn stands_in(policy: &Policy, site: &Site, rival: Rival) -> bool {
+    let (rule, other) = (&policy[site.rule], &policy[rival.rule]);
+    match (other.verdict, other.targets[rival.place]) {
+        // It leaves `default fail` standing, which a rule that covers the part does not.
+        (Some(Verdict::Review), Target::Any) => {
+            policy.default.verdict != Verdict::Fail
+                || (site.target, rule.verdict) == (Target::Any, other.verdict)
+        }
+        (Some(Verdict::Pass), Target::Any) => site.target != Target::Kind(Kind::Unknown),
+        _ => true,
+    }
+}
+
+fn reads_subject(rule: &Rule) -> bool {
+    let is_of_subject = |read| matches!(read, Read::Part(field) if field.is_of_subject());
+    rule.expressions().any(|expr| expr.reads(is_of_subject))
+}

@@ -1,0 +1,62 @@
+//! Every policy that ships is free of findings and fully covered, and passes that on to its users.
+
+use std::path::{Path, PathBuf};
+
+use opgate::check::{Coverage, Options};
+use opgate::project;
+
+use crate::{compile, findings};
+
+fn policies(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let all = entries.flat_map(|path| if path.is_dir() { policies(&path) } else { vec![path] });
+    all.filter(|path| path.extension().is_some_and(|it| it == "opg")).collect()
+}
+
+#[test]
+fn every_shipped_policy_is_clean_and_covered() {
+    let (paths, mut items) = (policies(Path::new("policies")), Vec::new());
+    assert!(paths.len() >= 8);
+    for path in paths {
+        let policy = project::load(&path).unwrap();
+        let found = policy.check(&Options::default()).diagnostics;
+        assert!(found.is_empty(), "{}", found[0]);
+        let (results, coverage) = policy.run_tests_with_coverage();
+        assert!(results.iter().all(|test| test.ok), "{}", path.display());
+        items.extend(coverage.items);
+    }
+    let coverage: Coverage = items.into_iter().collect();
+    let uncovered: Vec<_> = coverage.items.iter().filter(|item| !item.covered).collect();
+    assert!(uncovered.is_empty(), "{uncovered:#?}");
+}
+
+#[test]
+fn a_user_of_a_built_in_policy_hears_nothing_of_it() {
+    for uses in [
+        r#"use "std/control""#,
+        r#"use "std/coding-agent""#,
+        r#"use "std/governance" use "std/kill-paths""#,
+        r#"use "std/control" except isolate, finish, terminate, drain-overdue, nudge-stalled"#,
+    ] {
+        assert_eq!(findings(uses), [""; 0], "{uses}");
+        assert!(compile(uses).run_tests_with_coverage().1.items.is_empty(), "{uses}");
+    }
+}
+
+/// `std/control` declares no tool, so its own tests can't reach these.
+#[test]
+fn the_rules_of_control_on_paths_work_with_a_users_tools() {
+    let text = r#"use "std/control"
+        tool save(file: path) only writes file
+        test "paths" {
+          given autonomy = free
+          operator sends add-constraint(deny_path: "**/*.pem", folder: "/srv/app") => pass
+          agent calls save(file: "/srv/app/notes") => pass
+          agent calls save(file: "/srv/app/key.pem") => fail DENIED_PATH
+          agent calls save(file: "/srv/other") => fail OUTSIDE_FOLDER
+          operator sends set-autonomy(level: read_only) => pass
+          agent calls save(file: "/srv/app/notes") => fail READ_ONLY
+        }"#;
+    let results = compile(text).run_tests();
+    assert!(matches!(&results[..], [only] if only.ok), "{results:?}");
+}
