@@ -27,6 +27,9 @@ pub(super) struct Args {
     /// The form of the output
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    /// Past so many reachable states of a policy, what rests on it is `unknown`
+    #[arg(long, value_name = "N", default_value_t = crate::limits::GRAPH_STATES)]
+    max_states: usize,
     #[command(flatten)]
     risk: RiskArgs,
     #[command(flatten)]
@@ -62,10 +65,15 @@ enum Input {
 pub(super) fn run(args: Args, global: &Global) -> Outcome {
     let (scorer, today) = (args.risk.scorer(global)?, global.today());
     let passes = match read(&args, today)? {
+        Input::Descriptions(_) if global.policy.is_some() => {
+            return Err(
+                "a policy is checked on a topology; a description in JSON is only scored".into()
+            );
+        }
         Input::Descriptions(text) => descriptions(&text, &scorer, today, &args)?,
         Input::System(system) => {
             let policy = global.load_policy(POLICY)?;
-            let analysis = Analysis::new(&system, &policy);
+            let analysis = Analysis::new(&system, &policy).with_max_states(args.max_states);
             let report = crate::audit::audit(&analysis, &policy, &scorer, today);
             let show =
                 |format| super::blast::show(format, &report, |out| text::report(out, &report));

@@ -7,11 +7,14 @@ use std::path::PathBuf;
 
 use super::import::ComposeArgs;
 use super::options::{CONTROL, Format, Global};
-use super::output::{self, BAD, FAINT, GOOD, Outcome, STRONG, count};
+use super::output::{self, BAD, FAINT, Failure, GOOD, Outcome, STRONG, count};
 use crate::diagnostic::printable;
+use crate::policy::Policy;
 use crate::project;
-use crate::reach::{Analysis, Blast, Effect, Entry, Exposure, Gate, Question, Ranking, listed};
-use crate::topology::Level;
+use crate::reach::{
+    Analysis, Blast, Effect, Entry, Exposure, Gate, Question, Ranking, System, listed,
+};
+use crate::topology::{Kind, Level};
 use tree::{Direction, Tree};
 
 /// Show what a node of a system can reach, or who can reach it
@@ -45,6 +48,11 @@ const EXAMPLES: &str = "Examples:\n  \
 
 /// The rows of a ranking that text shows.
 const MOST_RANKS: usize = 50;
+/// The paths that one tree draws.
+const MOST_PATHS: usize = 100;
+/// The agents, and the paths of each, that another command's report shows.
+const MOST_AGENTS: usize = 5;
+const PATHS_OF_AN_AGENT: usize = 12;
 const BAR: usize = 16;
 
 pub(super) fn run(args: Args, global: &Global) -> Outcome {
@@ -86,16 +94,11 @@ pub(super) fn show(
 }
 
 fn blast<'a>(out: &mut dyn Write, answer: &Blast<'a>, others: usize) -> io::Result<()> {
-    let node = printable(answer.node);
-    write!(out, "{STRONG}{node} reaches {}{STRONG:#}", share(answer.reach.len(), others))?;
-    match answer.reach.iter().filter(|entry| entry.external).count() {
-        0 => writeln!(out, ".")?,
-        external => writeln!(out, ", {external} of them outside the organisation.")?,
-    }
-    Tree::new(Direction::From, answer.reach.iter().chain(&answer.after_approval)).write(out)?;
+    headline(out, answer.node, &answer.reach, others)?;
+    draw(out, Direction::From, &[&answer.reach, &answer.after_approval])?;
     if !answer.after_own_moves.is_empty() {
         writeln!(out, "\n{STRONG}By moves of its own, it can also come to reach:{STRONG:#}")?;
-        Tree::new(Direction::From, answer.after_own_moves.iter()).write(out)?;
+        draw(out, Direction::From, &[&answer.after_own_moves])?;
     }
     for opening in &answer.own_moves {
         writeln!(out, "\n  The tool {} opens after:", printable(opening.tool))?;
@@ -130,16 +133,49 @@ fn blast<'a>(out: &mut dyn Write, answer: &Blast<'a>, others: usize) -> io::Resu
     assumptions(out, &answer.assumptions)
 }
 
+/// What the first few agents reach in a new session, for a report that is mainly about `policy`.
+pub(super) fn agents(out: &mut dyn Write, system: &System, policy: &Policy) -> Result<(), Failure> {
+    let (analysis, question) = (Analysis::new(system, policy), Question::default());
+    let (scene, topology) = (analysis.scene(&question)?, system.topology());
+    let mut agents = topology.ids().filter(|node| topology[*node].kind == Kind::Agent);
+    for agent in agents.by_ref().take(MOST_AGENTS) {
+        let reach = scene.reach(agent);
+        writeln!(out)?;
+        headline(out, topology[agent].name(), &reach, topology.nodes().len() - 1)?;
+        Tree::new(Direction::From, reach.iter(), PATHS_OF_AN_AGENT).write(out, "`opgate blast`")?;
+    }
+    if let more @ 1.. = agents.count() {
+        writeln!(out, "\n… and {}; `opgate blast` ranks them all", count(more, "more agent"))?;
+    }
+    Ok(())
+}
+
+fn headline(out: &mut dyn Write, node: &str, reach: &[Entry], others: usize) -> io::Result<()> {
+    write!(out, "{STRONG}{} reaches {}{STRONG:#}", printable(node), share(reach.len(), others))?;
+    match reach.iter().filter(|entry| entry.external).count() {
+        0 => writeln!(out, "."),
+        external => writeln!(out, ", {external} of them outside the organisation."),
+    }
+}
+
+fn draw<'e>(
+    out: &mut dyn Write,
+    direction: Direction,
+    lists: &[&'e [Entry<'e>]],
+) -> io::Result<()> {
+    Tree::new(direction, lists.iter().copied().flatten(), MOST_PATHS).write(out, "`--format json`")
+}
+
 fn exposure(out: &mut dyn Write, answer: &Exposure, others: usize) -> io::Result<()> {
     let (node, share) = (printable(answer.to), share(answer.reached_by.len(), others));
     writeln!(out, "{STRONG}{node} is reached by {share}{STRONG:#}.")?;
-    Tree::new(Direction::To, answer.reached_by.iter().chain(&answer.after_approval)).write(out)?;
+    draw(out, Direction::To, &[&answer.reached_by, &answer.after_approval])?;
     if !answer.after_own_moves.is_empty() {
         writeln!(
             out,
             "\n{STRONG}By moves of their own, these can also come to reach it:{STRONG:#}"
         )?;
-        Tree::new(Direction::To, answer.after_own_moves.iter()).write(out)?;
+        draw(out, Direction::To, &[&answer.after_own_moves])?;
     }
     summary(out, &stages(&answer.reached_by, &answer.after_approval, &answer.after_own_moves))?;
     assumptions(out, &answer.assumptions)

@@ -117,8 +117,14 @@ impl<'a> Analysis<'a> {
     pub(crate) fn assumptions(&self, when: &str) -> Vec<String> {
         let topology = self.topology();
         let mut all = vec!["The topology lists every edge that there is.".to_owned()];
-        for governor in self.governors.iter().filter(|governor| !governor.tools.is_empty()) {
+        for (place, governor) in self.governors.iter().enumerate() {
             let (name, declared) = (governor.name(), &governor.policy.names.tools);
+            if governor.tools.is_empty() {
+                let nodes = topology.ids().filter(|node| self.governor_of(*node) == Some(place));
+                let nodes = listed(self.names(nodes)).unwrap_or_default();
+                all.push(format!("{name} governs {nodes}, but gates no edge: none names a tool."));
+                continue;
+            }
             all.push(format!("{name} is enforced on tool calls; they are judged {when}."));
             let strange = governor.tools.iter().filter(|tool| !declared.contains_key(**tool));
             if let Some(tools) = listed(strange.copied()).filter(|_| !declared.is_empty()) {

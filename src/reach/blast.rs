@@ -141,7 +141,12 @@ pub struct Rank<'a> {
 }
 
 impl<'a> Scene<'a> {
-    /// What `origin` reaches.
+    /// What `origin` reaches now: [`Blast::reach`] alone.
+    pub fn reach(&self, origin: NodeId) -> Vec<Entry<'a>> {
+        self.analysis.mildest(&self.analysis.graph.reach(origin, &self.gates))
+    }
+
+    /// What `origin` reaches, now and later.
     pub fn blast(&self, origin: NodeId) -> Blast<'a> {
         let (analysis, graph) = (self.analysis, &self.analysis.graph);
         let now = graph.reach(origin, &self.gates);

@@ -160,6 +160,26 @@ fn a_system_without_agents_is_asked_for_no_kill_path() {
 }
 
 #[test]
+fn past_the_state_limit_nothing_that_rests_on_the_policy_is_proved() {
+    let claim =
+        "require it: node where kind == agent cannot reach node where external when tainted";
+    let folder =
+        Folder::new().with("p.opg", &format!("{TOUR_POLICY}\nuse \"std/kill-paths\"\n{claim}"));
+    for (limit, status, exit) in [(60, "proved", 0), (59, "unknown", 1)] {
+        let ran = folder
+            .run(&format!("audit tour.toml --policy p.opg --max-states {limit} --format json"));
+        let report = ran.json();
+        let of = |name: &str| {
+            let all = report["requirements"].as_array().unwrap();
+            &all.iter().find(|it| it["name"] == name).unwrap()["status"]
+        };
+        let stop = &report["nodes"][0]["kill_paths"][2]["status"];
+        assert_eq!([of("it"), of("hard-stop-tested"), stop], [status; 3]);
+        assert_eq!(ran.status, exit);
+    }
+}
+
+#[test]
 fn scores_can_be_overridden() {
     let folder = Folder::new().with("scores.toml", "blast.per_dependency = 1");
     let node = first_node(&folder, "tour.toml --risk scores.toml");
@@ -168,9 +188,13 @@ fn scores_can_be_overridden() {
 
 #[test]
 fn nothing_to_audit_is_no_pass() {
-    let folder = Folder::new().with("empty.json", "\n").with("bad.toml", "[node.a]\nknd = 'agent'");
+    let folder = Folder::new()
+        .with("service.json", SERVICE)
+        .with("empty.json", "\n")
+        .with("bad.toml", "[node.a]\nknd = 'agent'");
     folder.run("audit empty.json").assert_refused("is empty");
     folder.run("audit bad.toml").assert_refused("bad.toml:2");
+    folder.run("audit service.json --policy tour.opg").assert_refused("only scored");
     folder.run("audit absent.json").assert_refused("absent.json");
     folder.run("audit tour.toml bad.toml").assert_refused("one Compose project");
 }

@@ -1,12 +1,16 @@
 //! The fast searches, held to a plain one that follows the manual's rules word for word.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
-use opgate::reach::{Effect, Gate, Gates, Graph, Reached};
-use opgate::topology::{Access, Edge, Kind, Node, NodeId, Topology};
+use opgate::reach::{Analysis, Effect, Gate, Gates, Graph, Reached};
+use opgate::risk::Scorer;
+use opgate::topology::{Access, Edge, KillPath, Kind, Level, Node, NodeId, Topology};
 use proptest::prelude::{Strategy, any, proptest};
 use proptest::test_runner::{Config, RngSeed};
 use proptest::{collection, sample};
+
+static SCORER: LazyLock<Scorer> = LazyLock::new(Scorer::standard);
 
 /// The edges that `node` can use: its own, and those of every secret that it can read.
 fn usable<'t>(topology: &Topology, edges: &[&'t Edge], node: NodeId) -> Vec<&'t Edge> {
@@ -117,6 +121,36 @@ proptest! {
                     }
                 }
             }
+        }
+    }
+
+    #[test]
+    fn audits_agree_with_a_plain_search((mut topology, _) in systems(), shift in 1..12_usize) {
+        let ids: Vec<_> = topology.ids().collect();
+        let via = |id: NodeId| ids[(id.index() + shift) % ids.len()];
+        for id in topology.ids() {
+            let mut path = KillPath::new(Level::Isolate);
+            (path.how, path.via) = (Some("firewall".into()), Some(via(id)));
+            topology[id].kill.push(path);
+            topology[id].external = id.index() % 3 == 1;
+        }
+        let policy = crate::compile(
+            "require a: node where true cannot reach its kill paths
+             require b: node where true cannot reach node where external default fail NO_RULE",
+        );
+        let system = crate::system(&topology.to_string());
+        let analysis = Analysis::new(&system, &policy);
+        let report = opgate::audit::audit(&analysis, &policy, &SCORER, crate::TODAY);
+        for id in topology.ids() {
+            let reach = plain(&topology, &Gates::open(&topology), Gate::Open, id);
+            let breaks = |at: usize| {
+                report.requirements[at].violations.iter().any(|it| it.node == topology[id].name())
+            };
+            let external = reach.keys().filter(|other| topology[**other].external).count();
+            assert_eq!(breaks(0), via(id) == id || reach.get(&via(id)) > Some(&Effect::Read));
+            assert_eq!(breaks(1), external > 0);
+            let points = report.nodes[id.index()].blast_radius.factors.dependencies as usize;
+            assert_eq!(points, (6 * reach.len() + 4 * external).min(30));
         }
     }
 

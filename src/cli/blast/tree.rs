@@ -6,8 +6,7 @@ use crate::cli::output::{BAD, DOUBTFUL, FAINT, STRONG};
 use crate::diagnostic::printable;
 use crate::reach::{Effect, Entry, Gate};
 
-/// The paths that are drawn, nearest first, and the longest of them.
-const MOST_PATHS: usize = 100;
+/// The longest path that is drawn.
 const MOST_HOPS: usize = 20;
 /// A name longer than this pushes its own row's columns along, and no other's.
 const WIDEST: usize = 60;
@@ -35,7 +34,12 @@ struct Branch<'e> {
 }
 
 impl<'e> Tree<'e> {
-    pub fn new(direction: Direction, entries: impl Iterator<Item = &'e Entry<'e>>) -> Self {
+    /// Takes up to `most` of the paths, the shortest first.
+    pub fn new(
+        direction: Direction,
+        entries: impl Iterator<Item = &'e Entry<'e>>,
+        most: usize,
+    ) -> Self {
         let mut entries: Vec<_> = entries.collect();
         entries.sort_by_key(|entry| entry.hops);
         let mut seen = rustc_hash::FxHashSet::default();
@@ -43,7 +47,7 @@ impl<'e> Tree<'e> {
         let mut tree =
             Self { direction, branches: vec![Branch::default()], left_out: entries.len() };
         let is_drawn = |entry: &&Entry| entry.hops <= MOST_HOPS && entry.hops < entry.path.len();
-        for entry in entries.into_iter().filter(is_drawn).take(MOST_PATHS) {
+        for entry in entries.into_iter().filter(is_drawn).take(most) {
             let mut path = entry.path.clone();
             if direction == Direction::To {
                 path.reverse();
@@ -69,7 +73,8 @@ impl<'e> Tree<'e> {
         })
     }
 
-    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+    /// `elsewhere` says where to find the paths that are left out.
+    pub fn write(&self, out: &mut dyn Write, elsewhere: &str) -> io::Result<()> {
         let mut rows = Vec::new();
         for root in &self.branches[0].children {
             writeln!(out, "\n  {STRONG}{}{STRONG:#}", printable(self.branches[*root].node))?;
@@ -91,7 +96,7 @@ impl<'e> Tree<'e> {
             writeln!(out)?;
         }
         if self.left_out > 0 {
-            writeln!(out, "  … and {} more; `--format json` lists all", self.left_out)?;
+            writeln!(out, "  … and {} more; {elsewhere} shows more", self.left_out)?;
         }
         Ok(())
     }
