@@ -34,7 +34,7 @@ impl Loader for Case {
 pub type Shape = fn(usize) -> Case;
 
 /// Each shape, with its name and a size that is still within opgate's limits when ten times larger.
-pub const SHAPES: [(&str, usize, Shape); 16] = [
+pub const SHAPES: [(&str, usize, Shape); 19] = [
     ("rules with no index", 1_000, unindexed_rules),
     ("rules on suffix globs", 1_000, suffix_globs),
     ("rules on hosts", 1_000, hosts),
@@ -42,6 +42,9 @@ pub const SHAPES: [(&str, usize, Shape); 16] = [
     ("rules with effects", 1_000, effects),
     ("a list of globs", 1_000, glob_list),
     ("a list of folders", 1_000, folder_list),
+    ("a list of hosts", 1_000, host_list),
+    ("rules that share hosts", 1_000, shared_hosts),
+    ("targets of a rule", 900, targets),
     ("a list in both", 1_000, long_lists),
     ("stars in a glob", 20, starry_glob),
     ("depth of a glob", 20, deep_glob),
@@ -69,6 +72,15 @@ fn read(file: &str, rules: &str) -> Case {
     call("open", json!({ "file": file }), &[READ, rules])
 }
 
+fn browse(rules: &str) -> Case {
+    let args = json!({ "link": format!("https://{}/faq", site(777)) });
+    call("browse", args, &["tool browse(link: url) only fetches link", rules])
+}
+
+fn site(at: usize) -> String {
+    format!("site{at}.example.com")
+}
+
 fn lines(size: usize, line: impl FnMut(usize) -> String) -> String {
     join(0..size, "\n", line)
 }
@@ -91,9 +103,7 @@ fn suffix_globs(size: usize) -> Case {
 }
 
 fn hosts(size: usize) -> Case {
-    let rule = |at| format!("rule r{at}: pass on fetch when host under \"site{at}.example.com\"");
-    let args = json!({ "link": "https://docs.site7.example.com/faq" });
-    call("browse", args, &["tool browse(link: url) only fetches link", &lines(size, rule)])
+    browse(&lines(size, |at| format!("rule r{at}: pass on fetch when host under {:?}", site(at))))
 }
 
 fn shared_list(size: usize) -> Case {
@@ -116,6 +126,23 @@ fn glob_list(size: usize) -> Case {
 fn folder_list(size: usize) -> Case {
     let folders = list(size, |at| format!("/srv/team{at}"));
     read("/srv/app/src/main.rs", &format!("rule r: fail DENIED on read when path under {folders}"))
+}
+
+fn host_list(size: usize) -> Case {
+    browse(&format!("rule r: pass on fetch when host under {}", list(size, site)))
+}
+
+fn shared_hosts(size: usize) -> Case {
+    let rule = |at| format!("rule r{at}: pass on fetch when host in sites and port == {at}");
+    browse(&format!("const sites = {}\n{}", list(size, site), lines(size, rule)))
+}
+
+fn targets(size: usize) -> Case {
+    let tools = lines(size, |at| format!("tool pay{at}(amount: int)"));
+    let targets = join(0..size, ", ", |at| format!("pay{at}"));
+    let rule =
+        format!("rule r: pass on {targets} when args.amount in {:?}", Vec::from_iter(0..size));
+    call("pay7", json!({ "amount": 7 }), &[&tools, &rule])
 }
 
 fn long_lists(size: usize) -> Case {

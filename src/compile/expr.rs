@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Compiler, Space};
@@ -87,6 +88,14 @@ impl Context {
             _ => {}
         }
     }
+}
+
+/// What a text can be read as.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Spelling {
+    Path,
+    Url,
+    Host,
 }
 
 pub(super) type Checked = (Expr, Type);
@@ -209,11 +218,14 @@ impl Compiler<'_> {
             (Type::List(item), Type::List(wanted_item))
                 if **item == Type::Text && matches!(**wanted_item, Type::Path | Type::Url) =>
             {
-                let items = value
-                    .items()
-                    .iter()
-                    .map(|item| self.converted(item.clone(), Type::Text, wanted_item, written).0);
-                Ok(folded(Expr::List(items.collect())))
+                let spelling =
+                    if **wanted_item == Type::Path { Spelling::Path } else { Spelling::Url };
+                Ok(self.respell(&value, spelling, |it| {
+                    let convert = |item: &Value| {
+                        it.converted(item.clone(), Type::Text, wanted_item, written).0
+                    };
+                    folded(Expr::List(value.items().iter().map(convert).collect()))
+                }))
             }
             (_, Type::Json) => Ok(Expr::Const(Value::Json(Arc::new(Typed(&value, &ty).to_json())))),
             _ => return (Expr::Const(value), ty),
@@ -225,6 +237,23 @@ impl Compiler<'_> {
             },
             |expr| (expr, wanted.clone()),
         )
+    }
+
+    /// What `make` makes of a constant. Any number of rules may use one list, so that is done once.
+    pub(super) fn respell(
+        &mut self,
+        value: &Value,
+        spelling: Spelling,
+        make: impl FnOnce(&mut Self) -> Expr,
+    ) -> Expr {
+        let Value::List(items) = value else { return make(self) };
+        let key = (items.as_ptr().addr(), spelling);
+        if let Some((_, made)) = self.respelt.get(&key) {
+            return made.clone();
+        }
+        let made = make(self);
+        self.respelt.insert(key, (value.clone(), made.clone()));
+        made
     }
 
     /// The operand of `has` or `??`, which stays optional even where it is known to be present.
@@ -332,17 +361,17 @@ impl Compiler<'_> {
             });
         }
         let misspelt = self.errors.len() > errors;
-        let value =
-            |(field, ty): &(Text, Type)| match entries.iter().find(|(name, _)| name.text == *field)
-            {
-                Some((_, value)) => self.expect(value, ty, context),
-                None if ty.is_optional() => Expr::Const(Value::None),
-                None if misspelt => Self::IN_ERROR,
-                None => {
-                    self.error("missing-clause", format!("the {what} `{field}` is missing"), whole);
-                    Self::IN_ERROR
-                }
-            };
+        let given: FxHashMap<_, _> =
+            entries.iter().rev().map(|(name, value)| (&name.text, value)).collect();
+        let value = |(field, ty): &(Text, Type)| match given.get(field) {
+            Some(value) => self.expect(value, ty, context),
+            None if ty.is_optional() => Expr::Const(Value::None),
+            None if misspelt => Self::IN_ERROR,
+            None => {
+                self.error("missing-clause", format!("the {what} `{field}` is missing"), whole);
+                Self::IN_ERROR
+            }
+        };
         record.fields.iter().map(value).collect()
     }
 

@@ -24,10 +24,11 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Source, Span};
 use crate::limits;
 use crate::policy::{
-    Matcher, Names, OpId, Patterns, Policy, Reason, Role, RuleIndex, State, StateId, Tool, ToolId,
-    Var, VarId,
+    Expr, Matcher, Names, OpId, Patterns, Policy, Reason, Role, RuleIndex, State, StateId, Tool,
+    ToolId, Var, VarId,
 };
 use crate::value::{Enumeration, Record, Type, Value};
+use expr::Spelling;
 use loader::{BUILT_IN, NoFiles};
 pub use loader::{Bundle, Loader};
 use names::{Declared, Space};
@@ -131,6 +132,7 @@ struct Compiler<'a> {
     /// What has been made of a constant list, by its address, so that rules share it.
     patterns: FxHashMap<(usize, Matcher), (Value, Patterns)>,
     sets: FxHashMap<usize, (Value, Arc<FxHashSet<Value>>)>,
+    respelt: FxHashMap<(usize, Spelling), (Value, Expr)>,
 }
 
 impl<'a> Compiler<'a> {
@@ -153,6 +155,7 @@ impl<'a> Compiler<'a> {
             tool_parameters: Vec::new(),
             patterns: FxHashMap::default(),
             sets: FxHashMap::default(),
+            respelt: FxHashMap::default(),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Compiler;
-use super::expr::{Checked, Context, folded};
+use super::expr::{Checked, Context, Spelling, folded};
 use crate::policy::{Arithmetic, Comparison, Expr, Field, Matcher, Patterns, Read, UrlField};
 use crate::syntax::tree::{self, Operator};
 use crate::value::{Type, Value, path};
@@ -167,20 +167,17 @@ impl Compiler<'_> {
     /// A constant that is compared with a host, spelt as parsed hosts are.
     fn spelt_like(&mut self, subject: &Expr, other: Expr, written: &tree::Expr) -> Expr {
         let (true, Expr::Const(value)) = (is_host(subject), &other) else { return other };
-        let hosts = value
-            .items()
-            .iter()
-            .filter_map(Value::as_str)
-            .map(domain)
-            .collect::<Result<Arc<[Value]>, _>>();
-        match (hosts, value) {
-            (Ok(hosts), Value::List(_)) => Expr::Const(Value::List(hosts)),
-            (Ok(hosts), _) => hosts.first().cloned().map_or(other, Expr::Const),
-            (Err(why), _) => {
-                self.error("bad-pattern", why, written.span);
-                Self::IN_ERROR
+        self.respell(value, Spelling::Host, |it| {
+            let hosts = value.items().iter().filter_map(Value::as_str).map(domain);
+            match (hosts.collect::<Result<Arc<[Value]>, _>>(), value) {
+                (Ok(hosts), Value::List(_)) => Expr::Const(Value::List(hosts)),
+                (Ok(hosts), _) => Expr::Const(hosts.first().unwrap_or(value).clone()),
+                (Err(why), _) => {
+                    it.error("bad-pattern", why, written.span);
+                    Self::IN_ERROR
+                }
             }
-        }
+        })
     }
 
     fn matching(&mut self, operator: Operator, operands: &Operands, context: &mut Context) -> Expr {
@@ -237,12 +234,15 @@ fn fixed_patterns(matcher: Matcher, values: &[Value]) -> Result<Patterns, String
         return Err(format!("`under` takes a folder, and `{glob}` is a glob: use `matches`"));
     }
     if matcher == Matcher::Domain {
-        return texts().map(domain).collect::<Result<_, _>>().map(Patterns::Domains);
+        return texts()
+            .map(domain)
+            .collect::<Result<_, _>>()
+            .map(searchable)
+            .map(Patterns::Domains);
     }
     if is_folder && texts().all(|text| text.starts_with('/')) {
-        return Ok(Patterns::Folders(
-            texts().map(|text| Value::Text(path::join("/", text))).collect(),
-        ));
+        let folders = texts().map(|text| Value::Text(path::join("/", text)));
+        return Ok(Patterns::Folders(searchable(folders.collect())));
     }
     let anchored = matches!(matcher, Matcher::TextGlob { .. })
         || texts().all(|text| text.starts_with('/') || text.starts_with("**"));
@@ -250,6 +250,13 @@ fn fixed_patterns(matcher: Matcher, values: &[Value]) -> Result<Patterns, String
         patterns: texts().map(|text| matcher.pattern(text)).collect::<Result<_, _>>()?,
         anchored,
     })
+}
+
+fn searchable(mut texts: Arc<[Value]>) -> Arc<[Value]> {
+    if texts.len() > Patterns::LONGEST_SCAN {
+        Arc::make_mut(&mut texts).sort_unstable_by(|a, b| a.as_str().cmp(&b.as_str()));
+    }
+    texts
 }
 
 /// A host or a domain, spelt as parsed hosts are.

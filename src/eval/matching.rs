@@ -20,9 +20,7 @@ impl<'a, O: Oracle> Scope<'a, O> {
         patterns: &Patterns,
     ) -> Result<Truth, Fault> {
         match (self.at_hand(subject), patterns) {
-            (Some(Value::Text(text)), Patterns::Folders(folders)) => {
-                Ok(any_of(text, folders, path::is_under))
-            }
+            (Some(Value::Text(text)), Patterns::Folders(folders)) => Ok(in_folders(text, folders)),
             _ => self.matches_in_general(whole, subject, patterns),
         }
     }
@@ -46,8 +44,8 @@ impl<'a, O: Oracle> Scope<'a, O> {
             items => Ok(any_of(text, self.walk(items.items())?, test)),
         };
         match patterns {
-            Patterns::Folders(folders) => Ok(any_of(text, folders, path::is_under)),
-            Patterns::Domains(domains) => Ok(any_of(text, domains, is_in_domain)),
+            Patterns::Folders(folders) => Ok(in_folders(text, folders)),
+            Patterns::Domains(domains) => Ok(in_domains(text, domains)),
             Patterns::Computed(Matcher::ResolvedFolder, folders) => {
                 any_computed(folders, path::is_under)
             }
@@ -137,6 +135,29 @@ impl<'a, O: Oracle> Scope<'a, O> {
         });
         named.into_iter().any(|path| self.on(&part.at(path)).truth(condition) == Ok(Truth::True))
     }
+}
+
+#[inline]
+fn in_folders(path: &str, folders: &[Value]) -> Truth {
+    if folders.len() <= Patterns::LONGEST_SCAN {
+        return any_of(path, folders, path::is_under);
+    }
+    let ancestors = path.match_indices('/').map(|(end, _)| &path[..end.max(1)]);
+    let is_listed = |folder| folders.binary_search_by(|it| it.as_str().cmp(&Some(folder))).is_ok();
+    ancestors.chain([path]).any(is_listed).into()
+}
+
+fn in_domains(host: &str, listed: &[Value]) -> Truth {
+    if listed.len() <= Patterns::LONGEST_SCAN {
+        return any_of(host, listed, is_in_domain);
+    }
+    let is_listed = |domain: &str| {
+        let lower_case = || domain.bytes().map(|byte| byte.to_ascii_lowercase());
+        listed
+            .binary_search_by(|it| it.as_str().unwrap_or_default().bytes().cmp(lower_case()))
+            .is_ok()
+    };
+    domains(host.trim_end_matches('.')).any(is_listed).into()
 }
 
 #[inline]

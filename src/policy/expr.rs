@@ -267,6 +267,11 @@ impl Expr {
     }
 }
 
+impl Patterns {
+    /// More folders or domains than this are kept sorted, to be searched by halves.
+    pub const LONGEST_SCAN: usize = 32;
+}
+
 impl Field {
     pub fn is_of_path(self) -> bool {
         matches!(self, Self::Path | Self::Recursive)

@@ -4,6 +4,8 @@
 //! top-level conjuncts demands. The index only nominates: each candidate's whole condition is
 //! still evaluated.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -33,7 +35,7 @@ pub(crate) struct Bucket {
 }
 
 /// What judging needs of a rule, kept beside the other rules of its target.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Candidate {
     pub rule: RuleId,
     pub verdict: Option<Verdict>,
@@ -41,17 +43,17 @@ pub(crate) struct Candidate {
     pub can_fail: bool,
     /// Whether it reads the part's path or URL.
     pub reads_subject: bool,
-    pub when: Expr,
+    pub when: Arc<Expr>,
 }
 
 /// What a table is looked up by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Key {
     read: Read,
     shape: Shape,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Shape {
     Exact,
     Folder,
@@ -68,30 +70,36 @@ struct Table {
     members: std::ops::Range<usize>,
 }
 
-impl RuleIndex {
-    pub fn new(rules: &[Rule], tools: usize) -> Self {
-        Self::build(rules, tools, WORTH_A_TABLE)
-    }
+/// A rule and what it demands, worked out once for all of its targets.
+struct Entry<'a> {
+    candidate: Candidate,
+    demand: Option<(Key, Texts<'a>)>,
+}
 
-    pub fn build(rules: &[Rule], tools: usize, worth_a_table: usize) -> Self {
+impl RuleIndex {
+    pub fn new<'a>(rules: &'a [Rule], tools: usize) -> Self {
+        let entry = |(rule, id): (&'a Rule, u32)| Entry {
+            candidate: Candidate::new(rule, RuleId(id)),
+            demand: demand(&rule.when),
+        };
+        let entries: Vec<Entry<'_>> = rules.iter().zip(0..).map(entry).collect();
         let mut any = Vec::new();
         let mut kinds = [const { Vec::new() }; Kind::ALL.len()];
         let mut by_tool = vec![Vec::new(); tools];
-        for (rule, id) in rules.iter().zip(0..) {
+        for (rule, entry) in rules.iter().zip(&entries) {
             for target in &rule.targets {
                 match target {
-                    Target::Any => any.push(RuleId(id)),
-                    Target::Kind(kind) => kinds[*kind as usize].push(RuleId(id)),
-                    Target::Tool(tool) => by_tool[tool.index()].push(RuleId(id)),
+                    Target::Any => any.push(entry),
+                    Target::Kind(kind) => kinds[*kind as usize].push(entry),
+                    Target::Tool(tool) => by_tool[tool.index()].push(entry),
                     Target::AnyOp | Target::Op(_) => {}
                 }
             }
         }
-        let bucket = |ids: Vec<RuleId>| Bucket::new(rules, &ids, worth_a_table);
         Self {
-            any: bucket(any),
-            kinds: kinds.map(bucket),
-            tools: by_tool.into_iter().map(bucket).collect(),
+            any: Bucket::new(any),
+            kinds: kinds.map(Bucket::new),
+            tools: by_tool.into_iter().map(Bucket::new).collect(),
         }
     }
 
@@ -111,40 +119,39 @@ impl RuleIndex {
 }
 
 impl Bucket {
-    fn new(rules: &[Rule], ids: &[RuleId], worth_a_table: usize) -> Self {
-        let mut unfiled = Vec::new();
-        let mut filed: Vec<(Key, Vec<(RuleId, Texts<'_>)>)> = Vec::new();
-        for id in ids {
-            match (ids.len() >= worth_a_table).then(|| demand(&rules[id.index()].when)).flatten() {
-                Some((key, texts)) => match filed.iter_mut().find(|(other, _)| *other == key) {
-                    Some((_, members)) => members.push((*id, texts)),
-                    None => filed.push((key, vec![(*id, texts)])),
-                },
-                None => unfiled.push(*id),
+    fn new(entries: Vec<&Entry<'_>>) -> Self {
+        let mut by_key: FxHashMap<Key, Vec<&Entry<'_>>> = FxHashMap::default();
+        for entry in entries.iter().filter(|_| entries.len() >= WORTH_A_TABLE) {
+            if let Some((key, _)) = entry.demand {
+                by_key.entry(key).or_default().push(entry);
             }
         }
-        let too_few = filed.extract_if(.., |(_, members)| members.len() < worth_a_table);
-        unfiled.extend(too_few.flat_map(|(_, members)| members).map(|(id, _)| id));
-        unfiled.sort_unstable();
+        by_key.retain(|_, members| members.len() >= WORTH_A_TABLE);
+        let is_filed = |entry: &Entry<'_>| {
+            entry.demand.as_ref().is_some_and(|(key, _)| by_key.contains_key(key))
+        };
+        let mut candidates = Vec::with_capacity(entries.len());
+        candidates.extend(entries.iter().filter(|it| !is_filed(it)).map(|it| it.candidate.clone()));
+        let unfiled = candidates.len();
 
-        let mut candidates = Vec::with_capacity(ids.len());
-        candidates.extend(unfiled.iter().map(|id| Candidate::new(rules, *id)));
+        let mut filed: Vec<_> = by_key.into_iter().collect();
+        filed.sort_unstable_by_key(|(_, members)| members[0].candidate.rule);
         let mut tables = Vec::new();
         for (key, members) in filed {
             let first = candidates.len();
             let mut nodes: FxHashMap<Text, SmallVec<[u32; 2]>> = FxHashMap::default();
-            for (id, texts) in members {
-                for text in texts {
-                    nodes.entry(text.into()).or_default().push(candidates.len() as u32);
+            for entry in members {
+                for text in entry.demand.iter().flat_map(|(_, texts)| texts) {
+                    nodes.entry(Text::from(*text)).or_default().push(candidates.len() as u32);
                 }
-                candidates.push(Candidate::new(rules, id));
+                candidates.push(entry.candidate.clone());
             }
             let lengths = nodes.keys().fold((usize::MAX, 0), |(min, max), text| {
                 (min.min(text.len()), max.max(text.len()))
             });
             tables.push(Table { key, nodes, lengths, members: first..candidates.len() });
         }
-        Self { candidates, unfiled: unfiled.len(), tables }
+        Self { candidates, unfiled, tables }
     }
 
     pub fn candidates(&self) -> &[Candidate] {
@@ -209,8 +216,7 @@ impl Bucket {
 }
 
 impl Candidate {
-    fn new(rules: &[Rule], id: RuleId) -> Self {
-        let rule = &rules[id.index()];
+    fn new(rule: &Rule, id: RuleId) -> Self {
         let is_of_subject = |read| matches!(read, Read::Part(field) if field.is_of_subject());
         Self {
             rule: id,
@@ -218,7 +224,7 @@ impl Candidate {
             has_effects: !rule.effects.is_empty(),
             can_fail: rule.when.can_fail(),
             reads_subject: rule.expressions().any(|expr| expr.reads(is_of_subject)),
-            when: rule.when.clone(),
+            when: Arc::new(rule.when.clone()),
         }
     }
 }

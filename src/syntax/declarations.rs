@@ -202,8 +202,9 @@ impl Reader<'_> {
         let description = parts.optional(Rule::string)?;
         let clauses =
             parts.next.into_iter().chain(parts.pairs).filter(|pair| !is_mark(pair.as_rule()));
-        let clauses =
-            clauses.map(|pair| Ok((self.span(&pair), self.clause(pair)?))).collect::<Read<_>>()?;
+        let clauses = clauses
+            .map(|pair| Ok((self.tight_span(&pair), self.clause(pair)?)))
+            .collect::<Read<_>>()?;
         Ok(tree::Op { parameters, description, clauses })
     }
 
@@ -238,8 +239,8 @@ impl Reader<'_> {
     }
 
     fn change(&self, pair: Pair<'_>) -> Read<Effect> {
+        let span = self.tight_span(&pair);
         let mut parts = self.children(pair);
-        let span = parts.span;
         Ok(match parts.expr_after(Rule::kw_add)? {
             Some(value) => Effect { span, adds: true, var: parts.name()?, value, when: None },
             None => {
@@ -322,7 +323,7 @@ impl Reader<'_> {
     }
 
     fn step(&self, pair: Pair<'_>) -> Read<Step> {
-        let rule = pair.as_rule();
+        let (rule, span) = (pair.as_rule(), self.tight_span(&pair));
         let mut parts = self.children(pair);
         Ok(match rule {
             Rule::expect => Step::Expect(parts.expr()?),
@@ -337,7 +338,7 @@ impl Reader<'_> {
                 )
             }
             _ => Step::Request(Box::new(tree::Request {
-                span: parts.span,
+                span,
                 role: parts.name()?,
                 target: Target { is_op: parts.has(Rule::kw_sends), name: parts.name()? },
                 arguments: parts.arguments()?,

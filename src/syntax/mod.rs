@@ -97,6 +97,13 @@ impl Reader<'_> {
         Span { file: self.file, start: start as u32, end: (self.offset + span.end()) as u32 }
     }
 
+    /// Without the space and comments that pest takes in after the last token.
+    fn tight_span(&self, pair: &Pair<'_>) -> Span {
+        let last =
+            std::iter::successors(Some(pair.clone()), |pair| pair.clone().into_inner().next_back());
+        last.last().map_or_else(|| self.span(pair), |token| self.span(pair).to(self.span(&token)))
+    }
+
     fn error(&self, code: &'static str, message: impl Into<String>, span: Span) -> Box<Diagnostic> {
         Box::new(Diagnostic::error(code, message, Place::new(self.source, span.range())))
     }

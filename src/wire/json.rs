@@ -196,10 +196,8 @@ impl<'j> Json<'j> {
         values: &mut Arguments,
     ) -> Read<()> {
         // `Unknown` marks a field that has not been given yet.
-        *values = match record.fields.len() {
-            few @ ..=4 => Arguments::from_buf_and_len([const { Value::Unknown }; 4], few),
-            many => Arguments::from_elem(Value::Unknown, many),
-        };
+        values.clear();
+        record.fields.iter().for_each(|_| values.push(Value::Unknown));
         let values = values.as_mut_slice();
         let mut missing = values.len();
         let mut others = Keys::default();

@@ -12,4 +12,5 @@ mod layers;
 mod limits;
 mod proofs;
 mod requests;
+mod sizes;
 mod support;

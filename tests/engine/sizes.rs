@@ -1,0 +1,87 @@
+//! Long lists and wide records are searched otherwise than short ones, and must answer alike.
+
+use opgate::{Decider, Verdict};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+use crate::support::compile;
+
+fn joined(range: std::ops::Range<usize>, separator: &str, text: fn(usize) -> String) -> String {
+    range.map(text).collect::<Vec<_>>().join(separator)
+}
+
+/// `under` a list, beside `under` each of its items.
+fn assert_lists_agree(ty: &str, items: &[String], subjects: &[String]) {
+    let each: Vec<_> = items.iter().map(|item| format!("args.it under {item:?}")).collect();
+    let policy = compile(&format!(
+        "tool list(it: {ty}) rule list: pass on list when args.it under {items:?}
+         tool each(it: {ty}) rule each: pass on each when {}",
+        each.join(" or ")
+    ));
+    let mut decider = Decider::new(&policy);
+    for subject in subjects {
+        let [list, each] = ["list", "each"].map(|tool| {
+            decider.answer(json!({ "tool": tool, "args": { "it": subject } }).to_string()).verdict
+        });
+        assert_eq!(list, each, "{subject}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 24,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn a_long_list_of_folders_is_any_of_its_items(
+        mut folders in prop::collection::vec("(/[abé][a-]?){2,3}/?", 33..50),
+        has_root in prop::bool::weighted(0.2),
+        paths in prop::collection::vec("/|(/[abé][a-]?){1,4}", 40),
+    ) {
+        folders.extend(has_root.then(|| "/".to_owned()));
+        assert_lists_agree("path", &folders, &paths);
+    }
+
+    #[test]
+    fn a_long_list_of_domains_is_any_of_its_items(
+        domains in prop::collection::vec(r"[abA]{1,2}(\.[ab]{1,2}){1,2}\.?", 33..50),
+        hosts in prop::collection::vec(r"([abB]{0,2}\.){0,3}[abA]{1,2}\.?", 40),
+    ) {
+        assert_lists_agree("text", &domains, &hosts);
+    }
+}
+
+#[test]
+fn each_of_many_arguments_is_found() {
+    let parameters = joined(0..40, ", ", |at| format!("a{at}: int"));
+    let tests = joined(0..40, " and ", |at| format!("args.a{at} == {at}"));
+    let policy = compile(&format!("tool t({parameters}) rule r: pass on t when {tests}"));
+    let mut args: Value = (0..40).rev().map(|at| (format!("a{at}"), json!(at))).collect();
+    let mut decider = Decider::new(&policy);
+    let mut reason =
+        |args: &Value| decider.answer(json!({ "tool": "t", "args": args }).to_string()).reason;
+    assert_eq!(reason(&args), None);
+    args["a39"] = json!(0);
+    assert_eq!(reason(&args), Some("NO_RULE"));
+    args["a40"] = json!(40);
+    assert_eq!(reason(&args), Some("MALFORMED"));
+}
+
+#[test]
+fn effects_in_any_order_add_in_theirs_and_clash_where_they_differ() {
+    let vars = joined(0..40, "\n", |at| format!("var v{at}: int = 0"));
+    let rules = joined(0..40, "\n", |at| {
+        format!("rule r{at}: on t then set v{} = 1, add {at} to all", at * 7 % 40)
+    });
+    let policy = compile(&format!(
+        "var all: [int] = [] {vars} tool t(n: int) {rules} rule last: pass on t then set v20 = args.n"
+    ));
+    let mut decider = Decider::new(&policy);
+    assert_eq!(decider.answer(r#"{"tool":"t","args":{"n":1}}"#).verdict, Verdict::Pass);
+    assert_eq!(decider.session().var(&policy, "all"), Some((0..40).collect()));
+    assert_eq!(decider.answer(r#"{"tool":"t","args":{"n":2}}"#).reason, Some("POLICY_ERROR"));
+}
