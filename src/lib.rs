@@ -78,6 +78,9 @@ pub mod host;
 mod govern;
 
 #[cfg(feature = "cli")]
+mod lsp;
+
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 

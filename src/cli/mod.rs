@@ -3,14 +3,18 @@
 mod audit;
 mod blast;
 mod check;
+mod completions;
 mod decide;
 mod diff;
+mod fmt;
 mod govern;
 mod graph;
 mod import;
 mod inbox;
+mod init;
 mod live;
 mod log;
+mod lsp;
 mod mcp;
 mod ops;
 mod options;
@@ -58,12 +62,15 @@ macro_rules! commands {
 }
 
 commands! {
+    Init => init,
     Check => check,
     Test => test,
+    Fmt => fmt,
     Diff => diff,
     Ops => ops,
     Graph => graph,
     Decide => decide,
+    Lsp => lsp,
     Blast => blast,
     Audit => audit,
     Import => import,
@@ -74,6 +81,7 @@ commands! {
     Log => log,
     Govern => govern,
     Mcp => mcp,
+    Completions => completions,
 }
 
 /// Runs the command that the process's arguments name.

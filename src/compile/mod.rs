@@ -32,7 +32,7 @@ use expr::Spelling;
 use loader::{BUILT_IN, NoFiles};
 pub use loader::{Bundle, Loader};
 use names::{Declared, Space};
-use sources::Sources;
+pub(crate) use sources::Sources;
 
 impl Policy {
     /// Compiles a policy that uses nothing but built-in ones. `name` is what messages call it.

@@ -17,7 +17,7 @@ use crate::value::Text;
 
 /// A policy's files, read and parsed.
 #[derive(Default)]
-pub(super) struct Sources {
+pub(crate) struct Sources {
     pub files: Vec<Arc<Source>>,
     pub links: Vec<(u32, Text, u32)>,
     /// A used file's declarations stand where it is first used.

@@ -54,12 +54,19 @@ pub(crate) fn read_text(path: &Path, limit: usize) -> Result<String, Error> {
 
 fn read(path: &Path, limit: usize) -> io::Result<String> {
     let file = File::open(path)?;
-    let mut bytes = Vec::with_capacity((file.metadata()?.len() as usize).min(limit) + 1);
-    if file.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
-        return Err(io::Error::other(format!(
-            "it is larger than the limit of {} MiB",
-            limit >> 20
-        )));
+    let size = file.metadata()?.len() as usize;
+    read_into(Vec::with_capacity(size.min(limit) + 1), file, limit)
+}
+
+/// As [`read_text`], from a stream.
+#[cfg(feature = "cli")]
+pub(crate) fn read_all(input: impl Read, limit: usize) -> io::Result<String> {
+    read_into(Vec::new(), input, limit)
+}
+
+fn read_into(mut bytes: Vec<u8>, input: impl Read, limit: usize) -> io::Result<String> {
+    if input.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
+        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20)));
     }
     String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8 text"))
 }

@@ -3,6 +3,8 @@
 mod declarations;
 mod errors;
 mod expressions;
+#[cfg(feature = "cli")]
+mod format;
 pub(crate) mod tree;
 
 use std::sync::Arc;
@@ -12,6 +14,8 @@ use pest::Parser;
 use crate::diagnostic::{Diagnostic, Place, Source, Span};
 use crate::limits;
 use crate::value::Text;
+#[cfg(feature = "cli")]
+pub(crate) use format::format;
 use grammar::{Grammar, Rule};
 use tree::{Declaration, Name};
 

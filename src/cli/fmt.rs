@@ -1,0 +1,104 @@
+//! `opgate fmt`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::{fs, process};
+
+use serde_json::json;
+
+use super::options::{CONTROL, Format, Global};
+use super::output::{self, Failure, Outcome};
+use crate::diagnostic::{Diagnostics, Source, printable};
+use crate::{limits, project, syntax};
+
+/// Lay policies out in the usual way, keeping their comments and meaning
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  opgate fmt --check policies/")]
+pub(super) struct Args {
+    /// Policy files, folders of them, or - to filter standard input [default: the project's policy]
+    files: Vec<PathBuf>,
+    /// Change nothing, and exit 1 if a file would change
+    #[arg(long)]
+    check: bool,
+    /// The form of the output
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+pub(super) fn run(args: Args, global: &Global) -> Outcome {
+    let named = global.policy_paths(args.files)?;
+    if named == [Path::new("-")] {
+        let text = project::read_all(io::stdin(), limits::FILE_BYTES)?;
+        let formatted = formatted("<stdin>", &text)?;
+        if !args.check {
+            io::stdout().write_all(formatted.as_bytes())?;
+        }
+        return Ok(output::status(!args.check || formatted == text));
+    }
+    if named == [Path::new(CONTROL)] {
+        return Err("name the files to format: there is no opgate.toml with a policy here".into());
+    }
+    // Nothing is written unless every file can be read.
+    let mut changes = Vec::new();
+    for path in policies_in(named)? {
+        let text = project::read_text(&path, limits::FILE_BYTES)?;
+        let formatted = formatted(&path.to_string_lossy(), &text)?;
+        changes.extend((formatted != text).then_some((path, formatted)));
+    }
+    for (path, text) in changes.iter().filter(|_| !args.check) {
+        replace(path, text).map_err(|cause| format!("cannot write `{}`: {cause}", path.display()))?;
+    }
+    let (ok, names) = (!args.check || changes.is_empty(), changes.iter().map(|(path, _)| path.to_string_lossy()));
+    let mut out = output::raw();
+    match args.format {
+        Format::Json => output::json_line(&mut out, &json!({ "ok": ok, "changed": names.collect::<Vec<_>>() }))?,
+        Format::Text => {
+            let verb = if args.check { "would change" } else { "formatted" };
+            names.into_iter().try_for_each(|name| writeln!(out, "{verb} {}", printable(&name)))?;
+        }
+    }
+    out.flush()?;
+    Ok(output::status(ok))
+}
+
+/// A file keeps its byte-order mark, and the line ending of its first line.
+fn formatted(name: &str, text: &str) -> Result<String, Diagnostics> {
+    let mark = if text.starts_with('\u{feff}') { "\u{feff}" } else { "" };
+    let is_crlf = text.split('\n').next().is_some_and(|first| first.ends_with('\r'));
+    let plain = syntax::format(&Source::new(name, text))?;
+    Ok(mark.to_owned() + &if is_crlf { plain.replace('\n', "\r\n") } else { plain })
+}
+
+/// The files that are named, and the `.opg` files in the folders, but for hidden ones and links.
+fn policies_in(mut open: Vec<PathBuf>) -> Result<Vec<PathBuf>, Failure> {
+    let mut files = Vec::new();
+    while let Some(path) = open.pop() {
+        if !path.is_dir() {
+            files.push(path);
+            continue;
+        }
+        let unreadable = |cause| project::Error::Unreadable { path: path.clone(), cause };
+        for entry in fs::read_dir(&path).map_err(unreadable)? {
+            let entry = entry.map_err(unreadable)?;
+            let kind = entry.file_type().map_err(unreadable)?;
+            let is_policy = kind.is_file() && entry.path().extension().is_some_and(|it| it.eq_ignore_ascii_case("opg"));
+            if (kind.is_dir() || is_policy) && !entry.file_name().as_encoded_bytes().starts_with(b".") {
+                open.push(entry.path());
+            }
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+/// A write that fails leaves the old text whole.
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let path = path.canonicalize()?;
+    let draft = path.with_added_extension(format!("{}.new", process::id()));
+    let written = fs::File::create_new(&draft).and_then(|mut file| {
+        file.set_permissions(path.metadata()?.permissions())?;
+        file.write_all(text.as_bytes())?;
+        fs::rename(&draft, &path)
+    });
+    written.inspect_err(|_| drop(fs::remove_file(&draft)))
+}

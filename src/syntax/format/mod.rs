@@ -1,0 +1,67 @@
+//! Lays a policy out. Only the space between its tokens changes.
+//!
+//! Each declaration, clause and test step gets a line of its own. Within one, the author's line
+//! breaks stay, and only spacing and indentation are set, as gofmt does it.
+
+mod lines;
+mod tokens;
+
+use std::sync::Arc;
+
+use super::Rule;
+use crate::diagnostic::{Diagnostics, Source};
+use lines::Line;
+
+/// The width past which a block is not kept on one line, and columns are not aligned.
+const WIDTH: usize = 100;
+
+/// The text of `source` laid out, with `\n` between its lines. A file with syntax errors has none.
+pub(crate) fn format(source: &Arc<Source>) -> Result<String, Diagnostics> {
+    let errors = super::parse(source, 0).errors;
+    if !errors.is_empty() {
+        return Err(Diagnostics(errors));
+    }
+    let mut lines = lines::lay_out(&source.text, &tokens::read(&source.text));
+    for run in lines.chunk_by_mut(|a, b| a.aligned.is_some() && a.aligned == b.aligned) {
+        align(run);
+    }
+    let mut text = String::with_capacity(source.text.len());
+    for line in &lines {
+        let cells: Vec<&str> = line.cells.iter().map(String::as_str).filter(|cell| !cell.is_empty()).collect();
+        text.extend(std::iter::repeat_n(' ', line.indent));
+        text.push_str(&cells.join(" "));
+        text.push_str(if line.comment.is_empty() || cells.is_empty() { "" } else { "  " });
+        text.push_str(line.comment);
+        text.push('\n');
+    }
+    Ok(text)
+}
+
+/// Pads the cells of like declarations that stand together, so that they form columns.
+fn align(run: &mut [Line<'_>]) {
+    let padded = |line: &Line<'_>| line.cells.len().saturating_sub(1);
+    let width = |column: usize| {
+        let cells = run.iter().filter(|line| column < padded(line)).map(|line| line.cells[column].chars().count());
+        cells.max().unwrap_or(0)
+    };
+    let widths: Vec<usize> = (0..run.iter().map(padded).max().unwrap_or(0)).map(width).collect();
+    let fits = |line: &Line<'_>| {
+        let last = line.cells.last().map_or(0, |cell| cell.chars().count());
+        widths[..padded(line)].iter().map(|width| width + 1).sum::<usize>() + last <= WIDTH
+    };
+    if run.iter().all(fits) {
+        for line in run {
+            let count = padded(line);
+            line.cells[..count].iter_mut().zip(&widths).for_each(|(cell, width)| *cell = format!("{cell:width$}"));
+        }
+    }
+}
+
+/// Whether the token at `place` in a declaration of this kind opens a column.
+fn opens_column(declaration: Rule, place: usize) -> bool {
+    match declaration {
+        Rule::reason | Rule::role | Rule::group | Rule::state => place == 2,
+        Rule::rule_decl | Rule::require => place == 3,
+        _ => false,
+    }
+}

@@ -1,0 +1,27 @@
+-- Edits p.opg in Neovim, as an author would. A failed assertion makes Neovim exit with 1.
+local function eventually(what, test)
+  assert(vim.wait(60000, test, 20), "timed out waiting for " .. what)
+end
+
+local function ask(method)
+  local parameters = vim.lsp.util.make_position_params(0, "utf-16")
+  local _, answer = next(vim.lsp.buf_request_sync(0, method, parameters, 60000))
+  return answer.result
+end
+
+vim.cmd.filetype("on")
+vim.cmd.edit("p.opg")
+eventually("the error", function() return #vim.diagnostic.get(0) > 0 end)
+assert(vim.diagnostic.get(0)[1].message:find("did you mean `refund`", 1, true))
+
+vim.cmd([[%s/refnud/refund/]])
+eventually("the error to go", function() return #vim.diagnostic.get(0) == 0 end)
+vim.lsp.buf.format({ timeout_ms = 60000 })
+vim.cmd.write()
+
+vim.api.nvim_win_set_cursor(0, { 2, 18 })
+assert(ask("textDocument/hover").contents.value:find("Money goes back", 1, true))
+assert(vim.iter(ask("textDocument/completion")):any(function(item) return item.label == "refund" end))
+vim.lsp.buf.definition()
+eventually("the jump", function() return vim.fn.expand("%:t") == "base.opg" end)
+assert(vim.fn.line(".") == 2)

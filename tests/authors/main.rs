@@ -1,0 +1,59 @@
+//! The tools for authors: `init`, `fmt`, `lsp`, completions and help.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod fmt;
+mod lsp;
+#[allow(dead_code, reason = "each test binary uses a part of it")]
+#[path = "../engine/support.rs"]
+mod support;
+
+use std::fs;
+
+use support::Folder;
+
+#[test]
+fn a_new_project_is_proved_tested_clean_and_formatted() {
+    let folder = Folder::with(&[]);
+    for command in ["init", "check --deny-warnings", "test --min-coverage 100", "fmt --check", "blast topology.toml assistant"] {
+        let ran = folder.run(command);
+        assert_eq!(ran.status, 0, "{command}: {}{}", ran.out, ran.err);
+    }
+}
+
+#[test]
+fn init_overwrites_nothing() {
+    let folder = Folder::with(&[("policy.opg", "mine")]);
+    std::os::unix::fs::symlink("elsewhere", folder.path().join("topology.toml")).unwrap();
+    let ran = folder.run("init --format json");
+    assert_eq!((ran.status, &ran.json()["written"]), (1, &serde_json::json!(["opgate.toml"])));
+    assert_eq!(fs::read_to_string(folder.path().join("policy.opg")).unwrap(), "mine");
+    assert!(!folder.path().join("elsewhere").exists());
+}
+
+#[test]
+fn every_command_has_an_example_and_completions() {
+    let folder = Folder::with(&[]);
+    let script = folder.run("completions fish").out;
+    let mut open = vec![String::new()];
+    while let Some(command) = open.pop() {
+        let help = folder.run(&format!("{command} --help")).out;
+        assert!(help.contains("Example"), "opgate {command} --help");
+        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+        for name in listed.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help") {
+            assert!(script.contains(name), "{name}");
+            open.push(format!("{command} {name}"));
+        }
+    }
+    assert!(script.contains("decide"));
+}
+
+#[test]
+fn the_textmate_grammar_knows_every_keyword() {
+    let grammar = include_str!("../../grammar/opgate.tmLanguage.json");
+    assert_eq!(serde_json::from_str::<serde_json::Value>(grammar).unwrap()["scopeName"], "source.opgate");
+    let words: Vec<&str> = grammar.split(|c: char| !c.is_alphabetic()).collect();
+    for line in include_str!("../../grammar/opgate.pest").lines().filter(|line| line.starts_with("kw_")) {
+        assert!(words.contains(&line.split('"').nth(1).unwrap()), "{line}");
+    }
+}
