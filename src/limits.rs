@@ -18,6 +18,8 @@ pub(crate) const CONSTANT_VALUES: usize = 4_000_000;
 pub(crate) const STATES: usize = 1_000;
 /// Ops.
 pub(crate) const OPS: usize = 2_000;
+/// Trips.
+pub(crate) const TRIPS: usize = 500;
 /// Roles. With the engine's own two, they fit the bits of a `u128`.
 pub(crate) const ROLES: usize = 126;
 /// Errors reported in one run.

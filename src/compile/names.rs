@@ -98,6 +98,7 @@ impl Space {
             Self::Role => limits::ROLES,
             Self::State => limits::STATES,
             Self::Op => limits::OPS,
+            Self::Trip => limits::TRIPS,
             _ => usize::MAX,
         }
     }

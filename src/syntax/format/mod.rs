@@ -58,8 +58,8 @@ fn align(run: &mut [Line<'_>]) {
 }
 
 /// Whether the token at `place` in a declaration of this kind opens a column.
-fn opens_column(declaration: Rule, place: usize) -> bool {
-    match declaration {
+fn opens_column(kind: Rule, place: usize) -> bool {
+    match kind {
         Rule::reason | Rule::role | Rule::group | Rule::state => place == 2,
         Rule::rule_decl | Rule::require => place == 3,
         _ => false,
