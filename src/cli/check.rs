@@ -11,6 +11,7 @@ use indicatif::{HumanCount, ProgressBar};
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
+use super::blast;
 use super::govern::RiskArgs;
 use super::options::Global;
 use super::output::{self, BAD, DOUBTFUL, FAINT, GOOD, Outcome, count};
@@ -67,6 +68,9 @@ struct Report {
     /// Each policy, with how many of the diagnostics and of the requirements it gave.
     #[serde(skip)]
     shares: Vec<(PathBuf, usize, usize)>,
+    /// What each agent of the topology reaches, as text. `opgate blast` has it for programs.
+    #[serde(skip)]
+    reach: Vec<u8>,
 }
 
 pub(super) fn run(args: Args, global: &Global) -> Outcome {
@@ -96,6 +100,9 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
             Ok(policy) => {
                 let Checked { diagnostics, proofs } = policy.check(&options);
                 report.add(path, proofs.states, diagnostics, proofs.requirements);
+                if let (Some(system), Format::Text) = (&system, args.format) {
+                    blast::agents(&mut report.reach, system, &policy)?;
+                }
             }
             Err(project::Error::Invalid(errors)) => report.add(path, None, errors.0, Vec::new()),
             Err(unreadable) => return Err(unreadable.into()),
@@ -162,6 +169,10 @@ fn show(report: &Report, format: Format) -> io::Result<()> {
     } else {
         output::diagnostics(&mut out, &report.diagnostics)?;
         report.requirements.iter().try_for_each(|proof| show_proof(&mut out, proof))?;
+    }
+    if !report.reach.is_empty() {
+        out.write_all(&report.reach)?;
+        writeln!(out)?;
     }
     let proved = report.requirements.iter().filter(|proof| proof.passes()).count();
     let of = |severity| {

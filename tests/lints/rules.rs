@@ -105,7 +105,8 @@ fn several_stricter_rules_override_together() {
 #[test]
 fn targets_count() {
     let head = "tool open(file: path) only reads file  tool edit(file: path) reads file writes file
-        tool a(x: int, y: int)  tool b(y: int, x: int)  rule others: review on a, b when args.y == 7";
+        tool a(x: int, y: int)  tool b(y: int, x: int)  rule others: review on a, b when args.y == 7
+        rule system: review on edit when args.file under \"/etc\"";
     for (rules, wanted) in [
         ("rule r: pass on open  rule s: fail on read", OVERRIDDEN),
         ("rule r: pass on edit  rule s: review on read", CLEAN),

@@ -15,12 +15,11 @@ A comment without a reason allows nothing. One that has outlived its finding wou
 A comment that excuses nothing is reported only in the file that is checked, since a file that
 others use may need it elsewhere.",
     fires: "\
-# allow(repeated-rule): the billing team keeps its own rule
-const refund_limit = 50",
-    mend: (
-        "(repeated-rule): the billing team keeps its own rule",
-        "(unused-declaration): the files that use this one read it",
-    ),
+# allow(unused-declaration): only the files that use this one read it
+const refund_limit = 50
+tool refund(amount: decimal)
+rule small-refunds: pass on refund when args.amount <= refund_limit",
+    mend: ("<= refund_limit", "<= 20"),
     find,
 };
 
