@@ -11,7 +11,9 @@ use super::output::Outcome;
 
 /// Print a shell's completions for opgate
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  opgate completions bash > ~/.local/share/bash-completion/completions/opgate")]
+#[command(
+    after_help = "Example:\n  opgate completions bash > ~/.local/share/bash-completion/completions/opgate"
+)]
 pub(super) struct Args {
     /// The shell
     shell: clap_complete::Shell,

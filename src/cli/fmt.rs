@@ -46,12 +46,16 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
         changes.extend((formatted != text).then_some((path, formatted)));
     }
     for (path, text) in changes.iter().filter(|_| !args.check) {
-        replace(path, text).map_err(|cause| format!("cannot write `{}`: {cause}", path.display()))?;
+        replace(path, text)
+            .map_err(|cause| format!("cannot write `{}`: {cause}", path.display()))?;
     }
-    let (ok, names) = (!args.check || changes.is_empty(), changes.iter().map(|(path, _)| path.to_string_lossy()));
+    let (ok, names) =
+        (!args.check || changes.is_empty(), changes.iter().map(|(path, _)| path.to_string_lossy()));
     let mut out = output::raw();
     match args.format {
-        Format::Json => output::json_line(&mut out, &json!({ "ok": ok, "changed": names.collect::<Vec<_>>() }))?,
+        Format::Json => {
+            output::json_line(&mut out, &json!({ "ok": ok, "changed": names.collect::<Vec<_>>() }))?
+        }
         Format::Text => {
             let verb = if args.check { "would change" } else { "formatted" };
             names.into_iter().try_for_each(|name| writeln!(out, "{verb} {}", printable(&name)))?;
@@ -81,8 +85,11 @@ fn policies_in(mut open: Vec<PathBuf>) -> Result<Vec<PathBuf>, Failure> {
         for entry in fs::read_dir(&path).map_err(unreadable)? {
             let entry = entry.map_err(unreadable)?;
             let kind = entry.file_type().map_err(unreadable)?;
-            let is_policy = kind.is_file() && entry.path().extension().is_some_and(|it| it.eq_ignore_ascii_case("opg"));
-            if (kind.is_dir() || is_policy) && !entry.file_name().as_encoded_bytes().starts_with(b".") {
+            let is_policy = kind.is_file()
+                && entry.path().extension().is_some_and(|it| it.eq_ignore_ascii_case("opg"));
+            if (kind.is_dir() || is_policy)
+                && !entry.file_name().as_encoded_bytes().starts_with(b".")
+            {
                 open.push(entry.path());
             }
         }

@@ -56,7 +56,9 @@ pub(super) fn run(args: Args, _: &Global) -> Outcome {
         output::json_line(&mut out, &json!({ "written": written, "kept": kept }))?;
     } else {
         written.iter().try_for_each(|name| writeln!(out, "wrote {}", printable(name)))?;
-        kept.iter().try_for_each(|name| writeln!(out, "kept  {}, which is already there", printable(name)))?;
+        kept.iter().try_for_each(|name| {
+            writeln!(out, "kept  {}, which is already there", printable(name))
+        })?;
         if kept.is_empty() {
             writeln!(out, "Next: opgate check && opgate test")?;
         }
@@ -66,11 +68,17 @@ pub(super) fn run(args: Args, _: &Global) -> Outcome {
 }
 
 fn starter() -> Vec<(&'static str, String)> {
-    [("policy.opg", POLICY), ("topology.toml", TOPOLOGY), (Settings::FILE, SETTINGS)].map(|(name, text)| (name, text.to_owned())).into()
+    [("policy.opg", POLICY), ("topology.toml", TOPOLOGY), (Settings::FILE, SETTINGS)]
+        .map(|(name, text)| (name, text.to_owned()))
+        .into()
 }
 
 fn drafted(server: &[OsString]) -> Result<Vec<(&'static str, String)>, Failure> {
-    let tools: Vec<String> = draft_tools(server)?.into_iter().map(|tool| tool.declaration).collect();
+    let tools: Vec<String> =
+        draft_tools(server)?.into_iter().map(|tool| tool.declaration).collect();
     let settings = SETTINGS.split_inclusive('\n').filter(|line| !line.starts_with("topology"));
-    Ok(vec![("policy.opg", format!("{MCP_POLICY}\n{}", tools.join("\n"))), (Settings::FILE, settings.collect())])
+    Ok(vec![
+        ("policy.opg", format!("{MCP_POLICY}\n{}", tools.join("\n"))),
+        (Settings::FILE, settings.collect()),
+    ])
 }

@@ -34,7 +34,10 @@ pub(super) struct Point {
 
 impl Documents {
     pub fn set(&mut self, uri: &str, text: &str) {
-        let path = Url::parse(uri).ok().and_then(|url| url.to_file_path().ok()).unwrap_or_else(|| "./untitled.opg".into());
+        let path = Url::parse(uri)
+            .ok()
+            .and_then(|url| url.to_file_path().ok())
+            .unwrap_or_else(|| "./untitled.opg".into());
         let path = path.canonicalize().unwrap_or(path);
         let source = Source::new(path.to_string_lossy(), text);
         self.0.insert(uri.to_owned(), Open { uri: uri.to_owned(), path, source });
@@ -76,7 +79,9 @@ pub(super) fn file_of(source: &Source) -> Option<PathBuf> {
     }
     let cache = etcetera::choose_base_strategy().ok()?.cache_dir();
     let file = cache.join("opgate").join(&source.name).with_extension("opg");
-    std::fs::create_dir_all(file.parent()?).and_then(|()| std::fs::write(&file, &source.text)).ok()?;
+    std::fs::create_dir_all(file.parent()?)
+        .and_then(|()| std::fs::write(&file, &source.text))
+        .ok()?;
     Some(file)
 }
 

@@ -58,7 +58,8 @@ pub(crate) fn serve() -> Result<bool, Failure> {
         "definitionProvider": true,
         "completionProvider": { "triggerCharacters": ["."] },
     }))?;
-    let is_orderly = Server { connection, documents: Documents::default(), stale: BTreeSet::new() }.run()?;
+    let is_orderly =
+        Server { connection, documents: Documents::default(), stale: BTreeSet::new() }.run()?;
     threads.join()?;
     Ok(is_orderly)
 }
@@ -70,13 +71,20 @@ impl Server {
             while self.connection.receiver.is_empty()
                 && let Some(uri) = self.stale.pop_first()
             {
-                let found = self.documents.get(&uri).map(|open| diagnostics::of(&self.documents, open));
+                let found =
+                    self.documents.get(&uri).map(|open| diagnostics::of(&self.documents, open));
                 let parameters = json!({ "uri": uri, "diagnostics": found.unwrap_or_default() });
-                self.connection.sender.send(Notification::new("textDocument/publishDiagnostics".into(), parameters).into())?;
+                self.connection.sender.send(
+                    Notification::new("textDocument/publishDiagnostics".into(), parameters).into(),
+                )?;
             }
             match self.connection.receiver.recv() {
-                Ok(Message::Request(request)) if self.connection.handle_shutdown(&request)? => return Ok(true),
-                Ok(Message::Request(request)) => self.connection.sender.send(self.respond(request).into())?,
+                Ok(Message::Request(request)) if self.connection.handle_shutdown(&request)? => {
+                    return Ok(true);
+                }
+                Ok(Message::Request(request)) => {
+                    self.connection.sender.send(self.respond(request).into())?
+                }
                 Ok(Message::Notification(notification)) => self.take(notification),
                 Ok(Message::Response(_)) => {}
                 Err(_) => return Ok(false),
@@ -85,10 +93,19 @@ impl Server {
     }
 
     fn take(&mut self, notification: Notification) {
-        let Ok(Parameters { text_document, mut content_changes, .. }) = serde_json::from_value(notification.params) else { return };
+        let Ok(Parameters { text_document, mut content_changes, .. }) =
+            serde_json::from_value(notification.params)
+        else {
+            return;
+        };
         let Document { uri, text } = text_document;
-        match (notification.method.as_str(), text.or(content_changes.pop().map(|change| change.text))) {
-            ("textDocument/didOpen" | "textDocument/didChange", Some(text)) => self.documents.set(&uri, &text),
+        match (
+            notification.method.as_str(),
+            text.or(content_changes.pop().map(|change| change.text)),
+        ) {
+            ("textDocument/didOpen" | "textDocument/didChange", Some(text)) => {
+                self.documents.set(&uri, &text)
+            }
             ("textDocument/didClose", _) => self.documents.close(&uri),
             ("textDocument/didSave", _) => {}
             _ => return,
@@ -102,10 +119,21 @@ impl Server {
             "textDocument/hover" => Self::hover,
             "textDocument/definition" => Self::definition,
             "textDocument/completion" => Self::complete,
-            _ => return Response::new_err(id, ErrorCode::MethodNotFound as i32, format!("`{method}` is not offered")),
+            _ => {
+                return Response::new_err(
+                    id,
+                    ErrorCode::MethodNotFound as i32,
+                    format!("`{method}` is not offered"),
+                );
+            }
         };
         match serde_json::from_value::<Parameters>(params) {
-            Ok(it) => Response::new_ok(id, self.documents.get(&it.text_document.uri).map(|open| answer(self, open, it.position))),
+            Ok(it) => Response::new_ok(
+                id,
+                self.documents
+                    .get(&it.text_document.uri)
+                    .map(|open| answer(self, open, it.position)),
+            ),
             Err(error) => Response::new_err(id, ErrorCode::InvalidParams as i32, error.to_string()),
         }
     }
@@ -114,7 +142,8 @@ impl Server {
         let old = &open.source.text;
         let Ok(new) = syntax::format(&open.source) else { return Value::Null };
         let new = if old.contains("\r\n") { new.replace('\n', "\r\n") } else { new };
-        let edit = (new != *old).then(|| json!({ "range": range(&open.source, 0..old.len()), "newText": new }));
+        let edit = (new != *old)
+            .then(|| json!({ "range": range(&open.source, 0..old.len()), "newText": new }));
         edit.into_iter().collect()
     }
 
@@ -128,7 +157,11 @@ impl Server {
         let symbols = Symbols::of(&self.documents, open);
         let location = |span: crate::diagnostic::Span| {
             let source = symbols.source(span);
-            let uri = if span.file == 0 { open.uri.clone() } else { Url::from_file_path(documents::file_of(source)?).ok()?.into() };
+            let uri = if span.file == 0 {
+                open.uri.clone()
+            } else {
+                Url::from_file_path(documents::file_of(source)?).ok()?.into()
+            };
             Some(json!({ "uri": uri, "range": range(source, span.range()) }))
         };
         symbols.at(point.offset(&open.source)).and_then(|symbol| location(symbol.span?)).into()
@@ -138,7 +171,8 @@ impl Server {
         let offset = point.offset(&open.source);
         let (start, found) = Symbols::of(&self.documents, open).completions(offset);
         let item = |symbol: symbols::Symbol| {
-            let edit = json!({ "range": range(&open.source, start..offset), "newText": symbol.name });
+            let edit =
+                json!({ "range": range(&open.source, start..offset), "newText": symbol.name });
             json!({ "label": symbol.name, "detail": symbol.kind.name(), "kind": symbol.kind.icon(), "textEdit": edit })
         };
         found.into_iter().map(item).collect()

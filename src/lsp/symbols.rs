@@ -103,14 +103,23 @@ impl Symbols {
         let text = self.text();
         let word = |marks: &str| {
             let start = word_start(text, offset, marks);
-            (start, &text[start..text[offset..].find(|c| !is_in_word(c, marks)).map_or(text.len(), |end| offset + end)])
+            (
+                start,
+                &text[start
+                    ..text[offset..]
+                        .find(|c| !is_in_word(c, marks))
+                        .map_or(text.len(), |end| offset + end)],
+            )
         };
         let quoted = text[..offset].rsplit_once('"').zip(text[offset..].split_once('"'));
-        let quoted = quoted.map(|((before, _), (after, _))| (before.len(), &text[before.len() + 1..offset + after.len()]));
+        let quoted = quoted.map(|((before, _), (after, _))| {
+            (before.len(), &text[before.len() + 1..offset + after.len()])
+        });
         let all = self.all(offset);
         [word(".-"), word("."), word("")].into_iter().chain(quoted).find_map(|(start, name)| {
             let likely = Kind::after(word_before(text, start));
-            let named = all.iter().filter(|symbol| symbol.name == name && symbol.kind != Kind::Keyword);
+            let named =
+                all.iter().filter(|symbol| symbol.name == name && symbol.kind != Kind::Keyword);
             named.min_by_key(|symbol| (!likely.contains(&symbol.kind), symbol.kind)).cloned()
         })
     }
@@ -122,7 +131,13 @@ impl Symbols {
         let start = word_start(text, offset, if likely.is_empty() { "." } else { ".-" });
         let owner = text[start..offset].rfind('.').map_or("", |dot| &text[start..=start + dot]);
         let mut found = self.all(offset);
-        found.retain(|it| if likely.is_empty() { !matches!(it.kind, Kind::File | Kind::Declaration) } else { likely.contains(&it.kind) });
+        found.retain(|it| {
+            if likely.is_empty() {
+                !matches!(it.kind, Kind::File | Kind::Declaration)
+            } else {
+                likely.contains(&it.kind)
+            }
+        });
         found.retain(|symbol| symbol.name.starts_with(owner));
         found.sort_by(|a, b| (&a.name, a.kind).cmp(&(&b.name, b.kind)));
         found.dedup_by(|a, b| a.name == b.name);
@@ -135,21 +150,45 @@ impl Symbols {
         let Some(span) = symbol.span else { return symbol.about.clone() };
         let source = self.source(span);
         let (line, start) = source.line_of(span.start as usize);
-        let comments = source.text[..start].lines().rev().take_while(|line| line.starts_with('#')).collect::<Vec<_>>();
+        let comments = source.text[..start]
+            .lines()
+            .rev()
+            .take_while(|line| line.starts_with('#'))
+            .collect::<Vec<_>>();
         let mut below = source.text[start..].lines();
-        let own = below.next().into_iter().chain(below.take_while(|line| line.starts_with([' ', '\t', '}', ')', ']'])));
+        let own = below
+            .next()
+            .into_iter()
+            .chain(below.take_while(|line| line.starts_with([' ', '\t', '}', ')', ']'])));
         // Indenting makes it a block of code, whatever backticks it holds.
-        let code: String = comments.into_iter().rev().chain(own).take(MOST_LINES).map(|line| format!("    {line}\n")).collect();
+        let code: String = comments
+            .into_iter()
+            .rev()
+            .chain(own)
+            .take(MOST_LINES)
+            .map(|line| format!("    {line}\n"))
+            .collect();
         let file = std::path::Path::new(&source.name).file_name().filter(|_| !source.is_built_in());
-        format!("{code}\n`{}:{line}`", file.map_or(source.name.as_str().into(), |name| name.to_string_lossy()).replace('`', ""))
+        format!(
+            "{code}\n`{}:{line}`",
+            file.map_or(source.name.as_str().into(), |name| name.to_string_lossy())
+                .replace('`', "")
+        )
     }
 
     fn all(&self, offset: usize) -> Vec<Symbol> {
-        let declared = |kind, name: &Name| Symbol { name: name.text.to_string(), kind, span: Some(name.span), about: String::new() };
+        let declared = |kind, name: &Name| Symbol {
+            name: name.text.to_string(),
+            kind,
+            span: Some(name.span),
+            about: String::new(),
+        };
         let mut all = Vec::new();
         for Declaration { name, body } in &self.0.declarations {
             let (kind, members) = match body {
-                Body::Role { capabilities, .. } => (Kind::Role, Some((Kind::Capability, capabilities))),
+                Body::Role { capabilities, .. } => {
+                    (Kind::Role, Some((Kind::Capability, capabilities)))
+                }
                 Body::Enum { values } => (Kind::Enum, Some((Kind::Value, values))),
                 Body::Reason { .. } => (Kind::Reason, None),
                 Body::State { .. } => (Kind::State, None),
@@ -161,15 +200,23 @@ impl Symbols {
                 _ => (Kind::Declaration, None),
             };
             all.push(declared(kind, name));
-            all.extend(members.into_iter().flat_map(|(kind, names)| names.iter().map(move |name| declared(kind, name))));
+            all.extend(
+                members
+                    .into_iter()
+                    .flat_map(|(kind, names)| names.iter().map(move |name| declared(kind, name))),
+            );
         }
-        let arguments = self.arguments(offset).map(|name| Symbol { name: format!("args.{}", name.text), ..declared(Kind::Argument, name) });
-        let files = self.0.links.iter().filter(|(from, ..)| *from == 0).map(|(_, path, file)| Symbol {
-            name: path.to_string(),
-            kind: Kind::File,
-            span: Some(Span { file: *file, ..Span::default() }),
-            about: String::new(),
+        let arguments = self.arguments(offset).map(|name| Symbol {
+            name: format!("args.{}", name.text),
+            ..declared(Kind::Argument, name)
         });
+        let files =
+            self.0.links.iter().filter(|(from, ..)| *from == 0).map(|(_, path, file)| Symbol {
+                name: path.to_string(),
+                kind: Kind::File,
+                span: Some(Span { file: *file, ..Span::default() }),
+                about: String::new(),
+            });
         all.into_iter().chain(arguments).chain(files).chain(engines_own()).collect()
     }
 
@@ -177,28 +224,53 @@ impl Symbols {
     fn arguments(&self, offset: usize) -> impl Iterator<Item = &Name> {
         let before = &self.text()[..offset];
         let opens = |line: &&str| line.starts_with("op ") || line.starts_with("rule ");
-        let head = before.rsplit('\n').take_while(|line| !opens(line)).map(|line| line.len() + 1).sum::<usize>();
-        let head = &before[before[..before.len().saturating_sub(head)].rfind('\n').map_or(0, |at| at + 1)..];
+        let head = before
+            .rsplit('\n')
+            .take_while(|line| !opens(line))
+            .map(|line| line.len() + 1)
+            .sum::<usize>();
+        let head = &before
+            [before[..before.len().saturating_sub(head)].rfind('\n').map_or(0, |at| at + 1)..];
         let words = head.split(|c| !is_in_word(c, "-")).filter(|word| !word.is_empty());
-        let named: Vec<&str> = if head.starts_with("op ") { words.skip(1).take(1).collect() } else { words.skip(2).take_while(|word| *word != "when").collect() };
-        let fields = self.0.declarations.iter().filter(move |it| named.contains(&it.name.text.as_str())).filter_map(|it| match &it.body {
-            Body::Op(op) => Some(&op.parameters.fields),
-            Body::Tool(tool) => Some(&tool.parameters.fields),
-            _ => None,
-        });
+        let named: Vec<&str> = if head.starts_with("op ") {
+            words.skip(1).take(1).collect()
+        } else {
+            words.skip(2).take_while(|word| *word != "when").collect()
+        };
+        let fields = self
+            .0
+            .declarations
+            .iter()
+            .filter(move |it| named.contains(&it.name.text.as_str()))
+            .filter_map(|it| match &it.body {
+                Body::Op(op) => Some(&op.parameters.fields),
+                Body::Tool(tool) => Some(&tool.parameters.fields),
+                _ => None,
+            });
         fields.flatten().map(|(name, _)| name)
     }
 }
 
 fn engines_own() -> impl Iterator<Item = Symbol> {
-    let own = |kind, name: &str, about: String| Symbol { name: name.to_owned(), kind, span: None, about };
+    let own =
+        |kind, name: &str, about: String| Symbol { name: name.to_owned(), kind, span: None, about };
     let facts = Fact::ALL.iter().map(|fact| (fact.name(), fact.ty(), "The engine offers this."));
-    let fields = Field::ALL.iter().map(|field| (field.name(), field.ty(), "A part of a call offers this."));
-    let offered = facts.chain(fields).map(move |(name, ty, about)| own(Kind::Offered, name, format!("    {name}: {ty}\n\n{about}")));
-    let reasons = ReasonId::PREDECLARED.map(|(name, message)| own(Kind::Reason, name, format!("The engine's own reason: {message}.")));
-    let words = KEYWORDS.split_whitespace().chain(Type::NAMED.map(|(name, _)| name)).chain(Level::ALL.map(Level::name));
+    let fields =
+        Field::ALL.iter().map(|field| (field.name(), field.ty(), "A part of a call offers this."));
+    let offered = facts.chain(fields).map(move |(name, ty, about)| {
+        own(Kind::Offered, name, format!("    {name}: {ty}\n\n{about}"))
+    });
+    let reasons = ReasonId::PREDECLARED.map(|(name, message)| {
+        own(Kind::Reason, name, format!("The engine's own reason: {message}."))
+    });
+    let words = KEYWORDS
+        .split_whitespace()
+        .chain(Type::NAMED.map(|(name, _)| name))
+        .chain(Level::ALL.map(Level::name));
     let words = words.chain(crate::parts::Kind::ALL.map(crate::parts::Kind::name));
-    let words = words.chain(Landing::NAMES.iter().map(|(name, _)| *name)).chain(Action::NAMES.iter().map(|(name, _)| *name));
+    let words = words
+        .chain(Landing::NAMES.iter().map(|(name, _)| *name))
+        .chain(Action::NAMES.iter().map(|(name, _)| *name));
     offered.chain(reasons).chain(words.map(move |word| own(Kind::Keyword, word, String::new())))
 }
 

@@ -66,7 +66,10 @@ pub(crate) fn read_all(input: impl Read, limit: usize) -> io::Result<String> {
 
 fn read_into(mut bytes: Vec<u8>, input: impl Read, limit: usize) -> io::Result<String> {
     if input.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
-        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20)));
+        return Err(io::Error::other(format!(
+            "it is larger than the limit of {} MiB",
+            limit >> 20
+        )));
     }
     String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8 text"))
 }

@@ -152,7 +152,8 @@ fn read_entry(
     match key {
         Key::Var(id) => {
             let var = &policy[id];
-            json.value_into(&mut session.vars[id.index()], &var.ty, bases).map_err(|flaw| flaw.within(&var.name))
+            json.value_into(&mut session.vars[id.index()], &var.ty, bases)
+                .map_err(|flaw| flaw.within(&var.name))
         }
         _ => read_engine_entry(policy, json, key, bases, session),
     }

@@ -15,7 +15,8 @@ fn formatted(text: &str) -> String {
 
 #[test]
 fn every_shipped_policy_is_formatted() {
-    let output = Folder::with(&[]).command("fmt --check").arg(format!("{ROOT}/policies")).output().unwrap();
+    let output =
+        Folder::with(&[]).command("fmt --check").arg(format!("{ROOT}/policies")).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
 }
 
@@ -67,7 +68,11 @@ else e
 
 #[test]
 fn check_changes_nothing_and_a_syntax_error_stops_all_writing() {
-    let folder = Folder::with(&[("a.opg", "const  a=1"), ("sub/b.opg", "const b = 1\n"), ("notes.txt", "x")]);
+    let folder = Folder::with(&[
+        ("a.opg", "const  a=1"),
+        ("sub/b.opg", "const b = 1\n"),
+        ("notes.txt", "x"),
+    ]);
     let read = || fs::read_to_string(folder.path().join("a.opg")).unwrap();
     assert_eq!((folder.run("fmt --check .").status, read()), (1, "const  a=1".to_owned()));
     folder.write("sub/c.opg", "const = 1");
@@ -85,11 +90,16 @@ fn a_file_keeps_its_mark_and_its_line_endings() {
 
 /// The tour, with each space or line break outside its comments and texts replaced.
 fn scrambled(gaps: &[usize]) -> String {
-    const GAPS: [&str; 9] = [" ", " ", " ", "  ", "\t", "\n", "\n\n\n ", " # a note\n", "\n  # alone\n\n"];
+    const GAPS: [&str; 9] =
+        [" ", " ", " ", "  ", "\t", "\n", "\n\n\n ", " # a note\n", "\n  # alone\n\n"];
     let (mut gaps, mut in_text) = (gaps.iter().cycle(), false);
     let mut each = |c: char| {
         in_text ^= c == '"';
-        if c.is_whitespace() && !in_text { GAPS[gaps.next().unwrap() % GAPS.len()].to_owned() } else { c.to_string() }
+        if c.is_whitespace() && !in_text {
+            GAPS[gaps.next().unwrap() % GAPS.len()].to_owned()
+        } else {
+            c.to_string()
+        }
     };
     TOUR.split_once('\n').unwrap().1.chars().map(&mut each).collect()
 }

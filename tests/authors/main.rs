@@ -15,7 +15,13 @@ use support::Folder;
 #[test]
 fn a_new_project_is_proved_tested_clean_and_formatted() {
     let folder = Folder::with(&[]);
-    for command in ["init", "check --deny-warnings", "test --min-coverage 100", "fmt --check", "blast topology.toml assistant"] {
+    for command in [
+        "init",
+        "check --deny-warnings",
+        "test --min-coverage 100",
+        "fmt --check",
+        "blast topology.toml assistant",
+    ] {
         let ran = folder.run(command);
         assert_eq!(ran.status, 0, "{command}: {}{}", ran.out, ran.err);
     }
@@ -39,8 +45,14 @@ fn every_command_has_an_example_and_completions() {
     while let Some(command) = open.pop() {
         let help = folder.run(&format!("{command} --help")).out;
         assert!(help.contains("Example"), "opgate {command} --help");
-        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-        for name in listed.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help") {
+        let listed = help
+            .lines()
+            .skip_while(|line| *line != "Commands:")
+            .skip(1)
+            .take_while(|line| !line.is_empty());
+        for name in
+            listed.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help")
+        {
             assert!(script.contains(name), "{name}");
             open.push(format!("{command} {name}"));
         }
@@ -51,9 +63,14 @@ fn every_command_has_an_example_and_completions() {
 #[test]
 fn the_textmate_grammar_knows_every_keyword() {
     let grammar = include_str!("../../grammar/opgate.tmLanguage.json");
-    assert_eq!(serde_json::from_str::<serde_json::Value>(grammar).unwrap()["scopeName"], "source.opgate");
+    assert_eq!(
+        serde_json::from_str::<serde_json::Value>(grammar).unwrap()["scopeName"],
+        "source.opgate"
+    );
     let words: Vec<&str> = grammar.split(|c: char| !c.is_alphabetic()).collect();
-    for line in include_str!("../../grammar/opgate.pest").lines().filter(|line| line.starts_with("kw_")) {
+    for line in
+        include_str!("../../grammar/opgate.pest").lines().filter(|line| line.starts_with("kw_"))
+    {
         assert!(words.contains(&line.split('"').nth(1).unwrap()), "{line}");
     }
 }

@@ -40,7 +40,11 @@ enum Break {
 pub(super) fn lay_out<'t>(text: &'t str, declarations: &[Tokens]) -> Vec<Line<'t>> {
     let mut writer = Writer { text, lines: Vec::new(), offset: 0 };
     for declaration in declarations {
-        writer.gap(declaration.all.first().map_or(0, |token| token.range.start), Break::Paragraph, 0);
+        writer.gap(
+            declaration.all.first().map_or(0, |token| token.range.start),
+            Break::Paragraph,
+            0,
+        );
         let (first, offset) = (writer.lines.len(), writer.offset);
         let end = declaration.all.last().map_or(offset, |token| token.range.end);
         writer.declaration(declaration, text[offset..end].contains('\n'));
@@ -51,7 +55,9 @@ pub(super) fn lay_out<'t>(text: &'t str, declarations: &[Tokens]) -> Vec<Line<'t
         }
         match &mut writer.lines[first..] {
             [only] => only.aligned = opens_columns(declaration.kind).then_some(declaration.kind),
-            several => several.iter_mut().for_each(|line| line.cells.retain(|cell| !cell.is_empty())),
+            several => {
+                several.iter_mut().for_each(|line| line.cells.retain(|cell| !cell.is_empty()))
+            }
         }
     }
     writer.gap(text.len(), Break::Always, 0);
@@ -75,7 +81,8 @@ impl<'t> Writer<'t> {
         self.lines.push(Line::default());
         for (place, token) in declaration.all.iter().enumerate() {
             let before = place.checked_sub(1).map(|place| &declaration.all[place]);
-            let closes = matches!(token.rule, Rule::close | Rule::close_list | Rule::close_brace) && !token.is_of_block();
+            let closes = matches!(token.rule, Rule::close | Rule::close_list | Rule::close_brace)
+                && !token.is_of_block();
             let margin = margins.last().copied().unwrap_or(INDENT);
             let (indent, comment_indent) = match token {
                 _ if token.is_of_block() => (0, INDENT),
@@ -83,7 +90,9 @@ impl<'t> Writer<'t> {
                 _ if closes => (margin.saturating_sub(INDENT), margin),
                 _ => (margin, margin),
             };
-            let breaks = before.is_some_and(|before| self.gap(token.range.start, allowed(before, token, spread), comment_indent));
+            let breaks = before.is_some_and(|before| {
+                self.gap(token.range.start, allowed(before, token, spread), comment_indent)
+            });
             if breaks {
                 self.lines.push(Line { indent, ..Line::default() });
             }
@@ -94,17 +103,22 @@ impl<'t> Writer<'t> {
             if token.opens_expression {
                 margins.push(if breaks { indent } else { indent + INDENT });
             }
-            if matches!(token.rule, Rule::open | Rule::open_list | Rule::open_brace) && !token.is_of_block() {
+            if matches!(token.rule, Rule::open | Rule::open_list | Rule::open_brace)
+                && !token.is_of_block()
+            {
                 margins.push(indent + INDENT);
             }
-            margins.truncate(margins.len() - usize::from(closes) - usize::from(token.closes_expression));
+            margins.truncate(
+                margins.len() - usize::from(closes) - usize::from(token.closes_expression),
+            );
         }
     }
 
     /// Adds a token to the last line, and gives that line's indentation.
     fn write(&mut self, kind: Rule, place: usize, token: &Token, before: Option<&Token>) -> usize {
         let Some(line) = self.lines.last_mut() else { return 0 };
-        let is_last_column = kind == Rule::state && token.rule == Rule::kw_refuses && before.is_some();
+        let is_last_column =
+            kind == Rule::state && token.rule == Rule::kw_refuses && before.is_some();
         if before.is_none() || opens_column(kind, place) {
             line.cells.push(String::new());
         }
@@ -112,7 +126,8 @@ impl<'t> Writer<'t> {
             line.cells.push(String::new());
         }
         if let Some(cell) = line.cells.last_mut() {
-            if !cell.is_empty() && before.is_some_and(|before| is_spaced(self.text, before, token)) {
+            if !cell.is_empty() && before.is_some_and(|before| is_spaced(self.text, before, token))
+            {
                 cell.push(' ');
             }
             cell.push_str(&self.text[token.range.clone()]);
@@ -138,12 +153,17 @@ impl<'t> Writer<'t> {
         }
         self.blank_line(is_after_blank && allowed == Break::Paragraph);
         self.offset = end;
-        gap.contains('#') || matches!(allowed, Break::Always | Break::Paragraph) || (allowed == Break::Kept && pieces.len() > 1)
+        gap.contains('#')
+            || matches!(allowed, Break::Always | Break::Paragraph)
+            || (allowed == Break::Kept && pieces.len() > 1)
     }
 
     /// None stands at the top of a file or of a block.
     fn blank_line(&mut self, is_wanted: bool) {
-        let is_top = self.lines.last().is_none_or(|line| line.cells.last().is_some_and(|cell| cell.ends_with('{')));
+        let is_top = self
+            .lines
+            .last()
+            .is_none_or(|line| line.cells.last().is_some_and(|cell| cell.ends_with('{')));
         if is_wanted && !is_top {
             self.lines.push(Line::default());
         }
@@ -153,7 +173,9 @@ impl<'t> Writer<'t> {
 fn allowed(before: &Token, token: &Token, spread: bool) -> Break {
     match token.rule {
         Rule::open_brace if token.is_of_block() => Break::Never,
-        Rule::close_brace if token.is_of_block() && spread && !before.is_of_block() => Break::Always,
+        Rule::close_brace if token.is_of_block() && spread && !before.is_of_block() => {
+            Break::Always
+        }
         Rule::close_brace if token.is_of_block() => Break::Never,
         Rule::kw_witness if token.opens_clause && before.parent == Rule::at => Break::Never,
         _ if token.opens_clause && spread => Break::Paragraph,

@@ -27,7 +27,8 @@ pub(crate) fn format(source: &Arc<Source>) -> Result<String, Diagnostics> {
     }
     let mut text = String::with_capacity(source.text.len());
     for line in &lines {
-        let cells: Vec<&str> = line.cells.iter().map(String::as_str).filter(|cell| !cell.is_empty()).collect();
+        let cells: Vec<&str> =
+            line.cells.iter().map(String::as_str).filter(|cell| !cell.is_empty()).collect();
         text.extend(std::iter::repeat_n(' ', line.indent));
         text.push_str(&cells.join(" "));
         text.push_str(if line.comment.is_empty() || cells.is_empty() { "" } else { "  " });
@@ -41,7 +42,10 @@ pub(crate) fn format(source: &Arc<Source>) -> Result<String, Diagnostics> {
 fn align(run: &mut [Line<'_>]) {
     let padded = |line: &Line<'_>| line.cells.len().saturating_sub(1);
     let width = |column: usize| {
-        let cells = run.iter().filter(|line| column < padded(line)).map(|line| line.cells[column].chars().count());
+        let cells = run
+            .iter()
+            .filter(|line| column < padded(line))
+            .map(|line| line.cells[column].chars().count());
         cells.max().unwrap_or(0)
     };
     let widths: Vec<usize> = (0..run.iter().map(padded).max().unwrap_or(0)).map(width).collect();
@@ -52,7 +56,10 @@ fn align(run: &mut [Line<'_>]) {
     if run.iter().all(fits) {
         for line in run {
             let count = padded(line);
-            line.cells[..count].iter_mut().zip(&widths).for_each(|(cell, width)| *cell = format!("{cell:width$}"));
+            line.cells[..count]
+                .iter_mut()
+                .zip(&widths)
+                .for_each(|(cell, width)| *cell = format!("{cell:width$}"));
         }
     }
 }

@@ -28,14 +28,17 @@ pub(super) struct Token {
 impl Token {
     /// Whether it is one of the braces around an op's clauses or a test's steps.
     pub fn is_of_block(&self) -> bool {
-        matches!(self.rule, Rule::open_brace | Rule::close_brace) && matches!(self.parent, Rule::op | Rule::test)
+        matches!(self.rule, Rule::open_brace | Rule::close_brace)
+            && matches!(self.parent, Rule::op | Rule::test)
     }
 }
 
 /// The declarations of `text`, which has no syntax error.
 pub(super) fn read(text: &str) -> Vec<Tokens> {
     let (mut declarations, mut offset) = (Vec::new(), skip_blank(text, 0));
-    while let Some(pair) = Grammar::parse(Rule::declaration, &text[offset..]).ok().and_then(|mut pairs| pairs.next()) {
+    while let Some(pair) =
+        Grammar::parse(Rule::declaration, &text[offset..]).ok().and_then(|mut pairs| pairs.next())
+    {
         let (kind, end, mut all) = (pair.as_rule(), offset + pair.as_span().end(), Vec::new());
         collect(pair, kind, offset, &mut all);
         declarations.push(Tokens { kind, all });
@@ -47,7 +50,14 @@ pub(super) fn read(text: &str) -> Vec<Tokens> {
 fn collect(pair: Pair<'_>, parent: Rule, offset: usize, tokens: &mut Vec<Token>) {
     let (rule, first) = (pair.as_rule(), tokens.len());
     let range = offset + pair.as_span().start()..offset + pair.as_span().end();
-    let token = |range| Token { range, rule, parent, opens_clause: false, opens_expression: false, closes_expression: false };
+    let token = |range| Token {
+        range,
+        rule,
+        parent,
+        opens_clause: false,
+        opens_expression: false,
+        closes_expression: false,
+    };
     let (text, children) = (pair.as_str(), pair.into_inner());
     match rule {
         // These open with a word that is no rule of its own.
@@ -55,7 +65,9 @@ fn collect(pair: Pair<'_>, parent: Rule, offset: usize, tokens: &mut Vec<Token>)
             let word = text.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(0);
             tokens.push(token(range.start..range.start + word));
         }
-        _ if children.is_empty() && !range.is_empty() && rule != Rule::fields => tokens.push(token(range)),
+        _ if children.is_empty() && !range.is_empty() && rule != Rule::fields => {
+            tokens.push(token(range))
+        }
         _ => {}
     }
     let mut in_block = false;
