@@ -74,8 +74,14 @@ pub mod service;
 #[cfg(feature = "cli")]
 pub mod host;
 
+#[cfg(feature = "server")]
+pub mod server;
+
 #[cfg(feature = "cli")]
 mod govern;
+
+#[cfg(feature = "cli")]
+mod tui;
 
 #[cfg(feature = "cli")]
 mod lsp;

@@ -9,6 +9,7 @@ mod diff;
 mod fmt;
 mod govern;
 mod graph;
+mod hook;
 mod import;
 mod inbox;
 mod init;
@@ -22,7 +23,10 @@ mod output;
 mod ps;
 mod run;
 mod send;
+mod serve;
 mod test;
+mod token;
+mod top;
 
 use std::process::ExitCode;
 
@@ -78,9 +82,13 @@ commands! {
     Ps => ps,
     Send => send,
     Inbox => inbox,
+    Top => top,
     Log => log,
     Govern => govern,
+    Hook => hook,
     Mcp => mcp,
+    Serve => serve,
+    Token => token,
     Completions => completions,
 }
 

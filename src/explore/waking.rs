@@ -2,7 +2,7 @@
 
 use super::layout::Packed;
 use super::{Act, Edge, Move, Node, StateGraph};
-use crate::policy::{Effect, Expr, Fact, Op, Read, RoleId, VarId};
+use crate::policy::{Effect, Expr, Fact, Read, RoleId, VarId};
 use crate::value::Truth;
 
 pub(super) struct Waking<'g> {
