@@ -271,7 +271,7 @@ impl Compiler<'_> {
         let value = context.given(written.when.as_ref(), true, |context| {
             self.expect(&written.value, &ty, context)
         });
-        Effect { span: written.span, var, adds: written.adds, value, when }
+        Effect { var, adds: written.adds, value, when }
     }
 
     pub(super) fn trips(&mut self) -> Vec<Trip> {

@@ -68,7 +68,6 @@ pub(crate) struct Refusal {
 
 #[derive(Debug)]
 pub(crate) struct Effect {
-    pub span: Span,
     pub var: VarId,
     /// Whether it appends to a list instead of replacing the value.
     pub adds: bool,
