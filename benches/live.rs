@@ -11,7 +11,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use opgate::service::{
-    Call, Command, Filter, Local, NewSession, Op, Order, Principal, Selector, Service, Sqlite,
+    Call, Command, Filter, Local, NewSession, Op, Order, Principal, Selector, Service, open_store,
 };
 use opgate::{Landing, Policy};
 use rusqlite::Connection;
@@ -87,7 +87,7 @@ fn insert(bare: &Connection, row: &str, rows: usize) -> Outcome {
 
 /// A store of so many sessions and records, written in commits of 10,000.
 fn fill(path: &Path, policy: &Arc<Policy>, sessions: usize, records: usize) -> Outcome<Service> {
-    let (local, start) = (Local::new(Sqlite::open(path)?), Instant::now());
+    let (local, start) = (Local::new(open_store(path)?), Instant::now());
     let order = |n: usize| {
         let session = format!("s-{}", n % sessions);
         let (by, command) = if n < sessions {

@@ -1,5 +1,6 @@
 //! A plane in this process: the clock, the randomness, the transactions and the waiting.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -9,18 +10,14 @@ use super::{Command, Error, Moment, Order, Outcome, Plane, Principal, Reply, Sto
 /// A plane and its store.
 pub struct Local {
     plane: Plane,
-    store: Box<dyn Store>,
+    store: Arc<dyn Store>,
     clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
 }
 
 impl Local {
     /// A plane on `store`, by the system's clock.
-    pub fn new(store: impl Store + 'static) -> Self {
-        Self {
-            plane: Plane::new(store.files()),
-            store: Box::new(store),
-            clock: Box::new(Timestamp::now),
-        }
+    pub fn new(store: Arc<dyn Store>) -> Self {
+        Self { plane: Plane::new(store.files()), store, clock: Box::new(Timestamp::now) }
     }
 
     /// The same, by another clock.
@@ -35,7 +32,7 @@ impl Local {
     }
 
     /// Carries out orders one after another, and commits them together. It never waits. If the
-    /// store fails, none of them has happened.
+    /// store fails, none of them has happened, unless the error says that this is not known.
     pub fn execute_all(&self, orders: &[Order]) -> Result<Vec<Result<Outcome, Error>>, Error> {
         let mut outcomes = Vec::with_capacity(orders.len());
         self.store.transact(orders.iter().any(|order| order.command.writes()), &mut |rows| {

@@ -19,7 +19,7 @@ pub use crate::plane::{
 };
 use crate::plane::{Replayer, Verifier};
 use crate::policy::Policy;
-pub use crate::store::{Sqlite, Store};
+pub use crate::store::{Store, open as open_store};
 pub use agent::Loop;
 pub use local::Local;
 pub use rust_decimal::Decimal;
@@ -56,9 +56,10 @@ macro_rules! reply {
 use reply;
 
 impl Service {
-    /// Opens the SQLite store at `path`, making it if need be, and claims the role `operator`.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Ok(Self::new(Arc::new(Local::new(Sqlite::open(path)?))))
+    /// Opens a store, making it if need be, and claims the role `operator`. `location` is the path
+    /// of a SQLite file, or a `postgres://` URL.
+    pub fn open(location: impl AsRef<Path>) -> Result<Self, Error> {
+        Ok(Self::new(Arc::new(Local::new(open_store(location)?))))
     }
 
     /// A service over any transport, which claims the role `operator`.

@@ -1,15 +1,14 @@
 //! `ps`, `send`, `inbox` and `log`, on the real binary.
 
 use std::io::{BufRead, BufReader};
-use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crate::world::*;
 
-pub fn command(store: &Path, line: &str) -> Command {
+pub fn command(site: &Site, line: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_opgate"));
-    command.env_clear().env("OPGATE_STORE", store).env("USER", "ann");
-    command.current_dir(store.parent().unwrap()).args(shlex::split(line).unwrap());
+    command.env_clear().env("OPGATE_STORE", &site.location).env("USER", "ann");
+    command.current_dir(&site.folder).args(shlex::split(line).unwrap());
     command
 }
 
@@ -24,7 +23,7 @@ pub fn outcome(command: &mut Command) -> (i32, String) {
 
 #[track_caller]
 fn expect(world: &World, line: &str, status: i32, text: &str) -> String {
-    let (got, printed) = outcome(&mut command(&world.path(), line));
+    let (got, printed) = outcome(&mut command(&world.site, line));
     assert!(got == status && printed.contains(text), "{line} exited {got}:\n{printed}");
     printed
 }
@@ -64,7 +63,7 @@ fn send_types_its_arguments_and_says_what_became_of_the_op() {
 #[test]
 fn what_a_session_starts_sends_as_its_agent() {
     let (world, _) = World::with_session();
-    let inside = |line| outcome(command(&world.path(), line).env("OPGATE_SESSION", "s")).0;
+    let inside = |line| outcome(command(&world.site, line).env("OPGATE_SESSION", "s")).0;
     let lines = ["send hold s", "send hold s --role operator", "send progress s score=1"];
     assert_eq!(lines.map(inside), [1, 2, 0]);
     assert_eq!(world.state("s"), "running");
@@ -77,7 +76,7 @@ fn an_agents_text_cannot_move_the_terminal() {
     gate(&agent, Call { cwd: Some(format!("/{text}")), ..Call::new(text, json!({ text: text })) });
     world.accept("s", "set-objective", json!({ "goal": text }));
     for line in ["inbox", "log", "ps s"] {
-        let (_, printed) = outcome(command(&world.path(), line).env("CLICOLOR_FORCE", "1"));
+        let (_, printed) = outcome(command(&world.site, line).env("CLICOLOR_FORCE", "1"));
         assert!(printed.contains("[2J") && !printed.contains("\u{1b}[2J"), "{printed:?}");
         assert!(!printed.contains(['\u{9b}', '\u{202e}', '\r']), "{printed:?}");
     }
@@ -93,13 +92,14 @@ fn the_log_is_listed_verified_and_replayed() {
     );
     assert_eq!(expect(&world, "log --until 2020-01-01", 0, ""), "");
     expect(&world, "log t", 2, "UNKNOWN_SESSION");
-    let write = |name, text: String| std::fs::write(world.folder.path().join(name), text).unwrap();
+    let write =
+        |name, text: String| std::fs::write(world.site.folder.path().join(name), text).unwrap();
     write("head.json", format!("\u{feff}{}\r\n", expect(&world, "log head", 0, "")));
     write("new.opg", SHOP.replace("50", "20"));
     expect(&world, "log verify --head head.json", 0, "intact: 3 records in 1 session");
     expect(&world, "log verify --head new.opg", 2, "is not what");
     expect(&world, "log replay --policy new.opg", 1, "1 of 2 decisions would change");
-    world.sql("DELETE FROM records; DELETE FROM sessions");
+    world.site.sql("DELETE FROM records; DELETE FROM sessions");
     expect(&world, "log verify --head head.json", 1, "s: record 1: it is missing");
 }
 
@@ -107,7 +107,7 @@ fn the_log_is_listed_verified_and_replayed() {
 fn following_goes_on_from_a_cursor() {
     let (world, agent) = World::with_session();
     gate(&agent, search());
-    let mut follower = command(&world.path(), "log s --follow --after 1 --format json");
+    let mut follower = command(&world.site, "log s --follow --after 1 --format json");
     let mut follower = follower.stdout(Stdio::piped()).spawn().unwrap();
     let lines = BufReader::new(follower.stdout.take().unwrap()).lines();
     let records = lines.map(|line| serde_json::from_str::<Record>(&line.unwrap()).unwrap());

@@ -1,4 +1,4 @@
-//! Processes that race on one store and are killed, and a disk that fills.
+//! Processes that race on one store and are killed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::thread;
@@ -81,11 +81,11 @@ fn killing_racing_processes_loses_nothing_that_was_acknowledged() {
     for id in (0..ROUNDS).map(|n| format!("victim-{n}")).chain(["shared".to_owned()]) {
         world.start(NewSession::new(policy.clone()).named(id));
     }
-    let path = world.path();
+    let site = world.site;
     // With no connection left open, some rounds have to recover the write-ahead log.
     drop(world.service);
     let round = |seed: u8| {
-        let mut process = Process::start(&path, "race", &seed.to_string(), "");
+        let mut process = Process::start(&site, "race", &seed.to_string(), "");
         process.prints(0, "ready");
         thread::sleep(Duration::from_micros(random(seed).random_range(0..60_000)));
         assert!(process.kill(), "a racer failed by itself");
@@ -101,7 +101,7 @@ fn killing_racing_processes_loses_nothing_that_was_acknowledged() {
         racers.into_iter().flat_map(|racer| racer.join().unwrap()).collect()
     });
 
-    let service = Service::open(&path).unwrap();
+    let service = Service::open(&site.location).unwrap();
     assert!(service.verify(None).unwrap().ok);
     let (facts, stopped) = facts_on_record(&service);
     let acks: Vec<&str> = lines.iter().filter_map(|line| line.strip_prefix("ack ")).collect();
@@ -146,34 +146,4 @@ fn facts_on_record(service: &Service) -> (BTreeMap<String, usize>, BTreeSet<Stri
         }
     }
     (facts, stopped)
-}
-
-/// A child's job: make calls until the store has refused a few.
-pub fn fill(store: &str) {
-    let agent = Service::open(store).unwrap().agent("s");
-    let call = Call::new("search", json!({ "text": "x".repeat(8_000) }));
-    let results = (0..10_000).map(|_| agent.gate(call.clone(), NOW));
-    let failures = results.filter(|result| {
-        match result {
-            Ok(gated) => println!("{}", gated.ruling),
-            Err(error) => println!("{error}"),
-        }
-        result.is_err()
-    });
-    assert_eq!(failures.take(3).count(), 3);
-}
-
-#[test]
-fn a_full_disk_lets_no_call_through_unrecorded() {
-    let (world, agent) = World::with_session();
-    // A limit on the size of its files fails the child's writes as a full disk would.
-    let mut process = Process::start(&world.path(), "fill", "s", "trap '' XFSZ; ulimit -f 1500");
-    assert!(process.exits_well());
-    process.prints(0, "the store failed");
-    let passed = process.lines().iter().filter(|line| *line == "pass").count() as u64;
-    assert!(passed > 0);
-    let status = world.status("s");
-    assert_eq!((status.used.calls, status.records), (passed, passed + 1));
-    assert_eq!(gate(&agent, search()), "pass");
-    assert!(world.service.verify(None).unwrap().ok);
 }

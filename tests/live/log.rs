@@ -79,7 +79,7 @@ fn verify_finds_the_first_record_that_was_tampered_with() {
     for (tampering, number) in cases {
         let (world, _) = busy();
         assert!(flaws(&world, None).is_empty());
-        world.sql(tampering);
+        world.site.sql(tampering);
         assert_eq!(flaws(&world, None), [number], "{tampering}");
     }
 }
@@ -87,12 +87,15 @@ fn verify_finds_the_first_record_that_was_tampered_with() {
 #[test]
 fn only_a_saved_head_shows_a_store_that_was_rolled_back() {
     let (world, agent) = busy();
-    world.sql("CREATE TABLE earlier AS SELECT * FROM sessions");
+    world.site.sql("CREATE TABLE earlier AS SELECT * FROM sessions");
     gate(&agent, refund(1));
     let head = world.service.head().unwrap();
     gate(&agent, refund(2));
     assert!(flaws(&world, Some(&head)).is_empty());
-    world.sql("DELETE FROM records WHERE cursor > 6; REPLACE INTO sessions SELECT * FROM earlier");
+    world.site.sql(
+        "DELETE FROM records WHERE cursor > 6;
+        DELETE FROM sessions; INSERT INTO sessions SELECT * FROM earlier",
+    );
     assert_eq!([flaws(&world, None), flaws(&world, Some(&head))], [vec![], vec![7]]);
     gate(&agent, refund(3));
     assert_eq!(flaws(&world, Some(&head)), [7]);
@@ -143,10 +146,8 @@ fn secrets_never_reach_the_disk() {
         );
         assert_eq!(gate(&agent, Call::new("unlisted", args)), "review UNLISTED");
     }
-    for file in std::fs::read_dir(world.folder.path()).unwrap() {
-        let bytes = std::fs::read(file.unwrap().path()).unwrap();
-        assert!(!String::from_utf8_lossy(&bytes).contains("hunter2"));
-    }
+    let contents = world.site.contents();
+    assert!(contents.contains("DB_PASSWORD") && !contents.contains("hunter2"));
 }
 
 #[test]

@@ -1,4 +1,6 @@
 //! Live sessions: the library, the command line, and real processes on one store.
+//!
+//! All but the modules `sqlite` and `postgres` hold for both kinds of store.
 #![cfg(feature = "cli")]
 #![allow(clippy::unwrap_used, clippy::panic)]
 
@@ -9,8 +11,11 @@ mod crashes;
 mod inbox;
 mod log;
 mod ops;
+mod postgres;
 mod process;
 mod running;
+mod site;
+mod sqlite;
 mod store;
 mod trees;
 mod world;

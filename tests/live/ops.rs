@@ -249,8 +249,7 @@ fn commands_and_replies_survive_json() {
         }
     }
     let world = World::new();
-    let remote =
-        Service::new(std::sync::Arc::new(Wire(Local::new(Sqlite::open(world.path()).unwrap()))));
+    let remote = Service::new(std::sync::Arc::new(Wire(world.local())));
     crate::store::populate(&remote);
     crate::store::carry_on(&remote);
     let direct = world.records(Filter::default());

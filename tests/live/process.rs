@@ -1,7 +1,7 @@
 //! Other processes on a store. Each is this test binary again, given a job to do.
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::time::Duration;
 
@@ -21,14 +21,13 @@ pub struct Process {
 
 impl Process {
     /// `setup` is shell that runs first, in the same process.
-    pub fn start(store: &Path, job: &str, name: &str, setup: &str) -> Self {
-        let output =
-            tempfile::NamedTempFile::new_in(store.parent().unwrap()).unwrap().keep().unwrap().1;
+    pub fn start(site: &Site, job: &str, name: &str, setup: &str) -> Self {
+        let output = tempfile::NamedTempFile::new_in(&site.folder).unwrap().keep().unwrap().1;
         let child = Command::new("sh")
             .args(["-c", &format!("{setup}\nexec \"$@\""), "sh"])
             .arg(std::env::current_exe().unwrap())
             .args(["--exact", "process::a_child_does_its_job", "--nocapture", "--quiet"])
-            .env(JOB, json!([job, store, name]).to_string())
+            .env(JOB, json!([job, site.location, name]).to_string())
             .stdout(File::create(&output).unwrap())
             .spawn()
             .unwrap();
@@ -73,7 +72,7 @@ fn a_child_does_its_job() {
     let Ok(job) = std::env::var(JOB) else {
         let (world, _) = World::with_session();
         world.accept("s", "drain", json!({}));
-        assert!(Process::start(&world.path(), "loop", "s", "").exits_well());
+        assert!(Process::start(&world.site, "loop", "s", "").exits_well());
         return assert_eq!(world.state("s"), "stopped");
     };
     let [job, store, name]: [String; 3] = serde_json::from_str(&job).unwrap();
@@ -81,6 +80,6 @@ fn a_child_does_its_job() {
         "loop" => agent_loop::run(&store, &name, Duration::from_millis(15)).unwrap(),
         "slow loop" => agent_loop::run(&store, &name, Duration::from_secs(3600)).unwrap(),
         "race" => crate::crashes::race(&store, name.parse().unwrap()),
-        _ => crate::crashes::fill(&store),
+        _ => crate::sqlite::fill(&store),
     }
 }

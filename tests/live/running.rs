@@ -15,8 +15,8 @@ struct Running {
 impl Running {
     fn start(job: &str) -> Self {
         let mut world = World::new();
-        world.service = Service::open(world.path()).unwrap();
-        let process = Process::start(&world.path(), job, "w", "");
+        world.service = Service::open(&world.site.location).unwrap();
+        let process = Process::start(&world.site, job, "w", "");
         eventually(|| world.service.status("w").ok().filter(|status| status.attached));
         Self { world, process }
     }
@@ -26,7 +26,7 @@ impl Running {
     fn send(&self, line: &str) -> usize {
         let before = self.process.lines().len();
         let (status, printed) =
-            outcome(&mut command(&self.world.path(), &format!("send {line} --wait")));
+            outcome(&mut command(&self.world.site, &format!("send {line} --wait")));
         assert_eq!(status, 0, "{line}: {printed}");
         before
     }
@@ -195,6 +195,6 @@ fn ops_sent_to_a_crashed_loop_reach_its_successor_in_order() {
     for name in ["first", "second"] {
         running.world.accept("w", "signal", json!({ "name": name }));
     }
-    let successor = Process::start(&running.world.path(), "loop", "w", "");
+    let successor = Process::start(&running.world.site, "loop", "w", "");
     assert!(successor.prints(0, "first") < successor.prints(0, "second"));
 }

@@ -1,8 +1,6 @@
-//! The store's file: its format, its permissions, and the policies pinned in it.
+//! What every store must do: keep all kinds of rows and text, and isolate transactions.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::{fs, thread};
 
 use crate::world::*;
 
@@ -46,68 +44,10 @@ pub fn carry_on(service: &Service) {
     assert!(service.verify(None).unwrap().ok);
 }
 
-/// With `OPGATE_WRITE_FIXTURE` set, this writes the fixture, for a new version of the format.
-#[test]
-fn a_store_of_the_first_format_still_works() {
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/live/format-1.db");
-    if std::env::var_os("OPGATE_WRITE_FIXTURE").is_some() {
-        let world = World::new();
-        populate(&world.service);
-        world.sql(&format!("VACUUM INTO '{}'", fixture.display()));
-    }
-    let folder = tempfile::tempdir().unwrap();
-    fs::copy(fixture, folder.path().join("copy.db")).unwrap();
-    carry_on(&Service::open(folder.path().join("copy.db")).unwrap());
-}
-
-#[test]
-fn a_file_that_is_no_store_of_this_format_is_refused() {
-    let world = World::new();
-    let refusal = |path: &Path| Service::open(path).err().unwrap().to_string();
-    world.sql("PRAGMA user_version = 2");
-    assert!(refusal(&world.path()).contains("its format is 2"));
-    let (other, text) = (world.folder.path().join("other.db"), world.folder.path().join("notes"));
-    rusqlite::Connection::open(&other).unwrap().execute_batch("CREATE TABLE t (a)").unwrap();
-    assert!(refusal(&other).contains("some other program's"));
-    fs::write(&text, "some notes that are no database").unwrap();
-    assert!(refusal(&text).contains("not a database"));
-    assert!(refusal(world.folder.path()).contains("can't open the store"));
-}
-
-#[test]
-fn only_its_owner_can_read_a_store_however_many_make_it_at_once() {
-    let folder = tempfile::tempdir().unwrap();
-    let inner = folder.path().join("a new folder");
-    let open = |id: &'static str| {
-        let path = inner.join("store.db");
-        std::thread::spawn(move || {
-            Service::open(path).inspect(|it| drop(it.create(session(id)).unwrap())).unwrap()
-        })
-    };
-    let services = ["a", "b", "c", "d"].map(open).map(|thread| thread.join().unwrap());
-    assert_eq!(services[0].sessions(Selector::default(), true).unwrap().len(), 4);
-    let files = fs::read_dir(&inner).unwrap().map(|file| file.unwrap().path());
-    for path in files.chain([inner.clone()]) {
-        assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o077, 0, "{path:?}");
-    }
-}
-
-#[test]
-fn short_lived_processes_do_not_grow_the_write_ahead_log_for_ever() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("store.db");
-    let policy = compile("tool search(..)\nrule searches: pass on search");
-    Service::open(&path).unwrap().create(NewSession::new(policy).named("s")).unwrap();
-    for _ in 0..120 {
-        assert_eq!(gate(&Service::open(&path).unwrap().agent("s"), search()), "pass");
-    }
-    assert!(fs::metadata(folder.path().join("store.db-wal")).map_or(0, |log| log.len()) < 1 << 20);
-}
-
 #[test]
 fn a_session_keeps_the_policy_that_it_began_with() {
     let world = World::new();
-    let file = world.folder.path().join("shop.opg");
+    let file = world.site.folder.path().join("shop.opg");
     fs::write(&file, SHOP).unwrap();
     world.start(NewSession::new(opgate::project::load(&file).unwrap()).named("s"));
     fs::write(&file, "not a policy").unwrap();
@@ -118,7 +58,7 @@ fn a_session_keeps_the_policy_that_it_began_with() {
 fn a_policy_that_no_longer_compiles_can_still_be_terminated() {
     let (world, _) = World::with_session();
     world.start(child("c", "s"));
-    world.sql(
+    world.site.sql(
         "UPDATE items SET text = replace(text, 'rule huge', 'rul huge') WHERE kind = 'bundle'",
     );
     let service = world.reopened();
@@ -136,4 +76,114 @@ fn a_policy_that_no_longer_compiles_can_still_be_terminated() {
     assert_eq!(["s", "c"].map(|id| world.state(id)), ["stopped", "terminating"]);
     assert_ne!(gate(&world.service.agent("c"), search()), "pass");
     assert!(service.verify(None).unwrap().ok);
+}
+
+#[test]
+fn text_with_nul_in_it_is_kept_whole_and_names_nothing_else() {
+    let (world, agent) = World::with_session();
+    let text = "a\0b\u{1}0\u{1}é";
+    let call = Call { undo: Some(text.into()), ..Call::new("search", json!({ text: text })) };
+    assert_eq!(gate(&agent, call), "pass");
+    assert_ne!(gate(&agent, Call::new(text, json!({}))), "pass");
+    assert_eq!(reason(world.service.status("s\0")), "UNKNOWN_SESSION");
+    assert!(world.service.sessions(Selector::lane("\0"), true).unwrap().is_empty());
+    assert_eq!(world.service.checkpoint("s", "\0").unwrap(), None);
+    world.accept("s", "drain", json!({}));
+    assert_eq!(agent.boundary(Landing::Quiesce, NOW).unwrap().undo, [text]);
+    assert!(world.service.verify(None).unwrap().ok);
+}
+
+fn order(command: Command) -> Order {
+    Order { by: Principal::new("ann", "operator"), command, patient: false }
+}
+
+fn report(session: &str) -> Order {
+    order(Command::Report { session: session.into(), used: Used { turns: 1, ..Used::default() } })
+}
+
+#[test]
+fn each_order_of_a_batch_sees_those_before_it() {
+    let world = World::new();
+    let send = |op: Op| order(Command::Send { session: "z".into(), op });
+    let drain = Op { key: Some("k".into()), ..Op::new("drain") };
+    let creations = [session("z"), child("c", "z"), session("a"), session("z")];
+    let mut orders = Vec::from(creations.map(|new| order(Command::Create(Box::new(new)))));
+    orders.extend([send(drain.clone()), send(drain), order(Command::Log(Filter::default()))]);
+    orders.push(report("c"));
+    let outcomes = world.local().execute_all(&orders).unwrap();
+    let replies: Vec<_> = outcomes.into_iter().map(|it| it.map(|it| it.reply)).collect();
+    let [.., Err(taken), Ok(Reply::Sent(first)), Ok(Reply::Sent(again)), Ok(Reply::Page(page)), _] =
+        &replies[..]
+    else {
+        panic!("{replies:?}")
+    };
+    assert_eq!(taken.reason(), Some("SESSION_EXISTS"));
+    assert_eq!((&first.cascaded[..], again.repeated), (&["c".to_owned()][..], true));
+    assert_eq!(page.records.len(), 5);
+    let listed = world.service.sessions(Selector::default(), true).unwrap();
+    let turns: Vec<_> = listed.iter().map(|it| (it.session.as_str(), it.used.turns)).collect();
+    assert_eq!(turns, [("z", 1), ("c", 1), ("a", 0)]);
+    assert!(world.service.verify(None).unwrap().ok);
+}
+
+/// Four writers commit batches that cross, and a follower reads behind them.
+pub fn cross_batches(world: &World) {
+    let ids = ["a", "b", "c", "d", "e", "f"];
+    ids.iter().for_each(|id| drop(world.start(session(id))));
+    let write = |writer: usize| {
+        let local = world.local();
+        for round in 0..30 {
+            let mut batch = [0, 1 + writer].map(|step| report(ids[(round + step) % ids.len()]));
+            batch.rotate_left(writer % 2);
+            assert!(local.execute_all(&batch).unwrap().iter().all(Result::is_ok));
+        }
+    };
+    let mut followed = Vec::<Record>::new();
+    thread::scope(|scope| {
+        (0..4).for_each(|writer| drop(scope.spawn(move || write(writer))));
+        while followed.len() < 246 {
+            let after = followed.last().map_or(0, |record| record.cursor);
+            let page = world.service.log(Filter { after, ..Filter::default() }, LONG).unwrap();
+            assert!(!page.records.is_empty(), "a record was passed by");
+            followed.extend(page.records);
+        }
+    });
+    assert_eq!(followed, world.records(Filter::default()));
+    assert_eq!(ids.map(|id| world.status(id).used.turns), [40; 6]);
+    assert!(world.service.verify(None).unwrap().ok);
+}
+
+#[test]
+fn batches_that_cross_lose_no_update_and_a_follower_no_record() {
+    cross_batches(&World::new());
+}
+
+#[test]
+fn of_all_who_take_one_id_at_once_only_one_gets_it() {
+    let site = Site::new();
+    let take = || {
+        let service = Service::open(&site.location).unwrap();
+        let results = (0..10).map(|n| service.create(session(&format!("s{n}"))));
+        results.filter_map(Result::err).filter(|it| it.reason() == Some("SESSION_EXISTS")).count()
+    };
+    let refused = thread::scope(|scope| [(); 4].map(|()| scope.spawn(take)).map(|it| it.join()));
+    assert_eq!(refused.into_iter().map(Result::unwrap).sum::<usize>(), 30);
+    assert_eq!(Service::open(&site.location).unwrap().verify(None).unwrap().records, 10);
+}
+
+#[test]
+fn items_of_no_session_are_changed_by_one_writer_at_a_time() {
+    let site = Site::new();
+    let store = open_store(&site.location).unwrap();
+    let lengthen = || {
+        let mut tally = String::new();
+        let mut work = |rows: &mut dyn Rows| {
+            tally = rows.item("", "tally", "")?.unwrap_or_default() + "1";
+            rows.put_item("", "tally", "", Some(&tally))
+        };
+        store.transact(true, &mut work).unwrap();
+        tally.len()
+    };
+    thread::scope(|scope| (0..30).for_each(|_| drop(scope.spawn(lengthen))));
+    assert_eq!(lengthen(), 31);
 }

@@ -1,6 +1,5 @@
 //! A plane on a new store, with a clock that tests move.
 
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -9,7 +8,8 @@ use jiff::Timestamp;
 pub use opgate::service::*;
 pub use opgate::{Landing, Mark, Policy, Verdict};
 pub use serde_json::{Value, json};
-use tempfile::TempDir;
+
+pub use crate::site::Site;
 
 pub const NOW: Duration = Duration::ZERO;
 /// Long enough for the slowest machine. Only a test that fails waits it out.
@@ -34,16 +34,19 @@ pub fn compile(text: &str) -> Policy {
 }
 
 pub struct World {
-    pub folder: TempDir,
+    pub site: Site,
     pub service: Service,
     clock: Arc<AtomicI64>,
 }
 
 impl World {
     pub fn new() -> Self {
-        let folder = TempDir::new().unwrap();
+        Self::at(Site::new())
+    }
+
+    pub fn at(site: Site) -> Self {
         let clock = Arc::new(AtomicI64::new(Timestamp::now().as_millisecond()));
-        Self { service: connect(&folder, &clock), folder, clock }
+        Self { service: connect(&site, &clock), site, clock }
     }
 
     /// With one session, `s`.
@@ -55,15 +58,12 @@ impl World {
 
     /// The same store, as another process would find it.
     pub fn reopened(&self) -> Service {
-        connect(&self.folder, &self.clock)
+        connect(&self.site, &self.clock)
     }
 
-    pub fn path(&self) -> PathBuf {
-        self.folder.path().join("store.db")
-    }
-
-    pub fn sql(&self, statements: &str) {
-        rusqlite::Connection::open(self.path()).unwrap().execute_batch(statements).unwrap();
+    /// A plane of its own on the same store, by the system's clock.
+    pub fn local(&self) -> Local {
+        Local::new(open_store(&self.site.location).unwrap())
     }
 
     pub fn pass_seconds(&self, seconds: i64) {
@@ -109,9 +109,9 @@ impl World {
     }
 }
 
-fn connect(folder: &TempDir, clock: &Arc<AtomicI64>) -> Service {
+fn connect(site: &Site, clock: &Arc<AtomicI64>) -> Service {
     let clock = Arc::clone(clock);
-    let local = Local::new(Sqlite::open(folder.path().join("store.db")).unwrap());
+    let local = Local::new(open_store(&site.location).unwrap());
     let now = move || Timestamp::from_millisecond(clock.load(Ordering::SeqCst)).unwrap();
     Service::new(Arc::new(local.with_clock(now)))
 }

@@ -12,16 +12,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::Store;
+use super::sql::{APPLICATION, FOREIGN, FORMAT, Sql, unknown_format};
 use crate::plane::{Error, Rows, Watch};
 use rows::Transaction;
 
-/// The version of the tables, and of the JSON in them.
-const FORMAT: i64 = 1;
-/// `opgt`, which marks a SQLite file as a store.
-const APPLICATION: i64 = 0x6f70_6774;
 /// How often a waiter looks for another process's commit.
 const POLL: Duration = Duration::from_millis(5);
 /// SQLite's own busy handler backs off to 100 ms, and so lets busy loops starve an operator's stop.
@@ -33,7 +30,7 @@ const LONG_LOG_BYTES: u64 = 512 << 10;
 
 /// A store in one SQLite file, which only its owner can read.
 #[derive(Debug)]
-pub struct Sqlite {
+pub(super) struct Sqlite {
     path: PathBuf,
     connection: Mutex<Connection>,
 }
@@ -50,19 +47,10 @@ impl Sqlite {
         match format_of(&connection).map_err(|why| failed(&why))? {
             (APPLICATION, FORMAT) => {}
             (0, 0) if lay_out(&connection, &real).map_err(|why| failed(&why))? => {}
-            (APPLICATION, other) => {
-                return Err(failed(&format!(
-                    "its format is {other}, and this opgate knows only {FORMAT}; use a newer opgate"
-                )));
-            }
-            _ => return Err(failed(&"it is some other program's database")),
+            (APPLICATION, other) => return Err(failed(&unknown_format(other))),
+            _ => return Err(failed(&FOREIGN)),
         }
         Ok(Self { path: real, connection: Mutex::new(connection) })
-    }
-
-    /// The absolute path of its file.
-    pub fn path(&self) -> &Path {
-        &self.path
     }
 
     fn connection(&self) -> MutexGuard<'_, Connection> {
@@ -73,17 +61,8 @@ impl Sqlite {
         format!("{}{suffix}", self.path.display())
     }
 
-    fn has_passed(&self, watch: &Watch) -> rusqlite::Result<bool> {
-        let connection = self.connection();
-        let latest: Option<i64> = match &watch.session {
-            Some(id) => connection
-                .prepare_cached("SELECT records FROM sessions WHERE id = ?")?
-                .query_row([id], |row| row.get(0))
-                .optional()?,
-            None => {
-                connection.prepare_cached(rows::LAST_CURSOR)?.query_row([], |row| row.get(0))?
-            }
-        };
+    fn has_passed(&self, watch: &Watch) -> Result<bool, Error> {
+        let latest = Transaction(&self.connection()).number(&Sql::latest(watch))?;
         Ok(latest.is_none_or(|latest| latest > watch.seen))
     }
 }

@@ -1,26 +1,10 @@
 //! The plane's rows, in SQLite's SQL.
 
-use rusqlite::types::ToSql;
-use rusqlite::{Connection, OptionalExtension, Row, params};
+use rusqlite::types::{Assign, ToSql};
+use rusqlite::{Connection, Row, params, params_from_iter};
 
 use crate::plane::{Entry, Error, Query, Rows, SessionRow};
-
-pub(super) const LAST_CURSOR: &str = "SELECT coalesce(max(cursor), 0) FROM records";
-
-macro_rules! select_sessions {
-    ($rest:literal) => {
-        concat!(
-            "SELECT id, root, parent, lane, wave, ended, asking, due, records, body FROM sessions ",
-            $rest
-        )
-    };
-}
-
-macro_rules! select_records {
-    ($rest:literal) => {
-        concat!("SELECT cursor, session, envelope, payload, hash FROM records ", $rest)
-    };
-}
+use crate::store::sql::{Sql, Value};
 
 /// A connection within a transaction. A writer has the whole file, and so every tree.
 pub(super) struct Transaction<'a>(pub &'a Connection);
@@ -28,11 +12,15 @@ pub(super) struct Transaction<'a>(pub &'a Connection);
 impl Transaction<'_> {
     fn all<T>(
         &self,
-        sql: &str,
-        values: &[&dyn ToSql],
+        sql: &Sql<'_>,
         read: fn(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>, Error> {
-        Ok(self.0.prepare_cached(sql)?.query_map(values, read)?.collect::<Result<_, _>>()?)
+        let mut select = self.0.prepare_cached(&sql.text)?;
+        Ok(select.query_map(params_from_iter(&sql.values), read)?.collect::<Result<_, _>>()?)
+    }
+
+    pub fn number(&self, sql: &Sql<'_>) -> Result<Option<i64>, Error> {
+        Ok(self.all(sql, |row| row.get(0))?.pop())
     }
 
     fn run(&self, sql: &str, values: &[&dyn ToSql]) -> Result<(), Error> {
@@ -42,33 +30,11 @@ impl Transaction<'_> {
 
 impl Rows for Transaction<'_> {
     fn session(&mut self, id: &str) -> Result<Option<SessionRow>, Error> {
-        Ok(self.all(select_sessions!("WHERE id = ?"), &[&id], session)?.pop())
+        Ok(self.all(&Sql::session(id), session)?.pop())
     }
 
     fn sessions(&mut self, query: &Query<'_>) -> Result<Vec<SessionRow>, Error> {
-        let (mut sql, mut values) =
-            (String::from(select_sessions!("WHERE 1")), Vec::<&dyn ToSql>::new());
-        let texts = [
-            (" AND lane = ?", &query.lane),
-            (" AND wave = ?", &query.wave),
-            (" AND parent = ?", &query.parent),
-        ];
-        for (condition, value) in texts.into_iter().filter(|(_, value)| value.is_some()) {
-            sql.push_str(condition);
-            values.push(value);
-        }
-        sql.push_str(if query.unended { " AND ended = 0" } else { "" });
-        sql.push_str(if query.asking { " AND asking = 1" } else { "" });
-        match &query.due_by {
-            Some(time) => {
-                sql.push_str(" AND due <= ? ORDER BY due LIMIT ?");
-                values.push(time);
-            }
-            None => sql.push_str(" ORDER BY place LIMIT ?"),
-        }
-        let limit = query.limit.map_or(-1, |limit| limit as i64);
-        values.push(&limit);
-        self.all(&sql, &values, session)
+        self.all(&Sql::sessions(query), session)
     }
 
     fn insert_session(&mut self, row: &SessionRow) -> Result<(), Error> {
@@ -106,40 +72,24 @@ impl Rows for Transaction<'_> {
         after: i64,
         limit: usize,
     ) -> Result<Vec<Entry>, Error> {
-        let limit = limit as i64;
-        match session {
-            Some(id) => self.all(
-                select_records!("WHERE session = ? AND cursor > ? ORDER BY cursor LIMIT ?"),
-                params![id, after, limit],
-                entry,
-            ),
-            None => self.all(
-                select_records!("WHERE cursor > ? ORDER BY cursor LIMIT ?"),
-                params![after, limit],
-                entry,
-            ),
-        }
+        self.all(&Sql::entries(session, after, limit), entry)
     }
 
     fn last_cursor(&mut self) -> Result<i64, Error> {
-        Ok(self.0.prepare_cached(LAST_CURSOR)?.query_row([], |row| row.get(0))?)
+        Ok(self.number(&Sql::last_cursor())?.unwrap_or_default())
     }
 
     fn erase(&mut self, session: &str) -> Result<(), Error> {
         self.0.execute_batch("PRAGMA secure_delete = ON")?;
-        self.run("UPDATE records SET payload = NULL WHERE session = ?", &[&session])
+        self.all(&Sql::erase(session), |_| Ok(())).map(drop)
     }
 
     fn item(&mut self, session: &str, kind: &str, name: &str) -> Result<Option<String>, Error> {
-        let mut select = self
-            .0
-            .prepare_cached("SELECT text FROM items WHERE session = ? AND kind = ? AND name = ?")?;
-        Ok(select.query_row([session, kind, name], |row| row.get(0)).optional()?)
+        Ok(self.all(&Sql::item(session, kind, name), |row| row.get(1))?.pop())
     }
 
     fn items(&mut self, session: &str, kind: &str) -> Result<Vec<(String, String)>, Error> {
-        let sql = "SELECT name, text FROM items WHERE session = ? AND kind = ?";
-        self.all(sql, params![session, kind], |row| Ok((row.get(0)?, row.get(1)?)))
+        self.all(&Sql::items(session, kind), |row| row.try_into())
     }
 
     fn put_item(
@@ -158,6 +108,15 @@ impl Rows for Transaction<'_> {
                 "DELETE FROM items WHERE session = ? AND kind = ? AND name = ?",
                 params![session, kind, name],
             ),
+        }
+    }
+}
+
+impl ToSql for Value<'_> {
+    fn to_sql(&self, slot: Assign<'_>) -> rusqlite::Result<()> {
+        match self {
+            Self::Text(text) => text.to_sql(slot),
+            Self::Int(number) => number.to_sql(slot),
         }
     }
 }
