@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
+use super::Remedy;
 use crate::diagnostic::{Diagnostic, Position, Span};
 use crate::eval::{Applied, Fired, Live, Request, Scope, Session, show_values};
-use crate::policy::{Expr, Fact, Policy, Setting, StateId, Step, Test, TestRequest};
+use crate::policy::{Expr, Fact, Policy, Setting, StateId, Step, Test, TestRequest, Verdict};
 use crate::value::{Truth, Value};
 
 /// What came of one `test`.
@@ -151,7 +152,12 @@ impl Run<'_> {
         let why = policy.explain(&before, &request);
         let values =
             (!why.values.is_empty()).then(|| format!(", with {}", show_values(&why.values)));
-        failure.help(format!("{}{}", why.message, values.unwrap_or_default()));
+        let remedy = match (wanted == Verdict::Pass).then(|| policy.remedy(&before, &request)) {
+            Some(Some(steps @ Remedy::Found { .. })) => format!("; after {steps}, it would pass"),
+            Some(Some(none)) => format!("; {none}"),
+            _ => String::new(),
+        };
+        failure.help(format!("{}{}{remedy}", why.message, values.unwrap_or_default()));
         Some(failure)
     }
 

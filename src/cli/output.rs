@@ -81,6 +81,18 @@ pub(super) fn table(
     rows.iter().try_for_each(|row| writeln!(out, "{}", line(&mut row.iter().map(String::as_str))))
 }
 
+/// One line as XML's text or attribute. XML has no way to write most control characters, or the
+/// last two of the basic plane.
+#[allow(dead_code)]
+pub(super) fn xml(line: &str) -> String {
+    printable(line)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
+        .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}
+
 /// `1 rule`, `2 rules`.
 pub(super) fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })

@@ -86,6 +86,18 @@ impl Compiler<'_> {
         order
     }
 
+    /// Counts `bytes` that a name stands for, and says whether they are within the limit.
+    pub(super) fn may_copy(&mut self, bytes: usize, written: &tree::Expr) -> bool {
+        let was_within = self.copied <= limits::COPIED_BYTES;
+        self.copied += bytes;
+        if was_within && self.copied > limits::COPIED_BYTES {
+            let most = limits::COPIED_BYTES >> 20;
+            let message = format!("the uses of constants and groups come to more than {most} MiB");
+            self.error("limit", message, written.span);
+        }
+        self.copied <= limits::COPIED_BYTES
+    }
+
     /// The value of an expression that reads nothing but constants.
     pub(super) fn constant(&mut self, written: &tree::Expr, ty: &Type) -> Option<Value> {
         let expr = self.expect(written, ty, &mut Context::constant());

@@ -154,6 +154,9 @@ impl Compiler<'_> {
         hint: Option<&Type>,
         context: &mut Context,
     ) -> Checked {
+        if !self.may_copy(0, written) {
+            return Self::FAILED;
+        }
         let boxed = Box::new;
         let (expr, ty) = match &written.form {
             Form::Int(n) => (Expr::Const(Value::Int(*n)), Type::Int),
@@ -183,12 +186,16 @@ impl Compiler<'_> {
                 self.quantifier(*all, &binding.0, &binding.1, context)
             }
         };
-        match (expr, hint.map(Type::present)) {
+        let (expr, ty) = match (expr, hint.map(Type::present)) {
             (Expr::Const(value), Some(wanted)) if !ty.fits(wanted) && !value.is_unknown() => {
                 self.converted(value, ty, wanted, written)
             }
             (expr, _) => (expr, ty),
+        };
+        if matches!(written.form, Form::Dotted(_)) && !self.may_copy(own_bytes(&expr), written) {
+            return Self::FAILED;
         }
+        (expr, ty)
     }
 
     /// A constant of type `ty`, read as `wanted` if it can be: text as a path, say.
@@ -452,6 +459,16 @@ impl Compiler<'_> {
         context.items.pop();
         context.present = outer;
         (Expr::Quantifier { all, operands: Box::new([items, body]) }, Type::Bool)
+    }
+}
+
+/// The memory that what a name stands for does not share with its declaration.
+fn own_bytes(expr: &Expr) -> usize {
+    match expr {
+        Expr::Const(Value::Text(text)) | Expr::Path(text) => text.len(),
+        Expr::Const(Value::List(items)) if Arc::strong_count(items) == 1 => size_of_val(&**items),
+        Expr::List(items) => items.iter().map(|item| size_of::<Expr>() + own_bytes(item)).sum(),
+        _ => 0,
     }
 }
 

@@ -24,10 +24,10 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Source, Span};
 use crate::limits;
 use crate::policy::{
-    Expr, Matcher, Names, OpId, Patterns, Policy, Reason, Role, RuleIndex, State, StateId, Tool,
-    ToolId, Var, VarId,
+    Effect, Expr, Matcher, Names, OpId, Patterns, Policy, Reason, Role, RuleIndex, State, StateId,
+    Tool, ToolId, Var, VarId,
 };
-use crate::value::{Enumeration, Record, Type, Value};
+use crate::value::{Enumeration, Record, Text, Type, Value};
 use expr::Spelling;
 use loader::{BUILT_IN, NoFiles};
 pub use loader::{Bundle, Loader};
@@ -74,6 +74,10 @@ impl Policy {
         let tests = compiler.tests();
         if !compiler.errors.is_empty() {
             return Err(in_source_order(compiler.errors, &sources.files));
+        }
+        for op in &mut ops {
+            let stores_patterns = |it: &Effect| !compiler.vars[it.var.index()].matchers.is_empty();
+            op.effects_can_fail |= op.effects.iter().any(stores_patterns);
         }
         let names = Names {
             vars: compiler.vars.iter().map(|var| var.name.clone()).zip((0..).map(VarId)).collect(),
@@ -124,13 +128,17 @@ struct Compiler<'a> {
     state_type: Arc<Enumeration>,
     groups: Vec<Vec<StateId>>,
     enums: Vec<Arc<Enumeration>>,
+    /// The enums, of which the states and the roles are two, that have a value of each name.
+    enums_with: FxHashMap<Text, Vec<Arc<Enumeration>>>,
     vars: Vec<Var>,
     constants: Vec<(Value, Type)>,
+    /// The bytes that have been copied out of constants and groups.
+    copied: usize,
     tools: Vec<Tool>,
     op_parameters: Vec<Arc<Record>>,
     tool_parameters: Vec<Arc<Record>>,
     /// What has been made of a constant list, by its address, so that rules share it.
-    patterns: FxHashMap<(usize, Matcher), (Value, Patterns)>,
+    patterns: FxHashMap<(usize, Matcher, bool), (Value, Patterns)>,
     sets: FxHashMap<usize, (Value, Arc<FxHashSet<Value>>)>,
     respelt: FxHashMap<(usize, Spelling), (Value, Expr)>,
 }
@@ -148,8 +156,10 @@ impl<'a> Compiler<'a> {
             state_type: Enumeration::new("state", Vec::new()),
             groups: Vec::new(),
             enums: Vec::new(),
+            enums_with: FxHashMap::default(),
             vars: Vec::new(),
             constants: Vec::new(),
+            copied: 0,
             tools: Vec::new(),
             op_parameters: Vec::new(),
             tool_parameters: Vec::new(),

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::Compiler;
 use super::expr::{Checked, Context, Spelling, folded};
-use crate::policy::{Arithmetic, Comparison, Expr, Field, Matcher, Patterns, Read, UrlField};
+use crate::policy::{Arithmetic, Comparison, Expr, Matcher, Patterns, Read};
 use crate::syntax::tree::{self, Operator};
-use crate::value::{Type, Value, path};
+use crate::value::{Type, Value, host, path};
 
 /// A constant list longer than this is searched by hash.
 const LONGEST_SCAN: usize = 8;
@@ -27,7 +27,7 @@ impl Compiler<'_> {
             Operator::Minus => return self.arithmetic(Arithmetic::Subtract, operands, context),
             Operator::Fallback => return self.fallback(operands, hint, context),
             Operator::In => return (self.membership(operands, context), Type::Bool),
-            Operator::Matches | Operator::IMatches | Operator::Under => {
+            Operator::Matches | Operator::IMatches | Operator::Under | Operator::Inside => {
                 return (self.matching(operator, operands, context), Type::Bool);
             }
             // The tree holds these as chains.
@@ -114,6 +114,9 @@ impl Compiler<'_> {
             let has = Expr::Has(Box::new(a));
             return if comparison == Comparison::Equal { Expr::Not(Box::new(has)) } else { has };
         }
+        if b == Self::IN_ERROR {
+            return b;
+        }
         let is_ordered = match &a_type {
             Type::Enum(values) => *values != self.role_type,
             ty => matches!(ty, Type::Int | Type::Decimal | Type::Duration),
@@ -125,12 +128,18 @@ impl Compiler<'_> {
         if b_type.is_optional() || a_type.join(&b_type).is_none() {
             return self.mismatch(&operands[1], &b_type, &format!("`{a_type}`")).0;
         }
-        let (subject, comparison, other, written) = match (&a, &b) {
-            (Expr::Const(_), _) => (b, comparison.mirrored(), a, &operands[0]),
-            _ => (a, comparison, b, &operands[1]),
-        };
+        let (subject, comparison, other, written) =
+            if matches!(a, Expr::Const(_)) || (b.is_host() && !a.is_host()) {
+                (b, comparison.mirrored(), a, &operands[0])
+            } else {
+                (a, comparison, b, &operands[1])
+            };
         match (self.spelt_like(&subject, other, written), subject) {
             (Expr::Const(value), Expr::Read(read)) => Expr::Test(read, comparison, value),
+            (other, subject) if needs_parsing(&subject, &other) => {
+                let is_same = among_hosts(subject, other);
+                if comparison == Comparison::Equal { is_same } else { Expr::Not(Box::new(is_same)) }
+            }
             (other, subject) => Expr::Compare(comparison, Box::new([subject, other])),
         }
     }
@@ -160,13 +169,14 @@ impl Compiler<'_> {
                     Arc::clone(&self.sets.entry(items.as_ptr().addr()).or_insert_with(make).1),
                 )
             }
+            list if needs_parsing(&item, &list) => among_hosts(item, list),
             list => Expr::In(Box::new([item, list])),
         }
     }
 
     /// A constant that is compared with a host, spelt as parsed hosts are.
     fn spelt_like(&mut self, subject: &Expr, other: Expr, written: &tree::Expr) -> Expr {
-        let (true, Expr::Const(value)) = (is_host(subject), &other) else { return other };
+        let (true, Expr::Const(value)) = (subject.is_host(), &other) else { return other };
         self.respell(value, Spelling::Host, |it| {
             let hosts = value.items().iter().filter_map(Value::as_str).map(domain);
             match (hosts.collect::<Result<Arc<[Value]>, _>>(), value) {
@@ -184,8 +194,12 @@ impl Compiler<'_> {
         let hint = |ty: &Type, first| (first == 1).then(|| ty.item().clone());
         let [(subject, subject_type), (patterns, patterns_type)] =
             self.both(operands, hint, context);
-        let ignore_case = operator == Operator::IMatches || is_host(&subject);
+        let ignore_case = operator == Operator::IMatches || subject.is_host();
         let matcher = match (&subject_type, operator == Operator::Under) {
+            (Type::Path, _) if operator == Operator::Inside => Matcher::FolderGlob,
+            _ if operator == Operator::Inside => {
+                return self.mismatch(&operands[0], &subject_type, "a path").0;
+            }
             (Type::Path, true) if *patterns_type.item() == Type::Path => Matcher::ResolvedFolder,
             (Type::Path, true) => Matcher::Folder,
             (Type::Path, false) => Matcher::PathGlob { ignore_case },
@@ -203,8 +217,14 @@ impl Compiler<'_> {
         }
         let patterns = match patterns {
             Expr::Const(Value::Unknown) => return Self::IN_ERROR,
-            Expr::Const(texts) => self.shared_patterns(matcher, texts),
-            computed => Ok(Patterns::Computed(matcher, Box::new(computed))),
+            Expr::Const(texts) => self.shared_patterns(matcher, texts, subject.is_host()),
+            computed => {
+                if let (Expr::Read(Read::Var(var)), true) = (&computed, matcher.can_fail()) {
+                    let matchers = &mut self.vars[var.index()].matchers;
+                    matchers.extend((!matchers.contains(&matcher)).then_some(matcher));
+                }
+                Ok(Patterns::Computed(matcher, Box::new(computed)))
+            }
         };
         match patterns {
             Ok(patterns) => Expr::Match(Box::new(subject), patterns),
@@ -215,19 +235,26 @@ impl Compiler<'_> {
         }
     }
 
-    fn shared_patterns(&mut self, matcher: Matcher, texts: Value) -> Result<Patterns, String> {
-        let Value::List(items) = &texts else { return fixed_patterns(matcher, texts.items()) };
-        let key = (items.as_ptr().addr(), matcher);
+    fn shared_patterns(
+        &mut self,
+        matcher: Matcher,
+        texts: Value,
+        of_host: bool,
+    ) -> Result<Patterns, String> {
+        let Value::List(items) = &texts else {
+            return fixed_patterns(matcher, texts.items(), of_host);
+        };
+        let key = (items.as_ptr().addr(), matcher, of_host);
         if let Some((_, patterns)) = self.patterns.get(&key) {
             return Ok(patterns.clone());
         }
-        let patterns = fixed_patterns(matcher, items)?;
+        let patterns = fixed_patterns(matcher, items, of_host)?;
         self.patterns.insert(key, (texts, patterns.clone()));
         Ok(patterns)
     }
 }
 
-fn fixed_patterns(matcher: Matcher, values: &[Value]) -> Result<Patterns, String> {
+fn fixed_patterns(matcher: Matcher, values: &[Value], of_host: bool) -> Result<Patterns, String> {
     let texts = || values.iter().filter_map(Value::as_str);
     let is_folder = matches!(matcher, Matcher::Folder | Matcher::ResolvedFolder);
     if let Some(glob) = texts().find(|text| is_folder && text.contains('*')) {
@@ -239,6 +266,11 @@ fn fixed_patterns(matcher: Matcher, values: &[Value]) -> Result<Patterns, String
             .collect::<Result<_, _>>()
             .map(searchable)
             .map(Patterns::Domains);
+    }
+    if let Some(glob) = texts().find(|text| of_host && (!text.is_ascii() || text.contains('/'))) {
+        return Err(format!(
+            "`{glob}` matches no host: one has no `/`, and is spelt in ASCII (`under` takes any spelling)"
+        ));
     }
     if is_folder && texts().all(|text| text.starts_with('/')) {
         let folders = texts().map(|text| Value::Text(path::join("/", text)));
@@ -261,19 +293,22 @@ fn searchable(mut texts: Arc<[Value]>) -> Arc<[Value]> {
 
 /// A host or a domain, spelt as parsed hosts are.
 fn domain(text: &str) -> Result<Value, String> {
-    match url::Host::parse(text.trim_end_matches('.')) {
+    match host::parse(text) {
         _ if text.starts_with(['/', '~']) => {
             Err(format!("`{text}` is a folder, and the left side is text: give it the type `path`"))
         }
-        Ok(host) if !text.contains('*') && !text.starts_with('.') => {
-            Ok(Value::text(host.to_string()))
-        }
-        _ => Err(format!(
+        Some(host) => Ok(Value::text(host)),
+        None => Err(format!(
             "`{text}` is not a host: write it bare, as in \"example.com\", which with `under` takes its subdomains too"
         )),
     }
 }
 
-fn is_host(expr: &Expr) -> bool {
-    matches!(expr, Expr::Read(Read::Part(Field::Host)) | Expr::UrlField(_, UrlField::Host))
+/// Whether a host is compared with text that is known only later, and may be spelt otherwise.
+fn needs_parsing(subject: &Expr, other: &Expr) -> bool {
+    subject.is_host() && !other.is_host() && !matches!(other, Expr::Const(_))
+}
+
+fn among_hosts(host: Expr, texts: Expr) -> Expr {
+    Expr::Match(Box::new(host), Patterns::Computed(Matcher::Host, Box::new(texts)))
 }

@@ -93,9 +93,10 @@ impl Compiler<'_> {
                 }
             }
         }
-        let sets_twice = effects.iter().enumerate().any(|(place, a)| {
-            effects[..place].iter().any(|b| a.var == b.var && !(a.adds && b.adds))
-        });
+        // Changes are kept in this order, so each then goes to the end.
+        effects.sort_by_key(|effect| effect.var);
+        let sets_twice =
+            effects.windows(2).any(|two| two[0].var == two[1].var && !(two[0].adds && two[1].adds));
         Op {
             name: name.text.clone(),
             span: name.span,

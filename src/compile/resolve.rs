@@ -220,11 +220,16 @@ impl Compiler<'_> {
             );
         }
         let owners: Vec<Arc<Enumeration>> =
-            self.enumerations().filter(|it| it.find(name).is_some()).cloned().collect();
+            self.enums_with.get(name).into_iter().flatten().take(2).cloned().collect();
         match &owners[..] {
             [] if context.parameters.iter().any(|(_, record)| record.find(name).is_some()) => {
                 self.error("unknown-name", format!("there is no name `{name}`"), span)
                     .help(format!("did you mean `args.{name}`?"));
+                Self::FAILED
+            }
+            [] if matches!(name, "null" | "nil") => {
+                self.error("unknown-name", format!("there is no name `{name}`"), span)
+                    .help("write `none`, or test an optional with `has`");
                 Self::FAILED
             }
             [] if Field::find(name).is_some() => self.not_offered(name, span, context),
@@ -244,10 +249,6 @@ impl Compiler<'_> {
                 self.enum_value(name, Some(&Type::Enum(Arc::clone(only)))).unwrap_or(Self::FAILED)
             }
         }
-    }
-
-    fn enumerations(&self) -> impl Iterator<Item = &Arc<Enumeration>> {
-        self.enums.iter().chain([&self.state_type, &self.role_type])
     }
 
     /// A built-in policy means the part's field, whatever its users call their vars.
@@ -325,7 +326,7 @@ impl Compiler<'_> {
             .iter()
             .map(|(name, _)| name.as_str())
             .chain(context.node.iter().flat_map(|node| node.names()));
-        let values = self.enumerations().flat_map(|values| values.names());
+        let values = self.enums_with.keys().map(|name| name.as_str());
         let arguments = context
             .parameters
             .iter()

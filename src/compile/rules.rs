@@ -130,11 +130,15 @@ impl Compiler<'_> {
             verdict,
             reason,
             targets: Vec::new(),
+            is_blanket: !written.except.is_empty(),
             when: Expr::TRUE,
             effects: Vec::new(),
         };
-        let targets: Vec<Option<Target>> =
-            written.targets.iter().map(|target| self.target(target)).collect();
+        let targets: Vec<Option<Target>> = if rule.is_blanket {
+            self.kinds_except(&written.except, verdict)
+        } else {
+            written.targets.iter().map(|target| self.target(target)).collect()
+        };
         // Without its targets, nothing is known of what the condition may read.
         let Some(targets) = targets.into_iter().collect::<Option<Vec<Target>>>() else {
             return rule;
@@ -146,6 +150,21 @@ impl Compiler<'_> {
         });
         rule.targets = targets;
         rule
+    }
+
+    /// The targets of `any except …`. Like plain `any`, it passes no `unknown` part.
+    fn kinds_except(&mut self, names: &[Name], verdict: Option<Verdict>) -> Vec<Option<Target>> {
+        let words = Kind::ALL.map(|kind| (kind.name(), kind));
+        let mut left_out: Vec<Kind> =
+            names.iter().filter_map(|name| self.keyword("kind of part", name, &words)).collect();
+        left_out.extend((verdict == Some(Verdict::Pass)).then_some(Kind::Unknown));
+        let kinds = Kind::ALL.into_iter().filter(|kind| !left_out.contains(kind));
+        let targets: Vec<_> = kinds.map(|kind| Some(Target::Kind(kind))).collect();
+        if let (true, Some(last)) = (targets.is_empty(), names.last()) {
+            self.error("bad-rule", "this leaves the rule no kind of part", last.span);
+            return vec![None];
+        }
+        targets
     }
 
     fn target(&mut self, written: &tree::Target) -> Option<Target> {

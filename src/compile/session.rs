@@ -20,11 +20,17 @@ impl Compiler<'_> {
             name: "state".into(),
             ty: Type::Enum(Arc::clone(&self.state_type)),
             initial: Value::Enum(initial.0),
+            matchers: Vec::new(),
         });
         for (name, body) in self.each(Space::Var) {
             let Body::Var { ty, .. } = body else { continue };
             let ty = self.ty(ty);
-            self.vars.push(Var { name: name.text.clone(), ty, initial: Value::None });
+            self.vars.push(Var {
+                name: name.text.clone(),
+                ty,
+                initial: Value::None,
+                matchers: Vec::new(),
+            });
         }
         self.declare_constants();
         for ((name, body), place) in self.each(Space::Var).zip(1..) {
@@ -214,6 +220,11 @@ impl Compiler<'_> {
             let Body::Enum { values } = body else { continue };
             let values = self.distinct(values.iter()).map(|value| value.text.clone()).collect();
             self.enums.push(Enumeration::new(name.text.clone(), values));
+        }
+        for owner in self.enums.iter().chain([&self.state_type, &self.role_type]) {
+            for value in &owner.values {
+                self.enums_with.entry(value.clone()).or_default().push(Arc::clone(owner));
+            }
         }
     }
 

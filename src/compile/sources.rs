@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
 use petgraph::graph::DiGraph;
-use petgraph::visit::{Dfs, Walker};
-use rustc_hash::FxHashSet;
+use petgraph::visit::Dfs;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::loader::{BUILT_IN, Loader, PROGRAMS};
 use crate::diagnostic::{Diagnostic, Place, Source, Span};
@@ -38,10 +38,9 @@ impl Sources {
     pub fn read(name: &str, text: &str, loader: &dyn Loader) -> Self {
         let mut sources = Self::default();
         sources.add(name, text, loader, 1);
-        for (file, name) in std::mem::take(&mut sources.exceptions) {
-            sources.leave_out(file, &name);
-        }
-        sources.keep_one_default();
+        let closures = sources.closures();
+        sources.leave_out(&closures);
+        sources.keep_one_default(&closures);
         sources
     }
 
@@ -88,19 +87,7 @@ impl Sources {
 
     fn follow(&mut self, path: &Name, except: Vec<Name>, loader: &dyn Loader, depth: usize) {
         let from = path.span.file;
-        let loaded = if depth >= limits::USE_DEPTH {
-            Err(self.error(
-                "limit",
-                format!("`use` goes more than {} files deep", limits::USE_DEPTH),
-                path.span,
-            ))
-        } else if self.files.len() >= limits::FILES {
-            Err(self.error(
-                "limit",
-                format!("the policy has more than {} files", limits::FILES),
-                path.span,
-            ))
-        } else if path.text.starts_with("std/") {
+        let loaded = if path.text.starts_with("std/") {
             loader
                 .built_in(&path.text)
                 .map(|text| (path.text.to_string(), text.to_owned()))
@@ -121,14 +108,26 @@ impl Sources {
                 self.error("bad-use", format!("cannot read `{}`: {cause}", path.text), path.span)
             })
         };
-        let (name, text) = match loaded {
+        let place_of = |name: &str| self.files.iter().position(|file| file.name == name);
+        let loaded = loaded.and_then(|(name, text)| {
+            let excess = match place_of(&name) {
+                None if depth >= limits::USE_DEPTH => {
+                    format!("`use` goes more than {} files deep", limits::USE_DEPTH)
+                }
+                None if self.files.len() >= limits::FILES => {
+                    format!("the policy has more than {} files", limits::FILES)
+                }
+                known => return Ok((name, text, known)),
+            };
+            Err(self.error("limit", excess, path.span))
+        });
+        let (name, text, known) = match loaded {
             Ok(loaded) => loaded,
             Err(error) => {
                 self.lost_file = true;
                 return self.errors.push(error);
             }
         };
-        let known = self.files.iter().position(|file| file.name == name);
         let to = known.unwrap_or(self.files.len()) as u32;
         self.links.push((from, path.text.clone(), to));
         self.exceptions.extend(except.into_iter().map(|name| (to, name)));
@@ -137,48 +136,53 @@ impl Sources {
         }
     }
 
-    /// `file`, and all that it uses.
-    fn closure(&self, file: u32) -> FixedBitSet {
-        let graph =
-            DiGraph::<(), ()>::from_edges(self.links.iter().map(|(from, _, to)| (*from, *to)));
-        let mut reached = FixedBitSet::with_capacity(self.files.len());
-        reached.insert(file as usize);
-        if (file as usize) < graph.node_count() {
-            reached.extend(Dfs::new(&graph, file.into()).iter(&graph).map(|node| node.index()));
-        }
-        reached
+    /// For each file, itself and all that it uses.
+    fn closures(&self) -> Vec<FixedBitSet> {
+        let mut graph = DiGraph::<(), ()>::new();
+        self.files.iter().for_each(|_| _ = graph.add_node(()));
+        let links: FxHashSet<_> = self.links.iter().map(|(from, _, to)| (*from, *to)).collect();
+        graph.extend_with_edges(links);
+        let closure = |file| {
+            let mut search = Dfs::new(&graph, file);
+            while search.next(&graph).is_some() {}
+            search.discovered.ones().collect()
+        };
+        graph.node_indices().map(closure).collect()
     }
 
-    fn leave_out(&mut self, file: u32, name: &Name) {
-        let files = self.closure(file);
-        let is_offered = |other: &Name| {
-            other.span.file != name.span.file && files.contains(other.span.file as usize)
+    /// Applies each `except`.
+    fn leave_out(&mut self, closures: &[FixedBitSet]) {
+        let exceptions = std::mem::take(&mut self.exceptions);
+        let is_offered = |(file, name): &(u32, Name), other: &Name| {
+            let home = other.span.file;
+            home != name.span.file && closures[*file as usize].contains(home as usize)
         };
-        let before = self.declarations.len();
-        self.declarations.retain(|declaration| {
-            declaration.name.text != name.text || !is_offered(&declaration.name)
+        let mut by_name: FxHashMap<&str, Vec<&(u32, Name)>> = FxHashMap::default();
+        exceptions.iter().for_each(|it| by_name.entry(&it.1.text).or_default().push(it));
+        self.declarations.retain(|Declaration { name, .. }| {
+            let mut all = by_name.get(&*name.text).into_iter().flatten();
+            let is_left_out = all.any(|exception| is_offered(exception, name));
+            self.left_out.extend(is_left_out.then(|| name.text.clone()));
+            !is_left_out
         });
-        if self.declarations.len() < before {
-            self.left_out.insert(name.text.clone());
-        } else if !self.lost_file
-            && !self.lost_words.contains(&name.text)
-            && !self.left_out.contains(&name.text)
-        {
+        for exception @ (file, name) in &exceptions {
+            if self.lost_file || self.errors.len() >= limits::ERRORS {
+                break;
+            } else if self.lost_words.contains(&name.text) || self.left_out.contains(&name.text) {
+                continue;
+            }
             let message =
-                format!("`{}` declares no `{}`", self.files[file as usize].name, name.text);
+                format!("`{}` declares no `{}`", self.files[*file as usize].name, name.text);
             let mut error = self.error("unknown-name", message, name.span);
-            let offered = self
-                .declarations
-                .iter()
-                .map(|declaration| &declaration.name)
-                .filter(|other| is_offered(other));
+            let names = self.declarations.iter().map(|declaration| &declaration.name);
+            let offered = names.filter(|other| is_offered(exception, other));
             error.suggest(&name.text, offered.map(|other| other.text.as_str()));
             self.errors.push(error);
         }
     }
 
     /// A file's `default` wins over those of the files that it uses. Any two that are left clash.
-    fn keep_one_default(&mut self) {
+    fn keep_one_default(&mut self, closures: &[FixedBitSet]) {
         let is_default =
             |declaration: &Declaration| matches!(declaration.body, Body::Default { .. });
         let mut files: Vec<u32> = self
@@ -192,7 +196,7 @@ impl Sources {
         let mut overruled = FixedBitSet::with_capacity(self.files.len());
         for file in files {
             if !overruled.contains(file as usize) {
-                overruled.union_with(&self.closure(file));
+                overruled.union_with(&closures[file as usize]);
                 overruled.remove(file as usize);
             }
         }

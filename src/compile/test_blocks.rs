@@ -121,17 +121,21 @@ impl Compiler<'_> {
                 "[{}]",
                 items.iter().map(|item| self.json(item)).collect::<Vec<_>>().join(",")
             ),
-            Form::Dotted(name)
-                if name != "none"
-                    && self.enums.iter().any(|values| values.find(name).is_some()) =>
-            {
-                quoted(name)
-            }
+            Form::Dotted(name) if name != "none" && self.is_enum_value(name) => quoted(name),
             _ => {
                 let (expr, ty) = self.infer(written, None, &mut Context::constant());
-                Typed(&self.evaluate(&expr, written).unwrap_or_default(), &ty).to_string()
+                let value = self.evaluate(&expr, written);
+                let json = Typed(&value.unwrap_or_default(), &ty).to_string();
+                self.may_copy(json.len(), written);
+                json
             }
         }
+    }
+
+    /// Whether a declared enum has it. They come before the states and the roles.
+    fn is_enum_value(&self, name: &str) -> bool {
+        let first = self.enums_with.get(name).and_then(|owners| owners.first());
+        first.is_some_and(|owner| self.is_declared(Space::Enum, &owner.name))
     }
 }
 

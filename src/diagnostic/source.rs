@@ -33,9 +33,16 @@ pub struct Position {
 }
 
 impl Source {
-    /// A leading byte-order mark is not part of the text.
+    /// A leading byte-order mark is not part of the text. A lone carriage return ends a line, as
+    /// editors show it, so that no comment hides what follows one.
     pub fn new(name: impl Into<String>, text: &str) -> Arc<Self> {
-        let text = text.trim_start_matches('\u{feff}').to_owned();
+        let given = text.trim_start_matches('\u{feff}');
+        let mut text = given.to_owned();
+        for at in memchr::memchr_iter(b'\r', given.as_bytes()) {
+            if !given[at..].starts_with("\r\n") {
+                text.replace_range(at..=at, "\n");
+            }
+        }
         Arc::new(Self { name: name.into(), text, line_starts: OnceLock::new() })
     }
 

@@ -1,8 +1,11 @@
 //! Judging a tool call: each part takes its strictest rule, and the call its strictest part.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
+use std::collections::hash_map::Entry;
+use std::slice;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::effects::{self, Changes};
@@ -10,7 +13,7 @@ use super::oracle::Oracle;
 use super::session::state_of;
 use super::{Call, Cause, Decision, Fault, Scope};
 use crate::parts::{Kind, Part};
-use crate::policy::{Candidate, Field, Policy, Read, RuleId, Target, Verdict};
+use crate::policy::{Candidate, Effect, Field, Policy, Read, RuleId, Target, Verdict};
 use crate::value::{Truth, Value};
 
 /// A verdict and what gave it, packed so that the greater is the one to report: the stricter,
@@ -56,6 +59,12 @@ pub(super) struct Matched {
 
 pub(super) type Matches = SmallVec<[Matched; 4]>;
 
+/// The truth of the conditions that are the same for every part. They may walk the very list that
+/// gave the parts, so a call with many tries each once.
+type Remembered = RefCell<FxHashMap<RuleId, Truth>>;
+
+const WORTH_REMEMBERING: usize = 32;
+
 /// Judges a real call. `changes` gets the effects that go with the verdict.
 #[inline]
 pub(super) fn judge<O: Oracle>(
@@ -86,9 +95,11 @@ pub(super) fn mildest<O: Oracle>(
 ) -> Result<Decision, Fault> {
     let (mut strictest, mut deciding) = (Finding::NOTHING, 0);
     let mut mildest_possible = Finding::new(Verdict::Fail, None);
+    let remembered = (call.parts.len() > WORTH_REMEMBERING).then(Remembered::default);
     for place in 0..call.parts.len() + usize::from(call.whole) {
         let part = call.part(place);
-        let finding = judge_part(policy, &scope.on(part), call, (place, part), matches)?;
+        let finding =
+            judge_part(policy, &scope.on(part), call, (place, part), remembered.as_ref(), matches)?;
         if !O::LIVE && !call.is_sure_of(place) {
             mildest_possible = mildest_possible.min(finding);
         } else if finding > strictest {
@@ -111,12 +122,13 @@ fn judge_part<O: Oracle>(
     scope: &Scope<'_, O>,
     call: &Call,
     (place, part): (usize, &Part),
+    remembered: Option<&Remembered>,
     matches: &mut Matches,
 ) -> Result<Finding, Fault> {
     let mut tally = Tally::NONE;
     for (target, bucket) in policy.index.buckets(call.tool, part.kind) {
-        let trial =
-            Trial { scope, target, part, place, is_sure: O::LIVE || call.is_sure_of(place) };
+        let is_sure = O::LIVE || call.is_sure_of(place);
+        let trial = Trial { scope, target, part, place, is_sure, remembered };
         bucket.nominate_in_runs(
             |read| key_text(scope, part, read),
             |rules| trial.run(rules, &mut tally, matches),
@@ -160,6 +172,7 @@ struct Trial<'a, O> {
     place: usize,
     /// Whether the call surely has the part.
     is_sure: bool,
+    remembered: Option<&'a Remembered>,
 }
 
 impl<O: Oracle> Trial<'_, O> {
@@ -177,13 +190,41 @@ impl<O: Oracle> Trial<'_, O> {
                 & (Finding::of(rule.verdict, rule.rule) <= tally.strictest)
                 & !rule.has_effects
                 & !rule.can_fail;
-            if changes_nothing | (rule.reads_subject & lacks_subject) {
+            if changes_nothing {
                 continue;
             }
-            match self.scope.truth(&rule.when)? {
-                Truth::False => {}
-                truth => self.count(rule, truth, tally, matches),
+            let truth = match self.remembered {
+                _ if rule.reads_subject & lacks_subject => {
+                    self.try_without_subject(rule, tally)?;
+                    continue;
+                }
+                Some(remembered) if rule.ignores_part => self.recall(rule, remembered)?,
+                _ => self.scope.truth(&rule.when)?,
+            };
+            if truth != Truth::False {
+                self.count(rule, truth, tally, matches);
             }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn recall(&self, rule: &Candidate, remembered: &Remembered) -> Result<Truth, Fault> {
+        Ok(match remembered.borrow_mut().entry(rule.rule) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(place) => *place.insert(self.scope.truth(&rule.when)?),
+        })
+    }
+
+    /// A rule that would hold whatever the path or URL still makes the verdict stricter. It
+    /// passes nothing, and has no effects.
+    #[cold]
+    fn try_without_subject(&self, rule: &Candidate, tally: &mut Tally) -> Result<(), Fault> {
+        let part = Part { subject: Value::Unknown, ..self.part.clone() };
+        if rule.verdict > Some(Verdict::Pass)
+            && self.scope.on(&part).truth(&rule.when)? == Truth::True
+        {
+            tally.strictest = tally.strictest.max(Finding::of(rule.verdict, rule.rule));
         }
         Ok(())
     }
@@ -194,8 +235,7 @@ impl<O: Oracle> Trial<'_, O> {
         let may_pass =
             self.part.kind != Kind::Unknown || self.target == Target::Kind(Kind::Unknown);
         let mut verdict = rule.verdict.filter(|verdict| may_pass || *verdict != Verdict::Pass);
-        let mut covers =
-            verdict.is_some_and(|verdict| verdict != Verdict::Review || self.target != Target::Any);
+        let mut covers = verdict.is_some() && rule.replaces_default(self.target);
         if O::LIVE && truth == Truth::Unknown {
             // The rule may match only some of the paths that the part stands for.
             if self.scope.fails_of_every_listed_path(&rule.when) {
@@ -244,13 +284,20 @@ fn gather<O: Oracle>(
     matches.sort_unstable();
     let mut changes = Changes::new();
     for of_rule in matches.chunk_by(|a, b| a.rule == b.rule) {
-        // A rule that matches several parts acts once, with each distinct value that they give.
-        let mut seen = FxHashSet::default();
-        for matched in of_rule {
-            let mut own = Changes::new();
-            effects_of(policy, scope, call, *matched, &mut own)?;
-            for (effect, change) in own.into_iter().enumerate() {
-                if of_rule.len() == 1 || seen.insert((effect, change.clone())) {
+        for effect in &policy[of_rule[0].rule].effects {
+            // A rule that matches several parts acts once, with each distinct value that they give.
+            let varies = of_rule.len() > 1 && effect.value.reads_part();
+            let mut seen = FxHashSet::default();
+            for matched in if varies { of_rule } else { &of_rule[..1] } {
+                let mut own = Changes::new();
+                effects_on(
+                    policy,
+                    scope,
+                    call.part(matched.part),
+                    slice::from_ref(effect),
+                    &mut own,
+                )?;
+                for change in own.into_iter().filter(|it| !varies || seen.insert(it.clone())) {
                     effects::join(scope.oracle, &mut changes, change)?;
                 }
             }
@@ -259,19 +306,18 @@ fn gather<O: Oracle>(
     Ok(changes)
 }
 
-/// The effects of one rule on one part. For them, a part that stands for many paths is its folder.
-pub(super) fn effects_of<O: Oracle>(
+/// Works out a rule's effects on one part. For them, one that stands for many paths is its folder.
+pub(super) fn effects_on<O: Oracle>(
     policy: &Policy,
     scope: &Scope<'_, O>,
-    call: &Call,
-    matched: Matched,
+    part: &Part,
+    effects: &[Effect],
     changes: &mut Changes,
 ) -> Result<(), Fault> {
-    let part = call.part(matched.part);
     let part = if part.extent.is_some() {
         Cow::Owned(Part { extent: None, ..part.clone() })
     } else {
         Cow::Borrowed(part)
     };
-    effects::gather(policy, &scope.on(&part), &policy[matched.rule].effects, changes)
+    effects::gather(policy, &scope.on(&part), effects, changes)
 }

@@ -44,8 +44,10 @@ pub(crate) enum Fault {
         "a path or pattern starts from `~` or the working folder, and the request gives no `home` or `cwd`"
     )]
     NoBase,
-    #[error("a pattern that the session or the request holds is not valid")]
+    #[error("a pattern or a domain that the session or the request holds is not valid")]
     BadPattern,
+    #[error("the text on the left of `under` is not a bare host")]
+    NoHost,
     #[error("nested `any` and `all` walk too many items")]
     TooMuchWork,
     #[error("a value is missing")]

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::oracle::Oracle;
 use super::{Fault, Scope};
-use crate::policy::{Effect, Policy, VarId};
+use crate::policy::{Effect, Matcher, Policy, VarId};
 use crate::value::{Truth, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -33,8 +33,19 @@ pub(super) fn gather<O: Oracle>(
             if O::LIVE && value.is_unknown() {
                 return Err(Fault::Undefined);
             }
+            check_patterns(scope.oracle, &policy[effect.var].matchers, &value)?;
             let value = if is_moot { Value::Unknown } else { value };
             join(scope.oracle, changes, Change { var: effect.var, adds: effect.adds, value })?;
+        }
+    }
+    Ok(())
+}
+
+fn check_patterns(oracle: &impl Oracle, matchers: &[Matcher], value: &Value) -> Result<(), Fault> {
+    for matcher in matchers {
+        let mut texts = value.items().iter().filter_map(Value::as_str);
+        if value.is_unknown() || !texts.all(|text| matcher.is_valid(text)) {
+            oracle.fault(Fault::BadPattern)?;
         }
     }
     Ok(())

@@ -20,7 +20,7 @@ type Values = serde_json::Map<String, serde_json::Value>;
 pub struct Explanation {
     /// The text of the reason, or what passed the request.
     pub message: String,
-    /// The first line of the rule or clause that decided.
+    /// The clause that decided, or the first line of the rule.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub clause: Option<String>,
     /// Where that stands.
@@ -158,12 +158,18 @@ impl Policy {
         }
     }
 
-    /// The line that `span` starts in, with its spacing folded and its length bounded.
-    pub(crate) fn clause_text(&self, span: Span) -> String {
+    /// The clause at `span`, on one line of bounded length. A declaration's span is its name alone,
+    /// so of that there is the first line.
+    fn clause_text(&self, span: Span) -> String {
+        let folded = |text: &str| shortened(&text.split_whitespace().collect::<Vec<_>>().join(" "));
+        if self.text(span).contains(char::is_whitespace) {
+            return folded(self.text(span));
+        }
         let source = &self.sources[span.file as usize];
-        let (_, start) = source.line_of(span.start as usize);
-        let line = source.text[start..].lines().next().unwrap_or_default();
-        shortened(&line.split_whitespace().collect::<Vec<_>>().join(" "))
+        let mut lines = source.text[source.line_of(span.start as usize).1..].lines();
+        let [first, next] = [lines.next(), lines.next()].map(Option::unwrap_or_default);
+        let margin = |line: &str| line.find(|c: char| !c.is_whitespace());
+        folded(&format!("{first}{}", if margin(next) > margin(first) { " …" } else { "" }))
     }
 
     /// Adds to `values` each thing that `condition` reads, under the name that the policy gives it.

@@ -6,9 +6,9 @@ use super::expr::fold;
 use super::oracle::Oracle;
 use super::{Fault, Scope};
 use crate::parts::Extent;
-use crate::policy::{Expr, Field, Matcher, Patterns, Read, domains};
+use crate::policy::{Expr, Field, Matcher, Patterns, Read};
 use crate::value::pattern::{Pattern, Subject};
-use crate::value::{Text, Truth, Value, path};
+use crate::value::{Text, Truth, Value, host, path};
 
 impl<'a, O: Oracle> Scope<'a, O> {
     /// The truth of `whole`, which matches `subject` against `patterns`.
@@ -37,19 +37,27 @@ impl<'a, O: Oracle> Scope<'a, O> {
             return self
                 .any_pattern(patterns, |pattern| Ok(extent.relation(&folder, pattern, bases)));
         }
-        let subject = self.value(subject)?;
-        let Some(text) = subject.as_str() else { return self.unknown_match(whole, patterns) };
-        let any_computed = |items: &Expr, test: fn(&str, &str) -> bool| match &*self.value(items)? {
-            Value::Unknown => Ok(Truth::Unknown),
-            items => Ok(any_of(text, self.walk(items.items())?, test)),
-        };
+        let value = self.value(subject)?;
+        let Some(text) = value.as_str() else { return self.unknown_match(whole, patterns) };
         match patterns {
             Patterns::Folders(folders) => Ok(in_folders(text, folders)),
-            Patterns::Domains(domains) => Ok(in_domains(text, domains)),
             Patterns::Computed(Matcher::ResolvedFolder, folders) => {
-                any_computed(folders, path::is_under)
+                self.any_text(folders, |folder| Ok(path::is_under(text, folder).into()))
             }
-            Patterns::Computed(Matcher::Domain, domains) => any_computed(domains, is_in_domain),
+            Patterns::Computed(Matcher::Host, hosts) => self.any_text(hosts, |other| {
+                Ok(host::parse(other).is_some_and(|other| other == text).into())
+            }),
+            Patterns::Domains(domains) => {
+                self.of_host(subject, text, |host| Ok(in_domains(host, domains)))
+            }
+            Patterns::Computed(Matcher::Domain, domains) => self.of_host(subject, text, |host| {
+                self.doubt(whole);
+                self.any_text(domains, |domain| match host::parse(domain) {
+                    Some(domain) => Ok(host::is_under(host, &domain).into()),
+                    None if domain.is_empty() => Ok(Truth::False),
+                    None => self.oracle.fault(Fault::BadPattern).map(|()| Truth::Unknown),
+                })
+            }),
             _ => {
                 let (text, bases) = (Subject::new(text), self.bases());
                 match self.any_pattern(patterns, |pattern| Ok(pattern.matches(&text, bases)))? {
@@ -57,6 +65,34 @@ impl<'a, O: Oracle> Scope<'a, O> {
                     known => Ok(known),
                 }
             }
+        }
+    }
+
+    /// `test` of the host that `text`, the value of `subject`, names.
+    #[inline]
+    fn of_host(
+        &self,
+        subject: &Expr,
+        text: &str,
+        test: impl FnOnce(&str) -> Result<Truth, Fault>,
+    ) -> Result<Truth, Fault> {
+        match if subject.is_host() { Some(Cow::Borrowed(text)) } else { host::parse(text) } {
+            Some(host) => test(&host),
+            None => self.oracle.fault(Fault::NoHost).map(|()| Truth::Unknown),
+        }
+    }
+
+    /// `or` of `test` over a text or a list of them.
+    fn any_text(
+        &self,
+        texts: &Expr,
+        test: impl Fn(&str) -> Result<Truth, Fault>,
+    ) -> Result<Truth, Fault> {
+        match &*self.value(texts)? {
+            Value::Unknown => Ok(Truth::Unknown),
+            texts => fold(self.walk(texts.items())?, Truth::True, |text| {
+                text.as_str().map_or(Ok(Truth::False), &test)
+            }),
         }
     }
 
@@ -143,29 +179,21 @@ fn in_folders(path: &str, folders: &[Value]) -> Truth {
         return any_of(path, folders, path::is_under);
     }
     let ancestors = path.match_indices('/').map(|(end, _)| &path[..end.max(1)]);
-    let is_listed = |folder| folders.binary_search_by(|it| it.as_str().cmp(&Some(folder))).is_ok();
-    ancestors.chain([path]).any(is_listed).into()
+    ancestors.chain([path]).any(|folder| is_listed(folder, folders)).into()
 }
 
 fn in_domains(host: &str, listed: &[Value]) -> Truth {
     if listed.len() <= Patterns::LONGEST_SCAN {
-        return any_of(host, listed, is_in_domain);
+        return any_of(host, listed, host::is_under);
     }
-    let is_listed = |domain: &str| {
-        let lower_case = || domain.bytes().map(|byte| byte.to_ascii_lowercase());
-        listed
-            .binary_search_by(|it| it.as_str().unwrap_or_default().bytes().cmp(lower_case()))
-            .is_ok()
-    };
-    domains(host.trim_end_matches('.')).any(is_listed).into()
+    host::domains(host).any(|domain| is_listed(domain, listed)).into()
+}
+
+fn is_listed(text: &str, sorted: &[Value]) -> bool {
+    sorted.binary_search_by(|it| it.as_str().cmp(&Some(text))).is_ok()
 }
 
 #[inline]
 fn any_of(text: &str, items: &[Value], test: impl Fn(&str, &str) -> bool) -> Truth {
     Truth::from(items.iter().filter_map(Value::as_str).any(|item| test(text, item)))
-}
-
-fn is_in_domain(host: &str, domain: &str) -> bool {
-    let domain = domain.trim_end_matches('.');
-    domains(host.trim_end_matches('.')).any(|suffix| suffix.eq_ignore_ascii_case(domain))
 }

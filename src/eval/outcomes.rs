@@ -118,7 +118,8 @@ impl Policy {
         let mut tried = FxHashSet::default();
         for matched in matches {
             let mut own = Changes::new();
-            match call::effects_of(self, scope, call, *matched, &mut own) {
+            let (part, effects) = (call.part(matched.part), &self[matched.rule].effects);
+            match call::effects_on(self, scope, part, effects, &mut own) {
                 Ok(()) => {}
                 Err(Fault::Conflict) => continue,
                 Err(_) => return None,

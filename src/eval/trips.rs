@@ -2,6 +2,7 @@
 
 use super::oracle::{Live, Oracle};
 use super::{Arguments, Fault, Intent, Request, Scope, Session};
+use crate::limits;
 use crate::policy::{OpId, Policy, StateId, TripId, Verdict};
 use crate::value::{Truth, TypedFields};
 
@@ -57,14 +58,18 @@ impl Policy {
         if session.policy != self.id {
             return None;
         }
+        let spent = Trips::of(session.fired.iter().copied());
+        let already = Trips::of(already.iter().map(|fired| fired.trip));
         (0..self.trips.len() as u32).map(TripId).find_map(|id| {
             let oracle = Live::default();
             let scope = Scope::of_session(session, &oracle);
             if self.is_due(&scope, id) == Truth::False {
-                session.fired.retain(|other| *other != id);
+                if spent.contains(id) {
+                    session.fired.retain(|other| *other != id);
+                }
                 return None;
             }
-            if session.fired.contains(&id) || already.iter().any(|fired| fired.trip == id) {
+            if spent.contains(id) || already.contains(id) {
                 return None;
             }
             let request = self.trip_request(&scope, id).ok()?;
@@ -95,5 +100,20 @@ impl Policy {
             self.engine_role(),
             arguments.collect::<Result<_, _>>()?,
         ))
+    }
+}
+
+/// A set of trips that needs no allocation.
+struct Trips([u64; limits::TRIPS.div_ceil(64)]);
+
+impl Trips {
+    fn of(trips: impl Iterator<Item = TripId>) -> Self {
+        let mut set = Self(Default::default());
+        trips.for_each(|trip| set.0[trip.index() / 64] |= 1 << (trip.index() % 64));
+        set
+    }
+
+    fn contains(&self, trip: TripId) -> bool {
+        self.0[trip.index() / 64] >> (trip.index() % 64) & 1 == 1
     }
 }

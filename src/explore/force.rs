@@ -5,6 +5,7 @@ use fixedbitset::FixedBitSet;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Reversed};
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use super::waking::Waking;
 use super::{Act, Edge, Node, StateGraph, TooLarge};
@@ -57,32 +58,44 @@ impl StateGraph<'_> {
         // In `ready` states the ops so far are enough if the role moves next, and in `safe` ones
         // even if the others move first.
         let (mut ready, mut safe) = (won.clone(), FixedBitSet::with_capacity(self.len()));
+        // Each op that the role can rely on in a state, with the states that must then be safe.
+        let mut plans: Vec<(Node, SmallVec<[Node; 2]>)> = Vec::new();
+        for node in won.zeroes().filter(|_| within > 0).map(|node| node as Node) {
+            let (edges, first) = (self.edges(node), plans.len());
+            for outcomes in edges.chunk_by(|a, b| a.by == b.by) {
+                let by = self.by(&outcomes[0]);
+                if !(outcomes[0].sure && matches!(by.act, Act::Op(..)) && by.roles.contains(role)) {
+                    continue;
+                }
+                let rest = outcomes.iter().filter(|edge| !wins(edge)).map(|edge| edge.to);
+                let plan = (node, rest.collect::<SmallVec<_>>());
+                if plan.1.is_empty() {
+                    ready.insert(node as usize);
+                    plans.truncate(first);
+                    break;
+                } else if within > 1 && !plan.1.contains(&node) && plans.last() != Some(&plan) {
+                    plans.push(plan);
+                }
+            }
+        }
         let (mut hostile, mut work) = (None, 0);
-        for ops in 1..=within {
-            let open: Vec<usize> = ready.zeroes().collect();
-            work += open.len() * self.moves().len() + self.len();
+        for _ in 1..within {
+            if plans.is_empty() {
+                break;
+            }
+            let hostile = hostile.get_or_insert_with(|| self.hostile_to(role));
+            work += plans.len() + hostile.edge_count() + self.len();
             if work > self.work {
                 return Err(TooLarge::Work);
             }
-            let is_ready = |node: &usize| {
-                self.edges(*node as Node).chunk_by(|a, b| a.by == b.by).any(|outcomes| {
-                    let by = self.by(&outcomes[0]);
-                    let is_reliable = outcomes[0].sure
-                        && matches!(by.act, Act::Op(..))
-                        && by.roles.contains(role);
-                    is_reliable
-                        && outcomes.iter().all(|edge| safe.contains(edge.to as usize) || wins(edge))
-                })
-            };
-            ready.extend(open.into_iter().filter(is_ready).collect::<Vec<_>>());
-            if ready.is_full() || ops == within {
-                break;
-            }
-            let next = cannot_leave(hostile.get_or_insert_with(|| self.hostile_to(role)), &ready);
+            let next = cannot_leave(hostile, &ready);
             if next == safe {
                 break;
             }
             safe = next;
+            let works = |needs: &[Node]| needs.iter().all(|node| safe.contains(*node as usize));
+            ready.extend(plans.iter().filter(|plan| works(&plan.1)).map(|plan| plan.0 as usize));
+            plans.retain(|(node, _)| !ready.contains(*node as usize));
         }
         Ok(ready.zeroes().next().map(|node| node as Node))
     }

@@ -194,12 +194,10 @@ impl<'p> StateGraph<'p> {
     }
 
     fn states_where(&self, condition: &Expr, counts: impl Fn(Truth) -> bool) -> FixedBitSet {
-        let layout = &self.moves.layout;
-        let (reads, mut session) = (layout.reads([condition]), layout.session(0));
-        let mut judge = |packed| {
+        let reads = self.moves.layout.reads([condition]);
+        let judge = |packed| {
             let oracle = Unsure::default();
-            layout.unpack(packed, &mut session);
-            let truth = Scope::of_session(&session, &oracle).truth(condition);
+            let truth = Scope::of_session(&self.moves.session(packed), &oracle).truth(condition);
             counts(truth.ok().filter(|_| !oracle.could_fail()).unwrap_or(Truth::Unknown))
         };
         let (mut known, mut set) = (FxHashMap::default(), FixedBitSet::with_capacity(self.len()));

@@ -1,6 +1,6 @@
 //! The moves of a policy, and what each does to a packed state, as the evaluator tells it.
 
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -133,6 +133,13 @@ impl<'p> Moves<'p> {
             }
         }
         Ok(())
+    }
+
+    /// The state as a session, in memory that the next move to be tried takes back.
+    pub fn session(&self, state: Packed) -> RefMut<'_, Session> {
+        let mut session = RefMut::map(self.memory.borrow_mut(), |memory| &mut memory.session);
+        self.layout.unpack(state, &mut session);
+        session
     }
 
     pub fn effect(&self, place: u32, state: Packed) -> Result<Rc<Effect>, TooLarge> {

@@ -3,7 +3,7 @@
 use super::layout::Packed;
 use super::{Act, Edge, Move, Node, StateGraph};
 use crate::policy::{Effect, Expr, Fact, Read, RoleId, VarId};
-use crate::value::Truth;
+use crate::value::{Truth, Value};
 
 pub(super) struct Waking<'g> {
     graph: &'g StateGraph<'g>,
@@ -17,7 +17,7 @@ struct Sleeper {
     condition: Footprint,
     /// All that its op is judged by.
     op: Footprint,
-    /// Whether it waits on the time in a state, which starts afresh when the state changes.
+    /// Whether it can't be due until time has passed in a state.
     is_timer: bool,
 }
 
@@ -41,7 +41,7 @@ impl<'g> Waking<'g> {
                 by: place,
                 condition: Footprint::new(graph, &[&trip.when]),
                 op: Footprint { bits: by.reads, ..Footprint::new(graph, &op) },
-                is_timer: trip.when.reads(|read| read == Read::Fact(Fact::InState)),
+                is_timer: trip.when.conjuncts().iter().any(needs_time_in_state),
             })
         };
         Self { graph, trips: graph.moves().iter().zip(0..).filter_map(sleeper).collect() }
@@ -51,13 +51,15 @@ impl<'g> Waking<'g> {
     /// With `at_once`, those are left out that only time passing after it would.
     pub fn woken(&self, edge: &Edge, at_once: bool) -> impl Iterator<Item = u32> {
         let [from, to] = [edge.from, edge.to].map(|node| self.graph.states.get(node));
+        let enters_state = (from ^ to) & self.graph.moves.layout.mask(VarId::STATE) != 0;
         let wakes = move |trip: &&Sleeper| {
             let stirs = |footprint: &Footprint| {
                 let (now, later) = footprint.data[edge.by as usize];
                 now || (from ^ to) & footprint.bits != 0
                     || (!at_once && (later || (from ^ to) & footprint.resets != 0))
             };
-            if edge.noop || (at_once && trip.is_timer) || !self.may_be_due(trip.by, edge.to) {
+            let must_wait = at_once && trip.is_timer && enters_state;
+            if edge.noop || must_wait || !self.may_be_due(trip.by, edge.to) {
                 return false;
             }
             let Ok(before) = self.graph.moves.effect(trip.by, from) else { return true };
@@ -75,6 +77,14 @@ impl<'g> Waking<'g> {
             .effect(trip, self.graph.states.get(node))
             .map_or(true, |it| it.due != Some(Truth::False))
     }
+}
+
+fn needs_time_in_state(condition: &Expr) -> bool {
+    matches!(
+        condition,
+        Expr::Test(Read::Fact(Fact::InState), comparison, Value::Duration(time))
+            if !comparison.accepts(0.cmp(time))
+    )
 }
 
 impl Footprint {

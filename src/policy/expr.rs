@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Target, ToolId, VarId};
 use crate::value::pattern::Pattern;
-use crate::value::{Text, Type, Value};
+use crate::value::{Text, Type, Value, host};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Expr {
@@ -24,7 +24,7 @@ pub(crate) enum Expr {
     In(Box<[Expr; 2]>),
     /// An item, and a long constant list.
     InSet(Box<Expr>, Arc<FxHashSet<Value>>),
-    /// `matches`, `imatches` or `under`.
+    /// `matches`, `imatches`, `under` or `inside`.
     Match(Box<Expr>, Patterns),
     /// A list, and the condition on its items.
     Quantifier {
@@ -70,7 +70,7 @@ pub(crate) enum Read {
 pub(crate) enum Patterns {
     /// Absolute folders. With `under`, these need no pattern.
     Folders(Arc<[Value]>),
-    /// Lower-case domains.
+    /// Domains, spelt as parsed hosts are.
     Domains(Arc<[Value]>),
     /// `anchored` if none of them starts from `~` or the working folder.
     Fixed { patterns: Arc<[Pattern]>, anchored: bool },
@@ -87,11 +87,15 @@ pub(crate) enum Matcher {
     TextGlob {
         ignore_case: bool,
     },
+    /// A glob over paths that also takes all that its matches hold.
+    FolderGlob,
     /// A folder given as text, which may start from `~` or the working folder.
     Folder,
     /// A folder given as a `path`.
     ResolvedFolder,
     Domain,
+    /// A host is compared with it by `==` or `in`.
+    Host,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -232,6 +236,16 @@ impl Expr {
         self.any(&mut |expr| matches!(expr, Self::Read(read) | Self::Test(read, ..) if test(*read)))
     }
 
+    pub fn reads_part(&self) -> bool {
+        self.reads(|read| matches!(read, Read::Part(_)))
+    }
+
+    /// Whether it is the host of a URL, which has been parsed.
+    #[inline]
+    pub fn is_host(&self) -> bool {
+        matches!(self, Self::Read(Read::Part(Field::Host)) | Self::UrlField(_, UrlField::Host))
+    }
+
     pub fn for_each_read(&self, mut visit: impl FnMut(Read)) {
         self.reads(|read| {
             visit(read);
@@ -253,9 +267,8 @@ impl Expr {
         match self {
             Self::Arithmetic { .. } | Self::Path(_) => true,
             Self::Match(_, Patterns::Fixed { anchored, .. }) => !anchored,
-            Self::Match(_, Patterns::Computed(matcher, _)) => {
-                !matches!(matcher, Matcher::Domain | Matcher::ResolvedFolder)
-            }
+            Self::Match(subject, Patterns::Domains(_)) => !subject.is_host(),
+            Self::Match(_, Patterns::Computed(matcher, _)) => matcher.can_fail(),
             Self::Quantifier { operands, .. } => operands[1].any(&mut |inner| {
                 matches!(
                     inner,
@@ -315,12 +328,29 @@ impl Comparison {
 }
 
 impl Matcher {
-    /// A domain is no pattern: it is compared as text.
+    /// Whether some text is not valid for it.
+    pub fn can_fail(self) -> bool {
+        !matches!(self, Self::ResolvedFolder | Self::Host)
+    }
+
+    /// An empty domain is valid, and has no host in it.
+    pub fn is_valid(self, text: &str) -> bool {
+        match self {
+            Self::Domain => text.is_empty() || host::parse(text).is_some(),
+            _ => !self.can_fail() || self.pattern(text).is_ok(),
+        }
+    }
+
+    /// Hosts and domains are no patterns: they are compared as text.
     pub fn pattern(self, text: &str) -> Result<Pattern, String> {
         match self {
             Self::PathGlob { ignore_case } => Pattern::path_glob(text, ignore_case),
+            Self::FolderGlob if text.is_empty() => Pattern::path_glob(text, false),
+            Self::FolderGlob => Pattern::path_glob(&format!("{text}/**"), false),
             Self::TextGlob { ignore_case } => Pattern::text_glob(text, ignore_case),
-            Self::Folder | Self::ResolvedFolder | Self::Domain => Pattern::folder(text),
+            Self::Folder | Self::ResolvedFolder | Self::Domain | Self::Host => {
+                Pattern::folder(text)
+            }
         }
     }
 }

@@ -9,9 +9,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Comparison, Expr, Patterns, Read, Rule, RuleId, Target, ToolId, Verdict};
+use super::{Comparison, Expr, Field, Patterns, Read, Rule, RuleId, Target, ToolId, Verdict};
 use crate::parts::Kind;
-use crate::value::{Text, Value};
+pub(crate) use crate::value::host::domains;
+use crate::value::{Text, Value, host};
 
 /// Fewer rules than this are quicker to try than to look up.
 const WORTH_A_TABLE: usize = 6;
@@ -43,6 +44,9 @@ pub(crate) struct Candidate {
     pub can_fail: bool,
     /// Whether it reads the part's path or URL.
     pub reads_subject: bool,
+    /// Whether its condition reads nothing of the part, and so is the same for the whole call.
+    pub ignores_part: bool,
+    is_blanket: bool,
     pub when: Arc<Expr>,
 }
 
@@ -179,12 +183,10 @@ impl Bucket {
             visit(&self.candidates[..self.unfiled])?;
         }
         for table in &self.tables {
-            // Domains are filed in their plain form, which a host always has and other text may not.
-            let is_plain = |text: &&str| {
-                !text.ends_with('.') && !text.bytes().any(|byte| byte.is_ascii_uppercase())
-            };
-            let Some(subject) = text(table.key.read)
-                .filter(|text| table.key.shape != Shape::Domain || is_plain(text))
+            // Domains are filed as parsed hosts are spelt, which other text may not be.
+            let is_parsed =
+                table.key.shape != Shape::Domain || table.key.read == Read::Part(Field::Host);
+            let Some(subject) = text(table.key.read).filter(|it| is_parsed || host::is_plain(it))
             else {
                 visit(&self.candidates[table.members.clone()])?;
                 continue;
@@ -224,14 +226,17 @@ impl Candidate {
             has_effects: !rule.effects.is_empty(),
             can_fail: rule.when.can_fail(),
             reads_subject: rule.expressions().any(|expr| expr.reads(is_of_subject)),
+            ignores_part: !rule.when.reads_part(),
+            is_blanket: rule.is_blanket,
             when: Arc::new(rule.when.clone()),
         }
     }
-}
 
-/// A host, and each domain that it lies in.
-pub(crate) fn domains(host: &str) -> impl Iterator<Item = &str> {
-    std::iter::once(host).chain(host.match_indices('.').map(|(dot, _)| &host[dot + 1..]))
+    /// Whether its verdict takes the place of the default for a part that it matches by `target`.
+    #[inline]
+    pub fn replaces_default(&self, target: Target) -> bool {
+        self.verdict != Some(Verdict::Review) || !(self.is_blanket || target == Target::Any)
+    }
 }
 
 type Texts<'a> = SmallVec<[&'a str; 2]>;
@@ -239,9 +244,13 @@ type Texts<'a> = SmallVec<[&'a str; 2]>;
 /// The most telling thing that `condition` demands of one text. Conjuncts after one that could
 /// fail are left alone, since passing over the rule would hide that failure.
 fn demand(condition: &Expr) -> Option<(Key, Texts<'_>)> {
-    let safe = condition.conjuncts().iter().take_while(|conjunct| !conjunct.can_fail());
-    safe.filter_map(demand_of_conjunct)
-        .min_by_key(|(key, texts)| (key.shape == Shape::Exact, texts.len()))
+    let conjuncts = condition.conjuncts();
+    // Text that is no host fails a match on domains, and is not looked up.
+    let seen = conjuncts.iter().position(Expr::can_fail).map_or(conjuncts.len(), |first| {
+        first + usize::from(matches!(conjuncts[first], Expr::Match(_, Patterns::Domains(_))))
+    });
+    let demands = conjuncts[..seen].iter().filter_map(demand_of_conjunct);
+    demands.min_by_key(|(key, texts)| (key.shape == Shape::Exact, texts.len()))
 }
 
 fn demand_of_conjunct(conjunct: &Expr) -> Option<(Key, Texts<'_>)> {

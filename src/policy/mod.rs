@@ -88,6 +88,9 @@ pub(crate) struct Var {
     pub name: Text,
     pub ty: Type,
     pub initial: Value,
+    /// The ways in which expressions read its texts as patterns. No effect can store one that
+    /// is not valid, since every later request that met it would fail.
+    pub matchers: Vec<Matcher>,
 }
 
 impl Var {

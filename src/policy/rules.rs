@@ -93,6 +93,8 @@ pub(crate) struct Rule {
     /// Every `review` and `fail` rule has one.
     pub reason: Option<ReasonId>,
     pub targets: Vec<Target>,
+    /// Whether its targets are the kinds that `any except …` leaves. It acts as one on `any`.
+    pub is_blanket: bool,
     pub when: Expr,
     pub effects: Vec<Effect>,
 }

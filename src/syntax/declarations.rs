@@ -275,6 +275,8 @@ impl Reader<'_> {
         let verdict = parts.optional(Rule::verdict)?;
         let reason = parts.optional(Rule::code)?;
         parts.find(&[Rule::kw_on])?;
+        parts.has(Rule::kw_any);
+        let except = parts.names_after(Rule::kw_except)?;
         let mut targets = Vec::with_capacity(1);
         while let Some(pair) = parts.take(&[Rule::name, Rule::string, Rule::op_target]) {
             let is_op = pair.as_rule() == Rule::op_target;
@@ -287,7 +289,14 @@ impl Reader<'_> {
         parts.has(Rule::kw_then);
         let effects =
             std::iter::from_fn(|| parts.take(&[Rule::change])).map(|pair| self.change(pair));
-        Ok(tree::Rule { verdict, reason, targets, when, effects: effects.collect::<Read<_>>()? })
+        Ok(tree::Rule {
+            verdict,
+            reason,
+            targets,
+            except,
+            when,
+            effects: effects.collect::<Read<_>>()?,
+        })
     }
 
     fn claim(&self, pair: Pair<'_>) -> Read<Claim> {

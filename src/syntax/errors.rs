@@ -36,7 +36,13 @@ pub(super) fn explain(
         let end = end_of_code(&text[..at], start);
         (end..end, "the end of the declaration".to_owned())
     } else {
-        (at..at + found.len(), format!("`{found}`"))
+        let shown = match found.chars().next() {
+            Some(c) if c.is_whitespace() || c.escape_debug().len() > 2 => {
+                format!("the invisible character U+{:04X}", u32::from(c))
+            }
+            _ => format!("`{found}`"),
+        };
+        (at..at + found.len(), shown)
     };
     let message = format!("expected {}, found {described}", either(&expected));
     let mut diagnostic = Diagnostic::error("syntax", message, Place::new(source, place));
@@ -47,7 +53,7 @@ pub(super) fn explain(
         keywords.extend(OPENERS);
     }
     if positives.contains(&Rule::operator) {
-        keywords.extend(["and", "or", "in", "under", "matches", "imatches"]);
+        keywords.extend(["and", "or", "in", "under", "inside", "matches", "imatches"]);
     }
     if let Some(advice) = advice(&text[at..], positives) {
         diagnostic.help(advice);
@@ -125,6 +131,16 @@ fn advice(rest: &str, expected: &[Rule]) -> Option<&'static str> {
         '=' if wants(Rule::operator) && !starts("=>") => "write `==` to compare",
         '-' if !wants(Rule::operator) => {
             "only the names of ops, tools, rules, trips and requirements may hold hyphens"
+        }
+        '=' if expected == [Rule::colon] => "a `:` follows the name, and then a var's type",
+        '.' | '/' | ':' if wants(Rule::kw_only) => "a tool's name may be quoted",
+        '(' if wants(Rule::operator) => {
+            "there are no methods: use `matches`, `under`, `in` or `size`"
+        }
+        '[' if wants(Rule::operator) => "lists have no index: use `in`, `any` or `all`",
+        'n' if wants(Rule::operator) && token(rest) == "not" => "write `not (x in list)`",
+        'c' | 'l' if wants(Rule::operator) && ["contains", "like"].contains(&token(rest)) => {
+            "write `x in list`, or `text matches \"*part*\"`"
         }
         c if c.is_alphabetic() && expected == [Rule::code] => "a reason is written in UPPER_CASE",
         _ => return None,

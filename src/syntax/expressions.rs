@@ -217,6 +217,7 @@ fn operator(written: &str) -> (Operator, Binding, Binding) {
         "in" => Operator::In,
         "matches" => Operator::Matches,
         "imatches" => Operator::IMatches,
+        "inside" => Operator::Inside,
         _ => Operator::Under,
     };
     (comparison, Binding::Comparison, Binding::Fallback)

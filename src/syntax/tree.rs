@@ -137,6 +137,8 @@ pub(crate) struct Rule {
     pub verdict: Option<Name>,
     pub reason: Option<Name>,
     pub targets: Vec<Target>,
+    /// The kinds of part after `any except`, which stands in place of targets.
+    pub except: Vec<Name>,
     pub when: Option<Expr>,
     pub effects: Vec<Effect>,
 }
@@ -255,6 +257,7 @@ pub(crate) enum Operator {
     Matches,
     IMatches,
     Under,
+    Inside,
     And,
     Or,
 }

@@ -1,6 +1,7 @@
 //! Values, their types, paths and patterns.
 
 pub(crate) mod duration;
+pub(crate) mod host;
 pub(crate) mod path;
 pub(crate) mod pattern;
 mod truth;

@@ -322,10 +322,13 @@ impl<'j> Json<'j> {
 
 /// `Decimal`'s own reading of an exponent may round, so the digits are shifted here.
 fn exact(number: &str) -> Option<Decimal> {
-    let Some((digits, exponent)) = number.split_once(['e', 'E']) else {
-        return Decimal::from_str_exact(number).ok();
+    // Zeros that only pad a fraction don't count against its digits.
+    let read = |digits: &str| {
+        let unpadded = digits.contains('.').then(|| digits.trim_end_matches('0'));
+        Decimal::from_str_exact(digits).ok().or_else(|| Decimal::from_str_exact(unpadded?).ok())
     };
-    let digits = Decimal::from_str_exact(digits).ok()?.normalize();
+    let Some((digits, exponent)) = number.split_once(['e', 'E']) else { return read(number) };
+    let digits = read(digits)?.normalize();
     let scale = i64::from(digits.scale()) - i64::from(exponent.parse::<i32>().ok()?);
     let shifted =
         digits.mantissa().checked_mul(10_i128.checked_pow(u32::try_from(-scale).unwrap_or(0))?)?;

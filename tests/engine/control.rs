@@ -1,6 +1,8 @@
 //! `std/control`, held to the control vocabulary as it is specified.
 
 use opgate::check::Options;
+
+use crate::support::passes_its_tests;
 use opgate::{Decider, Landing, Policy};
 use serde_json::json;
 
@@ -141,7 +143,7 @@ fn each_kill_level_has_its_op() {
 
 #[test]
 fn constraints_and_autonomy_hold_on_a_users_tools() {
-    crate::support::passes_its_tests(
+    passes_its_tests(
         r#"use "std/control"
         tool look(file: path) only reads file
         tool save(file: path) only writes file
@@ -162,6 +164,16 @@ fn constraints_and_autonomy_hold_on_a_users_tools() {
           agent calls look(file: "/etc/a.pem") => fail DENIED_PATH
           agent calls look(file: "/srv/keys2") => pass
         }
+        test "a glob closes what is in the folders that it matches" {
+          operator sends add-constraint(deny_path: "secrets/*") => pass
+          operator sends add-constraint(deny_path: "/home/*/.{ssh,aws}/") => pass
+          operator sends add-constraint(deny_path: "/app/[id]") => pass
+          agent calls save(file: "secrets/a/b.key") => fail DENIED_PATH
+          agent calls look(file: "/home/ana/.ssh") => fail DENIED_PATH
+          agent calls look(file: "/home/ana/.aws/config") => fail DENIED_PATH
+          agent calls look(file: "/app/[id]/page") => fail DENIED_PATH
+          agent calls look(file: "/home/ana/.ssh2/a") => pass
+        }
         test "lower autonomy overrides a rule that passes" {
           operator sends set-autonomy(level: ask) => pass
           agent calls save(file: "/a") => review ASK_FIRST
@@ -169,6 +181,33 @@ fn constraints_and_autonomy_hold_on_a_users_tools() {
           operator sends set-autonomy(level: read_only) => pass
           agent calls save(file: "/a") => fail READ_ONLY
           agent calls look(file: "/a") => pass
+        }"#,
+    );
+}
+
+#[test]
+fn lower_autonomy_never_loosens_a_default_that_fails() {
+    passes_its_tests(
+        r#"use "std/control"
+        default fail UNLISTED
+        tool listed()
+        rule listed: pass on listed
+        test "it" {
+          operator sends set-autonomy(level: read_only) => pass
+          agent calls other => fail UNLISTED
+          agent calls listed => review ASK_FIRST
+        }"#,
+    );
+}
+
+#[test]
+fn a_faulty_glob_is_refused_before_it_can_fail_every_call() {
+    passes_its_tests(
+        r#"use "std/control"
+        test "it" {
+          operator sends add-constraint(deny_path: "/srv/[a") => fail POLICY_ERROR
+          operator sends add-constraint(deny_path: "") => fail POLICY_ERROR
+          expect size(denied_paths) == 0
         }"#,
     );
 }

@@ -97,3 +97,29 @@ fn a_policys_text_cannot_drive_the_terminal() {
             .to_string();
     assert!(!message.contains(['\x1b', '\x07', '\u{9b}']), "{message:?}");
 }
+
+#[test]
+fn habits_from_other_languages_get_one_error_with_advice() {
+    let rule = |condition| format!("tool t(a: text?) rule r: pass on t when {condition}");
+    for (text, advice) in [
+        (rule(r#"tool not in ["x"]"#), "not (x in list)"),
+        (rule(r#"tool contains "x""#), "*part*"),
+        (rule(r#"tool.startsWith("x")"#), "no methods"),
+        (rule("session.labels[0] == tool"), "no index"),
+        (rule("args.a == null"), "write `none`"),
+        (rule("true\u{a0}or false"), "U+00A0"),
+        (rule("true \u{200b}"), "U+200B"),
+        ("tool files.read()".to_owned(), "may be quoted"),
+        ("var on = true".to_owned(), "a var's type"),
+    ] {
+        let errors = Policy::compile("p.opg", &text).unwrap_err();
+        assert!(errors.0.len() == 1 && errors.to_string().contains(advice), "{errors}");
+    }
+}
+
+#[test]
+fn a_failed_test_of_an_op_says_what_would_make_it_pass() {
+    let text = r#"use "std/control" test "it" { operator sends redirect(goal: "x") => pass }"#;
+    let failure = crate::support::compile(text).run_tests().remove(0).failure.unwrap();
+    assert!(failure.help.unwrap().contains("after operator sends set-objective"));
+}

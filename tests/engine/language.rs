@@ -209,3 +209,53 @@ fn an_optional_is_usable_only_where_it_is_guarded() {
         assert_eq!(rule(open), ["maybe-none"], "{open}");
     }
 }
+
+#[test]
+fn a_rule_that_holds_of_any_path_holds_of_a_call_without_one() {
+    passes_its_tests(
+        r#"var tainted: bool = false
+        tool look(files: [text]) only reads files
+        rule all: pass on look, unknown
+        rule some: fail on look when tainted or not (path under "/srv")
+        test "it" {
+          agent calls look(files: []) => pass
+          given tainted = true
+          agent calls look(files: []) => fail REFUSED
+          agent calls look(files: ["~nobody/a"]) => fail REFUSED
+        }"#,
+    );
+}
+
+#[test]
+fn any_except_is_any_without_some_kinds() {
+    passes_its_tests(
+        r#"var wary: bool = false
+        tool look(file: text) only reads file
+        tool save(file: path) only writes file
+        rule most: pass on any except write
+        rule doubt: review on any except read, unknown when wary
+        test "it" {
+          agent calls look(file: "/a") => pass
+          agent calls look(file: "~nobody/a") => fail NO_RULE
+          agent calls other => pass
+          given wary = true
+          agent calls look(file: "/a") => pass
+          agent calls other => review
+          agent calls save(file: "/a") => fail NO_RULE
+        }"#,
+    );
+    assert_eq!(errors("rule r: pass on any except reads"), ["unknown-name"]);
+    assert_eq!(
+        errors("rule r: pass on any except read, write, delete, fetch, run, call"),
+        ["bad-rule"]
+    );
+}
+
+#[test]
+fn a_comment_ends_at_any_line_break() {
+    for end in ["\n", "\r\n", "\r"] {
+        passes_its_tests(&format!(
+            "rule a: pass on any\n# A note.{end}rule b: fail on any\ntest \"it\" {{ agent calls t => fail }}"
+        ));
+    }
+}

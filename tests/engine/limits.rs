@@ -46,6 +46,13 @@ fn constants_that_double_or_nest_through_each_other() {
 }
 
 #[test]
+fn a_long_constant_that_is_used_too_often() {
+    let text =
+        format!("const a = \"{}\" const all = [{}]", "x".repeat(1 << 20), "a, ".repeat(100_000));
+    assert_eq!(errors(&text), ["limit"]);
+}
+
+#[test]
 fn file_size() {
     let text = format!("#{}", "x".repeat(16 << 20));
     assert_eq!(errors(&text), ["limit"]);
@@ -55,7 +62,7 @@ fn file_size() {
 
 #[test]
 fn use_depth() {
-    let folder = Folder::with(&[("p40.opg", "")]);
+    let folder = Folder::with(&[("p40.opg", "use \"./p39.opg\"")]);
     (0..40).for_each(|i| folder.write(&format!("p{i}.opg"), format!("use \"./p{}.opg\"", i + 1)));
     assert_eq!(folder.run("check p9.opg").status, 0);
     assert_eq!(folder.run("check p8.opg --format json").json()["diagnostics"][0]["code"], "limit");

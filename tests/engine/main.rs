@@ -6,6 +6,7 @@ mod commands;
 mod control;
 mod diagnostics;
 mod docs;
+mod hosts;
 mod index;
 mod language;
 mod layers;

@@ -260,6 +260,22 @@ fn an_op_that_a_trip_undoes_at_once_forces_nothing() {
 }
 
 #[test]
+fn a_timer_waits_only_if_the_op_starts_it_afresh() {
+    let outcome = |to, when| {
+        let ops = format!(
+            "op on {{ needs rule from open {to} from shut to open set a = true }}
+             op off {{ needs rule from open, shut set a = false }}
+             trip t: send off because NO when {when}"
+        );
+        outcome(&ops, "boss can force a within 1")
+    };
+    assert_eq!(outcome("to shut", "a and used.in_state >= 1m"), "proved");
+    assert_eq!(outcome("", "a and used.in_state >= 1m"), "[]");
+    assert_eq!(outcome("to shut", "a and used.in_state < 1m"), "[]");
+    assert_eq!(outcome("to shut", "a or used.in_state >= 1m"), "[]");
+}
+
+#[test]
 fn a_node_requirement_without_a_topology_is_unknown() {
     assert_eq!(proof("", "node where kind == agent has hard_stop").status, Status::Unknown);
 }

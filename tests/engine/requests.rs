@@ -257,3 +257,25 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn zeros_that_pad_a_number_change_nothing() {
+    let policy = compile("tool t(n: decimal) rule r: pass on t when args.n == 10");
+    let padding = "0".repeat(40);
+    let call = |n: String| answer(&policy, format!(r#"{{"tool":"t","args":{{"n":{n}}}}}"#));
+    assert_eq!(call(format!("10.{padding}")), "pass");
+    assert_eq!(call(format!("0.1{padding}e2")), "pass");
+    assert_eq!(call(format!("10.{padding}1")), "fail MALFORMED");
+    assert_eq!(call(format!("1{padding}")), "fail MALFORMED");
+}
+
+#[test]
+fn an_explanation_shows_the_whole_clause_or_marks_the_cut() {
+    let policy = compile(
+        "role a can x  op o { needs x from running refuse REFUSED when true\n  or false }
+         rule r: fail on any\n           when true",
+    );
+    let clause = |request| policy.explain(&policy.session(), &policy.request(request)).clause;
+    assert_eq!(clause(r#"{"op":"o","role":"a"}"#).unwrap(), "refuse REFUSED when true or false");
+    assert_eq!(clause(r#"{"tool":"t"}"#).unwrap(), "rule r: fail on any …");
+}

@@ -85,3 +85,29 @@ fn effects_in_any_order_add_in_theirs_and_clash_where_they_differ() {
     assert_eq!(decider.session().var(&policy, "all"), Some((0..40).collect()));
     assert_eq!(decider.answer(r#"{"tool":"t","args":{"n":2}}"#).reason, Some("POLICY_ERROR"));
 }
+
+#[test]
+fn a_call_with_many_parts_answers_as_one_with_few() {
+    let policy = compile(
+        r#"var last: [path]  var seen: [path]
+        tool look(files: [path]) only reads files
+        rule all: pass on look when all file in args.files: file under "/a"
+          then set last = args.files, add path to seen
+        rule one: review on look when path == "/a/2""#,
+    );
+    let mut decider = Decider::new(&policy);
+    for count in [4, 30_000] {
+        let files: Vec<String> = (3..count).map(|at| format!("/a/{at}")).collect();
+        for (more, wanted) in
+            [("/b", Verdict::Fail), ("/a/2", Verdict::Review), ("/a/1", Verdict::Pass)]
+        {
+            let files = json!([&files[..], &[more.to_owned()]].concat());
+            let request = json!({ "tool": "look", "args": { "files": files } });
+            assert_eq!(decider.answer(request.to_string()).verdict, wanted);
+            let kept = if wanted == Verdict::Pass { files } else { json!([]) };
+            for var in ["last", "seen"] {
+                assert_eq!(decider.session().var(&policy, var).as_ref(), Some(&kept));
+            }
+        }
+    }
+}
