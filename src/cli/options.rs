@@ -8,7 +8,7 @@ use crate::policy::Policy;
 use crate::project::{self, Settings};
 
 /// What every command takes.
-#[derive(clap::Args, Debug)]
+#[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Common options", about = None, long_about = None)]
 pub(super) struct Global {
     /// A policy file or std/NAME [default: that of the nearest opgate.toml, else a built-in one]

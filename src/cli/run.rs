@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::process::{Child, Command, ExitCode};
 use std::time::Duration;
 
-use super::live::{Live, Placement, SESSION, enclosing_session, parse_duration};
+use super::live::{Live, Placement, enclosing_session, parse_duration};
 use super::options::{CONTROL, Global};
 use super::output::{Failure, Outcome};
 use crate::diagnostic::printable;
@@ -70,15 +70,16 @@ pub(super) fn run(Args { launch }: Args, global: &Global) -> Outcome {
 pub(super) fn new_session(placement: Placement, global: &Global) -> Result<NewSession, Failure> {
     let inherits =
         global.policy.is_none() && (placement.parent.is_some() || enclosing_session().is_some());
+    let is_chosen = global.policy.is_some() || global.settings()?.policy.is_some();
     let new = placement.session(global, global.load_policy(CONTROL)?);
-    Ok(NewSession { policy: new.policy.filter(|_| !inherits), ..new })
+    Ok(NewSession { policy: new.policy.filter(|_| !inherits), fallback: !is_chosen, ..new })
 }
 
 impl Launch {
     /// The program, set to act as the agent of `session`.
     pub fn program(&self, session: &str) -> Result<Command, Failure> {
         let mut program = process::command(&self.command);
-        program.envs(self.live.environment()?).env(SESSION, session);
+        program.envs(self.live.environment_of(session)?);
         Ok(program)
     }
 

@@ -160,6 +160,7 @@ impl Work<'_> {
             self.void_calls(place)?;
         }
         if self.sessions[place].has_ended() {
+            self.sessions[place].body.cut_short |= matches!(left, Mark::Drains | Mark::Aborts);
             for queued in std::mem::take(&mut self.sessions[place].body.queue) {
                 self.drop_op(place, &queued, "the session ended first")?;
             }

@@ -15,11 +15,13 @@ use crate::policy::{Action, Landing, Mark};
 
 /// What a loop finds at a boundary.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Boundary {
     /// The session's state.
     pub state: String,
     /// What the loop is to do once it has taken the ops.
+    #[cfg_attr(feature = "server", schema(value_type = String))]
     pub mark: Mark,
     /// The reason of the trip that put the session in this state.
     pub cause: Option<String>,
@@ -34,6 +36,7 @@ pub struct Boundary {
 
 /// What a loop did with an op.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Witness {
     /// The op's id.
@@ -117,7 +120,8 @@ impl Work<'_> {
         let live = &mut self.sessions[place];
         let Some(at) = live.queued(&witness.op)? else { return Ok(Reply::Done) };
         // A process that says it has gone is still there.
-        if live.body.supervised && !witness.supervisor && live.body.queue[at].enters(Mark::Aborts) {
+        let is_supervisor = witness.supervisor && self.by.may_supervise(live);
+        if live.body.supervised && !is_supervisor && live.body.queue[at].enters(Mark::Aborts) {
             return Ok(Reply::Done);
         }
         match &witness.declined {
@@ -168,7 +172,8 @@ impl Work<'_> {
     pub(super) fn finish(&mut self, id: &str, supervisor: bool) -> Result<Reply, Error> {
         let place = self.open_for(Need::Loop, id)?;
         let live = &mut self.sessions[place];
-        if live.has_ended() || (live.body.supervised && !supervisor) {
+        let is_supervisor = supervisor && self.by.may_supervise(live);
+        if live.has_ended() || (live.body.supervised && !is_supervisor) {
             return Ok(Reply::Done);
         }
         let ops = live.judge().map(|(policy, _)| policy.ops.as_slice()).unwrap_or_default();

@@ -18,6 +18,7 @@ const INHERITED: &str = "";
 
 /// A snapshot of a session and of its loop.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Checkpoint {
     /// The id of the op that asked for it.
@@ -25,6 +26,7 @@ pub struct Checkpoint {
     /// The session that it is of.
     pub session: String,
     /// When it was taken.
+    #[cfg_attr(feature = "server", schema(value_type = String, format = DateTime))]
     pub time: Timestamp,
     /// The SHA-256 of `snapshot`, a line feed and `state`. The log has it too.
     pub digest: String,

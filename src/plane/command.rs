@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Boundary, Call, Checkpoint, Entry, Fate, Filter, Gated, Head, Json, Measure, NewSession, Op,
-    Page, Principal, Question, Selector, Sent, Status, Used, Witness, pinned,
+    Page, Principal, Question, Selector, Sent, Status, Token, Used, Witness, pinned,
 };
 use crate::check::Remedy;
 use crate::policy::{Landing, Policy};
@@ -62,6 +62,14 @@ pub enum Command {
     Head,
     /// Erase the payloads of an ended session's records.
     Erase { session: String },
+    /// Keep a named token, under the digest of its secret.
+    MakeToken { token: Box<Token>, digest: String },
+    /// Keep a token for a session's agent, which is revoked with the principal's own.
+    IssueToken { session: String, digest: String },
+    /// Show the named tokens.
+    Tokens,
+    /// Revoke a named token, and all that were issued with it.
+    RevokeToken { name: String },
     /// Fire the trips, and expire the calls, whose time has come.
     Sweep,
 }
@@ -101,6 +109,8 @@ pub enum Reply {
     Entries(Vec<Entry>),
     /// To `Head`.
     Head(Head),
+    /// To `Tokens`.
+    Tokens(Vec<Token>),
     /// To `Sweep`: whether more sessions are due.
     Swept(bool),
 }
@@ -138,7 +148,27 @@ pub struct Watch {
     pub until: Option<Timestamp>,
 }
 
+impl Order {
+    /// The engine's own order to fire what is due.
+    pub(crate) fn sweep() -> Self {
+        Self { by: Principal::new("engine", "engine"), command: Command::Sweep, patient: false }
+    }
+}
+
 impl Command {
+    /// The session whose records it may wait for, if not for those of the whole log.
+    #[cfg(feature = "server")]
+    pub(crate) fn awaits(&self) -> Option<&str> {
+        match self {
+            Self::Status { session, .. }
+            | Self::Fate { session, .. }
+            | Self::Gate { session, .. }
+            | Self::Boundary { session, .. } => Some(session),
+            Self::Log(filter) => filter.session.as_deref(),
+            _ => None,
+        }
+    }
+
     /// Whether it may write. The others lock no session, and so fire no trips.
     pub fn writes(&self) -> bool {
         !matches!(
@@ -149,6 +179,7 @@ impl Command {
                 | Self::Entries { .. }
                 | Self::Remedy { .. }
                 | Self::Head
+                | Self::Tokens
         )
     }
 

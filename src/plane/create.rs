@@ -16,15 +16,20 @@ use crate::policy::Policy;
 
 /// What a session starts with. Only `policy` is needed, and a child needs not even that.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct NewSession {
     /// Its id. Without one, one is made up.
     pub id: Option<String>,
     /// The policy that it keeps for life. A child without one, or with its parent's, starts with
-    /// the parent's present state and vars.
+    /// the parent's present state and vars. On a server, any other session without one takes the
+    /// server's.
     #[serde(serialize_with = "as_bundle::serialize_some")]
     #[serde(deserialize_with = "as_bundle::deserialize_some")]
+    #[cfg_attr(feature = "server", schema(value_type = Option<Object>, default = json!(null)))]
     pub policy: Option<Arc<Policy>>,
+    /// Whether `policy` is only what stands in where there is no server with one of its own.
+    pub fallback: bool,
     /// The session whose budget it draws on, and whose cascading ops reach it.
     pub parent: Option<String>,
     /// Its lane. A child without one has its parent's.
@@ -34,6 +39,7 @@ pub struct NewSession {
     /// Its labels. A child has its parent's too.
     pub labels: Vec<String>,
     /// First values of the policy's vars, for a session that inherits none.
+    #[cfg_attr(feature = "server", schema(value_type = Object))]
     pub vars: Map<String, Value>,
     /// The absolute folder in which it begins: the var `workspace`, where the policy has one.
     pub workspace: Option<String>,
@@ -107,8 +113,16 @@ impl Work<'_> {
         let heir_of = parent.filter(|parent| parent.pinned.digest == pinned.digest);
         let session = match (heir_of, &pinned.policy) {
             (Some(parent), _) => inherit(new, parent)?,
-            (None, _) if self.by.proved && self.by.session.is_some() => {
+            (None, _) if self.by.proved && self.by.session.is_some() && parent.is_none() => {
+                return Err(Error::not_permitted("a session's agent can start only its children"));
+            }
+            (None, _) if self.by.proved && parent.is_some_and(|it| !self.by.is_trusted_in(it)) => {
                 return Err(Error::not_permitted("an agent's child keeps its parent's policy"));
+            }
+            (None, Ok(policy))
+                if self.by.proved && !new.vars.is_empty() && !self.by.is_trusted_by(policy) =>
+            {
+                return Err(Error::not_permitted("an agent can't choose its session's vars"));
             }
             (None, Ok(policy)) => first_session(policy, new)?,
             (None, Err(why)) => return Err(Error::refused("POLICY_ERROR", why)),
@@ -199,6 +213,10 @@ impl Work<'_> {
             labels: from_parent(|body| &body.labels, &new.labels),
             own_files: from_parent(|body| &body.own_files, &new.own_files),
             folder: heir_of.map_or(&new.root, |parent| &parent.body.folder).clone(),
+            owner: match parent {
+                Some(parent) => parent.body.owner.clone(),
+                None => self.by.token.is_some().then(|| self.by.name.clone()),
+            },
             created: self.now,
             at: self.now,
             unmeasured,

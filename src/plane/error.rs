@@ -33,11 +33,15 @@ impl Error {
         Self::Refused { reason: reason.to_owned(), message: message.into() }
     }
 
-    pub(super) fn malformed(message: impl Into<String>) -> Self {
+    pub(crate) fn malformed(message: impl Into<String>) -> Self {
         Self::refused("MALFORMED", message)
     }
 
-    pub(super) fn not_permitted(message: impl Into<String>) -> Self {
+    pub(crate) fn unauthenticated() -> Self {
+        Self::refused("UNAUTHENTICATED", "the token is missing, unknown or revoked")
+    }
+
+    pub(crate) fn not_permitted(message: impl Into<String>) -> Self {
         Self::refused("NOT_PERMITTED", message)
     }
 }

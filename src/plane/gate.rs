@@ -22,6 +22,7 @@ pub(super) const UNDO: &str = "undo";
 
 /// A tool call that a loop wants to make.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Call {
     /// The tool's name.
@@ -37,12 +38,14 @@ pub struct Call {
     pub home: Option<String>,
     /// What is on the disk where it points.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "server", schema(value_type = Option<Object>))]
     pub survey: Option<Survey>,
     /// How to undo it. A drain hands this back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undo: Option<String>,
     /// What it will cost. That is spent as it passes, and it fails if a budget can't cover it.
     #[serde(default, with = "money", skip_serializing_if = "Decimal::is_zero")]
+    #[cfg_attr(feature = "server", schema(value_type = f64))]
     pub cost: Decimal,
     /// What becomes of a `review`.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -62,6 +65,7 @@ pub struct Call {
 
 /// What becomes of a call that gets `review`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Review {
     /// It waits in the inbox.
@@ -78,12 +82,14 @@ pub enum Review {
 
 /// The answer to a call. Only on a `pass` may it go ahead.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Gated {
     /// The verdict, and why.
     #[serde(flatten)]
     pub ruling: Ruling,
     /// What the loop should now be doing.
+    #[cfg_attr(feature = "server", schema(value_type = String))]
     pub mark: Mark,
     /// Its id in the inbox.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -96,6 +102,7 @@ pub struct Gated {
     pub waiting: bool,
     /// When its throttle is over, or its place in the inbox expires.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "server", schema(value_type = Option<String>, format = DateTime))]
     pub until: Option<Timestamp>,
     /// The number of this decision's record in the session.
     #[serde(default, skip_serializing_if = "Option::is_none")]

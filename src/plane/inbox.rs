@@ -27,6 +27,7 @@ const EDITED: &str = "edited";
 
 /// A call that waits for a person.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Question {
     /// The session that makes it.
@@ -48,12 +49,15 @@ pub struct Question {
     /// The rule that asks for it.
     pub rule: Option<String>,
     /// Why.
+    #[cfg_attr(feature = "server", schema(value_type = Option<Object>))]
     pub explanation: Option<Box<Explanation>>,
     /// Its session's priority.
     pub priority: i64,
     /// When it was made.
+    #[cfg_attr(feature = "server", schema(value_type = String, format = DateTime))]
     pub asked: Timestamp,
     /// When it expires.
+    #[cfg_attr(feature = "server", schema(value_type = String, format = DateTime))]
     pub expires: Timestamp,
 }
 

@@ -75,6 +75,17 @@ impl fmt::Display for Json {
     }
 }
 
+#[cfg(feature = "server")]
+impl utoipa::PartialSchema for Json {
+    fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+        let any = utoipa::openapi::schema::SchemaType::AnyValue;
+        utoipa::openapi::ObjectBuilder::new().schema_type(any).into()
+    }
+}
+
+#[cfg(feature = "server")]
+impl utoipa::ToSchema for Json {}
+
 /// SHA-256, in hex.
 pub(super) fn digest(text: &str) -> String {
     let mut digits = [0; 64];

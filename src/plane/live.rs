@@ -43,6 +43,9 @@ pub(super) struct Body {
     pub own_files: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub folder: Option<String>,
+    /// The name of the token with which its tree was begun.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
     pub created: i64,
     /// The time up to which `saved` has been advanced.
     pub at: i64,
@@ -51,6 +54,9 @@ pub(super) struct Body {
     /// The reason of the trip that led to this state, or to the stop that it ended in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
+    /// Whether it ended from a state that drains or aborts.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cut_short: bool,
     pub revision: u64,
     /// The hash of the last record.
     pub head: String,

@@ -41,6 +41,7 @@ pub struct Filter {
 
 /// Some of the log, oldest first.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Page {
     /// The records that met the filter. There may be none, and yet `more`.
@@ -74,10 +75,13 @@ impl Filter {
 
 impl Work<'_> {
     pub(super) fn log(&mut self, filter: &Filter) -> Result<Page, Error> {
-        let (mut readable, mut watched) = (FxHashMap::default(), None);
+        let (mut readable, mut watched, mut is_host) = (FxHashMap::default(), None, false);
         if let Some(id) = &filter.session {
             let place = self.known(id)?;
-            self.by.must(Need::Observe, &self.sessions[place])?;
+            is_host = self.by.hosts(&self.sessions[place]);
+            if !is_host {
+                self.by.must(Need::Observe, &self.sessions[place])?;
+            }
             watched = Some(self.sessions[place].records);
         }
         let after = match filter.after {
@@ -88,8 +92,12 @@ impl Work<'_> {
         let cursor = entries.last().map_or(after, |entry| entry.cursor);
         let mut page = Page { records: Vec::new(), cursor, more: entries.len() == limits::PAGE };
         for entry in entries.into_iter().filter(|entry| filter.may_match(&entry.envelope)) {
-            let envelope = serde_json::from_str(&entry.envelope)?;
-            if filter.matches(&envelope) && self.may_read(&entry.session, &mut readable)? {
+            let envelope: Envelope = serde_json::from_str(&entry.envelope)?;
+            // A host learns nothing from what it sent itself.
+            let is_own = is_host && envelope.sender == self.by.name;
+            if filter.matches(&envelope)
+                && (is_own || self.may_read(&entry.session, &mut readable)?)
+            {
                 page.records.push(Record::new(entry, envelope)?);
             }
         }

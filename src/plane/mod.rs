@@ -26,6 +26,7 @@ mod replay;
 mod rows;
 mod ruling;
 mod status;
+mod token;
 mod trips;
 mod usage;
 mod verify;
@@ -44,6 +45,8 @@ pub use json::Json;
 pub use log::{Filter, Page};
 pub use ops::{Op, Sent};
 use pinned::Policies;
+#[cfg(feature = "server")]
+pub(crate) use principal::Need;
 pub use principal::Principal;
 pub use queue::{Delivery, Fate};
 pub use record::{Entry, Envelope, Event, Lineage, Record};
@@ -52,6 +55,7 @@ pub use replay::{Changed, Replay};
 pub use rows::{Query, Rows, SessionRow};
 pub use ruling::Ruling;
 pub use status::{Selector, Status};
+pub use token::Token;
 pub use usage::{Measure, Used};
 pub(crate) use verify::Verifier;
 pub use verify::{Flaw, Head, Link, Verified};
@@ -89,6 +93,7 @@ impl Plane {
         moment: Moment,
     ) -> Result<Outcome, Error> {
         let mut work = Work::new(self, rows, order, moment);
+        work.authenticate()?;
         let reply = work.dispatch(&order.command)?;
         let watch = work.watch();
         if !matches!(order.command, Command::Broadcast { dry_run: true, .. }) {
@@ -131,6 +136,10 @@ impl Work<'_> {
             Command::Entries { after } => Reply::Entries(self.entries(*after)?),
             Command::Head => Reply::Head(self.head()?),
             Command::Erase { session } => self.erase(session)?,
+            Command::MakeToken { token, digest } => self.make_token(token, digest)?,
+            Command::IssueToken { session, digest } => self.issue_token(session, digest)?,
+            Command::Tokens => Reply::Tokens(self.tokens()?),
+            Command::RevokeToken { name } => self.revoke_token(name)?,
             Command::Sweep => Reply::Swept(self.sweep()?),
         })
     }

@@ -21,6 +21,7 @@ const KEY: &str = "key";
 
 /// An op to send.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Op {
     /// Its name in the policy.
@@ -39,6 +40,7 @@ pub struct Op {
 
 /// The answer to an op.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Sent {
     /// The session that it went to.

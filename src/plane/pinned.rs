@@ -131,6 +131,11 @@ impl Brake {
         }
     }
 
+    /// Whether the role may stop a session, which is all that is known of trust here.
+    pub fn trusts(&self, role: Option<&str>) -> bool {
+        self.stops.iter().flat_map(|stop| &stop.senders).any(|known| Some(known.as_str()) == role)
+    }
+
     pub fn knows(&self, role: Option<&str>) -> bool {
         self.roles.iter().any(|known| Some(known.as_str()) == role)
     }

@@ -8,6 +8,7 @@ use crate::policy::{Action, Policy, RoleId};
 
 /// Who gives a command. Each record names them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(default)]
 pub struct Principal {
     /// What policies read as `sender.name`.
@@ -27,11 +28,17 @@ pub struct Principal {
     /// The only session that they reach, with its descendants.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
+    /// The digest of the token that proved them. Each command checks that it still stands.
+    #[serde(skip)]
+    pub token: Option<String>,
+    /// The token's holder, where that is a host which acts as the agent of `session`.
+    #[serde(skip)]
+    pub through: Option<Box<Principal>>,
 }
 
 /// What a command other than an op asks of a principal.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Need {
+pub(crate) enum Need {
     Observe,
     Loop,
     /// Either of the two.
@@ -53,24 +60,47 @@ impl Principal {
         Self { name, session: Some(session.to_owned()), ..Self::default() }
     }
 
-    pub(super) fn role_in(&self, policy: &Policy) -> Option<RoleId> {
+    pub(crate) fn role_in(&self, policy: &Policy) -> Option<RoleId> {
         match &self.role {
             Some(name) => policy.find_role(name),
             None => Some(policy.default_caller()).filter(|role| *role != policy.no_role()),
         }
     }
 
-    pub(super) fn is_trusted_by(&self, policy: &Policy) -> bool {
+    pub(crate) fn is_trusted_by(&self, policy: &Policy) -> bool {
         self.role_in(policy).is_some_and(|role| !policy[role].untrusted)
     }
 
-    pub(super) fn is_confined(&self) -> bool {
+    pub(crate) fn is_confined(&self) -> bool {
         self.lane.is_some() || self.session.is_some()
     }
 
     pub(super) fn reaches(&self, live: &Live) -> bool {
         self.lane.as_ref().is_none_or(|lane| *lane == live.lane)
-            && self.session.as_ref().is_none_or(|own| live.is_within(own))
+            && match &self.session {
+                Some(own) => live.is_within(own),
+                None if self.token.is_none() => true,
+                // A runtime's token reaches only the trees that it began.
+                None => self.is_trusted_in(live) || live.body.owner.as_ref() == Some(&self.name),
+            }
+    }
+
+    pub(super) fn is_trusted_in(&self, live: &Live) -> bool {
+        match &live.pinned.policy {
+            Ok(policy) => self.is_trusted_by(policy),
+            Err(_) => live.pinned.brake.trusts(self.role.as_deref()),
+        }
+    }
+
+    /// Whether it is a host that runs the session, and so needs to know its children.
+    pub(super) fn hosts(&self, live: &Live) -> bool {
+        self.through.is_some() && self.reaches(live)
+    }
+
+    /// Whether its claim to be the session's supervisor is believed. The agent's own never is.
+    pub(super) fn may_supervise(&self, live: &Live) -> bool {
+        let holder = self.through.as_deref().unwrap_or(self);
+        holder.token.is_none() || holder.session.as_ref() != Some(&live.id)
     }
 
     pub(super) fn may(&self, need: Need, live: &Live) -> bool {
@@ -86,9 +116,13 @@ impl Principal {
     }
 
     fn role_may(&self, need: Need, live: &Live) -> bool {
-        let Some(policy) = live.pinned.policy.as_deref().ok() else {
-            return self.role.is_none() || live.pinned.brake.knows(self.role.as_deref());
-        };
+        match &live.pinned.policy {
+            Ok(policy) => self.may_under(need, policy),
+            Err(_) => self.role.is_none() || live.pinned.brake.knows(self.role.as_deref()),
+        }
+    }
+
+    pub(crate) fn may_under(&self, need: Need, policy: &Policy) -> bool {
         let role = self.role_in(policy);
         // A policy that binds no op to an action keeps it from none of its roles.
         let sends = |action| {

@@ -15,6 +15,7 @@ const UNDELIVERED: &str = "undelivered";
 
 /// An accepted op, as the loop is handed it. Its arguments are data, and never another op.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Delivery {
     /// Its id within the session.
@@ -24,14 +25,18 @@ pub struct Delivery {
     /// Its arguments, as an object.
     pub args: Json,
     /// When it lands.
+    #[cfg_attr(feature = "server", schema(value_type = String))]
     pub at: Landing,
     /// The name of its witness.
     pub witness: String,
     /// What it asks of the runtime.
+    #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
     pub does: Option<Action>,
     /// The mark of the state that it left.
+    #[cfg_attr(feature = "server", schema(value_type = String))]
     pub left: Mark,
     /// The mark of the state that it led to.
+    #[cfg_attr(feature = "server", schema(value_type = String))]
     pub entered: Mark,
     /// Who sent it.
     pub sender: String,
@@ -40,6 +45,7 @@ pub struct Delivery {
     /// The reason of the trip that sent it.
     pub reason: Option<String>,
     /// When it was accepted.
+    #[cfg_attr(feature = "server", schema(value_type = String, format = DateTime))]
     pub accepted: Timestamp,
     /// Whether a boundary has handed it out before, perhaps to a loop that then crashed.
     pub taken: bool,
@@ -49,6 +55,7 @@ pub struct Delivery {
 
 /// What has become of an accepted op.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Fate {
     /// The session has changed, and the loop has yet to give its witness.

@@ -19,6 +19,7 @@ const ENGINE: &str = "engine";
 
 /// One record of the log.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Record {
     /// Its place in the whole log. Reading `after` it goes on with no gap.
@@ -37,6 +38,7 @@ pub struct Record {
 
 /// The part of a record that is kept for ever. It holds no arguments.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Envelope {
     /// The version of the record format.
@@ -46,6 +48,7 @@ pub struct Envelope {
     /// Its place in the session's chain, from 1.
     pub number: u64,
     /// When it was made.
+    #[cfg_attr(feature = "server", schema(value_type = String, format = DateTime))]
     pub time: Timestamp,
     /// What happened.
     pub event: Event,
@@ -62,6 +65,7 @@ pub struct Envelope {
     pub proved: bool,
     /// The answer to an op or a call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
     pub verdict: Option<Verdict>,
     /// The code of the reason for that, or for the trip that sent the op.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -86,6 +90,7 @@ pub struct Envelope {
 
 /// What a record tells of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {
@@ -117,6 +122,7 @@ pub enum Event {
 
 /// Why something was decided. Secrets are masked, and long text is cut short.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Lineage {
     /// What asked.
@@ -146,6 +152,7 @@ struct Payload<'a> {
 
 /// A record as it is stored.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Entry {
     /// Its place in the whole log.
     pub cursor: i64,

@@ -13,9 +13,11 @@ use crate::policy::{Policy, Verdict};
 
 /// The answer to an op or a call. `Display` shows it to a person.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Ruling {
     /// `pass`, `review` or `fail`.
+    #[cfg_attr(feature = "server", schema(value_type = String))]
     pub verdict: Verdict,
     /// The reason's code. Every `review` and `fail` has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -31,6 +33,7 @@ pub struct Ruling {
     pub noop: bool,
     /// Why, for every `review` and `fail`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "server", schema(value_type = Option<Object>))]
     pub explanation: Option<Box<Explanation>>,
     /// What would get a refused op accepted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -46,6 +49,11 @@ impl Ruling {
     /// The text of the reason, or nothing for a `pass`.
     pub fn message(&self) -> &str {
         self.explanation.as_ref().map_or("", |explanation| &explanation.message)
+    }
+
+    /// Whether it is a refusal that one of the policy's clauses gave, for which there may be a remedy.
+    pub(crate) fn is_by_clause(&self) -> bool {
+        self.explanation.as_ref().is_some_and(|why| why.clause.is_some())
     }
 
     pub(super) fn pass() -> Self {
@@ -125,9 +133,12 @@ impl fmt::Display for Ruling {
         if let Some(explanation) = &self.explanation {
             write!(f, ": {explanation}")?;
         }
-        if let Some(remedy @ Remedy::Found { .. }) = &self.remedy {
-            write!(f, "\n  after {}, it would pass", printable(&remedy.to_string()))?;
+        match &self.remedy {
+            Some(remedy @ Remedy::Found { .. }) => {
+                write!(f, "\n  after {}, it would pass", printable(&remedy.to_string()))
+            }
+            Some(other) => write!(f, "\n  {other}"),
+            None => Ok(()),
         }
-        Ok(())
     }
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::live::{Live, millis, timestamp};
+use super::live::{Live, is_default, millis, timestamp};
 use super::principal::Need;
 use super::work::Work;
 use super::{Delivery, Error, Measure, Query, Ruling, Used};
@@ -16,6 +16,7 @@ use crate::value::Typed;
 
 /// A session as it is now.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Status {
     /// Its id.
@@ -25,9 +26,13 @@ pub struct Status {
     /// Rises with each op that an operator or a trip changes it by. Turns and calls leave it.
     pub revision: u64,
     /// What its loop should be doing.
+    #[cfg_attr(feature = "server", schema(value_type = String))]
     pub mark: Mark,
     /// The reason of the trip that put it in this state, or that stopped it.
     pub cause: Option<String>,
+    /// Whether it has ended because it was told to stop.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cut_short: bool,
     /// Its parent's id.
     pub parent: Option<String>,
     /// Its lane.
@@ -41,6 +46,7 @@ pub struct Status {
     /// The digest of its pinned policy.
     pub policy: String,
     /// When it began.
+    #[cfg_attr(feature = "server", schema(value_type = String, format = DateTime))]
     pub created: Timestamp,
     /// For how many milliseconds it has run.
     pub wall_ms: i64,
@@ -49,6 +55,7 @@ pub struct Status {
     /// What its host can count.
     pub measures: Vec<Measure>,
     /// Its vars.
+    #[cfg_attr(feature = "server", schema(value_type = Object))]
     pub vars: Map<String, Value>,
     /// The ops that were accepted and are not yet witnessed, oldest first.
     pub pending: Vec<Delivery>,
@@ -66,6 +73,7 @@ pub struct Status {
 
 /// Which sessions are meant: those that meet every condition given.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Selector {
     /// Those in this lane.
@@ -105,6 +113,7 @@ impl Live {
             revision: body.revision,
             mark: self.mark(),
             cause: body.cause.clone(),
+            cut_short: body.cut_short,
             parent: body.ancestors.last().cloned(),
             lane: some(&self.lane),
             wave: some(&self.wave),
@@ -153,7 +162,8 @@ impl Work<'_> {
         let mut listed = Vec::new();
         for row in self.rows.sessions(&Query { unended: !all, ..selector.query() })? {
             let live = self.read(row)?;
-            if selector.has_labels(&live) && self.by.may(Need::Observe, &live) {
+            let may_see = self.by.may(Need::Observe, &live) || self.by.hosts(&live);
+            if selector.has_labels(&live) && may_see {
                 listed.push(live.status(self.now));
             }
         }

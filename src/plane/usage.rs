@@ -18,6 +18,7 @@ use crate::value::{Truth, Value};
 /// An amount of each thing that budgets limit. In a report, all is added to the session's totals
 /// but `context_tokens`, which replaces the last one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Used {
     /// Turns of the loop.
@@ -32,11 +33,13 @@ pub struct Used {
     pub questions: u64,
     /// Money.
     #[serde(with = "money")]
+    #[cfg_attr(feature = "server", schema(value_type = f64, default = 0))]
     pub spend: Decimal,
 }
 
 /// Something that a host can count. Time needs no host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Measure {
     /// Turns of the loop.

@@ -10,6 +10,7 @@ use super::{Entry, Envelope, Event};
 
 /// The last record of each session. Kept out of the store's reach, it shows a log cut short.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Head {
     /// By session.
     pub sessions: BTreeMap<String, Link>,
@@ -17,6 +18,7 @@ pub struct Head {
 
 /// One record of a chain.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Link {
     /// Its place in the chain.
     pub number: u64,

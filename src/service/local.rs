@@ -53,18 +53,17 @@ impl Local {
         if order.command.needs_sweep() {
             self.sweep()?;
         }
+        self.execute_unswept(order)
+    }
+
+    pub(crate) fn execute_unswept(&self, order: &Order) -> Result<Outcome, Error> {
         let outcome = self.execute_all(std::slice::from_ref(order))?.pop();
         outcome.unwrap_or_else(|| Err(Error::Store("the store ran no transaction".to_owned())))
     }
 
     /// Fires every trip, and expires every call, whose time has come.
     pub fn sweep(&self) -> Result<(), Error> {
-        let order = Order {
-            by: Principal::new("engine", "engine"),
-            command: Command::Sweep,
-            patient: false,
-        };
-        while let Reply::Swept(true) = self.execute_one(&order)?.reply {}
+        while let Reply::Swept(true) = self.execute_unswept(&Order::sweep())?.reply {}
         Ok(())
     }
 

@@ -6,6 +6,9 @@
 
 mod agent;
 mod local;
+#[cfg(feature = "server")]
+pub(crate) mod remote;
+mod tokens;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -15,7 +18,7 @@ pub use crate::plane::{
     Boundary, Call, Changed, Checkpoint, Command, Delivery, Entry, Envelope, Error, Event, Fate,
     Filter, Flaw, Gated, Head, Json, Lineage, Link, Measure, Moment, NewSession, Op, Order,
     Outcome, Page, Plane, Principal, Query, Question, Record, Replay, Reply, Review, Rows, Ruling,
-    Selector, Sent, SessionRow, Status, Used, Verified, Watch, Witness,
+    Selector, Sent, SessionRow, Status, Token, Used, Verified, Watch, Witness,
 };
 use crate::plane::{Replayer, Verifier};
 use crate::policy::Policy;
@@ -23,6 +26,8 @@ pub use crate::store::{Store, open as open_store};
 pub use agent::Loop;
 pub use local::Local;
 pub use rust_decimal::Decimal;
+#[cfg(feature = "server")]
+pub(crate) use tokens::Secret;
 
 /// Carries commands to a plane, in this process or another.
 pub trait Transport: Send + Sync {
@@ -53,13 +58,20 @@ macro_rules! reply {
         }
     };
 }
-use reply;
+pub(crate) use reply;
 
 impl Service {
     /// Opens a store, making it if need be, and claims the role `operator`. `location` is the path
     /// of a SQLite file, or a `postgres://` URL.
     pub fn open(location: impl AsRef<Path>) -> Result<Self, Error> {
         Ok(Self::new(Arc::new(Local::new(open_store(location)?))))
+    }
+
+    /// Reaches the server at `url`, as whoever `token` proves. Plain `http` is for loopback only.
+    #[cfg(feature = "server")]
+    pub fn connect(url: &str, token: &str) -> Result<Self, Error> {
+        let remote = remote::Remote::new(url, token)?;
+        Ok(Self { by: remote.holder()?, transport: Arc::new(remote) })
     }
 
     /// A service over any transport, which claims the role `operator`.
@@ -142,10 +154,7 @@ impl Service {
     /// cause to withhold the answer.
     fn advise<'a>(&self, answers: impl IntoIterator<Item = &'a mut Sent>, op: &Op) {
         const MOST: usize = 10;
-        let has_clause = |sent: &&mut Sent| {
-            sent.ruling.explanation.as_ref().is_some_and(|why| why.clause.is_some())
-        };
-        for sent in answers.into_iter().filter(has_clause).take(MOST) {
+        for sent in answers.into_iter().filter(|sent| sent.ruling.is_by_clause()).take(MOST) {
             let command = Command::Remedy { session: sent.session.clone(), op: op.clone() };
             if let Ok(Reply::Remedy(remedy)) = self.now(command) {
                 sent.ruling.remedy = remedy;

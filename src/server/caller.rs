@@ -1,0 +1,76 @@
+//! Who a request comes from. A route that takes a [`Caller`] needs a token.
+
+use std::collections::HashMap;
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::Instant;
+
+use axum::extract::FromRequestParts;
+use axum::http::header::AUTHORIZATION;
+use axum::http::request::Parts;
+use tokio::sync::Mutex;
+
+use super::hub::{Hub, off_thread};
+use super::limits;
+use crate::service::{Error, Principal, Token};
+
+/// The holder of the request's token.
+pub(super) struct Caller(Arc<Principal>);
+
+/// The tokens that were lately found in the store, by digest.
+#[derive(Default)]
+pub(super) struct Holders {
+    known: RwLock<HashMap<String, (Instant, Arc<Principal>)>>,
+    /// Look-ups take turns, so that a flood of false tokens costs one thread.
+    looking: Mutex<()>,
+}
+
+impl Caller {
+    pub fn principal(&self) -> Principal {
+        Principal::clone(&self.0)
+    }
+}
+
+impl std::ops::Deref for Caller {
+    type Target = Principal;
+
+    fn deref(&self) -> &Principal {
+        &self.0
+    }
+}
+
+impl FromRequestParts<Arc<Hub>> for Caller {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, hub: &Arc<Hub>) -> Result<Self, Error> {
+        let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
+        let words = header.and_then(|header| header.split_once(' '));
+        let words = words.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let digest = Token::digest(words.ok_or_else(Error::unauthenticated)?.1.trim());
+        if let Some(caller) = hub.holders.recall(&digest) {
+            return Ok(caller);
+        }
+        let _turn = hub.holders.looking.lock().await;
+        if let Some(caller) = hub.holders.recall(&digest) {
+            return Ok(caller);
+        }
+        let (asked, shared, wanted) = (Instant::now(), Arc::clone(hub), digest.clone());
+        let holder = off_thread(move || shared.look(|rows| Token::holder(rows, &wanted))).await?;
+        let holder = Arc::new(holder.ok_or_else(Error::unauthenticated)?);
+        let mut known = hub.holders.known.write().unwrap_or_else(PoisonError::into_inner);
+        known.insert(digest, (asked, Arc::clone(&holder)));
+        Ok(Self(holder))
+    }
+}
+
+impl Holders {
+    fn recall(&self, digest: &str) -> Option<Caller> {
+        let known = self.known.read().unwrap_or_else(PoisonError::into_inner);
+        let (since, holder) = known.get(digest)?;
+        (since.elapsed() < limits::TOKEN_MEMORY).then(|| Caller(Arc::clone(holder)))
+    }
+
+    pub fn forget_old(&self) {
+        let mut known = self.known.write().unwrap_or_else(PoisonError::into_inner);
+        known.retain(|_, (since, _)| since.elapsed() < limits::TOKEN_MEMORY);
+    }
+}

@@ -1,0 +1,115 @@
+//! Grouped commits: all that arrives during one commit goes into the next.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::oneshot;
+
+use super::limits;
+use super::metrics::Metrics;
+use crate::service::{Error, Local, Order, Outcome};
+
+pub(super) struct Writer {
+    local: Local,
+    most: usize,
+    queue: Mutex<Queue>,
+    filled: Condvar,
+}
+
+/// How an order queues.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Turn {
+    /// Before all others.
+    Stop,
+    /// Never refused: a waiter that is woken was let in before.
+    Admitted,
+    New,
+}
+
+/// The order comes back with its outcome, for one who must ask again.
+type Answer = (Order, Result<Outcome, Error>);
+type Job = (Order, oneshot::Sender<Answer>);
+
+#[derive(Default)]
+struct Queue {
+    stops: VecDeque<Job>,
+    others: VecDeque<Job>,
+    is_idle: bool,
+    is_closed: bool,
+}
+
+impl Writer {
+    pub fn new(local: Local, most: usize) -> Self {
+        Self { local, most, queue: Mutex::default(), filled: Condvar::new() }
+    }
+
+    /// The answer comes once the order is on the disk.
+    pub fn submit(&self, order: Order, turn: Turn) -> Result<oneshot::Receiver<Answer>, Error> {
+        let (sender, receiver) = oneshot::channel();
+        let mut queue = self.queue();
+        if queue.is_closed {
+            return Err(Error::Store("the server is stopping".to_owned()));
+        }
+        let line = if turn == Turn::Stop { &mut queue.stops } else { &mut queue.others };
+        if turn != Turn::Admitted && line.len() >= self.most {
+            let message = format!("{} commands already wait for the store; try again", line.len());
+            return Err(Error::refused("OVERLOADED", message));
+        }
+        line.push_back((order, sender));
+        let must_wake = std::mem::take(&mut queue.is_idle);
+        drop(queue);
+        if must_wake {
+            self.filled.notify_one();
+        }
+        Ok(receiver)
+    }
+
+    pub fn queued(&self) -> usize {
+        let queue = self.queue();
+        queue.stops.len() + queue.others.len()
+    }
+
+    /// Commits until it is closed and has nothing left.
+    pub fn run(&self, metrics: &Metrics) {
+        while let Some((orders, senders)) = self.next_batch() {
+            // A failed commit may have happened all the same, so no order is tried twice.
+            let outcomes = catch_unwind(AssertUnwindSafe(|| self.local.execute_all(&orders)))
+                .unwrap_or_else(|_| Err(Error::Store("a command panicked".to_owned())))
+                .unwrap_or_else(|error| vec![Err(error); orders.len()]);
+            metrics.committed(orders.len());
+            for (answer, sender) in orders.into_iter().zip(outcomes).zip(senders) {
+                let _ = sender.send(answer);
+            }
+        }
+    }
+
+    pub fn close(&self) {
+        self.queue().is_closed = true;
+        self.filled.notify_one();
+    }
+
+    fn next_batch(&self) -> Option<(Vec<Order>, Vec<oneshot::Sender<Answer>>)> {
+        let mut queue = self.queue();
+        loop {
+            let Queue { stops, others, is_closed, .. } = &mut *queue;
+            // An approval is not spent on a caller who has gone, but a stop needs no audience.
+            let awaited =
+                std::iter::from_fn(|| others.pop_front()).filter(|job| !job.1.is_closed());
+            let jobs = std::iter::from_fn(|| stops.pop_front()).chain(awaited);
+            let batch: (Vec<_>, Vec<_>) = jobs.take(limits::BATCH).unzip();
+            if !batch.0.is_empty() {
+                return Some(batch);
+            }
+            if *is_closed {
+                return None;
+            }
+            queue.is_idle = true;
+            queue = self.filled.wait(queue).unwrap_or_else(PoisonError::into_inner);
+        }
+    }
+
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
