@@ -81,9 +81,6 @@ pub mod server;
 mod govern;
 
 #[cfg(feature = "cli")]
-mod tui;
-
-#[cfg(feature = "cli")]
 mod lsp;
 
 #[cfg(feature = "cli")]
@@ -97,6 +94,7 @@ pub use eval::{
 };
 pub use parts::Survey;
 pub use policy::{Action, Landing, Mark, Policy, Verdict};
+pub use syntax::format;
 pub use wire::{Answer, Decider, InvalidSession, RequestBuilder};
 
 /// Runs the manual's Rust examples.

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::options::{CONTROL, Format, Global};
 use super::output::{self, Failure, Outcome};
-use crate::diagnostic::{Diagnostics, Source, printable};
+use crate::diagnostic::printable;
 use crate::{limits, project, syntax};
 
 /// Lay policies out in the usual way, keeping their comments and meaning
@@ -29,7 +29,7 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
     let named = global.policy_paths(args.files)?;
     if named == [Path::new("-")] {
         let text = project::read_all(io::stdin(), limits::FILE_BYTES)?;
-        let formatted = formatted("<stdin>", &text)?;
+        let formatted = syntax::format("<stdin>", &text)?;
         if !args.check {
             io::stdout().write_all(formatted.as_bytes())?;
         }
@@ -42,7 +42,7 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
     let mut changes = Vec::new();
     for path in policies_in(named)? {
         let text = project::read_text(&path, limits::FILE_BYTES)?;
-        let formatted = formatted(&path.to_string_lossy(), &text)?;
+        let formatted = syntax::format(&path.to_string_lossy(), &text)?;
         changes.extend((formatted != text).then_some((path, formatted)));
     }
     for (path, text) in changes.iter().filter(|_| !args.check) {
@@ -63,14 +63,6 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
     }
     out.flush()?;
     Ok(output::status(ok))
-}
-
-/// A file keeps its byte-order mark, and the line ending of its first line.
-fn formatted(name: &str, text: &str) -> Result<String, Diagnostics> {
-    let mark = if text.starts_with('\u{feff}') { "\u{feff}" } else { "" };
-    let is_crlf = text.split('\n').next().is_some_and(|first| first.ends_with('\r'));
-    let plain = syntax::format(&Source::new(name, text))?;
-    Ok(mark.to_owned() + &if is_crlf { plain.replace('\n', "\r\n") } else { plain })
 }
 
 /// The files that are named, and the `.opg` files in the folders, but for hidden ones and links.

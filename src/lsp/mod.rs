@@ -140,8 +140,7 @@ impl Server {
 
     fn format(&self, open: &documents::Open, _: Point) -> Value {
         let old = &open.source.text;
-        let Ok(new) = syntax::format(&open.source) else { return Value::Null };
-        let new = if old.contains("\r\n") { new.replace('\n', "\r\n") } else { new };
+        let Ok(new) = syntax::format(&open.source.name, old) else { return Value::Null };
         let edit = (new != *old)
             .then(|| json!({ "range": range(&open.source, 0..old.len()), "newText": new }));
         edit.into_iter().collect()

@@ -15,7 +15,7 @@ use crate::diagnostic::{Diagnostic, Place, Source, Span};
 use crate::limits;
 use crate::value::Text;
 #[cfg(feature = "cli")]
-pub(crate) use format::format;
+pub use format::format;
 use grammar::{Grammar, Rule};
 use tree::{Declaration, Name};
 

@@ -15,8 +15,19 @@ use lines::Line;
 /// The width past which a block is not kept on one line, and columns are not aligned.
 const WIDTH: usize = 100;
 
-/// The text of `source` laid out, with `\n` between its lines. A file with syntax errors has none.
-pub(crate) fn format(source: &Arc<Source>) -> Result<String, Diagnostics> {
+/// A policy's text as `opgate fmt` lays it out. It keeps its byte-order mark, and the line ending
+/// of its first line.
+///
+/// # Errors
+/// Its syntax errors, which call the file `name`.
+pub fn format(name: &str, text: &str) -> Result<String, Diagnostics> {
+    let mark = if text.starts_with('\u{feff}') { "\u{feff}" } else { "" };
+    let is_crlf = text.split('\n').next().is_some_and(|first| first.ends_with('\r'));
+    let plain = laid_out(&Source::new(name, text))?;
+    Ok(mark.to_owned() + &if is_crlf { plain.replace('\n', "\r\n") } else { plain })
+}
+
+fn laid_out(source: &Arc<Source>) -> Result<String, Diagnostics> {
     let errors = super::parse(source, 0).errors;
     if !errors.is_empty() {
         return Err(Diagnostics(errors));

@@ -1,0 +1,22 @@
+//! Any text compiles or gets diagnostics, and formatting changes neither that nor its own output.
+#![no_main]
+
+use opgate::Policy;
+use opgate::check::Options;
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    let compiled = Policy::compile("policy.opg", text);
+    if let Ok(formatted) = opgate::format("policy.opg", text) {
+        assert_eq!(opgate::format("policy.opg", &formatted).unwrap(), formatted);
+        assert_eq!(Policy::compile("policy.opg", &formatted).is_ok(), compiled.is_ok());
+    }
+    match compiled {
+        Ok(policy) => {
+            let mut options = Options::default();
+            options.limits.max_states = 200;
+            policy.check(&options);
+            policy.run_tests();
+        }
+        Err(errors) => assert!(!errors.to_string().is_empty()),
+    }
+});
