@@ -26,6 +26,9 @@
 //! | `server` | the HTTP server, its client, and PostgreSQL |
 //! | `cli`, the default | the `opgate` command |
 
+// Some of the core is used only by the edges.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 // Each module imports only from those above it.
 mod limits;
 

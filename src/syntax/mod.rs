@@ -3,7 +3,6 @@
 mod declarations;
 mod errors;
 mod expressions;
-#[cfg(feature = "cli")]
 mod format;
 pub(crate) mod tree;
 
@@ -14,7 +13,6 @@ use pest::Parser;
 use crate::diagnostic::{Diagnostic, Place, Source, Span};
 use crate::limits;
 use crate::value::Text;
-#[cfg(feature = "cli")]
 pub use format::format;
 use grammar::{Grammar, Rule};
 use tree::{Declaration, Name};
