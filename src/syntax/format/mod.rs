@@ -64,7 +64,8 @@ fn align(run: &mut [Line<'_>]) {
         let last = line.cells.last().map_or(0, |cell| cell.chars().count());
         widths[..padded(line)].iter().map(|width| width + 1).sum::<usize>() + last <= WIDTH
     };
-    if run.iter().all(fits) {
+    // A message can't be wrapped, so a long one is no cause to give up the columns.
+    if run.iter().all(|line| line.aligned == Some(Rule::reason) || fits(line)) {
         for line in run {
             let count = padded(line);
             line.cells[..count]
