@@ -29,9 +29,11 @@ pub(crate) const ERRORS: usize = 100;
 
 /// Bytes in one request.
 pub(crate) const REQUEST_BYTES: usize = 16 << 20;
+/// Bytes in a request's paths once they are absolute, each then holding its `cwd` or `home`.
+pub(crate) const PATH_BYTES: usize = 64 << 20;
 /// Levels of JSON in a request.
 pub(crate) const JSON_NESTING: usize = 64;
-/// Steps that one decision may spend on lists walked inside `any` or `all`.
+/// Steps that one decision may spend on lists and texts walked inside `any` or `all`.
 pub(crate) const NESTED_STEPS: usize = 10_000_000;
 
 /// Reachable states that a proof explores, unless it is asked for more.

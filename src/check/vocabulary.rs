@@ -103,8 +103,13 @@ impl Policy {
             initial: self.blank_session().state(self),
             marks: self.states.iter().map(|state| (state.name.as_str(), state.mark)).collect(),
             roles: self.roles.iter().map(|role| role.name.as_str()).collect(),
-            ops: self.ops.iter().zip(0..).map(|(op, id)| self.entry(op, OpId(id))).collect(),
+            ops: self.op_entries().collect(),
         }
+    }
+
+    /// One op at a time, since the whole table grows as ops × states × roles.
+    pub(crate) fn op_entries(&self) -> impl Iterator<Item = OpEntry<'_>> {
+        self.ops.iter().zip(0..).map(|(op, id)| self.entry(op, OpId(id)))
     }
 
     fn entry<'p>(&'p self, op: &'p Op, id: OpId) -> OpEntry<'p> {

@@ -24,18 +24,17 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, global: &Global) -> Outcome {
     let policy = args.file.map_or_else(|| global.load_policy(CONTROL), project::load)?;
-    let vocabulary = policy.vocabulary();
     if args.format == Format::Json {
-        output::json(&vocabulary)?;
+        output::json(&policy.vocabulary())?;
         return Ok(ExitCode::SUCCESS);
     }
     let mut out = output::text();
-    vocabulary.ops.iter().try_for_each(|op| show(&mut out, op))?;
+    policy.op_entries().try_for_each(|op| show(&mut out, &op))?;
     writeln!(
         out,
         "{} in {}",
-        output::count(vocabulary.ops.len(), "op"),
-        output::count(vocabulary.states.len(), "state")
+        output::count(policy.ops.len(), "op"),
+        output::count(policy.states.len(), "state")
     )?;
     out.flush()?;
     Ok(ExitCode::SUCCESS)

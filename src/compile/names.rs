@@ -107,6 +107,7 @@ impl Space {
 impl<'a> Compiler<'a> {
     /// Files every declaration under its name. Of two with one name, the first counts.
     pub(super) fn declare(&mut self) {
+        let mut is_full = [false; Space::COUNT];
         for declaration in &self.sources.declarations {
             let Some(space) = Space::of(&declaration.body) else { continue };
             let (name, keyword) = (&declaration.name, declaration.body.keyword());
@@ -123,11 +124,10 @@ impl<'a> Compiler<'a> {
                     name.span,
                 );
             } else if self.all(space).len() >= space.limit() {
-                self.error(
-                    "limit",
-                    format!("a policy has at most {} {keyword}s", space.limit()),
-                    name.span,
-                );
+                if !std::mem::replace(&mut is_full[space as usize], true) {
+                    let message = format!("a policy has at most {} {keyword}s", space.limit());
+                    self.error("limit", message, name.span);
+                }
             } else {
                 let declared = &mut self.spaces[space as usize];
                 declared.places.insert(&name.text, declared.all.len());

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use annotate_snippets::{Annotation, AnnotationKind, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Element, Level, Origin, Renderer, Snippet};
 
 use super::{Diagnostic, Place, Severity};
 
@@ -17,9 +17,9 @@ impl Diagnostic {
         let mut group = level
             .primary_title(printable(&self.message))
             .id(self.code)
-            .element(snippet(&self.place, AnnotationKind::Primary, None));
+            .elements(snippet(&self.place, AnnotationKind::Primary, None));
         for (place, label) in &self.related {
-            group = group.element(snippet(place, AnnotationKind::Context, Some(label)));
+            group = group.elements(snippet(place, AnnotationKind::Context, Some(label)));
         }
         if let Some(help) = &self.help {
             group = group.element(Level::HELP.message(printable(help)));
@@ -29,22 +29,25 @@ impl Diagnostic {
     }
 }
 
-/// Only the first line of the place is handed over, so the cost is the same in a file of any size.
-fn snippet<'a>(
-    place: &'a Place,
-    kind: AnnotationKind,
-    label: Option<&'a str>,
-) -> Snippet<'a, Annotation<'a>> {
+/// Only the first line of the place is handed over, and of a vast one only what stands near, so
+/// the cost is the same in a file of any size.
+fn snippet<'a>(place: &'a Place, kind: AnnotationKind, label: Option<&'a str>) -> Vec<Element<'a>> {
+    const NEAR: usize = 2_000;
     let text = &place.source.text;
     let start = text.floor_char_boundary(place.range.start);
     let (line, line_start) = place.source.line_of(start);
-    let line_end = text[start..].find(['\r', '\n']).map_or(text.len(), |at| start + at);
-    let end = text.floor_char_boundary(place.range.end).clamp(start, line_end);
-    let shown = text[line_start..line_end].replace(is_c1_control, "??");
-    Snippet::source(shown)
+    let from = text.floor_char_boundary(start.saturating_sub(NEAR)).max(line_start);
+    let after = &text[start..text.floor_char_boundary(start + NEAR)];
+    let to = start + after.find(['\r', '\n']).unwrap_or(after.len());
+    let end = text.floor_char_boundary(place.range.end).clamp(start, to);
+    let snippet = Snippet::source(text[from..to].replace(is_c1_control, "??"))
         .line_start(line)
-        .path(printable(&place.source.name))
-        .annotation(kind.span(start - line_start..end - line_start).label(label.map(printable)))
+        .annotation(kind.span(start - from..end - from).label(label.map(printable)));
+    let path = printable(&place.source.name);
+    if from == line_start {
+        return vec![snippet.path(path).into()];
+    }
+    vec![Origin::path(path).line(line).char_column(place.position().column).into(), snippet.into()]
 }
 
 /// The renderer replaces every other control character itself. These take two bytes each.

@@ -195,6 +195,9 @@ impl Policy {
                 Read::Fact(fact) => (fact.name().to_owned(), fact.ty()),
                 Read::Item(_) => return,
             };
+            if values.contains_key(&name) {
+                return;
+            }
             let value = match (read, scope.part) {
                 (Read::Part(Field::Path), Some(part)) => Ok(Cow::Borrowed(&part.subject)),
                 _ => scope.read(read),

@@ -38,6 +38,9 @@ struct Item<'a> {
     outer: Option<&'a Item<'a>>,
 }
 
+/// Text is measured far quicker than a list is walked.
+const BYTES_IN_A_STEP: usize = 8;
+
 type Evaluated<'a> = Result<Cow<'a, Value>, Fault>;
 
 impl<'a, O: Oracle> Scope<'a, O> {
@@ -190,7 +193,19 @@ impl<'a, O: Oracle> Scope<'a, O> {
                     self.or_fault(calculate(&left, *operator, &right, *exact), Fault::Overflow)?
                 }
             }
-            Expr::Size(inner) => self.derived(inner, size)?,
+            Expr::Size(inner) => {
+                let value = self.value(inner)?;
+                let size = match &*value {
+                    Value::Unknown => return Ok(value),
+                    Value::List(items) => return Ok(Cow::Owned(Value::Int(items.len() as i64))),
+                    Value::Json(json) => json.to_string().len(),
+                    text => text.as_str().map_or(0, |text| text.chars().count()),
+                };
+                if self.item.is_some() && !inner.is_own_item() {
+                    self.oracle.spend(size / BYTES_IN_A_STEP)?;
+                }
+                Value::Int(size as i64)
+            }
             Expr::Field(inner, place) => {
                 self.derived(inner, |record| record.items().get(*place).cloned())?
             }
@@ -401,13 +416,4 @@ fn calculate_exactly(left: Decimal, operator: Arithmetic, right: Decimal) -> Opt
         }
     };
     Decimal::try_from_i128_with_scale(digits, scale).ok()
-}
-
-fn size(value: &Value) -> Option<Value> {
-    let size = match value {
-        Value::List(items) => items.len(),
-        Value::Json(json) => json.to_string().len(),
-        text => text.as_str()?.chars().count(),
-    };
-    Some(Value::Int(size.try_into().ok()?))
 }

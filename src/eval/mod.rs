@@ -45,7 +45,7 @@ pub struct Applied {
 
 impl Policy {
     /// Judges a request, and changes nothing. It does not allocate, unless the policy's
-    /// expressions build lists or patterns.
+    /// expressions build lists or patterns, or a call has dozens of parts.
     #[inline]
     pub fn decide(&self, session: &Session, request: &Request) -> Decision {
         self.judge(session, request, None)

@@ -15,6 +15,8 @@ pub(crate) struct Outcomes {
     pub each: Vec<Outcome>,
     /// Whether an op passes under every outcome. For a call, whether it has just one.
     pub sure: bool,
+    /// How many ways of guessing were tried, beyond the first.
+    pub retries: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -39,7 +41,7 @@ impl Policy {
         let oracle = Unsure::default();
         let scope = Scope::new(session, &request, &oracle);
         let (mut each, mut seen, mut sure) = (Vec::new(), FxHashSet::default(), true);
-        for _ in 0..limits::OUTCOMES {
+        for retries in 0..limits::OUTCOMES {
             let mut changes = Changes::new();
             match op::judge(self, &scope, op, &request, Some(&mut changes)) {
                 Ok(decision) if decision.verdict == Verdict::Pass => {
@@ -58,7 +60,7 @@ impl Policy {
                 Err(_) => return None,
             }
             if !oracle.next_guesses() {
-                return Some(Outcomes { each, sure: sure && !oracle.could_fail() });
+                return Some(Outcomes { each, sure: sure && !oracle.could_fail(), retries });
             }
         }
         None
@@ -104,7 +106,7 @@ impl Policy {
         let sure = each.len() == 1 && !oracle.could_fail();
         let each =
             each.into_iter().map(|changes| Outcome { changes: changes.into_vec(), noop: false });
-        Some(Outcomes { each: each.collect(), sure })
+        Some(Outcomes { retries: each.len().saturating_sub(1), each: each.collect(), sure })
     }
 
     /// Built a rule at a time, so the work grows with the distinct results and not with the sets.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Call;
+use crate::limits;
 use crate::parts::{self, Command, Kind, Part};
 use crate::policy::{Act, Policy, ToolId};
 use crate::value::path::{self, Bases};
@@ -17,7 +18,7 @@ impl Call {
     /// A real call.
     pub fn split(policy: &Policy, id: ToolId, arguments: &[Value], bases: Bases<'_>) -> Self {
         let tool = &policy[id];
-        let mut parts = Vec::new();
+        let (mut parts, mut path_bytes) = (Vec::<Part>::new(), 0);
         let text_at = |place: Option<usize>| arguments.get(place?)?.as_str();
         for &(act, place) in &tool.acts {
             let is_text = *tool.parameters.fields[place].1.present().item() == Type::Text;
@@ -26,7 +27,11 @@ impl Call {
                 parts::split_search(".", false, text_at(filter).unwrap_or(""), bases, &mut parts);
             }
             for value in values {
-                let text = value.as_str().unwrap_or_default();
+                if is_text && path_bytes > limits::PATH_BYTES {
+                    parts.push(Part::unknown(path::TOO_MANY));
+                    break;
+                }
+                let (text, first) = (value.as_str().unwrap_or_default(), parts.len());
                 match act {
                     Act::Touches(kind) if !is_text => parts.push(Part::new(kind, value.clone())),
                     Act::Touches(Kind::Fetch) => parts::split_prose(text, &mut parts),
@@ -47,6 +52,10 @@ impl Call {
                         parts.extend(entered);
                     }
                     Act::Patches => parts::split_patch(text, bases, &mut parts),
+                }
+                if is_text {
+                    let paths = parts[first..].iter().filter_map(|part| part.subject.as_str());
+                    path_bytes += paths.map(str::len).sum::<usize>();
                 }
             }
         }

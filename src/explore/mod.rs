@@ -117,7 +117,7 @@ impl<'p> StateGraph<'p> {
             node += 1;
             if states.len() > max_states {
                 return Err(TooLarge::States(max_states));
-            } else if tried > work {
+            } else if tried + moves.effort() > work {
                 return Err(TooLarge::Work);
             } else if let Some(progress) = limits.progress.filter(|_| node % PROGRESS_EVERY == 0) {
                 progress(states.len());

@@ -60,6 +60,8 @@ struct Memory {
     /// One map for each move.
     effects: Vec<FxHashMap<Packed, Rc<Effect>>>,
     size: usize,
+    /// How often the evaluator has run.
+    judgements: usize,
     session: Session,
 }
 
@@ -106,6 +108,7 @@ impl<'p> Moves<'p> {
         let memory = Memory {
             effects: vec![FxHashMap::default(); all.len()],
             size: 0,
+            judgements: 0,
             session: layout.session(0),
         };
         Ok(Self { policy, layout, all, memory: RefCell::new(memory) })
@@ -135,6 +138,12 @@ impl<'p> Moves<'p> {
         Ok(())
     }
 
+    /// What it has cost so far to work outcomes out, in moves that are only looked up.
+    pub fn effort(&self) -> usize {
+        const LOOKUPS_IN_A_JUDGEMENT: usize = 16;
+        self.memory.borrow().judgements * LOOKUPS_IN_A_JUDGEMENT
+    }
+
     /// The state as a session, in memory that the next move to be tried takes back.
     pub fn session(&self, state: Packed) -> RefMut<'_, Session> {
         let mut session = RefMut::map(self.memory.borrow_mut(), |memory| &mut memory.session);
@@ -156,8 +165,7 @@ impl<'p> Moves<'p> {
         state: Packed,
     ) -> Result<Rc<Effect>, TooLarge> {
         self.layout.unpack(state, &mut memory.session);
-        let effect =
-            Rc::new(self.evaluate(&self.all[place], &memory.session).ok_or(TooLarge::Outcomes)?);
+        let effect = Rc::new(self.evaluate(&self.all[place], memory).ok_or(TooLarge::Outcomes)?);
         memory.size += 1 + effect.changes.len();
         if memory.size > MOST_REMEMBERED {
             memory.size = 0;
@@ -167,8 +175,8 @@ impl<'p> Moves<'p> {
         Ok(effect)
     }
 
-    fn evaluate(&self, by: &Move, session: &Session) -> Option<Effect> {
-        let policy = self.policy;
+    fn evaluate(&self, by: &Move, memory: &mut Memory) -> Option<Effect> {
+        let (policy, session) = (self.policy, &memory.session);
         let (due, outcomes) = match &by.act {
             Act::Op(op, arguments) => {
                 (None, policy.op_outcomes(session, *op, by.roles.iter().next()?, arguments)?)
@@ -178,6 +186,7 @@ impl<'p> Moves<'p> {
             }
             Act::Call(request) => (None, policy.call_outcomes(session, request)?),
         };
+        memory.judgements += 1 + outcomes.retries;
         let mut changes = self.changes(&outcomes)?;
         // Any call can be made faulty, and is then refused with no effect but on the counts.
         changes.extend(

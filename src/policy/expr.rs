@@ -240,6 +240,14 @@ impl Expr {
         self.reads(|read| matches!(read, Read::Part(_)))
     }
 
+    /// Whether it is the item that the innermost `any` or `all` has come to, or a field of that.
+    pub fn is_own_item(&self) -> bool {
+        match self {
+            Self::Field(inner, _) | Self::UrlField(inner, _) => inner.is_own_item(),
+            _ => matches!(self, Self::Read(Read::Item(0))),
+        }
+    }
+
     /// Whether it is the host of a URL, which has been parsed.
     #[inline]
     pub fn is_host(&self) -> bool {
@@ -269,11 +277,10 @@ impl Expr {
             Self::Match(_, Patterns::Fixed { anchored, .. }) => !anchored,
             Self::Match(subject, Patterns::Domains(_)) => !subject.is_host(),
             Self::Match(_, Patterns::Computed(matcher, _)) => matcher.can_fail(),
-            Self::Quantifier { operands, .. } => operands[1].any(&mut |inner| {
-                matches!(
-                    inner,
-                    Self::Quantifier { .. } | Self::In(_) | Self::Match(_, Patterns::Computed(..))
-                )
+            Self::Quantifier { operands, .. } => operands[1].any(&mut |inner| match inner {
+                Self::Size(measured) => !measured.is_own_item(),
+                Self::Quantifier { .. } | Self::In(_) => true,
+                _ => matches!(inner, Self::Match(_, Patterns::Computed(..))),
             }),
             _ => false,
         }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 
 use super::{Error, built_in_name, read_text};
 use crate::diagnostic::{Diagnostic, Place, Source};
@@ -17,10 +17,13 @@ pub struct Settings {
     #[serde(skip)]
     pub file: Option<PathBuf>,
     /// A policy file, or `std/NAME`.
+    #[serde(default, deserialize_with = "path")]
     pub policy: Option<PathBuf>,
     /// The topology that `check` proves node requirements on.
+    #[serde(default, deserialize_with = "path")]
     pub topology: Option<PathBuf>,
     /// Word lists, weights and thresholds to lay over `std/risk.toml`.
+    #[serde(default, deserialize_with = "path")]
     pub risk: Option<PathBuf>,
 }
 
@@ -56,5 +59,12 @@ impl Settings {
             topology: written.topology.map(beside),
             risk: written.risk.map(beside),
         })
+    }
+}
+
+fn path<'de, D: Deserializer<'de>>(from: D) -> Result<Option<PathBuf>, D::Error> {
+    match PathBuf::deserialize(from)? {
+        path if path.as_os_str().is_empty() => Err(de::Error::custom("a path can't be empty")),
+        path => Ok(Some(path)),
     }
 }

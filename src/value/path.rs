@@ -2,6 +2,8 @@
 
 use super::Text;
 
+pub(crate) const TOO_MANY: &str = "the paths come to more than 64 MiB once they are absolute";
+
 /// The folders that relative paths and `~` start from. Each is itself resolved.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Bases<'a> {

@@ -60,6 +60,7 @@ pub(crate) fn well_formed(text: &[u8]) -> Result<(), String> {
 pub(super) struct Json<'j> {
     pub tokens: Jiter<'j>,
     depth: usize,
+    path_bytes: usize,
 }
 
 /// The keys of one object, to find any that stands twice.
@@ -87,7 +88,7 @@ impl Keys {
 impl<'j> Json<'j> {
     #[inline]
     pub fn new(text: &'j [u8]) -> Self {
-        Self { tokens: Jiter::new(text), depth: 0 }
+        Self { tokens: Jiter::new(text), depth: 0, path_bytes: 0 }
     }
 
     /// Reads all of `text` with `read`.
@@ -203,10 +204,14 @@ impl<'j> Json<'j> {
         let mut others = Keys::default();
         let find = |key: &str| match record.find(key) {
             None if !record.open => Err(Flaw::unknown(what, key, record.names())),
-            None => {
-                others.note(key);
-                Ok(None)
-            }
+            None => match record.names().find(|name| is_same_but_for_case(name, key)) {
+                // Some readers of JSON, such as Go's, would take it for the declared one.
+                Some(name) => Err(Flaw::new(format!("`{key}` could be taken for `{name}`"))),
+                None => {
+                    others.note(key);
+                    Ok(None)
+                }
+            },
             place => Ok(place),
         };
         self.object(find, |json, place| {
@@ -239,8 +244,12 @@ impl<'j> Json<'j> {
         match (ty.present(), peek) {
             (Type::Text, Peek::String) => *place = Value::text(self.tokens.known_str()?),
             (Type::Path, Peek::String) => {
-                *place =
-                    Value::Text(path::resolve(self.tokens.known_str()?, bases).map_err(Flaw::new)?);
+                let path = path::resolve(self.tokens.known_str()?, bases).map_err(Flaw::new)?;
+                self.path_bytes += path.len();
+                if self.path_bytes > limits::PATH_BYTES {
+                    return Err(Flaw::new(path::TOO_MANY));
+                }
+                *place = Value::Text(path);
             }
             (Type::Enum(values), Peek::String) => {
                 let name = self.tokens.known_str()?;
@@ -318,6 +327,13 @@ impl<'j> Json<'j> {
         let int = i64::try_from(number).ok().filter(|_| number.is_integer());
         int.map(Value::Int).ok_or_else(|| Flaw::new("it must be a whole number that fits 64 bits"))
     }
+}
+
+fn is_same_but_for_case(a: &str, b: &str) -> bool {
+    fn folded(text: &str) -> impl Iterator<Item = char> {
+        text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase)
+    }
+    if a.is_ascii() && b.is_ascii() { a.eq_ignore_ascii_case(b) } else { folded(a).eq(folded(b)) }
 }
 
 /// `Decimal`'s own reading of an exponent may round, so the digits are shifted here.

@@ -138,3 +138,9 @@ fn a_file_loads_once_by_whatever_path_it_is_used() {
     drop(folder);
     assert!(policy.bundle().compile().unwrap().run_tests()[0].ok);
 }
+
+#[test]
+fn an_empty_path_in_the_settings_is_shown_with_its_line() {
+    let ran = Folder::with(&[("opgate.toml", "policy = \"\"")]).run("decide");
+    assert!(ran.status == 2 && ran.err.contains("opgate.toml:1:10"), "{}", ran.err);
+}

@@ -123,3 +123,10 @@ fn a_failed_test_of_an_op_says_what_would_make_it_pass() {
     let failure = crate::support::compile(text).run_tests().remove(0).failure.unwrap();
     assert!(failure.help.unwrap().contains("after operator sends set-objective"));
 }
+
+#[test]
+fn an_error_far_into_a_line_keeps_its_column() {
+    let text = format!("const a = \"{}\" const b = nobody", "é".repeat(5_000));
+    let shown = Policy::compile("p.opg", &text).unwrap_err().to_string();
+    assert!(shown.contains("p.opg:1:5024") && shown.contains("= nobody"), "{shown}");
+}

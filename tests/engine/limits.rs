@@ -1,5 +1,7 @@
 //! Input past a stated limit is refused, on a thread with a small stack too.
 
+use serde_json::json;
+
 use crate::support::{Folder, answer, compile, errors};
 
 fn condition(text: String) -> Vec<&'static str> {
@@ -93,4 +95,36 @@ fn walks_within_walks() {
         |length| answer(&policy, format!(r#"{{"tool":"t","args":{{"l":{:?}}}}}"#, vec![0; length]));
     assert_eq!(call(20), "pass");
     assert_eq!(call(20_000), "fail POLICY_ERROR");
+}
+
+#[test]
+fn a_text_that_is_measured_for_each_item() {
+    let policy = compile(
+        "tool t(l: [int], s: text) rule r: pass on t when all at in args.l: at < size(args.s)",
+    );
+    let call = |length| {
+        let args = json!({ "l": vec![0; length], "s": "x".repeat(1 << 20) });
+        answer(&policy, json!({ "tool": "t", "args": args }).to_string())
+    };
+    assert_eq!(call(10), "pass");
+    assert_eq!(call(100_000), "fail POLICY_ERROR");
+}
+
+#[test]
+fn many_paths_from_a_long_folder() {
+    for (ty, wanted) in [("path", "fail MALFORMED"), ("text", "fail NO_RULE")] {
+        let policy = compile(&format!("tool t(l: [{ty}]) only reads l rule r: pass on t"));
+        let cwd = format!("/{}", "a".repeat(1 << 20));
+        let call = |length| json!({ "tool": "t", "cwd": cwd, "args": { "l": vec!["a"; length] } });
+        assert_eq!(answer(&policy, call(3).to_string()), "pass");
+        assert_eq!(answer(&policy, call(100_000).to_string()), wanted);
+    }
+}
+
+#[test]
+fn too_many_of_a_kind_is_one_error() {
+    let roles = |count| (0..count).map(|at| format!("role r{at}\n")).collect::<String>();
+    assert_eq!(errors(&roles(126)), [""; 0]);
+    assert_eq!(errors(&roles(127)), ["limit"]);
+    assert_eq!(errors(&roles(300)), ["limit"]);
 }

@@ -279,3 +279,11 @@ fn an_explanation_shows_the_whole_clause_or_marks_the_cut() {
     assert_eq!(clause(r#"{"op":"o","role":"a"}"#).unwrap(), "refuse REFUSED when true or false");
     assert_eq!(clause(r#"{"tool":"t"}"#).unwrap(), "rule r: fail on any …");
 }
+
+#[test]
+fn an_undeclared_argument_may_not_pass_for_a_declared_one() {
+    let policy = compile("tool t(files: [path]?, ..) rule r: pass on t");
+    let call = |key| answer(&policy, format!(r#"{{"tool":"t","args":{{"{key}":["/etc"]}}}}"#));
+    assert_eq!(["files", "filed", "filés"].map(call), ["pass"; 3]);
+    assert_eq!(["Files", "FILES", "fileſ"].map(call), ["fail MALFORMED"; 3]);
+}
