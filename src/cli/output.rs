@@ -83,7 +83,6 @@ pub(super) fn table(
 
 /// One line as XML's text or attribute. XML has no way to write most control characters, or the
 /// last two of the basic plane.
-#[allow(dead_code)]
 pub(super) fn xml(line: &str) -> String {
     printable(line)
         .replace('&', "&amp;")
