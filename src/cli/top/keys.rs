@@ -143,7 +143,7 @@ impl Console {
         let call = self.inbox.chosen().ok_or("no call is selected: choose one with ↑ ↓")?;
         let call = Box::new(call.clone());
         match key {
-            KeyCode::Enter | KeyCode::Char(' ' | 'a' | 'y') => Ok(Some(read(call, None))),
+            KeyCode::Enter | KeyCode::Char(' ' | 'a') => Ok(Some(read(call, None))),
             _ => self.change_or_refuse(key, call, None),
         }
     }

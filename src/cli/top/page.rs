@@ -15,7 +15,7 @@ Lists
   ↑ ↓ j k   move; also PgUp, PgDn, Home, End, g and G
   tab       go between the sessions and the inbox
   /         show only the sessions with some words; esc shows all again
-  l         the latest records, in full
+  l         the latest records
   q         leave; so does Ctrl-C, anywhere
 
 A session
