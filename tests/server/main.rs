@@ -1,0 +1,14 @@
+//! `opgate serve`, driven over HTTP and through `--server`.
+#![cfg(feature = "cli")]
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod a2a;
+mod authority;
+mod authzen;
+mod client;
+mod events;
+mod limits;
+mod peers;
+mod running;
+mod sessions;
+mod world;
