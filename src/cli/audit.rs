@@ -2,7 +2,8 @@
 
 mod text;
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use jiff::civil::Date;
@@ -80,9 +81,10 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
             match args.format {
                 Format::Text => show(options::Format::Text)?,
                 Format::Json => show(options::Format::Json)?,
-                Format::Html => print(&html::system(&args.title(), &report)?)?,
+                Format::Html => html::system(output::raw(), &args.title(), &report)?,
             }
-            report.ok
+            // The process is about to end, and to free a large report is slow.
+            ManuallyDrop::new(report).ok
         }
     };
     Ok(output::status(passes))
@@ -101,7 +103,8 @@ fn read(args: &Args, today: Date) -> Result<Input, Failure> {
         _ => return Err("only the files of one Compose project can be audited together".into()),
     };
     let text = if file == Path::new("-") {
-        standard_input()?
+        project::read_all(io::stdin(), LARGEST_FILE)
+            .map_err(|why| format!("standard input: {why}"))?
     } else {
         project::read_text(file, LARGEST_FILE)?
     };
@@ -113,23 +116,15 @@ fn read(args: &Args, today: Date) -> Result<Input, Failure> {
     }
 }
 
-fn standard_input() -> Result<String, Failure> {
-    let text = io::read_to_string(io::stdin().take(LARGEST_FILE as u64 + 1))?;
-    if text.len() > LARGEST_FILE {
-        return Err(
-            format!("the input is larger than the limit of {} MiB", LARGEST_FILE >> 20).into()
-        );
-    }
-    Ok(text)
-}
-
 /// Answers each description in turn, and says whether all of them pass.
 fn descriptions(text: &str, scorer: &Scorer, today: Date, args: &Args) -> io::Result<bool> {
     let mut passes = true;
     let audits = documents(text).map(|json| scorer.audit(json.as_bytes(), today));
     let mut audits = audits.inspect(|audit| passes &= audit.passes());
     match args.format {
-        Format::Html => print(&html::described(&args.title(), &Vec::from_iter(audits), today)?)?,
+        Format::Html => {
+            html::described(output::raw(), &args.title(), &Vec::from_iter(audits), today)?
+        }
         Format::Json => {
             let mut out = output::raw();
             audits.try_for_each(|audit| output::json_line(&mut out, &audit))?;
@@ -144,12 +139,6 @@ fn descriptions(text: &str, scorer: &Scorer, today: Date, args: &Args) -> io::Re
         }
     }
     Ok(passes)
-}
-
-fn print(page: &str) -> io::Result<()> {
-    let mut out = output::raw();
-    out.write_all(page.as_bytes())?;
-    out.flush()
 }
 
 impl Args {

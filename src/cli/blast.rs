@@ -11,10 +11,8 @@ use super::output::{self, BAD, FAINT, Failure, GOOD, Outcome, STRONG, count};
 use crate::diagnostic::printable;
 use crate::policy::Policy;
 use crate::project;
-use crate::reach::{
-    Analysis, Blast, Effect, Entry, Exposure, Gate, Question, Ranking, System, listed,
-};
-use crate::topology::{Kind, Level};
+use crate::reach::{Analysis, Blast, Effect, Entry, Exposure, Gate, Question, Ranking, System};
+use crate::topology::{Kind, Level, listed};
 use tree::{Direction, Tree};
 
 /// Show what a node of a system can reach, or who can reach it

@@ -1,6 +1,6 @@
 //! `opgate govern`.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use super::live::{Live, Placement, SESSION, parse_duration};
+use super::live::{Live, Placement, parse_duration};
 use super::options::{Format, Global};
 use super::output::{self, BAD, DOUBTFUL, FAINT, Failure, GOOD, Outcome};
 use crate::diagnostic::printable;
@@ -86,15 +86,12 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
     for signal in [SIGHUP, SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
     }
-    let environment = args.live.environment()?;
     let pipeline = Pipeline {
         service: &args.live.sender(None)?,
         scorer: &scorer,
         session: args.placement.session(global, policy),
         command: &args.command,
-        prepare: &|command, session| {
-            command.envs(environment.iter().cloned()).env(SESSION, session);
-        },
+        environment: &|session| args.live.environment_of(session).map_err(|why| why.to_string()),
         captures: args.format == Format::Json,
         patience: args.wait.then_some(args.timeout),
         on_waiting: &|session, call| {
@@ -134,11 +131,8 @@ fn read(file: &Path) -> Result<String, Failure> {
     if file != Path::new("-") {
         return Ok(project::read_text(file, limits::REQUEST_BYTES)?);
     }
-    let text = io::read_to_string(io::stdin().take(limits::REQUEST_BYTES as u64 + 1))?;
-    if text.len() > limits::REQUEST_BYTES {
-        return Err(format!("the input is over {} MiB", limits::REQUEST_BYTES >> 20).into());
-    }
-    Ok(text)
+    let text = project::read_all(io::stdin(), limits::REQUEST_BYTES);
+    Ok(text.map_err(|why| format!("standard input: {why}"))?)
 }
 
 fn show(out: &mut impl Write, report: &Report) -> io::Result<()> {

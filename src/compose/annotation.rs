@@ -4,11 +4,19 @@ use jiff::civil::Date;
 
 use super::graph::Graph;
 use super::load::undefined;
+use super::service::{ANNOTATION, Service};
 use super::yaml::{Entry, Yaml, invalid};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
 use crate::topology::{KillPath, Kind, Level, NodeId};
 
+/// The kind that a service declares. It is read first, since edges depend on it.
+pub(super) fn declared_kind(service: &Service) -> Result<Option<Kind>, Diagnostics> {
+    let declared = service.list(ANNOTATION).iter().rev().find_map(|layer| layer.get("kind"));
+    declared.map(|kind| one_of(&Kind::ALL, Kind::name, kind.text()?, &kind.place)).transpose()
+}
+
 impl Graph<'_> {
+    /// Lays one file's declarations over those of the files before it.
     pub(super) fn annotate(
         &mut self,
         id: NodeId,
@@ -19,19 +27,27 @@ impl Graph<'_> {
             let value = &entry.value;
             let node = &mut self.topology[id];
             match entry.key.as_str() {
-                "kind" => node.kind = one_of(&Kind::ALL, Kind::name, value.text()?, &value.place)?,
+                "kind" => {}
                 "tags" => node.tags.extend(texts(value)?),
                 "permissions" => node.permissions.extend(texts(value)?),
+                "limits" => {
+                    for Entry { key, value, .. } in value.entries()? {
+                        node.limits.insert(key.clone(), value.text()?.into());
+                    }
+                }
                 "external" => node.external = value.flag()?,
                 "policy" => node.policy = Some(filled(value)?),
                 "kill" => {
                     let paths = value.entries()?.iter().map(|path| self.kill_path(path, today));
                     let mut paths = paths.collect::<Result<Vec<_>, _>>()?;
+                    paths.append(&mut self.topology[id].kill);
                     paths.sort_by_key(|path| path.level);
+                    paths.dedup_by_key(|path| path.level);
                     self.topology[id].kill = paths;
                 }
                 key => {
-                    let known = ["kind", "tags", "permissions", "external", "policy", "kill"];
+                    let known =
+                        ["kind", "tags", "permissions", "limits", "external", "policy", "kill"];
                     return Err(unexpected(key, &entry.place, &known));
                 }
             }
@@ -61,8 +77,8 @@ impl Graph<'_> {
                 _ => return Err(unexpected(key, place, &["op", "how", "via", "tested"])),
             }
         }
-        if path.op.is_some() == path.how.is_some() {
-            return Err(invalid("a kill path needs either `op` or `how`", &entry.place));
+        if path.op.is_none() && path.how.is_none() {
+            return Err(invalid("a kill path needs `op` or `how`", &entry.place));
         }
         Ok(path)
     }
@@ -86,7 +102,8 @@ fn one_of<T: Copy>(
     place: &Place,
 ) -> Result<T, Diagnostics> {
     let names: Vec<_> = all.iter().copied().map(name).collect();
-    all.iter().copied().find(|it| name(*it) == text).ok_or_else(|| unexpected(text, place, &names))
+    let found = all.iter().copied().find(|it| name(*it).eq_ignore_ascii_case(text));
+    found.ok_or_else(|| unexpected(text, place, &names))
 }
 
 fn unexpected(text: &str, place: &Place, known: &[&str]) -> Diagnostics {

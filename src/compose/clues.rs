@@ -1,5 +1,6 @@
 //! Guesses from names, by the lists of `clues.toml`, which explains each of them.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
@@ -47,7 +48,7 @@ pub(super) struct Host {
     pub private_domains: List,
     pub sockets: List,
     pub socket_folders: List,
-    pub system_folders: List,
+    pub system_paths: List,
     pub capabilities: List,
     pub devices: List,
     pub harmless: List,
@@ -71,19 +72,26 @@ impl Clues {
         let (name, image) = (name.to_lowercase(), image.to_lowercase());
         let short = image.rsplit('/').next().and_then(|it| it.split([':', '@']).next());
         let short = short.unwrap_or_default();
+        // An image that is built here, or named by an unset variable, leaves only the name to go by.
+        let short = if short.is_empty() { &name } else { short };
         let is_server =
             |list: &List| list.has_word_of(short) && !self.images.tool.has_word_of(short);
         let Agents { names, other_senses, variables } = &self.agents;
-        let is_named_agent = names.has_word_of(&name)
+        let is_named_agent = (names.has_word_of(&name) || names.has_word_of(short))
             && !other_senses.has_word_of(&name)
             && !other_senses.has_word_of(&image);
+        let secrets = service.list("secrets").iter();
+        let secrets = secrets.filter_map(|it| it.main("source").ok()?.text().ok());
+        let mut held = service.environment.keys().map(String::as_str).chain(secrets);
         let has_model = service.named("models").next().is_some()
-            || service.environment.keys().any(|key| variables.has_part_of(&key.to_lowercase()));
-        if is_server(&self.images.datastore) {
+            || held.any(|key| variables.has_part_of(&snake_case(key)));
+        if is_named_agent || (has_model && image.is_empty()) {
+            Kind::Agent
+        } else if is_server(&self.images.datastore) {
             Kind::Datastore
         } else if is_server(&self.images.queue) {
             Kind::Queue
-        } else if is_named_agent || has_model {
+        } else if has_model {
             Kind::Agent
         } else {
             Kind::Service
@@ -91,16 +99,20 @@ impl Clues {
     }
 
     pub fn holds(&self, key: &str) -> Holds {
-        let key = key.to_lowercase().replace(['-', '.'], "_");
+        let key = snake_case(key);
         let key = key.trim_end_matches(|c: char| !c.is_alphabetic());
         match &self.keys {
             keys if keys.secret.has_end_of(key) => Holds::Secret,
-            keys if keys.inbound.has_part_of(key) => Holds::Inbound,
+            keys if keys.inbound.has_word_of(key) => Holds::Inbound,
             keys if keys.address.has_end_of(key) || key == "_h" => Holds::Address,
             keys if keys.word.has_end_of(key) => Holds::Word,
             _ => Holds::Anything,
         }
     }
+}
+
+fn snake_case(key: &str) -> String {
+    key.to_lowercase().replace(['-', '.'], "_")
 }
 
 impl List {
@@ -120,7 +132,16 @@ impl List {
         self.0.iter().any(|item| text.contains(item))
     }
 
+    /// Whether `path` is one of these, lies in one, or holds one.
+    pub fn overlaps(&self, path: &Path) -> bool {
+        self.0.iter().any(|item| path.starts_with(item) || Path::new(item).starts_with(path))
+    }
+
     fn has_word_of(&self, text: &str) -> bool {
-        text.split(|c: char| !c.is_alphanumeric()).any(|word| self.has(word))
+        let is_whole = |(at, word): (usize, &str)| {
+            !text[..at].ends_with(char::is_alphanumeric)
+                && !text[at + word.len()..].starts_with(char::is_alphanumeric)
+        };
+        self.0.iter().any(|item| text.match_indices(item.as_str()).any(is_whole))
     }
 }

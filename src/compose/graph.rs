@@ -3,17 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::civil::Date;
+use rustc_hash::FxHashMap;
 
+use super::Options;
+use super::annotation::declared_kind;
 use super::clues::{CLUES, Holds};
 use super::load::{Project, Resource, undefined};
-use super::service::Service;
-use super::yaml::{Yaml, invalid};
-use super::{Options, listed};
+use super::service::{ANNOTATION, Service};
+use super::yaml::{Yaml, cited, invalid};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
-use crate::topology::{Access, Edge, Kind, Node, NodeId, Topology};
+use crate::topology::{Access, Edge, Kind, Node, NodeId, Topology, listed};
 
 const MOST_EVIDENCE: usize = 3;
 const MOST_ERRORS: usize = 50;
+/// Shared folders, names and `volumes_from` can link each service to every other.
+const MOST_LINKS: usize = 1_000_000;
 
 pub(super) fn build(
     project: &Project,
@@ -24,7 +28,9 @@ pub(super) fn build(
         project,
         topology: Topology::default(),
         services: Vec::new(),
+        containers: FxHashMap::default(),
         edges: BTreeMap::new(),
+        links: 0,
         errors: Vec::new(),
     };
     graph.add_services(&options.profiles)?;
@@ -38,6 +44,7 @@ pub(super) fn build(
     graph.add_ports()?;
     graph.add_networks(options.networks)?;
     graph.add_declared(today)?;
+    graph.add_implied();
     graph.finish()
 }
 
@@ -46,14 +53,19 @@ pub(super) struct Graph<'a> {
     pub topology: Topology,
     /// The active services, which are the first nodes.
     services: Vec<&'a Service>,
+    /// Those that have a `container_name`, by it.
+    containers: FxHashMap<&'a str, NodeId>,
     /// The evidence for each edge, by its ends and whether it only reads.
     edges: BTreeMap<(NodeId, NodeId, bool), Vec<String>>,
+    /// How many uses of one node by another have been found, repeats included.
+    pub links: usize,
     errors: Vec<Diagnostic>,
 }
 
 impl<'a> Graph<'a> {
     fn add_services(&mut self, profiles: &[String]) -> Result<(), Diagnostics> {
-        let (mut all_profiles, mut left_out) = (BTreeSet::new(), Vec::new());
+        let (mut all_profiles, mut left_out, mut guessed) =
+            (BTreeSet::new(), Vec::new(), Vec::new());
         for (name, service) in &self.project.services {
             let own =
                 service.list("profiles").iter().map(Yaml::text).collect::<Result<Vec<_>, _>>()?;
@@ -63,17 +75,31 @@ impl<'a> Graph<'a> {
                 left_out.push(name.as_str());
                 continue;
             }
-            let mut node = Node::new(name, CLUES.kind(name, service.text("image")?, service));
+            let declared = declared_kind(service)?;
+            let kind = declared.unwrap_or(CLUES.kind(name, service.text("image")?, service));
+            if declared.is_none() && kind == Kind::Agent {
+                guessed.push(name.as_str());
+            }
+            let mut node = Node::new(name, kind);
             let limits = service.limits.iter();
             node.limits = limits.map(|(key, it)| ((*key).to_owned(), it.as_str().into())).collect();
-            self.topology.insert(node);
+            self.containers.insert(service.text("container_name")?, self.topology.insert(node));
             self.services.push(service);
         }
         self.check_profiles(profiles, &all_profiles);
-        if !left_out.is_empty() {
-            self.assume(format!("These services are in no active profile: {}.", listed(left_out)));
-        } else if profiles.is_empty() && !all_profiles.is_empty() {
-            self.assume(format!("Every profile is active: {}.", listed(all_profiles)));
+        if let Some(names) = listed(left_out) {
+            self.assume(format!("These services are in no active profile: {names}."));
+        } else if let Some(names) = listed(all_profiles).filter(|_| profiles.is_empty()) {
+            self.assume(format!("Every profile is active: {names}."));
+        }
+        if let Some(names) = listed(guessed) {
+            self.assume(format!(
+                "These are taken to be agents, by their names or models: {names}."
+            ));
+        } else if self.topology.nodes().iter().all(|node| node.kind != Kind::Agent) {
+            self.assume(format!(
+                "No service is an agent; `{ANNOTATION}: {{kind: agent}}` marks one."
+            ));
         }
         Ok(())
     }
@@ -157,8 +183,21 @@ impl<'a> Graph<'a> {
             }
         }
         for device in service.list("devices") {
-            if CLUES.host.devices.has_start_of(device.main("source")?.text()?) {
+            let path = device.main("source")?.text()?.split(':').next().unwrap_or_default();
+            if CLUES.host.devices.has_start_of(path) || path.trim_end_matches('/') == "/dev" {
                 self.control_host(id, "has a disk or the memory as a device", &device.place);
+            }
+        }
+        for rule in service.list("device_cgroup_rules") {
+            if rule.text()?.starts_with(['a', 'b']) {
+                self.control_host(id, "device_cgroup_rules gives it disks", &rule.place);
+            }
+        }
+        for key in ["pre_start", "post_start", "pre_stop"] {
+            for privileged in service.list(key).iter().filter_map(|hook| hook.get("privileged")) {
+                if privileged.flag()? {
+                    self.control_host(id, &format!("a privileged {key}"), &privileged.place);
+                }
             }
         }
         Ok(())
@@ -181,12 +220,9 @@ impl<'a> Graph<'a> {
         Ok(())
     }
 
-    /// Applies `x-opgate`, and says which agents are only guessed to be so.
     fn add_declared(&mut self, today: Date) -> Result<(), Diagnostics> {
-        let mut guessed = Vec::new();
-        for id in self.service_ids() {
-            let declared = self.services[id.index()].single("x-opgate");
-            if let Some(declared) = declared {
+        for (id, service) in self.each_service() {
+            for declared in service.list(ANNOTATION) {
                 // A kill path may go through the host though no service reaches it.
                 let paths = declared.get("kill").map_or(Ok(&[][..]), Yaml::entries)?;
                 if paths.iter().any(|it| it.value.text_of("via").is_ok_and(|via| via == "host")) {
@@ -194,19 +230,28 @@ impl<'a> Graph<'a> {
                 }
                 self.annotate(id, declared, today)?;
             }
-            if self.topology[id].kind == Kind::Agent
-                && declared.is_none_or(|it| it.get("kind").is_none())
-            {
-                guessed.push(id);
-            }
-        }
-        if !guessed.is_empty() {
-            let names = listed(guessed.iter().map(|id| self.topology[*id].name()));
-            self.assume(format!(
-                "These are taken to be agents, by their names or models: {names}."
-            ));
         }
         Ok(())
+    }
+
+    /// An agent reads the stores that it may write, and the host holds every file of the project.
+    fn add_implied(&mut self) {
+        let kind = |id: NodeId| self.topology[id].kind;
+        let is_read = |from, to| {
+            kind(from) == Kind::Agent && matches!(kind(to), Kind::Datastore | Kind::Queue)
+        };
+        let written = self.edges.iter().filter(|((from, to, _), _)| is_read(*from, *to));
+        let read: Vec<_> =
+            written.map(|((from, to, _), why)| ((*from, *to, true), why.clone())).collect();
+        let others = self.topology.ids().skip(self.services.len());
+        let host = others.clone().find(|id| kind(*id) == Kind::Host);
+        let files: Vec<_> =
+            others.filter(|id| matches!(kind(*id), Kind::Datastore | Kind::Secret)).collect();
+        self.edges.extend(read);
+        let Some(host) = host else { return };
+        for file in files {
+            self.inferred_edge(host, file, Access::Write, "the host holds it".to_owned());
+        }
     }
 
     fn finish(mut self) -> Result<Topology, Diagnostics> {
@@ -242,9 +287,7 @@ impl<'a> Graph<'a> {
     pub fn container(&mut self, name: &str, place: &Place) -> Option<NodeId> {
         let services = &self.project.services;
         if let Some(container) = name.strip_prefix("container:") {
-            let is_named =
-                |it: &&Service| it.text("container_name").is_ok_and(|it| it == container);
-            let own = self.services.iter().position(is_named).map(NodeId::new);
+            let own = self.containers.get(container).copied();
             return Some(own.unwrap_or_else(|| self.node(name, Kind::Service)));
         }
         if services.contains_key(name) {
@@ -283,9 +326,15 @@ impl<'a> Graph<'a> {
     }
 
     pub fn edge(&mut self, from: NodeId, to: NodeId, access: Access, why: &str, place: &Place) {
-        let at = place.position();
-        let file = at.file.rsplit(['/', '\\']).next().unwrap_or_default();
-        self.inferred_edge(from, to, access, format!("{why} ({file}:{})", at.line));
+        self.links += 1;
+        self.inferred_edge(from, to, access, format!("{why} ({})", cited(place)));
+    }
+
+    pub fn check_size(&self, place: &Place) -> Result<(), Diagnostics> {
+        if self.links > MOST_LINKS {
+            return Err(invalid(format!("the project has over {MOST_LINKS} links"), place));
+        }
+        Ok(())
     }
 
     /// An edge that follows from no one line.

@@ -5,6 +5,8 @@
 
 use super::clues::{CLUES, Holds};
 
+const LONGEST_HOST: usize = 253;
+
 /// Something in a value that may be a host.
 #[derive(Debug, PartialEq)]
 pub(super) struct Mention {
@@ -19,7 +21,8 @@ pub(super) struct Mention {
 pub(super) fn mentions(key: Option<&str>, value: &str) -> Vec<Mention> {
     let outer = key.map_or(Holds::Anything, |key| CLUES.holds(key));
     let is_plain_list = !value.replace(", ", ",").trim().contains([' ', '\n', '=']);
-    let mut scan = Scan { found: Vec::new(), outer, bare_names: key.is_some() && is_plain_list };
+    let bare_names = key.is_some() && is_plain_list;
+    let mut scan = Scan { found: Vec::new(), outer, bare_names, is_keyed: false };
     let mut previous = "";
     for word in value.split(|c: char| c.is_whitespace() || "\"'`".contains(c)) {
         if word.contains(char::is_alphanumeric) {
@@ -35,6 +38,8 @@ struct Scan {
     outer: Holds,
     /// Whether a name counts with no port, and no key that says it is a host.
     bare_names: bool,
+    /// Whether a flag or a `key=` has said what comes next, and not just the word before it.
+    is_keyed: bool,
 }
 
 impl Scan {
@@ -42,6 +47,7 @@ impl Scan {
         let is_key = !previous.contains(['=', '/']);
         let by_previous = if is_key { CLUES.holds(previous) } else { Holds::Anything };
         let mut holds = self.within(by_previous);
+        self.is_keyed = previous.starts_with('-') && by_previous == Holds::Address;
         let mut segments = word.split("://").peekable();
         let mut is_url = false;
         while let Some(mut segment) = segments.next() {
@@ -76,22 +82,26 @@ impl Scan {
         for piece in
             rest.split_inclusive([',', ';', '=', '(', ')', '[', ']', '{', '}', '|', '&', '?'])
         {
+            let piece = piece.strip_prefix("tcp:").unwrap_or(piece);
             let address = piece.split(|c: char| !is_of_host(c) && c != ':').next().unwrap_or(piece);
             let has_port = address.contains(':');
             let has_path = piece[address.len()..].starts_with('/');
             let is_whole = piece.len() - address.len() <= 1;
             match holds {
-                _ if piece.ends_with('=') => holds = self.within(CLUES.holds(piece)),
-                Holds::Inbound => {}
-                Holds::Secret if in_authority => self.push(address, false),
+                _ if piece.ends_with('=') => {
+                    (holds, self.is_keyed) = (self.within(CLUES.holds(piece)), true);
+                }
+                Holds::Secret | Holds::Inbound if in_authority => self.push(address, false),
                 _ if in_authority => self.push(address, true),
                 _ if !is_whole && !has_path => {}
                 Holds::Address => {
-                    let is_plain = self.outer == Holds::Address && (!is_url || has_port);
+                    let is_said = self.outer == Holds::Address || self.is_keyed;
+                    let is_plain = is_said && (!is_url || has_port);
                     self.push(address, is_plain && address.contains('.'));
                 }
                 Holds::Anything if has_port || (self.bare_names && is_whole && !is_url) => {
-                    self.push(address, false);
+                    let is_full_name = address.matches('.').count() > 1;
+                    self.push(address, self.bare_names && !is_url && has_port && is_full_name);
                 }
                 Holds::Word if has_port && !is_image_tag(address) => self.push(address, false),
                 _ => {}
@@ -105,7 +115,10 @@ impl Scan {
     fn push(&mut self, address: &str, sure: bool) {
         let (host, port) = address.split_once(':').unwrap_or((address, ""));
         let is_host = host.starts_with(char::is_alphanumeric) && host.chars().all(is_of_host);
-        if is_host && port.bytes().all(|byte| byte.is_ascii_digit() || byte == b':') {
+        if is_host
+            && host.len() <= LONGEST_HOST
+            && port.bytes().all(|byte| byte.is_ascii_digit() || byte == b':')
+        {
             self.found.push(Mention { host: host.trim_end_matches('.').to_lowercase(), sure });
         }
     }
@@ -151,10 +164,15 @@ mod tests {
             ("CACHE", "redis", "redis"),
             ("SMTP_HOST", "smtp.example.com", "smtp.example.com"),
             ("PGHOST", "db", "db"),
+            ("LISTENER_DB_HOST", "db", "db"),
+            ("ORIGIN_URL", "http://db", "db"),
+            ("X", "Server=tcp:sql.example.com,1433;Password=se.cret", "sql.example.com"),
+            ("X", "a.example.com:9092,b.example.com:9092", "a.example.com b.example.com"),
         ] {
             assert_eq!(hosts(Some(key), value), expected, "{key}={value}");
         }
         assert_eq!(hosts(None, "redis -h db --broker=redis://redis:6379 --name db"), "db redis");
+        assert_eq!(hosts(None, "server app.py --db-host sql.example.com"), "sql.example.com");
     }
 
     #[test]

@@ -1,6 +1,5 @@
 //! Layers a project's files, through `include` and `extends`, into one set of services.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
@@ -9,15 +8,18 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::service::{Service, Setting};
+use super::service::{ANNOTATION, Service, Setting};
 use super::variables::{Expander, Variables};
 use super::yaml::{self, Entry, Layering, Value, Yaml, invalid};
-use super::{Error, Loader, listed};
+use super::{Error, Loader};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Source, closest};
+use crate::topology::listed;
 
 /// The longest chain of `include`, or of `extends`.
 const LONGEST_CHAIN: usize = 32;
 const MOST_FILES: usize = 10_000;
+/// The bytes that `include`, `extends` and `env_file` may bring in, counted at each use.
+const MOST_BROUGHT: usize = 64 << 20;
 const SECTIONS: [&str; 9] = [
     "services", "include", "volumes", "secrets", "configs", "networks", "models", "name", "version",
 ];
@@ -29,6 +31,10 @@ pub(super) struct Project {
     /// Each volume, secret, config, network and model, by its section and name.
     pub resources: BTreeMap<(String, String), Resource>,
     pub assumptions: BTreeSet<String>,
+    /// The absolute path of its folder, if that is known.
+    pub folder: Option<PathBuf>,
+    /// The user's home folder, likewise.
+    pub home: Option<PathBuf>,
 }
 
 #[derive(Default)]
@@ -59,6 +65,7 @@ pub(super) fn load(
         including: Vec::new(),
         included: FxHashSet::default(),
         files_read: 0,
+        brought: 0,
         missing: BTreeSet::new(),
     };
     let env_files = match env_files {
@@ -66,6 +73,7 @@ pub(super) fn load(
         given => given.iter().map(named).collect::<Result<Vec<_>, _>>()?,
     };
     let variables = reader.variables(&env_files, &Variables::default())?;
+    reader.survey(files, &variables);
     let mut last = None;
     for file in files {
         let (name, text) = named(file)?;
@@ -90,6 +98,7 @@ struct Reader<'a> {
     including: Vec<PathBuf>,
     included: FxHashSet<(Vec<PathBuf>, PathBuf, Vec<File>)>,
     files_read: usize,
+    brought: usize,
     /// The env files that services name, and that are not there.
     missing: BTreeSet<String>,
 }
@@ -107,6 +116,20 @@ type File = (String, String);
 type Bases = FxHashMap<PathBuf, Rc<Definitions>>;
 
 impl Reader<'_> {
+    /// Notes what the variables say of the project's surroundings.
+    fn survey(&mut self, files: &[PathBuf], variables: &Variables) {
+        let value = |name| self.expander.value(name, &[variables]).unwrap_or_default();
+        let own = join(Path::new(&value("PWD")), &self.root.to_string_lossy());
+        [self.project.folder, self.project.home] = [own, value("HOME").into()]
+            .map(|path| Some(path).filter(|path| path.has_root() && path.parent().is_some()));
+        let named = value("COMPOSE_FILE");
+        let is_read = |name| files.iter().any(|it| it.file_name() == Path::new(name).file_name());
+        let unread = named.split([':', ';']).filter(|name| !name.is_empty() && !is_read(*name));
+        if let Some(names) = listed(unread) {
+            self.project.assumptions.insert(format!("COMPOSE_FILE is not applied: {names}."));
+        }
+    }
+
     fn layer(
         &mut self,
         documents: &[Yaml],
@@ -189,6 +212,9 @@ impl Reader<'_> {
                 Layering::Merge => earlier.unwrap_or_default(),
             };
             let chain = self.extended(name, place, &siblings, &mut bases, variables)?;
+            for (name, file) in &chain[1..] {
+                self.bring(file.services[name].measure().0, place)?;
+            }
             for (name, file) in chain.iter().rev() {
                 for entry in file.services[name].entries()? {
                     if !service.apply(entry, &file.folder, variables)? {
@@ -265,7 +291,7 @@ impl Reader<'_> {
     /// A near miss is a slip. Anything else may be a key that Compose has gained since.
     fn unknown_key(&mut self, entry: &Entry, known: &[&str]) -> Result<(), Diagnostics> {
         let Entry { key, place, .. } = entry;
-        if key.starts_with("x-") {
+        if key.starts_with("x-") && strsim::osa_distance(&key.to_lowercase(), ANNOTATION) > 1 {
             return Ok(());
         }
         if closest(key, known.iter().copied()).is_some() {
@@ -301,7 +327,7 @@ impl Reader<'_> {
     ) -> Result<Rc<Variables>, Diagnostics> {
         let mut variables = outer.clone();
         for (name, text) in env_files {
-            let assignments = self.expander.env_file(name, text, &variables)?.into_iter();
+            let assignments = self.expander.env_file(name, text, &[&variables])?.into_iter();
             let new = assignments.filter(|it| !outer.contains_key(&it.name));
             variables.extend(new.map(|it| (it.name, it.value)));
         }
@@ -328,13 +354,24 @@ impl Reader<'_> {
         }
         let path = self.root.join(path);
         let text = self.loader.read(&path).map_err(|cause| unreadable(&path, &cause, place))?;
+        self.bring(text.len(), place)?;
         Ok((path.to_string_lossy().into_owned(), text))
+    }
+
+    fn bring(&mut self, bytes: usize, place: &Place) -> Result<(), Diagnostics> {
+        self.brought += bytes;
+        if self.brought > MOST_BROUGHT {
+            let most = MOST_BROUGHT >> 20;
+            let message = format!("`include`, `extends` and `env_file` bring in over {most} MiB");
+            return Err(invalid(message, place));
+        }
+        Ok(())
     }
 
     /// Lays a service's own variables over those that it inherits, and those of its env files.
     fn complete_environment(&mut self, service: &mut Service) -> Result<(), Diagnostics> {
         let mut environment = BTreeMap::new();
-        let mut known = Cow::Borrowed(&*service.variables);
+        let mut earlier = Variables::default();
         for file in &service.env_files {
             let path = self.root.join(&file.path);
             let text = match self.loader.read(&path) {
@@ -346,10 +383,10 @@ impl Reader<'_> {
                 }
                 Err(cause) => return Err(unreadable(&path, &cause, &file.place)),
             };
-            for it in self.expander.env_file(&path.to_string_lossy(), &text, &known)? {
-                if !service.variables.contains_key(&it.name) {
-                    known.to_mut().insert(it.name.clone(), it.value.clone());
-                }
+            self.bring(text.len(), &file.place)?;
+            let scopes = [&*service.variables, &earlier];
+            for it in self.expander.env_file(&path.to_string_lossy(), &text, &scopes)? {
+                earlier.insert(it.name.clone(), it.value.clone());
                 environment.insert(it.name, Setting { text: it.value, place: it.place });
             }
         }
@@ -374,8 +411,7 @@ impl Reader<'_> {
         let unset = self.expander.unset.take();
         for (names, what) in [(missing, "env files are missing"), (unset, "variables are not set")]
         {
-            if !names.is_empty() {
-                let names = listed(names.iter().map(String::as_str));
+            if let Some(names) = listed(names.iter().map(String::as_str)) {
                 let note = format!("These {what}, so what they would name is left out: {names}.");
                 self.project.assumptions.insert(note);
             }

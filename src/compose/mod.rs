@@ -5,6 +5,7 @@
 
 mod annotation;
 mod clues;
+mod excerpt;
 mod graph;
 mod hosts;
 mod load;
@@ -69,16 +70,10 @@ pub fn import(
     loader: &dyn Loader,
     today: Date,
 ) -> Result<Topology, Error> {
-    let project = load::load(files, &options.env_files, loader)?;
-    Ok(graph::build(&project, options, today)?)
-}
-
-/// Up to a dozen names, and a count of the rest.
-fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    let mut names = names.into_iter();
-    let shown = names.by_ref().take(12).collect::<Vec<_>>().join(", ");
-    match names.count() {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
+    let mut imported = load::load(files, &options.env_files, loader)
+        .and_then(|project| Ok(graph::build(&project, options, today)?));
+    if let Err(Error::Invalid(errors)) = &mut imported {
+        errors.0.iter_mut().for_each(excerpt::mask_values);
     }
+    imported
 }

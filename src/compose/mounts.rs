@@ -73,28 +73,49 @@ impl Graph<'_> {
         for id in self.service_ids() {
             for mount in self.mounts_of(id)? {
                 if let Some(path) = self.add_mount(id, &mount) {
-                    paths.entry(path).or_default().push((id, mount));
+                    paths.entry(self.shortened(&path)).or_default().push((id, mount));
                 }
             }
         }
         for (path, own) in &paths {
-            self.add_path(path, own, &paths);
+            self.add_path(path, own, &paths)?;
         }
         for ((section, name), resource) in &self.project.resources {
             let Some(file) = resource.path.as_ref().filter(|_| section == "secrets") else {
                 continue;
             };
-            for (id, mount) in mounts_holding(file, &paths) {
+            for (id, mount) in mounts_holding(&self.shortened(file), &paths) {
                 let secret = self.node(&format!("secret:{name}"), Kind::Secret);
                 self.edge(*id, secret, mount.access, "mounts the secret's file", &mount.place);
+                self.check_size(&mount.place)?;
             }
         }
         Ok(())
     }
 
-    /// A service's own mounts, and those that `volumes_from` brings it.
+    /// One spelling for `./data` and `${PWD}/data`, and for `~/data` and `${HOME}/data`.
+    fn shortened(&self, path: &Path) -> PathBuf {
+        let in_project = self.project.folder.as_ref().and_then(|it| path.strip_prefix(it).ok());
+        in_project.map_or_else(|| self.with_tilde(path), Path::to_owned)
+    }
+
+    fn with_tilde(&self, path: &Path) -> PathBuf {
+        let in_home = self.project.home.as_ref().and_then(|it| path.strip_prefix(it).ok());
+        in_home.map_or(path.to_owned(), |rest| Path::new("~").iter().chain(rest).collect())
+    }
+
+    /// A service's own mounts, its configs' files, and the mounts that `volumes_from` brings it.
     fn mounts_of(&mut self, id: NodeId) -> Result<Vec<Mount>, Diagnostics> {
         let (mut mounts, mut seen) = (Vec::new(), BTreeSet::new());
+        for item in self.service(id).map_or(&[][..], |service| service.list("configs")) {
+            let config = self.resource("configs", item.main("source")?.text()?, &item.place);
+            mounts.extend(config.and_then(|it| it.path.clone()).map(|path| Mount {
+                source: Source::Path(path),
+                target: String::new(),
+                access: Access::Read,
+                place: item.place.clone(),
+            }));
+        }
         let mut pending = vec![(id, false)];
         while let Some((from, read_only)) = pending.pop() {
             if !seen.insert((from, read_only)) {
@@ -114,6 +135,8 @@ impl Graph<'_> {
                     let access = if read_only { Access::Read } else { Access::Write };
                     self.edge(id, other, access, "volumes_from", &item.place);
                 }
+                self.links += 1 + self.service(other).map_or(0, |it| it.mounts.len());
+                self.check_size(&item.place)?;
                 pending.push((other, read_only));
             }
         }
@@ -138,12 +161,15 @@ impl Graph<'_> {
         };
         let host = &CLUES.host;
         let text = path.as_deref().map(Path::to_string_lossy).unwrap_or_default();
+        let general = generalised(&self.with_tilde(Path::new(&*text)));
+        let is_system = !is_in_project(&general)
+            && (host.system_paths.overlaps(&general) || host.devices.has_start_of(&text));
         // The target tells too, since the source is often a variable that is not set here.
         let why = if host.sockets.has_end_of(&text) || host.sockets.has_end_of(&mount.target) {
             "mounts the Docker socket".to_owned()
-        } else if host.socket_folders.has(&text) {
+        } else if host.socket_folders.has(&general.to_string_lossy()) {
             format!("mounts {text}, which holds the Docker socket")
-        } else if mount.access == Access::Write && host.system_folders.has(&text) {
+        } else if mount.access == Access::Write && is_system {
             format!("can write to {text}")
         } else if host.harmless.has(&text) {
             return None;
@@ -155,13 +181,18 @@ impl Graph<'_> {
     }
 
     /// A path of the project that is only read by one service is its configuration, and left out.
-    fn add_path(&mut self, path: &Path, own: &[(NodeId, Mount)], paths: &Paths) {
+    fn add_path(
+        &mut self,
+        path: &Path,
+        own: &[(NodeId, Mount)],
+        paths: &Paths,
+    ) -> Result<(), Diagnostics> {
         let is_in_project = is_in_project(path);
-        let users: Vec<_> = mounts_holding(path, paths).collect();
+        let users = mounts_holding(path, paths);
         let is_written = users.iter().any(|(_, mount)| mount.access == Access::Write);
         let is_shared = users.iter().any(|(id, _)| own.iter().any(|(other, _)| other != id));
         if is_in_project && !is_written && !is_shared {
-            return;
+            return Ok(());
         }
         let name = match path.to_string_lossy() {
             text if text.is_empty() => "path:.".to_owned(),
@@ -171,8 +202,25 @@ impl Graph<'_> {
         let node = self.node(&name, Kind::Datastore);
         for (id, mount) in users {
             self.edge(*id, node, mount.access, "volumes", &mount.place);
+            self.check_size(&mount.place)?;
         }
+        Ok(())
     }
+}
+
+/// `path` as the clues would spell it, whichever user it belongs to.
+fn generalised(path: &Path) -> PathBuf {
+    let parts: Vec<_> = path.iter().filter_map(|part| part.to_str()).collect();
+    let (start, rest) = match &parts[..] {
+        ["/", "home" | "Users", rest @ ..] => ("~", rest.get(1..).unwrap_or_default()),
+        ["/", "root", rest @ ..] => ("~", rest),
+        ["/", "var", "run", "user", _, rest @ ..] | ["/", "run", "user", _, rest @ ..] => {
+            ("/run/user", rest)
+        }
+        ["/", "var", "run", rest @ ..] => ("/run", rest),
+        all => ("", all),
+    };
+    [start].iter().chain(rest).collect()
 }
 
 fn is_in_project(path: &Path) -> bool {
@@ -180,9 +228,13 @@ fn is_in_project(path: &Path) -> bool {
 }
 
 /// The mounts of `path`, and of the folders above it. The project's own is the empty path.
-fn mounts_holding<'a>(path: &Path, paths: &'a Paths) -> impl Iterator<Item = &'a (NodeId, Mount)> {
-    let around_project = ["", "..", "../..", "../../.."].map(Path::new);
-    let above = path.ancestors().filter(|it| !it.as_os_str().is_empty());
-    let holders = above.chain(around_project.into_iter().filter(|_| is_in_project(path)));
-    holders.filter_map(|it| paths.get(it)).flatten()
+fn mounts_holding<'a>(path: &Path, paths: &'a Paths) -> Vec<&'a (NodeId, Mount)> {
+    const MOST_CLIMBED: usize = 8;
+    let is_relative = !path.has_root() && !starts_elsewhere(&path.to_string_lossy());
+    let climbed = path.iter().take_while(|part| *part == "..").count();
+    let above = path.ancestors().take(path.iter().count() - climbed).map(Path::to_owned);
+    let around_project = (climbed..climbed + MOST_CLIMBED)
+        .filter(|_| is_relative)
+        .map(|steps| std::iter::repeat_n("..", steps).collect::<PathBuf>());
+    above.chain(around_project).filter_map(|it| paths.get(&it)).flatten().collect()
 }

@@ -8,16 +8,19 @@ use rustc_hash::FxHashMap;
 use super::clues::CLUES;
 use super::graph::Graph;
 use super::hosts::{Mention, mentions};
-use super::listed;
-use super::service::{COMMANDS, Service, Setting};
-use super::yaml::{Value, Yaml};
+use super::service::{Service, Setting};
+use super::yaml::{Entry, Value};
 use crate::diagnostic::Diagnostics;
-use crate::topology::{Access, Kind, NodeId};
+use crate::topology::{Access, Kind, NodeId, listed};
 
 /// The ports of the host, which is far less than control of it.
 const HOST_NETWORK: &str = "host:network";
 /// A larger network is drawn as a node, since an edge for each pair would outgrow the file.
 const MOST_PAIRED: usize = 32;
+
+/// The keys whose values may name hosts anywhere in their text.
+const COMMANDS: [&str; 7] =
+    ["command", "entrypoint", "healthcheck", "pre_start", "post_start", "pre_stop", "provider"];
 
 /// The services that answer to each name.
 type Names = FxHashMap<String, Vec<NodeId>>;
@@ -26,33 +29,37 @@ impl Graph<'_> {
     pub(super) fn add_named_hosts(&mut self) -> Result<(), Diagnostics> {
         let names = self.names()?;
         for (id, service) in self.each_service() {
+            let scan = |graph: &mut Self, key: Option<&str>, why: &str, value: &Setting| {
+                for mention in mentions(key, &value.text) {
+                    if key == Some("DOCKER_HOST") && is_the_host(&mention.host, service) {
+                        graph.control_host(id, why, &value.place);
+                    }
+                    for target in graph.resolve(&mention, service, &names) {
+                        graph.edge(id, target, Access::Write, why, &value.place);
+                    }
+                    graph.check_size(&value.place)?;
+                }
+                Ok::<_, Diagnostics>(())
+            };
             for (key, value) in &service.environment {
-                self.add_mentions(
-                    id,
-                    service,
-                    &names,
-                    Some(key),
-                    &format!("environment {key}"),
-                    value,
-                );
+                scan(self, Some(key), &format!("environment {key}"), value)?;
             }
             for key in COMMANDS {
-                if let Some(command) = service.single(key) {
-                    self.add_mentions(id, service, &names, None, key, &Setting::flattened(command));
+                for command in service.list(key) {
+                    scan(self, None, key, &Setting::flattened(command))?;
                 }
             }
             for item in service.list("configs") {
                 let name = item.main("source")?.text()?;
                 let config = self.resource("configs", name, &item.place);
                 if let Some(content) = config.and_then(|it| it.content.as_ref()) {
-                    self.add_mentions(
-                        id,
-                        service,
-                        &names,
-                        None,
-                        &format!("config {name}"),
-                        content,
-                    );
+                    scan(self, None, &format!("config {name}"), content)?;
+                }
+            }
+            for entry in service.named("extra_hosts") {
+                let host = extra_host(entry).0.to_lowercase();
+                for target in self.resolve(&Mention { host, sure: true }, service, &names) {
+                    self.edge(id, target, Access::Write, "extra_hosts", &entry.place);
                 }
             }
         }
@@ -68,7 +75,8 @@ impl Graph<'_> {
             add(service.text("hostname")?, id);
             for network in service.named("networks") {
                 add(network.value.text_of("ipv4_address")?, id);
-                for alias in network.value.get("aliases").map_or(&[][..], Yaml::items) {
+                let lists = network.value.entries()?.iter().filter(|it| it.key == "aliases");
+                for alias in lists.flat_map(|it| it.value.items()) {
                     add(alias.text()?, id);
                 }
             }
@@ -83,25 +91,14 @@ impl Graph<'_> {
         Ok(names)
     }
 
-    fn add_mentions(
-        &mut self,
-        id: NodeId,
-        service: &Service,
-        names: &Names,
-        key: Option<&str>,
-        why: &str,
-        value: &Setting,
-    ) {
-        for Mention { host, sure } in mentions(key, &value.text) {
-            let targets = match names.get(&host) {
-                Some(services) => services.clone(),
-                None if is_the_host(&host, service) => vec![self.node(HOST_NETWORK, Kind::Service)],
-                None if sure => self.other_machine(&host).into_iter().collect(),
-                None => Vec::new(),
-            };
-            for target in targets {
-                self.edge(id, target, Access::Write, why, &value.place);
-            }
+    /// The nodes that a host stands for, when `service` names it.
+    fn resolve(&mut self, mention: &Mention, service: &Service, names: &Names) -> Vec<NodeId> {
+        let host = &mention.host;
+        match spellings(host, service).find_map(|name| names.get(name)) {
+            Some(services) => services.clone(),
+            None if is_the_host(host, service) => vec![self.node(HOST_NETWORK, Kind::Service)],
+            None if mention.sure => self.other_machine(host).into_iter().collect(),
+            None => Vec::new(),
         }
     }
 
@@ -184,7 +181,8 @@ impl Graph<'_> {
             if as_edges {
                 self.join_all(name, &members);
             } else {
-                let names = listed(members.iter().map(|id| self.topology[*id].name()));
+                let names = members.iter().map(|id| self.topology[*id].name());
+                let names = listed(names).unwrap_or_default();
                 self.assume(format!(
                     "The network `{name}` lets these call each other, but only the calls that the \
                      files show are edges: {names}."
@@ -212,11 +210,29 @@ impl Graph<'_> {
     }
 }
 
+/// `host`, and the `NAME` in each other way that Docker lets `service` spell a name: `tasks.NAME`,
+/// `NAME.NETWORK` and `PROJECT-NAME-1`.
+fn spellings<'h>(host: &'h str, service: &Service) -> impl Iterator<Item = &'h str> + use<'h> {
+    let is_network = |name: &str| {
+        let mut own = service.named("networks").map(|it| it.key.as_str()).chain(["default"]);
+        own.any(|it| name.strip_suffix(it).is_some_and(|it| it.is_empty() || it.ends_with('_')))
+    };
+    let name = host.strip_prefix("tasks.").filter(|name| !name.contains('.')).unwrap_or(host);
+    let name = name.split_once('.').filter(|(_, rest)| is_network(rest)).map_or(name, |it| it.0);
+    let replica = name.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix(['-', '_']);
+    let replica = replica.filter(|it| !it.contains('.')).unwrap_or_default();
+    let ends = replica.match_indices(['-', '_']).map(move |(at, _)| &replica[at + 1..]);
+    [host, name].into_iter().chain(ends)
+}
+
 fn is_the_host(name: &str, service: &Service) -> bool {
-    CLUES.host.names.has(name)
-        || service.named("extra_hosts").any(|entry| {
-            let (alias, address) =
-                entry.key.split_once(':').unwrap_or((&entry.key, entry.value.text().unwrap_or("")));
-            alias == name && address == "host-gateway"
-        })
+    let is_alias = |(alias, address): (&str, &str)| {
+        alias.eq_ignore_ascii_case(name) && address == "host-gateway"
+    };
+    CLUES.host.names.has(name) || service.named("extra_hosts").map(extra_host).any(is_alias)
+}
+
+/// The name and the address of an item of `extra_hosts`.
+fn extra_host(entry: &Entry) -> (&str, &str) {
+    entry.key.split_once(':').unwrap_or((&entry.key, entry.value.text().unwrap_or("")))
 }

@@ -11,7 +11,7 @@ use super::yaml::{Entry, Layering, Value, Yaml};
 use crate::diagnostic::{Diagnostics, Place};
 
 /// Keys with one value, which a later file replaces.
-const SINGLE: [&str; 10] = [
+const SINGLE: [&str; 11] = [
     "image",
     "container_name",
     "hostname",
@@ -21,13 +21,11 @@ const SINGLE: [&str; 10] = [
     "privileged",
     "use_api_socket",
     "provider",
-    "x-opgate",
+    "command",
+    "entrypoint",
 ];
-/// Keys with a command, which a later file replaces too.
-pub(super) const COMMANDS: [&str; 5] =
-    ["command", "entrypoint", "healthcheck", "post_start", "pre_stop"];
-/// Keys with a list, to which a later file adds.
-const LISTS: [&str; 9] = [
+/// Keys to which a later file adds: lists, and mappings that are kept a layer an item.
+const LISTS: [&str; 15] = [
     "profiles",
     "ports",
     "links",
@@ -35,19 +33,26 @@ const LISTS: [&str; 9] = [
     "volumes_from",
     "cap_add",
     "devices",
+    "device_cgroup_rules",
     "secrets",
     "configs",
+    "healthcheck",
+    "pre_start",
+    "post_start",
+    "pre_stop",
+    ANNOTATION,
 ];
+pub(super) const ANNOTATION: &str = "x-opgate";
 /// Keys with names, as a list or as a mapping, which merge by name.
 const NAMED: [&str; 4] = ["depends_on", "networks", "models", "extra_hosts"];
 /// The other keys of the Compose specification.
 const OTHERS: &str = "\
     annotations attach blkio_config build cap_drop cgroup cgroup_parent cpu_count cpu_percent \
     cpu_period cpu_quota cpu_rt_period cpu_rt_runtime cpu_shares cpus cpuset credential_spec \
-    deploy develop device_cgroup_rules dns dns_opt dns_search domainname env_file environment \
+    deploy develop dns dns_opt dns_search domainname env_file environment \
     expose extends gpus group_add init isolation label_file labels logging mac_address mem_limit \
     mem_reservation mem_swappiness memswap_limit oom_kill_disable oom_score_adj pids_limit \
-    platform pre_start pull_policy pull_refresh_after read_only restart runtime scale \
+    platform pull_policy pull_refresh_after read_only restart runtime scale \
     security_opt shm_size stdin_open stop_grace_period stop_signal storage_opt sysctls tmpfs tty \
     ulimits user userns_mode uts volume_driver volumes working_dir";
 
@@ -79,7 +84,7 @@ pub(super) struct EnvFile {
 }
 
 pub(super) fn known_keys() -> Vec<&'static str> {
-    let read = SINGLE.into_iter().chain(COMMANDS).chain(LISTS).chain(NAMED);
+    let read = SINGLE.into_iter().chain(LISTS).chain(NAMED);
     read.chain(OTHERS.split(' ')).collect()
 }
 
@@ -121,7 +126,7 @@ impl Service {
                 self.limit("memory", limits.and_then(|it| it.get("memory")))?;
                 self.limit("cpu", limits.and_then(|it| it.get("cpus")))?;
             }
-            _ if SINGLE.contains(&key) || COMMANDS.contains(&key) => {
+            _ if SINGLE.contains(&key) => {
                 self.values.insert(key.to_owned(), vec![value.clone()]);
             }
             _ if LISTS.contains(&key) => {
@@ -129,14 +134,13 @@ impl Service {
             }
             _ if NAMED.contains(&key) => {
                 let named = self.named.entry(key.to_owned()).or_default();
-                for entry in value.pairs()? {
-                    match entry.value.layering {
-                        Layering::Reset => _ = named.remove(&entry.key),
-                        Layering::Merge if matches!(entry.value.value, Value::Null) => {
-                            named.entry(entry.key.clone()).or_insert(entry);
-                        }
-                        _ => _ = named.insert(entry.key.clone(), entry),
+                for mut entry in value.pairs()? {
+                    match (entry.value.layering, named.remove(&entry.key)) {
+                        (Layering::Reset, _) => continue,
+                        (Layering::Merge, Some(earlier)) => entry.value.lay_over(earlier.value),
+                        _ => {}
                     }
+                    named.insert(entry.key.clone(), entry);
                 }
             }
             _ => return Ok(OTHERS.split(' ').any(|other| other == key)),
@@ -176,7 +180,13 @@ impl Service {
 
     fn set_environment(&mut self, to: &Yaml, variables: &Rc<Variables>) -> Result<(), Diagnostics> {
         self.variables = Rc::clone(variables);
-        for Entry { key, place, value } in to.pairs()? {
+        for Entry { mut key, place, mut value } in to.pairs()? {
+            // In a list, `NAME: value` is a common slip, and would pass a value off as a name.
+            let is_bare = matches!(value.value, Value::Null);
+            if let Some(end) = key.find(|c: char| c.is_whitespace() || (is_bare && c == ':')) {
+                value.value = Value::Text(format!("{} {}", key.split_off(end), value.text()?));
+                key.truncate(key.trim_end_matches(':').len());
+            }
             self.environment.remove(&key);
             self.inherited.remove(&key);
             match value.value {

@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::Loader;
-use super::yaml::{Value, Yaml, invalid};
+use super::excerpt::masked;
+use super::yaml::{Value, Yaml, cited, invalid};
 use crate::diagnostic::{Diagnostics, Place, Source};
 
 const DEEPEST: usize = 32;
@@ -44,8 +45,7 @@ impl<'a> Expander<'a> {
     pub fn expand_all(&self, node: &mut Yaml, variables: &Variables) -> Result<(), Diagnostics> {
         match &mut node.value {
             Value::Text(text) if text.contains('$') => {
-                *text =
-                    self.expand(text, &[variables], 0).map_err(|why| invalid(why, &node.place))?;
+                *text = self.expand(text, &[variables], &node.place, 0)?;
                 Ok(())
             }
             Value::Null | Value::Text(_) => Ok(()),
@@ -63,9 +63,9 @@ impl<'a> Expander<'a> {
         &self,
         file: &str,
         text: &str,
-        outer: &Variables,
+        outer: &[&Variables],
     ) -> Result<Vec<Assignment>, Diagnostics> {
-        let text = text.trim_start_matches('\u{feff}');
+        let text = &text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let shown = Source::new(file, &masked(text));
         let (mut own, mut assignments) = (Variables::default(), Vec::new());
         let mut rest = text.trim_start();
@@ -76,11 +76,11 @@ impl<'a> Expander<'a> {
             rest = rest.trim_start();
             let Some((name, value)) = line else { continue };
             let value = match value {
-                Written::Inherited => self.value(name, &[outer]),
+                Written::Inherited => self.value(name, outer),
                 Written::Literal(value) => Some(value),
-                Written::Expanded(value) => Some(
-                    self.expand(&value, &[outer, &own], 0).map_err(|why| invalid(why, &place))?,
-                ),
+                Written::Expanded(value) => {
+                    Some(self.expand(&value, &[outer, &[&own]].concat(), &place, 0)?)
+                }
             };
             if let Some(value) = value {
                 own.insert(name.to_owned(), value.clone());
@@ -90,15 +90,24 @@ impl<'a> Expander<'a> {
         Ok(assignments)
     }
 
-    fn expand(&self, text: &str, scopes: &[&Variables], depth: usize) -> Result<String, String> {
+    fn expand(
+        &self,
+        text: &str,
+        scopes: &[&Variables],
+        place: &Place,
+        depth: usize,
+    ) -> Result<String, Diagnostics> {
         if depth > DEEPEST {
-            return Err(format!("variables nest over {DEEPEST} deep"));
+            return Err(invalid(format!("variables nest over {DEEPEST} deep"), place));
         }
         let (mut result, mut rest) = (String::new(), text);
         while let Some((before, after)) = rest.split_once('$') {
             result.push_str(before);
-            let (reference, after) = match after.strip_prefix('{') {
-                Some(inner) => braced(inner).ok_or("a `${` is never closed")?,
+            let in_braces = after.strip_prefix('{');
+            let (reference, after) = match in_braces {
+                Some(inner) => {
+                    braced(inner).ok_or_else(|| invalid("a `${` is never closed", place))?
+                }
                 None => after.split_at(name_length(after)),
             };
             if reference.is_empty() {
@@ -106,10 +115,18 @@ impl<'a> Expander<'a> {
                 rest = after.strip_prefix('$').unwrap_or(after);
                 continue;
             }
-            let value = self.substitute(reference, scopes, depth)?;
+            let value = self.substitute(reference, scopes, place, depth)?.unwrap_or_else(|| {
+                // With no braces, the "name" may be the end of a password that holds a `$`.
+                let unnamed = || format!("one at {}", cited(place));
+                self.unset
+                    .borrow_mut()
+                    .insert(in_braces.map_or_else(unnamed, |_| reference.into()));
+                String::new()
+            });
             self.expanded.set(self.expanded.get() + value.len());
             if self.expanded.get() > MOST_EXPANDED {
-                return Err(format!("variables expand to over {} MB", MOST_EXPANDED >> 20));
+                let message = format!("variables expand to over {} MiB", MOST_EXPANDED >> 20);
+                return Err(invalid(message, place));
             }
             result.push_str(&value);
             rest = after;
@@ -117,25 +134,30 @@ impl<'a> Expander<'a> {
         Ok(result + rest)
     }
 
-    /// The value of `NAME`, `NAME:-default`, `NAME?error` and so on.
-    fn substitute(&self, of: &str, scopes: &[&Variables], depth: usize) -> Result<String, String> {
+    /// The value of `NAME`, `NAME:-default`, `NAME?error` and so on. Only the first may have none.
+    fn substitute(
+        &self,
+        of: &str,
+        scopes: &[&Variables],
+        place: &Place,
+        depth: usize,
+    ) -> Result<Option<String>, Diagnostics> {
         let (name, modifier) = of.split_at(name_length(of));
         let mut value = self.value(name, scopes);
         if modifier.starts_with(':') {
             value = value.filter(|value| !value.is_empty());
         }
         match (modifier.strip_prefix(':').unwrap_or(modifier).split_at_checked(1), value) {
-            (None, value) if modifier.is_empty() => Ok(value.unwrap_or_else(|| {
-                self.unset.borrow_mut().insert(name.to_owned());
-                String::new()
-            })),
-            (Some(("-" | "?", _)), Some(value)) => Ok(value),
+            (None, value) if modifier.is_empty() => Ok(value),
+            (Some(("-" | "?", _)), Some(value)) => Ok(Some(value)),
             (Some(("-", other)), None) | (Some(("+", other)), Some(_)) => {
-                self.expand(other, scopes, depth + 1)
+                self.expand(other, scopes, place, depth + 1).map(Some)
             }
-            (Some(("+", _)), None) => Ok(String::new()),
-            (Some(("?", _)), None) => Err(format!("the variable `{name}` must be set")),
-            _ => Err("expected `${NAME}`, or `-`, `+` or `?` after the name".to_owned()),
+            (Some(("+", _)), None) => Ok(Some(String::new())),
+            (Some(("?", _)), None) => {
+                Err(invalid(format!("the variable `{name}` must be set"), place))
+            }
+            _ => Err(invalid("expected `${NAME}`, or `-`, `+` or `?` after the name", place)),
         }
     }
 }
@@ -155,11 +177,6 @@ fn braced(text: &str) -> Option<(&str, &str)> {
         open == 0
     })?;
     Some((&text[..end], &text[end + 1..]))
-}
-
-/// An env file as a message may show it: each byte in its place, but none of them legible.
-fn masked(text: &str) -> String {
-    text.bytes().map(|byte| if byte.is_ascii_whitespace() { byte.into() } else { '*' }).collect()
 }
 
 enum Written {

@@ -61,6 +61,12 @@ pub(super) fn invalid(message: impl Into<String>, place: &Place) -> Diagnostics 
     Diagnostic::error("bad-value", message, place.clone()).into()
 }
 
+/// Such as `compose.yaml:17`. The folder is left out, since a topology gets passed on.
+pub(super) fn cited(place: &Place) -> String {
+    let file = place.source.name.rsplit(['/', '\\']).next().unwrap_or_default();
+    format!("{file}:{}", place.source.line_of(place.range.start).0)
+}
+
 #[derive(Default)]
 struct Tree {
     documents: Vec<Yaml>,
@@ -139,7 +145,7 @@ impl Tree {
 
 fn too_large(place: &Place) -> Diagnostics {
     let megabytes = MOST_COPIED >> 20;
-    let message = format!("the file nests over {DEEPEST} deep, or expands to over {megabytes} MB");
+    let message = format!("the file nests over {DEEPEST} deep, or expands to over {megabytes} MiB");
     Diagnostic::error("too-large", message, place.clone()).into()
 }
 
@@ -234,8 +240,17 @@ impl Yaml {
         }
     }
 
+    /// Keeps what `earlier` says and this doesn't. [`Yaml::get`] finds the later of two keys.
+    pub fn lay_over(&mut self, earlier: Self) {
+        match (&mut self.value, earlier.value) {
+            (Value::Map(own), Value::Map(others)) => own.extend(others),
+            (own @ Value::Null, other) => *own = other,
+            _ => {}
+        }
+    }
+
     /// Its size in memory, roughly, and its depth.
-    fn measure(&self) -> (usize, usize) {
+    pub fn measure(&self) -> (usize, usize) {
         let around = |(bytes, depth): (usize, usize), (more, below): (usize, usize)| {
             (bytes + more, depth.max(below + 1))
         };

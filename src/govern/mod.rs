@@ -6,7 +6,7 @@
 mod report;
 mod target;
 
-use std::process::Command;
+use std::ffi::OsString;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -27,6 +27,8 @@ const NAME: &str = "govern";
 /// How often one who waits looks up to see whether it has been interrupted.
 const GLANCE: Duration = Duration::from_millis(100);
 
+type Environment = Vec<(&'static str, OsString)>;
+
 /// All that is the same for each action.
 pub(crate) struct Pipeline<'a> {
     pub service: &'a Service,
@@ -35,8 +37,8 @@ pub(crate) struct Pipeline<'a> {
     pub session: NewSession,
     /// The program and its arguments. With none, a run is dry.
     pub command: &'a [String],
-    /// Tells the command which session it runs in.
-    pub prepare: &'a dyn Fn(&mut Command, &str),
+    /// The variables that make a command the agent of a session.
+    pub environment: &'a dyn Fn(&str) -> Result<Environment, String>,
     /// Whether the command's output goes into the report, and not straight to ours.
     pub captures: bool,
     /// How long a `review` waits in the inbox, if it does.

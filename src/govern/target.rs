@@ -33,8 +33,8 @@ pub(super) fn run(
     } else {
         Stdio::inherit()
     });
-    (pipeline.prepare)(&mut command, agent.id());
     let failed = |why: &dyn std::fmt::Display| Stage::Target.failed(format!("`{program}`: {why}"));
+    command.envs((pipeline.environment)(agent.id()).map_err(|why| failed(&why))?);
     if pipeline.is_interrupted() {
         return Err(failed(&"interrupted"));
     }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Gate, Gates, Governor, Graph, System};
 use crate::policy::Policy;
-use crate::topology::{Kind, NodeId, Topology};
+use crate::topology::{Kind, NodeId, Topology, listed};
 
 /// A system under a policy, which governs the agents that name none of their own.
 pub struct Analysis<'a> {
@@ -149,14 +149,4 @@ impl<'a> Analysis<'a> {
 /// Whether two policies were compiled from the same texts, under whatever names.
 fn is_same(one: &Policy, other: &Policy) -> bool {
     one.sources.iter().map(|it| &it.text).eq(other.sources.iter().map(|it| &it.text))
-}
-
-/// The first few names and a count of the rest, if there are any.
-pub(crate) fn listed<'n>(names: impl IntoIterator<Item = &'n str>) -> Option<String> {
-    let mut names = names.into_iter();
-    let shown = names.by_ref().take(6).collect::<Vec<_>>().join(", ");
-    match names.count() {
-        0 => Some(shown).filter(|shown| !shown.is_empty()),
-        more => Some(format!("{shown} and {more} more")),
-    }
 }

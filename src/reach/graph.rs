@@ -67,11 +67,6 @@ impl<'t> Graph<'t> {
         Self { topology, out, into: OnceLock::new() }
     }
 
-    /// The topology that it was made from.
-    pub fn topology(&self) -> &'t Topology {
-        self.topology
-    }
-
     /// Every arc, in the order of the vertices that they leave.
     pub(crate) fn arcs(&self) -> &[Arc] {
         &self.out.items

@@ -36,7 +36,6 @@ use serde::Serialize;
 use crate::topology::{Edge, Topology};
 
 pub use analysis::Analysis;
-pub(crate) use analysis::listed;
 pub use blast::{Blast, Choke, Entry, Exposure, Opening, Rank, Ranking, Stopped};
 pub use choke::ChokePoint;
 pub use compare::{Gain, NewReach};

@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Analysis, Gate, Gates, Opening, listed};
+use super::{Analysis, Gate, Gates, Opening};
 use crate::diagnostic::closest;
 use crate::eval::Session;
 use crate::policy::Policy;
-use crate::topology::{Level, Node, NodeId};
+use crate::topology::{Level, Node, NodeId, listed};
 
 const MOST_OPENINGS: usize = 10;
 

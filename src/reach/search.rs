@@ -45,9 +45,9 @@ pub struct Route {
 
 /// A node on a path, and the place in the trail of its neighbour towards the search's start.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Step {
+struct Step {
     vertex: Vertex,
-    pub back: u32,
+    back: u32,
     /// The edge between the two.
     edge: u32,
     hops: u32,
@@ -174,7 +174,7 @@ impl Graph<'_> {
     }
 
     /// Breadth first from `origin`. `arrive` hears of each effect on another node, nearest first.
-    pub(super) fn walk<B>(
+    fn walk<B>(
         &self,
         origin: NodeId,
         trail: &mut Vec<Step>,
@@ -222,7 +222,10 @@ impl Reach {
     }
 
     /// The nodes that are reached here and not in `before`, or here more easily or more strongly.
-    pub fn beyond<'r>(&'r self, before: &'r Reach) -> impl Iterator<Item = (NodeId, Route)> + 'r {
+    pub(super) fn beyond<'r>(
+        &'r self,
+        before: &'r Reach,
+    ) -> impl Iterator<Item = (NodeId, Route)> + 'r {
         self.nodes.iter().filter_map(|reached| {
             let known = before.get(reached.node).into_iter().flat_map(Reached::routes);
             let is_new = |new: &Route| {
@@ -294,7 +297,7 @@ impl Step {
         Self { vertex, back: place as u32, edge: arc.edge, hops: self.hops + 1 }
     }
 
-    pub fn node(self) -> NodeId {
+    fn node(self) -> NodeId {
         node_of(self.vertex)
     }
 }

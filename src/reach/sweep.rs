@@ -13,7 +13,7 @@ use crate::topology::NodeId;
 const WORDS: usize = 16;
 const BLOCK: usize = 64 * WORDS;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 #[repr(align(64))]
 struct Row([u64; WORDS]);
 
@@ -54,9 +54,14 @@ impl Condensed<'_> {
         let seeds = |target| dead_ends[list_of(target)].iter().copied().chain([self.of(target)]);
         let mut totals = vec![0; self.leading_to.len()];
         let mut sweep = Sweep::new(self);
+        // Far above a block, in a deep graph, row after row is the same.
+        let (mut last, mut ones) = (Row::default(), 0);
         for block in targets.chunks(BLOCK) {
             sweep.run(block.iter().copied().map(seeds), |component, row| {
-                totals[component] += row.0.iter().map(|word| word.count_ones()).sum::<u32>();
+                if row.0[0] != last.0[0] || *row != last {
+                    (last, ones) = (*row, row.0.iter().map(|word| word.count_ones()).sum::<u32>());
+                }
+                totals[component] += ones;
             });
         }
         nodes.map(|node| totals[self.of(node) as usize] - u32::from(counted(node))).collect()

@@ -64,7 +64,7 @@ labels!(Speed { Fast => "fast", Moderate => "moderate", Slow => "slow" });
 
 /// A service's own permissions and limits, weighed.
 #[derive(Clone, Debug)]
-pub struct Profile<'a> {
+pub(crate) struct Profile<'a> {
     permissions: SmallVec<[Permission<'a>; 8]>,
     limit_families: u32,
     has_limits: bool,
@@ -72,7 +72,7 @@ pub struct Profile<'a> {
 
 /// What a service reaches, in counts, so that a wide reach needs no list.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Dependencies<'a> {
+pub(crate) struct Dependencies<'a> {
     /// How many there are.
     pub count: usize,
     /// How many of them are external.
@@ -85,7 +85,7 @@ pub struct Dependencies<'a> {
 
 impl Scorer {
     /// Weighs a service's permissions, and the names of those limits that really are set.
-    pub fn profile<'a, 'b>(
+    pub(crate) fn profile<'a, 'b>(
         &self,
         permissions: impl IntoIterator<Item = &'a str>,
         limit_keys: impl IntoIterator<Item = &'b str>,
@@ -101,22 +101,26 @@ impl Scorer {
     }
 
     /// Whether a limit with this value limits anything: `unlimited` and `TBD` don't.
-    pub fn is_limit(&self, value: &str) -> bool {
+    pub(crate) fn is_limit(&self, value: &str) -> bool {
         !self.is_placeholder(value) && !self.no_limit.contains(value)
     }
 
     /// Whether the name of a dependency says that it lies outside the organisation.
-    pub fn is_external(&self, name: &str) -> bool {
+    pub(super) fn is_external(&self, name: &str) -> bool {
         self.lexicon.hits(name).meets(self.lists.external)
     }
 
     /// The score alone, without the cost of findings.
-    pub fn risk_score(&self, profile: &Profile, dependencies: &Dependencies) -> u32 {
+    pub(crate) fn risk_score(&self, profile: &Profile, dependencies: &Dependencies) -> u32 {
         self.factors(profile, dependencies).score()
     }
 
     /// The whole assessment.
-    pub fn blast_radius(&self, profile: &Profile, dependencies: &Dependencies) -> BlastRadius {
+    pub(crate) fn blast_radius(
+        &self,
+        profile: &Profile,
+        dependencies: &Dependencies,
+    ) -> BlastRadius {
         let blast = &self.settings.blast;
         let factors = self.factors(profile, dependencies);
         let score = factors.score();

@@ -89,7 +89,8 @@ pub(super) fn fields<'a, const N: usize>(
     names: [&'static str; N],
 ) -> Result<[Field<'a>; N], String> {
     let JsonValue::Object(members) = description else {
-        return Err("a description must be a JSON object".to_owned());
+        return Err("a description must be a JSON object; give several one a line, not as a list"
+            .to_owned());
     };
     let mut fields = names.map(|name| Field { name, value: None, repeated: false });
     for (key, value) in members.iter() {

@@ -47,7 +47,7 @@ labels!(Readiness { Ready => "ready", Partial => "partial", Unprepared => "unpre
 
 impl Scorer {
     /// `present` is in the order of [`Level::ALL`].
-    pub fn kill_path(&self, present: [bool; 4], days_since_test: Option<u32>) -> KillPath {
+    pub(crate) fn kill_path(&self, present: [bool; 4], days_since_test: Option<u32>) -> KillPath {
         let settings = &self.settings.kill_path;
         let missing =
             || Level::ALL.into_iter().zip(present).filter(|(_, has)| !has).map(|(it, _)| it);
@@ -64,6 +64,8 @@ impl Scorer {
             }
             None => "run a drill of all four levels",
         };
+        let mut gaps = Vec::with_capacity(Level::ALL.len() + 1);
+        gaps.extend(missing().map(|level| gap(level).into()).chain(test_gap));
         KillPath {
             coverage_score: coverage,
             missing_levels: missing().collect(),
@@ -73,7 +75,7 @@ impl Scorer {
                 _ if coverage >= settings.partial_coverage => Readiness::Partial,
                 _ => Readiness::Unprepared,
             },
-            gaps: missing().map(|level| gap(level).into()).chain(test_gap).collect(),
+            gaps,
             recommended_actions: [
                 first_action,
                 "drill the kill paths every quarter",

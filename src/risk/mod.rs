@@ -15,8 +15,10 @@ pub(crate) mod words;
 use compact_str::ToCompactString;
 
 use crate::diagnostic::{Diagnostics, Source};
+use crate::topology::labels;
 
-pub use blast::{BlastRadius, Damage, Dependencies, Factors, Profile, Speed};
+pub use blast::{BlastRadius, Damage, Factors, Speed};
+pub(crate) use blast::{Dependencies, Profile};
 pub use input::{Failure, Stage, documents};
 pub use kill_path::{KillPath, Readiness, Recency};
 pub use resilience::{Audit, Resilience, ResilienceVerdict};
@@ -93,37 +95,10 @@ impl Scorer {
     }
 
     /// Whether `text` only stands in for an answer, as `TBD`, `n/a` and `-` do.
-    pub fn is_placeholder(&self, text: &str) -> bool {
+    pub(crate) fn is_placeholder(&self, text: &str) -> bool {
         words::split(text).next().is_none() || self.placeholders.contains(text)
     }
 }
-
-/// Gives an enum of labels its text, the same for people and in JSON.
-macro_rules! labels {
-    ($name:ident { $($variant:ident => $text:literal),+ $(,)? }) => {
-        impl $name {
-            /// The label, as reports spell it.
-            pub fn as_str(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $text),+
-                }
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(self.as_str())
-            }
-        }
-
-        impl serde::Serialize for $name {
-            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-                to.serialize_str(self.as_str())
-            }
-        }
-    };
-}
-use labels;
 
 /// A finding that names up to three of `total` things, and counts the rest.
 fn naming<'a>(lead: &str, names: impl IntoIterator<Item = &'a str>, total: usize) -> String {

@@ -72,7 +72,7 @@ impl Scorer {
     }
 
     /// The verdict for a risk score, with `coverage` of the four kill paths.
-    pub fn verdict(&self, risk_score: u32, coverage: usize) -> ResilienceVerdict {
+    pub(crate) fn verdict(&self, risk_score: u32, coverage: usize) -> ResilienceVerdict {
         let row = self.settings.resilience.get_ref().iter().rfind(|row| row.from <= risk_score);
         let verdict = row.and_then(|row| row.verdicts.get(coverage));
         verdict.copied().unwrap_or(ResilienceVerdict::Inadequate)

@@ -27,6 +27,7 @@ use crate::value::Text;
 
 #[cfg(feature = "project")]
 pub(crate) use read::LARGEST_FILE;
+pub(crate) use words::labels;
 pub use words::{Access, Kind, Level};
 
 /// A declared system. `Display` prints it as a topology file.
@@ -197,5 +198,15 @@ impl Edge {
     /// An edge that goes through no tool.
     pub fn new(from: NodeId, to: NodeId, access: Access) -> Self {
         Self { from, to, access, tool: None, evidence: None }
+    }
+}
+
+/// The first few names and a count of the rest, if there are any.
+pub(crate) fn listed<'n>(names: impl IntoIterator<Item = &'n str>) -> Option<String> {
+    let mut names = names.into_iter();
+    let shown = names.by_ref().take(8).collect::<Vec<_>>().join(", ");
+    match names.count() {
+        0 => Some(shown).filter(|shown| !shown.is_empty()),
+        more => Some(format!("{shown} and {more} more")),
     }
 }

@@ -1,8 +1,31 @@
 //! The closed sets of words in a topology file.
 
-use std::fmt;
+/// Gives an enum its spellings, the same for people and in JSON.
+macro_rules! labels {
+    ($set:ident { $($variant:ident => $word:literal),+ $(,)? }) => {
+        impl $set {
+            /// Its spelling in files and reports.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word),+
+                }
+            }
+        }
 
-use serde::{Serialize, Serializer};
+        impl std::fmt::Display for $set {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.name())
+            }
+        }
+
+        impl serde::Serialize for $set {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                to.serialize_str(self.name())
+            }
+        }
+    };
+}
+pub(crate) use labels;
 
 /// Declares an enum beside its spellings, so that reading and printing can't disagree.
 macro_rules! words {
@@ -16,26 +39,9 @@ macro_rules! words {
         impl $set {
             /// Every value, in order.
             pub const ALL: [Self; [$($word),+].len()] = [$(Self::$variant),+];
-
-            /// Its spelling in files and reports.
-            pub fn name(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $word,)+
-                }
-            }
         }
 
-        impl fmt::Display for $set {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(self.name())
-            }
-        }
-
-        impl Serialize for $set {
-            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.serialize_str(self.name())
-            }
-        }
+        labels!($set { $($variant => $word),+ });
     };
 }
 

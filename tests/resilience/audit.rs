@@ -118,6 +118,26 @@ fn an_op_that_the_agent_can_put_out_of_force_does_not_count() {
 }
 
 #[test]
+fn an_op_is_not_forced_by_halting_the_session_with_another() {
+    let refusing = "refuse TAINTED when tainted provides isolate";
+    let folder = Folder::new().with("p.opg", &TOUR_POLICY.replace("provides isolate", refusing));
+    let node = first_node(&folder, "tour.toml --policy p.opg");
+    let isolate = &node["kill_paths"][1];
+    assert_eq!(
+        (&isolate["status"], &isolate["trap"][0]["tool"]),
+        (&json!("refuted"), &json!("browse"))
+    );
+    assert_eq!(node["kill_path"]["coverage_score"], 2);
+}
+
+#[test]
+fn a_built_in_requirement_that_fits_no_node_says_so() {
+    let ran = Folder::new().with("a.toml", "node.a.kind = 'service'").run("audit a.toml");
+    assert!(ran.out.contains("hard-stop-tested\n         nothing meets"), "{}", ran.out);
+    assert_eq!(ran.status, 0);
+}
+
+#[test]
 fn an_op_counts_only_in_trusted_hands_and_whatever_the_data() {
     assert_eq!(hard_stop(TOUR_POLICY).1["status"], "proved");
     for (from, to) in [

@@ -208,3 +208,24 @@ fn a_long_chain_needs_no_deep_stack() {
     assert!(graph.counts(&gates).into_iter().eq((0..LENGTH).rev()));
     assert_eq!(graph.choke_points(ids[0], &gates)[0].node, ids[1]);
 }
+
+#[test]
+fn a_choke_point_is_found_behind_thousands_that_can_be_got_around() {
+    const RUNGS: usize = 20_000;
+    const NECK: usize = RUNGS / 3;
+    let mut topology = Topology::default();
+    let mut rung = |at: usize| {
+        let sides = if at == 0 || at == NECK { 1 } else { 2 };
+        let node = |side| topology.insert(Node::new(format!("{at}/{side}"), Kind::Service));
+        (0..sides).map(node).collect::<Vec<_>>()
+    };
+    let rungs: Vec<_> = (0..RUNGS).map(&mut rung).collect();
+    for pair in rungs.windows(2) {
+        for from in &pair[0] {
+            pair[1].iter().for_each(|to| topology.connect(Edge::new(*from, *to, Access::Write)));
+        }
+    }
+    let found = Graph::new(&topology).choke_points(rungs[0][0], &Gates::open(&topology));
+    let found: Vec<_> = found.iter().map(|point| (point.node, point.cuts)).collect();
+    assert_eq!(found, [(rungs[NECK][0], 2 * (RUNGS - NECK) - 1)]);
+}

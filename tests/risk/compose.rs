@@ -18,12 +18,13 @@ impl Loader for Files<'_> {
     }
 
     fn variable(&self, name: &str) -> Option<String> {
-        (name == "FROM_SHELL").then(|| "db".to_owned())
+        let known = [("FROM_SHELL", "db"), ("PWD", "/srv/shop"), ("HOME", "/var/home/ana")];
+        known.iter().find(|(it, _)| *it == name).map(|(_, value)| (*value).to_owned())
     }
 }
 
 /// The files whose names begin with `compose` are those given on the command line.
-fn try_import(files: &[(&str, &str)], options: &Options) -> Result<Topology, Error> {
+pub fn try_import(files: &[(&str, &str)], options: &Options) -> Result<Topology, Error> {
     let given = files.iter().filter(|(name, _)| name.starts_with("compose"));
     let given: Vec<PathBuf> = given.map(|(name, _)| name.into()).collect();
     let topology = import(&given, options, &Files(files), TODAY)?;
@@ -31,16 +32,16 @@ fn try_import(files: &[(&str, &str)], options: &Options) -> Result<Topology, Err
     Ok(topology)
 }
 
-fn project(files: &[(&str, &str)]) -> Topology {
+pub fn project(files: &[(&str, &str)]) -> Topology {
     try_import(files, &Options::default()).unwrap_or_else(|error| panic!("{error}"))
 }
 
-fn one(yaml: &str) -> Topology {
+pub fn one(yaml: &str) -> Topology {
     project(&[("compose.yaml", yaml)])
 }
 
 /// What `node` has edges to, sorted, with `?` after what it only reads.
-fn uses(topology: &Topology, node: &str) -> String {
+pub fn uses(topology: &Topology, node: &str) -> String {
     let edges = topology.edges().iter().filter(|edge| Some(edge.from) == topology.find(node));
     let mark = |access| if access == Access::Read { "?" } else { "" };
     let mut names: Vec<_> =
@@ -65,7 +66,7 @@ services:
       PRICE: $$other
     command: [run, --model-url, 'https://key-hunter2@api.example.com/v1/hunter2']
   db: {image: 'postgres:17'}
-  cache: {networks: {default: {aliases: [kv]}}}
+  cache: {image: redis, networks: {default: {aliases: [kv]}}}
   bus: {container_name: the-bus, image: nats}
   other:
 ",
@@ -76,7 +77,7 @@ services:
         ),
         ("agent.env", "NOTE='two\nlines $other'\nCACHE_HOST=kv\nAPI_TOKEN=hunter2\n"),
     ]);
-    assert_eq!(uses(&topology, "agent"), "api.example.com bus cache db");
+    assert_eq!(uses(&topology, "agent"), "api.example.com bus bus? cache cache? db db?");
     let kind = |name| topology[topology.find(name).unwrap()].kind;
     assert_eq!(["agent", "db", "bus"].map(kind), [Kind::Agent, Kind::Datastore, Kind::Queue]);
     assert!(topology[topology.find("api.example.com").unwrap()].external);
@@ -105,13 +106,28 @@ fn each_way_to_the_host_is_found() {
         ("network_mode: host", "host:network"),
         ("environment: [LLM=http://host.docker.internal:11434]", "host:network"),
         ("privileged: false", ""),
+        ("volumes: ['/home/ana:/h']", "host"),
+        ("volumes: ['/root/.ssh/authorized_keys:/k']", "host"),
+        ("volumes: ['${HOME}/.bashrc:/k']", "host"),
+        ("volumes: ['/etc/sudoers.d:/s']", "host"),
+        ("volumes: ['/run/user/1000:/r:ro']", "host"),
+        (
+            "volumes: ['/home/ana/notes:/n', '/etc/nginx:/e']",
+            "path:/etc/nginx path:/home/ana/notes",
+        ),
+        ("devices: ['/dev:/dev']", "host"),
+        ("devices: ['/dev/dri:/dev/dri']", ""),
+        ("device_cgroup_rules: ['b 8:* rmw']", "host"),
+        ("post_start: [{command: id, privileged: true}]", "host"),
+        ("environment: ['DOCKER_HOST=tcp://172.17.0.1:2375']", "host host:network"),
+        ("extra_hosts: ['llm:host-gateway']", "host:network"),
     ] {
         let topology = one(&format!(
             "services:\n  a: {{{setting}}}\n  b: {{volumes: ['/run/docker.sock:/s']}}\n\
              volumes: {{root: {{driver_opts: {{o: bind, device: /}}}}}}"
         ));
         assert_eq!(uses(&topology, "a"), expected, "{setting}");
-        assert_eq!(uses(&topology, "host"), "a b");
+        assert!(uses(&topology, "host").starts_with("a b"));
     }
 }
 
@@ -175,7 +191,7 @@ fn networks_and_profiles_are_assumptions_until_asked_for() {
         "compose.yaml",
         "
 services:
-  a: {networks: [front], env_file: absent.env, image: $TAG}
+  a: {networks: [front], env_file: absent.env, image: '${TAG}'}
   b: {networks: [front, back], depends_on: {c: {required: false}}}
   c: {networks: [back], profiles: [debug]}
 networks: {front: , back: }

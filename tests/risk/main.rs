@@ -3,6 +3,8 @@
 
 mod cases;
 mod compose;
+mod compose_reach;
+mod compose_secrets;
 mod folder;
 mod govern;
 mod import;

@@ -136,6 +136,16 @@ fn a_chosen_node_has_its_reach_lit() {
 
 #[test]
 #[ignore = "needs Chromium"]
+fn an_op_that_cannot_be_forced_has_its_trap_shown() {
+    let policy = "use \"./tour.opg\" except isolate\n\
+        op isolate { needs control from live, draining refuse TAINTED when tainted provides isolate }";
+    let page = page(&tour().with("p.opg", policy), "tour.toml --policy p.opg");
+    let trap = in_chromium(&page, "return texts('.trap').join();");
+    assert!(trap.as_str().unwrap().starts_with("The trap: agent calls browse"), "{trap}");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
 fn markup_is_shown_as_text() {
     let answer = in_chromium(
         &page(&marked_up(), "system.toml"),

@@ -1,7 +1,7 @@
 //! Flat audits, through the library.
 
 use jiff::civil::{Date, date};
-use opgate::risk::{Audit, Dependencies, Scorer, Stage, documents};
+use opgate::risk::{Audit, Scorer, Stage, documents};
 use serde_json::{Value, json};
 
 use crate::cases;
@@ -77,11 +77,10 @@ fn a_broken_description_hides_no_other() {
 }
 
 #[test]
-fn a_reach_of_any_size_is_scored_from_its_counts() {
-    let scorer = Scorer::standard();
-    let profile = scorer.profile(["db-admin"], ["timeout"]);
-    let all = Dependencies { count: usize::MAX, external: 70_000, ..Dependencies::default() };
-    assert_eq!(scorer.risk_score(&profile, &all), 8 + 30 - 5);
+fn a_reach_of_any_size_is_held_at_its_cap() {
+    let reach = vec!["public-api"; 70_000];
+    let service = json!({"service_name": "s", "permissions": ["db-admin"], "dependencies": reach});
+    assert_eq!(audit(&Scorer::standard(), &service)["blast_radius"]["risk_score"], 8 + 30);
 }
 
 #[test]

@@ -2,8 +2,11 @@
 //!
 //! The page holds the report as JSON, and a script draws it. No user's text is ever markup.
 
+use std::io::{self, Write};
+
 use jiff::civil::Date;
 use serde::Serialize;
+use serde_json::ser::{Formatter, Serializer};
 
 use super::Report;
 use crate::reach::{Effect, Gate};
@@ -20,8 +23,8 @@ const SCRIPT: &str = concat!(
     include_str!("page.js"),
 );
 
-/// The page for the audit of a topology.
-pub fn system(title: &str, report: &Report) -> serde_json::Result<String> {
+/// Writes the page for the audit of a topology.
+pub fn system(out: impl Write, title: &str, report: &Report) -> io::Result<()> {
     #[derive(Serialize)]
     struct Data<'a, 'r> {
         title: &'a str,
@@ -29,19 +32,39 @@ pub fn system(title: &str, report: &Report) -> serde_json::Result<String> {
         report: &'a Report<'r>,
         graph: Graph<'r>,
     }
-    page(&Data { title, report, graph: Graph::of(report) })
+    page(out, &Data { title, report, graph: Graph::of(report) })
 }
 
-/// The page for services that were described one by one, and so have no graph.
-pub fn described(title: &str, audits: &[Audit], today: Date) -> serde_json::Result<String> {
+/// Writes the page for services that were described one by one, and so have no graph.
+pub fn described(out: impl Write, title: &str, audits: &[Audit], today: Date) -> io::Result<()> {
     let ok = audits.iter().all(Audit::passes);
-    page(&serde_json::json!({ "title": title, "ok": ok, "as_of": today, "nodes": audits }))
+    page(out, &serde_json::json!({ "title": title, "ok": ok, "as_of": today, "nodes": audits }))
 }
 
-fn page(data: &impl Serialize) -> serde_json::Result<String> {
-    // Only a `<` can end a script element early, and JSON has one only inside a string.
-    let data = serde_json::to_string(data)?.replace('<', "\\u003c");
-    Ok(format!(include_str!("page.html"), style = STYLE, script = SCRIPT, data = data))
+fn page(mut out: impl Write, data: &impl Serialize) -> io::Result<()> {
+    const DATA: &str = "\0";
+    let page = format!(include_str!("page.html"), style = STYLE, script = SCRIPT, data = DATA);
+    let (before, after) = page.split_once(DATA).unwrap_or_default();
+    out.write_all(before.as_bytes())?;
+    data.serialize(&mut Serializer::with_formatter(&mut out, InScript))?;
+    out.write_all(after.as_bytes())?;
+    out.flush()
+}
+
+/// Only a `<` can end a script element early, and JSON has one only inside a string.
+struct InScript;
+
+impl Formatter for InScript {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        match text.contains('<') {
+            true => out.write_all(text.replace('<', "\\u003c").as_bytes()),
+            false => out.write_all(text.as_bytes()),
+        }
+    }
 }
 
 /// What the drawing needs besides the report. Nodes and edges go by their places.

@@ -50,5 +50,11 @@ function killPath(node, level) {
     path.via && element("small", `via ${path.via}`),
     element("small", counts ? `${path.status} · ${path.tested ? `tested ${path.tested}` : "never tested"}` : "does not count"),
     path.can_be_tampered_with && badge("fails", "in its own reach"),
+    path.trap && element("small.trap", `The trap: ${path.trap.map(move).join(", then ") || "a new session is in it"}`),
   ];
+}
+
+function move({ role, trip, op, tool, args = {} }) {
+  const given = Object.entries(args).map(([name, value]) => `${name}: ${JSON.stringify(value)}`).join(", ");
+  return `${trip ? `trip ${trip}` : role || "the agent"} ${tool ? `calls ${tool}` : `sends ${op}`}${given && `(${given})`}`;
 }

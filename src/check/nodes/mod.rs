@@ -60,11 +60,13 @@ impl Survey<'_, '_> {
             Ok(()) => {}
         }
         let file = &policy.sources[requirement.span.file as usize];
-        proof.vacuous &= proof.status == Status::Proved && !file.is_built_in();
+        proof.vacuous &= proof.status == Status::Proved;
         if proof.vacuous {
             proof.message =
                 Some("nothing meets one of its conditions, so it says nothing".to_owned());
         }
+        // A built-in requirement is written for any system, so it is no slip if it fits none here.
+        proof.vacuous &= !file.is_built_in();
         Some(proof)
     }
 

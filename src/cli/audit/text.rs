@@ -11,9 +11,8 @@ use crate::cli::blast::assumptions;
 use crate::cli::check::show_proof;
 use crate::cli::output::{self, BAD, DOUBTFUL, FAINT, GOOD, STRONG, count};
 use crate::diagnostic::printable;
-use crate::reach::listed;
 use crate::risk::{Audit, BlastRadius, KillPath, ResilienceVerdict};
-use crate::topology::Kind;
+use crate::topology::{Kind, listed};
 
 /// The nodes shown in full, and the others shown as rows.
 const MOST: usize = 20;
@@ -58,7 +57,12 @@ pub(super) fn report(mut out: &mut dyn Write, report: &Report) -> io::Result<()>
     table(out, others)?;
 
     writeln!(out, "{STRONG}Requirements of {}{STRONG:#}", printable(report.policy))?;
-    report.requirements.iter().try_for_each(|proof| show_proof(&mut out, proof))?;
+    for proof in &report.requirements {
+        show_proof(&mut out, proof)?;
+        if let Some(remark) = proof.message.as_ref().filter(|_| proof.passes()) {
+            writeln!(out, "         {}", printable(remark))?;
+        }
+    }
     if report.requirements.is_empty() {
         writeln!(out, "It has none about nodes. `use \"std/kill-paths\"` adds the standard ones.")?;
     }

@@ -1,0 +1,130 @@
+//! Reach that a Compose project has though no one line of it says so.
+
+use opgate::compose::Options;
+use opgate::reach::{Effect, Gates, Graph};
+use opgate::topology::{Kind, Level, Topology};
+
+use crate::compose::{one, project, try_import, uses};
+
+fn effect(topology: &Topology, from: &str, on: &str) -> Option<Effect> {
+    let [from, on] = [from, on].map(|name| topology.find(name).unwrap());
+    Graph::new(topology).reach(from, &Gates::open(topology)).get(on).map(|it| it.mildest.effect)
+}
+
+#[test]
+fn whoever_writes_what_an_agent_reads_influences_it() {
+    for (agent, web) in [
+        ("volumes: ['uploads:/u']", "volumes: ['uploads:/u']"),
+        ("depends_on: [db]", "environment: [DB_HOST=db]"),
+        ("volumes: ['${PWD}/data:/d']", "volumes: ['./data:/d']"),
+        ("volumes: ['${HOME}/data:/d']", "volumes: ['~/data:/d']"),
+        ("volumes: ['../notes:/n:ro']", "volumes: ['../..:/all']"),
+        ("configs: [prompt]", "volumes: ['./prompts:/p']"),
+    ] {
+        let topology = one(&format!(
+            "services: {{agent: {{{agent}}}, web: {{{web}}}, db: {{image: postgres}}}}\n\
+             volumes: {{uploads: }}\nconfigs: {{prompt: {{file: prompts/system.txt}}}}"
+        ));
+        assert_eq!(effect(&topology, "web", "agent"), Some(Effect::Influence), "{agent}");
+    }
+}
+
+#[test]
+fn the_host_can_write_what_is_mounted_read_only() {
+    let topology = one("services: {a: {privileged: true, volumes: ['/srv/switch:/s:ro']}}");
+    assert_eq!(effect(&topology, "a", "path:/srv/switch"), Some(Effect::Write));
+}
+
+#[test]
+fn a_service_is_known_by_each_name_that_docker_gives_it() {
+    for (host, expected) in [
+        ("shop-the-db-1", "the-db"),
+        ("shop_the-db_12", "the-db"),
+        ("tasks.the-db", "the-db"),
+        ("the-db.back", "the-db"),
+        ("the-db.shop_default", "the-db"),
+        ("the-db.example.com", "the-db.example.com"),
+        ("tasks.example.com", "tasks.example.com"),
+    ] {
+        let topology = one(&format!(
+            "services: {{a: {{networks: [back], environment: ['X=http://{host}']}}, the-db: }}\n\
+             networks: {{back: }}"
+        ));
+        assert_eq!(uses(&topology, "a"), expected, "{host}");
+    }
+}
+
+#[test]
+fn an_agent_is_known_by_its_name_its_image_or_its_model() {
+    for (service, kind) in [
+        ("helper: {image: acme/db-agent}", Kind::Agent),
+        ("helper: {secrets: [openai-api-key]}", Kind::Agent),
+        ("db-chat: {build: ., environment: [OPENAI_API_KEY=x]}", Kind::Agent),
+        ("helper: {image: datadog/agent}", Kind::Service),
+        ("helper: {image: weaviate, environment: [OPENAI_API_KEY=x]}", Kind::Datastore),
+        ("helper: {x-opgate: {kind: Agent}}", Kind::Agent),
+    ] {
+        let topology = one(&format!("services: {{{service}}}\nsecrets: {{openai-api-key: }}"));
+        assert_eq!(topology.nodes()[0].kind, kind, "{service}");
+        let says_none = topology.assumptions.iter().any(|it| it.contains("No service is an agent"));
+        assert_eq!(says_none, kind != Kind::Agent);
+    }
+}
+
+#[test]
+fn a_later_file_takes_away_nothing_that_it_does_not_name() {
+    let first = "
+services:
+  a:
+    healthcheck: {test: 'curl http://b'}
+    environment: [C_HOST=alias]
+    x-opgate: {kind: agent, kill: {throttle: {how: quota}, hard_stop: {how: old}}}
+  b:
+  c: {networks: {default: {aliases: [alias]}}}
+  vault: {image: acme/vault, secrets: [pw], x-opgate: {kind: datastore}}
+secrets: {pw: }
+";
+    let later = "
+services:
+  a:
+    healthcheck: {interval: 5s}
+    x-opgate: {limits: {rate: 5}, kill: {hard_stop: {how: new}}}
+  c: {networks: {default: {aliases: [another]}}}
+";
+    let topology = project(&[("compose.yaml", first), ("compose.prod.yaml", later)]);
+    let a = &topology.nodes()[0];
+    let kill: Vec<_> = a.kill.iter().map(|it| (it.level, it.how.as_deref().unwrap())).collect();
+    assert_eq!(kill, [(Level::Throttle, "quota"), (Level::HardStop, "new")]);
+    assert_eq!((a.kind, a.limits.len()), (Kind::Agent, 1));
+    assert_eq!([uses(&topology, "a"), uses(&topology, "secret:pw")], ["b c", "vault"]);
+}
+
+#[test]
+fn env_files_are_read_with_any_line_ending_and_say_what_is_not_applied() {
+    for end in ["\n", "\r\n", "\r"] {
+        let env = ["# hosts", "DB=b", "COMPOSE_FILE=compose.yaml:gpu.yaml"].join(end);
+        let yaml = "services: {a: {environment: [DB_HOST=$DB]}, b: }";
+        let topology = project(&[("compose.yaml", yaml), (".env", &env)]);
+        assert_eq!(uses(&topology, "a"), "b");
+        assert!(topology.assumptions.iter().any(|it| it.ends_with("not applied: gpu.yaml.")));
+    }
+}
+
+#[test]
+fn slips_and_projects_that_grow_with_their_square_are_refused() {
+    let many = |each: &dyn Fn(usize) -> String| (1..1500).map(each).collect::<String>();
+    let large = format!("  s0: {{image: {}}}\n", "x".repeat(50_000));
+    for (services, message) in [
+        ("  a: {x-opgat: {kind: agent}}".to_owned(), "did you mean `x-opgate`"),
+        (large + &many(&|n| format!("  s{n}: {{extends: s0}}\n")), "bring in over 64 MiB"),
+        (
+            format!("  s0: {{volumes: [{}]}}\n", many(&|n| format!("/{n},")))
+                + &many(&|n| format!("  s{n}: {{volumes_from: [s0]}}\n")),
+            "over 1000000 links",
+        ),
+    ] {
+        let yaml = format!("services:\n{services}");
+        let error = try_import(&[("compose.yaml", &yaml)], &Options::default()).unwrap_err();
+        assert!(error.to_string().contains(message), "{error}");
+    }
+}
