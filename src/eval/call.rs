@@ -185,12 +185,14 @@ impl<O: Oracle> Trial<'_, O> {
         // A rule on a tool may read `path` or `url`, which these kinds of part lack.
         let lacks_subject = matches!(self.part.kind, Kind::Call | Kind::Unknown);
         for rule in rules {
-            let changes_nothing = O::LIVE
-                & tally.covered
-                & (Finding::of(rule.verdict, rule.rule) <= tally.strictest)
-                & !rule.has_effects
-                & !rule.can_fail;
-            if changes_nothing {
+            let is_outdone = if O::LIVE {
+                tally.covered & (Finding::of(rule.verdict, rule.rule) <= tally.strictest)
+            } else {
+                // An analysis asks how mild the verdict can be, and not by which rule.
+                (tally.might_cover.verdict() == Verdict::Pass)
+                    & (rule.verdict == Some(Verdict::Pass))
+            };
+            if is_outdone & !rule.has_effects & !rule.can_fail {
                 continue;
             }
             let truth = match self.remembered {

@@ -75,6 +75,13 @@ impl Layout {
         Packed::from(n).unbounded_shl(self.mask(var).trailing_zeros())
     }
 
+    /// Which of its values `var` has in `packed`, if it takes bits.
+    #[inline]
+    pub fn place(&self, var: VarId, packed: Packed) -> u32 {
+        let mask = self.mask(var);
+        (packed & mask).unbounded_shr(mask.trailing_zeros()) as u32
+    }
+
     pub fn value(&self, var: VarId, value: &Value) -> Packed {
         match value {
             Value::Bool(b) => self.nth(var, u32::from(*b)),
@@ -98,8 +105,7 @@ impl Layout {
     /// Gives `session` the finite part `packed`, and leaves its data.
     pub fn unpack(&self, packed: Packed, session: &mut Session) {
         for var in &self.changing {
-            let Field { mask, is_bool } = self.fields[var.index()];
-            let n = ((packed & mask) >> mask.trailing_zeros()) as u32;
+            let (n, is_bool) = (self.place(*var, packed), self.fields[var.index()].is_bool);
             session.vars[var.index()] = if is_bool { Value::Bool(n != 0) } else { Value::Enum(n) };
         }
     }

@@ -3,13 +3,16 @@
 use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
+use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
 use super::TooLarge;
 use super::layout::{Layout, Packed};
 use crate::eval::{Arguments, Call, Intent, Outcomes, Request, Session, argument_combinations};
 use crate::limits;
-use crate::policy::{Expr, OpId, Policy, Read, RoleId, Roles, Rule, ToolId, TripId, VarId};
+use crate::policy::{
+    Expr, OpId, Otherwise, Policy, Read, RoleId, Roles, Rule, ToolId, TripId, VarId,
+};
 use crate::value::Truth;
 
 /// How many outcomes are kept, for all moves together, before they are forgotten.
@@ -53,6 +56,8 @@ pub(super) struct Moves<'p> {
     policy: &'p Policy,
     pub layout: Layout,
     pub all: Vec<Move>,
+    /// For each lifecycle state, the moves but for the ops that it refuses outright.
+    possible: Vec<FixedBitSet>,
     memory: RefCell<Memory>,
 }
 
@@ -111,7 +116,16 @@ impl<'p> Moves<'p> {
             judgements: 0,
             session: layout.session(0),
         };
-        Ok(Self { policy, layout, all, memory: RefCell::new(memory) })
+        let possible = |state: usize| {
+            let is_refused = |by: &Move| {
+                let Act::Op(op, _) = by.act else { return false };
+                let cell = &policy[op].table[state];
+                cell.guarded.is_empty() && matches!(cell.otherwise, Otherwise::Refuse(..))
+            };
+            (0..all.len()).filter(|place| !is_refused(&all[*place])).collect()
+        };
+        let possible = (0..policy.states.len()).map(possible).collect();
+        Ok(Self { policy, layout, all, possible, memory: RefCell::new(memory) })
     }
 
     /// Visits each outcome of each move in `state`: the move, the state after it, whether the move
@@ -123,7 +137,7 @@ impl<'p> Moves<'p> {
         mut visit: impl FnMut(u32, Packed, bool, bool),
     ) -> Result<(), TooLarge> {
         let memory = &mut *self.memory.borrow_mut();
-        for place in 0..self.all.len() {
+        for place in self.possible[self.layout.place(VarId::STATE, state) as usize].ones() {
             let mut visit_all = |effect: &Effect| {
                 let sure = effect.sure && effect.due != Some(Truth::Unknown);
                 for change in effect.changes.iter().filter(|_| effect.due != Some(Truth::False)) {
