@@ -61,10 +61,20 @@ impl fmt::Display for Diagnostic {
     }
 }
 
-/// `text` with everything escaped that could move a terminal's cursor or reorder its line.
+/// Whether it could move a terminal's cursor, reorder its line, or not be seen: the controls, the
+/// separators of lines, and what Unicode calls default ignorable.
+fn is_active(c: char) -> bool {
+    c.is_control()
+        || matches!(c,
+            '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}'
+            | '\u{180b}'..='\u{180f}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
+            | '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}'
+            | '\u{ffa0}' | '\u{fff0}'..='\u{fffb}' | '\u{1bca0}'..='\u{1bca3}'
+            | '\u{1d173}'..='\u{1d17a}' | '\u{e0000}'..='\u{e0fff}')
+}
+
+/// `text` with every such character escaped.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    let is_active =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(is_active) {
         return Cow::Borrowed(text);
     }

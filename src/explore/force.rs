@@ -21,9 +21,9 @@ impl StateGraph<'_> {
         within: u64,
     ) -> Result<Option<Node>, TooLarge> {
         let waking = Waking::new(self);
-        self.solve(role, goal, within, |edge| {
-            goal.contains(edge.to as usize) && self.settles(&waking, edge, goal)
-        })
+        let wins =
+            |edge: &Edge| goal.contains(edge.to as usize) && self.settles(&waking, edge, goal);
+        self.solve(role, goal, within, wins, |_| true)
     }
 
     /// The nearest state from which `role` can't be sure to get `op` to pass, in any number of
@@ -44,16 +44,19 @@ impl StateGraph<'_> {
         let passes = |edge: &Edge| {
             self.by(edge).op(self.policy) == Some(op) && (!edge.noop || has_arrived(edge.from))
         };
-        self.solve(role, &halted, u64::MAX, passes)
+        // To halt the session by another op is not to get this one to pass.
+        self.solve(role, &halted, u64::MAX, passes, |edge| !halted.contains(edge.to as usize))
     }
 
     /// `won` are the states that need no op, and `wins` tells the edges after which none is needed.
+    /// Of the others, only one that `leads_on` may be a step on the way.
     fn solve(
         &self,
         role: RoleId,
         won: &FixedBitSet,
         within: u64,
         wins: impl Fn(&Edge) -> bool,
+        leads_on: impl Fn(&Edge) -> bool,
     ) -> Result<Option<Node>, TooLarge> {
         // In `ready` states the ops so far are enough if the role moves next, and in `safe` ones
         // even if the others move first.
@@ -65,6 +68,9 @@ impl StateGraph<'_> {
             for outcomes in edges.chunk_by(|a, b| a.by == b.by) {
                 let by = self.by(&outcomes[0]);
                 if !(outcomes[0].sure && matches!(by.act, Act::Op(..)) && by.roles.contains(role)) {
+                    continue;
+                }
+                if !outcomes.iter().all(|edge| leads_on(edge) || wins(edge)) {
                     continue;
                 }
                 let rest = outcomes.iter().filter(|edge| !wins(edge)).map(|edge| edge.to);
