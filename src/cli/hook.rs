@@ -1,12 +1,83 @@
 //! `opgate hook`.
 
+mod doctor;
+mod event;
+mod install;
+
+use std::time::Duration;
+
+use super::live::{Live, Placement, parse_duration};
 use super::options::Global;
 use super::output::Outcome;
+use crate::host::hook::Host;
+pub(super) use event::misuse;
 
-/// Not built yet
+/// Put Claude Code, Codex or Gemini CLI under control, through its hooks
 #[derive(clap::Args)]
-pub(super) struct Args {}
+#[command(after_help = EXAMPLE)]
+pub(super) struct Args {
+    #[command(flatten)]
+    live: Live,
+    #[command(subcommand)]
+    action: Action,
+}
 
-pub(super) fn run(_: Args, _: &Global) -> Outcome {
-    Err("this command is not built yet".into())
+const EXAMPLE: &str = "Example:\n  opgate hook install claude\n  opgate hook doctor";
+/// The policy of a hook that is given none.
+const BUILT_IN: &str = "std/coding-agent";
+
+#[derive(clap::Subcommand)]
+enum Action {
+    Install(install::Install),
+    Uninstall(install::Uninstall),
+    Doctor(doctor::Args),
+    /// Answer one event of Claude Code's, from standard input
+    #[command(after_help = event::example(Host::Claude))]
+    Claude(Options),
+    /// Answer one event of Codex CLI's, from standard input
+    #[command(after_help = event::example(Host::Codex))]
+    Codex(Options),
+    /// Answer one event of Gemini CLI's, from standard input
+    #[command(after_help = event::example(Host::Gemini))]
+    Gemini(Options),
+}
+
+/// How the hook behaves.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+struct Options {
+    /// Who answers for a call that needs a review
+    #[arg(long, value_enum, default_value_t, value_name = "WHO")]
+    review: Reviewer,
+    /// How long a call may wait before it is refused [default: 9m, or 45s for a Gemini hook that
+    /// `install` didn't write]
+    #[arg(long, value_name = "DURATION", value_parser = parse_wait)]
+    wait: Option<Duration>,
+    #[command(flatten)]
+    placement: Placement,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum Reviewer {
+    /// The person at the host where it can ask, and otherwise the inbox
+    #[default]
+    Host,
+    /// Whoever reads `opgate inbox`
+    Inbox,
+}
+
+pub(super) fn run(Args { live, action }: Args, global: &Global) -> Outcome {
+    match action {
+        Action::Install(args) => install::install(args, &live, global),
+        Action::Uninstall(args) => install::uninstall(&args),
+        Action::Doctor(args) => doctor::run(&args),
+        Action::Claude(options) => Ok(event::run(Host::Claude, options, &live, global)),
+        Action::Codex(options) => Ok(event::run(Host::Codex, options, &live, global)),
+        Action::Gemini(options) => Ok(event::run(Host::Gemini, options, &live, global)),
+    }
+}
+
+fn parse_wait(text: &str) -> Result<Duration, &'static str> {
+    const LONGEST: Duration = Duration::from_secs(86_400);
+    Some(parse_duration(text)?).filter(|wait| *wait <= LONGEST).ok_or("it is at most 1d")
 }

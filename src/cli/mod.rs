@@ -94,6 +94,9 @@ commands! {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let Cli { global, command } = Cli::parse();
+    let Cli { global, command } = match Cli::try_parse() {
+        Ok(parsed) => parsed,
+        Err(error) => return hook::misuse(&error),
+    };
     command.run(&global).unwrap_or_else(|failure| output::report(&*failure))
 }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::Error;
 use super::process::{Exit, Keeper};
 use super::watcher::Watcher;
+use super::{Error, hook};
 use crate::policy::Mark;
 use crate::service::{self, Delivery, Filter, Loop, Selector, Status};
 
@@ -90,12 +90,16 @@ pub(crate) fn conclude(
     session.finish()
 }
 
-/// The supervisors that the session's own agent started were in its tree, and may have been killed
+/// The supervisors and hooks that the session's own agent started were in its tree, and may have been killed
 /// before they could end their sessions.
 fn conclude_nested(session: &Loop) -> Result<(), service::Error> {
     let service = session.service();
     let children = Selector { parent: Some(session.id().into()), ..Selector::default() };
-    for child in service.sessions(children, false)?.iter().filter(|child| child.supervised) {
+    let is_gone = |child: &&Status| {
+        let is_stopped = matches!(child.mark, Mark::Drains | Mark::Aborts);
+        child.supervised || (is_stopped && child.labels.iter().any(|label| label == hook::LABEL))
+    };
+    for child in service.sessions(children, false)?.iter().filter(is_gone) {
         let creation = service.records(Filter::session(&child.session)).next().transpose()?;
         if creation.is_some_and(|record| record.envelope.sender == service.principal().name) {
             conclude(&service.agent(&child.session), child, false)?;

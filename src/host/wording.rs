@@ -1,11 +1,28 @@
 //! What a model is told.
 
+use crate::diagnostic::printable;
 use crate::policy::Policy;
 use crate::service::{Delivery, Ruling};
 use crate::value::Type;
 
 /// Why a call was not carried out, in one line.
 pub(super) fn refusal(ruling: &Ruling) -> String {
+    format!("opgate refused this call {}", grounds(ruling))
+}
+
+/// Why a person is asked about a call, in one line.
+pub(super) fn question(ruling: &Ruling) -> String {
+    printable(&format!("opgate wants a person to approve this call {}", grounds(ruling)))
+        .into_owned()
+}
+
+/// That a session was stopped, and the reason of the trip that did it.
+pub(crate) fn stopped(session: &str, cause: Option<&str>) -> String {
+    let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
+    format!("session {session} was stopped{cause}")
+}
+
+fn grounds(ruling: &Ruling) -> String {
     let reason = ruling.reason.as_deref().unwrap_or_default();
     let rule = ruling.rule.as_ref().map(|rule| format!(", rule {rule}")).unwrap_or_default();
     let part = ruling.explanation.as_ref().and_then(|explanation| explanation.part.as_ref());
@@ -14,7 +31,7 @@ pub(super) fn refusal(ruling: &Ruling) -> String {
         Some(format!(" [{} {subject}]", part.kind))
     });
     let (message, subject) = (ruling.message(), subject.unwrap_or_default());
-    format!("opgate refused this call ({reason}{rule}): {message}{subject}")
+    format!("({reason}{rule}): {message}{subject}")
 }
 
 /// An op as labelled data, if it carries words or JSON, which only the model can act on.

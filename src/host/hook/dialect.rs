@@ -1,0 +1,141 @@
+//! What differs from one host to the next, but for the form of an answer.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Serialize;
+
+/// A program that runs a coding agent, and starts hooks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Host {
+    /// Claude Code
+    Claude,
+    /// Codex CLI
+    Codex,
+    /// Gemini CLI
+    Gemini,
+}
+
+/// Where in its loop a host is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    /// A conversation begins or is resumed, or an agent is delegated to.
+    Start,
+    Prompt,
+    BeforeTool,
+    AfterTool,
+    /// The model has had its last word.
+    Rest,
+    /// An agent that was delegated to has had its last word.
+    Return,
+    /// The host leaves the conversation, which it may resume later.
+    End,
+}
+
+const CLAUDE: &[(&str, Stage)] = &[
+    ("SessionStart", Stage::Start),
+    ("UserPromptSubmit", Stage::Prompt),
+    ("PreToolUse", Stage::BeforeTool),
+    ("PostToolUse", Stage::AfterTool),
+    ("SubagentStart", Stage::Start),
+    ("SubagentStop", Stage::Return),
+    ("Stop", Stage::Rest),
+    ("SessionEnd", Stage::End),
+    ("PostToolUseFailure", Stage::AfterTool),
+];
+
+const GEMINI: &[(&str, Stage)] = &[
+    ("SessionStart", Stage::Start),
+    ("BeforeAgent", Stage::Prompt),
+    ("BeforeTool", Stage::BeforeTool),
+    ("AfterTool", Stage::AfterTool),
+    ("AfterAgent", Stage::Rest),
+    ("SessionEnd", Stage::End),
+];
+
+impl Host {
+    pub const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Gemini];
+
+    /// Its word on the command line.
+    pub fn name(self) -> &'static str {
+        ["claude", "codex", "gemini"][self as usize]
+    }
+
+    pub fn title(self) -> &'static str {
+        ["Claude Code", "Codex CLI", "Gemini CLI"][self as usize]
+    }
+
+    /// The events that the hook is installed for.
+    pub(super) fn events(self) -> &'static [(&'static str, Stage)] {
+        match self {
+            Self::Claude => CLAUDE,
+            // It has no event of its own for a call that failed.
+            Self::Codex => &CLAUDE[..CLAUDE.len() - 1],
+            Self::Gemini => GEMINI,
+        }
+    }
+
+    pub(super) fn stage(self, event: &str) -> Option<Stage> {
+        self.events().iter().find(|(name, _)| *name == event).map(|(_, stage)| *stage)
+    }
+
+    /// Whether a tool's hook can end the agent's loop, and not just refuse each call.
+    pub fn can_stop(self) -> bool {
+        self != Self::Codex
+    }
+
+    /// Whether it can be told to refuse a call whose hook is killed or can't be started.
+    pub fn can_block_on_failure(self) -> bool {
+        self != Self::Gemini
+    }
+
+    /// How long it gives a hook whose settings name no timeout.
+    pub(super) fn usual_timeout(self) -> Duration {
+        Duration::from_secs(if self == Self::Gemini { 60 } else { 600 })
+    }
+
+    /// How long a call may wait if nothing is known of the host's timeout.
+    pub fn usual_wait(self) -> Duration {
+        Duration::from_secs(if self == Self::Gemini { 45 } else { 540 })
+    }
+
+    /// What 1 stands for in a `timeout`.
+    pub(super) fn tick(self) -> Duration {
+        Duration::from_millis(if self == Self::Gemini { 1 } else { 1_000 })
+    }
+
+    /// The file for hooks in a project's folder.
+    pub fn project_file(self, project: &Path) -> PathBuf {
+        let file = if self == Self::Codex { "hooks.json" } else { "settings.json" };
+        project.join(format!(".{}", self.name())).join(file)
+    }
+
+    /// The file for hooks that hold in all of the user's projects.
+    pub fn user_file(self) -> Option<PathBuf> {
+        let variable = ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"][self as usize];
+        let moved = std::env::var_os(variable).filter(|it| !it.is_empty());
+        match moved.and_then(|folder| std::path::absolute(folder).ok()) {
+            None => Some(self.project_file(&std::env::home_dir()?)),
+            Some(home) if self == Self::Gemini => Some(self.project_file(&home)),
+            Some(folder) => Some(folder.join(self.project_file(&folder).file_name()?)),
+        }
+    }
+
+    /// Every file of the user's or the project's in which it looks for hooks, the weakest first.
+    pub fn files(self, project: &Path) -> Vec<PathBuf> {
+        let shared = self.project_file(project);
+        let local = (self == Self::Claude).then(|| shared.with_file_name("settings.local.json"));
+        let mut files = Vec::from_iter(self.user_file().into_iter().chain([shared]).chain(local));
+        files.dedup();
+        files
+    }
+}
+
+impl Stage {
+    /// Whether exit status 2 holds something back here. Elsewhere it does nothing, or it tells the
+    /// model to keep working.
+    pub fn can_block(self) -> bool {
+        matches!(self, Self::Prompt | Self::BeforeTool)
+    }
+}

@@ -1,0 +1,32 @@
+//! The hook that a coding agent's host starts for each event, and its place in the host's settings.
+//!
+//! `event` reads, `seats` finds the sessions, `judge` puts a call to them, `visit` takes their ops,
+//! and `answer` writes in the host's own form. A process handles one event and keeps nothing.
+
+mod answer;
+mod dialect;
+mod event;
+mod health;
+mod judge;
+mod refused;
+mod seats;
+mod settings;
+mod splice;
+mod visit;
+
+use sha2::{Digest, Sha256};
+
+pub(crate) use dialect::{Host, Stage};
+pub(crate) use event::Event;
+pub(crate) use health::faults;
+pub(crate) use refused::Refused;
+pub(crate) use seats::Seats;
+pub(crate) use settings::{Installed, Settings};
+pub(crate) use visit::Visit;
+
+/// Marks the sessions that a hook began.
+pub(crate) const LABEL: &str = "hook";
+
+fn digest(text: &str) -> String {
+    hex::encode(Sha256::digest(text))
+}
