@@ -122,11 +122,11 @@ fn command_line(
     add("policy", policy.into());
     for (name, place) in live.environment()?.into_iter().filter(|(_, place)| !place.is_empty()) {
         let url = place.to_str().and_then(|place| url::Url::parse(place).ok());
-        let is_secret = |url: url::Url| {
+        let is_secret = |url: &url::Url| {
             url.password().is_some() || url.query_pairs().any(|(key, _)| key == "password")
         };
         match name {
-            STORE | "OPGATE_SERVER" if url.is_some_and(is_secret) => {
+            STORE | "OPGATE_SERVER" if url.as_ref().is_some_and(is_secret) => {
                 return Err("the URL's password would be written into the host's settings; \
                     go through `opgate serve` and --server"
                     .into());
