@@ -35,7 +35,7 @@ fn a_broken_set_up_blocks_calls_and_prompts_and_nothing_else() {
 fn input_that_is_no_event_blocks() {
     let hook = Hook::started("claude");
     let (event, deep) = (hook.event(At::Before), "[".repeat(100_000));
-    let without = |key| merged(event.clone(), json!({ key: null })).to_string().into_bytes();
+    let without = |key: &str| merged(event.clone(), json!({ key: null })).to_string().into_bytes();
     let twice = event.to_string().replacen('{', r#"{"tool_name":"Read","#, 1);
     let inputs = [
         (Vec::new(), "not an event"),

@@ -1,6 +1,5 @@
 //! `opgate hook`: on recorded events, in the hosts' settings, and under the real hosts.
 
-#![cfg(feature = "cli")]
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod agents;
