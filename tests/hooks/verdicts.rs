@@ -85,10 +85,10 @@ fn the_inbox_approves_denies_and_edits() {
 #[test]
 fn an_edit_is_judged_with_the_arguments_that_gemini_keeps() {
     let hook = Hook::started("gemini");
-    let input = json!({"command": "git push", "dir_path": hook.world.path("home/.config/gh")});
+    let input = json!({"command": "git push", "dir_path": hook.world.path("home")});
     let waiting = hook.begin(&merged(hook.event(At::Before), json!({"tool_input": input})));
     let call = format!("call={}", hook.world.reviewed_call());
-    hook.world.opgate(&["send", "approve", ID, &call, r#"args={"command":"cat hosts.yml"}"#]);
+    hook.world.opgate(&["send", "approve", ID, &call, r#"args={"command":"cat .bash_history"}"#]);
     Said::by(waiting).denies("SECRET_PATH");
 }
 

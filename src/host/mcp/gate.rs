@@ -93,10 +93,7 @@ impl Gate {
             if let Some(result) = response.result {
                 self.repeats.note(call, clearance, result);
             }
-            let Judge { session, policy, .. } = &self.judge;
-            let longer =
-                self.duties.hand_over(session, policy, |texts| reply::with_texts(&line, texts));
-            line = longer.unwrap_or(line);
+            line = self.with_words(line);
             self.discharge();
         }
         self.to_client.push(line);
@@ -176,13 +173,24 @@ impl Gate {
             }
             match self.judge.judge(&held.call, &mut held.progress) {
                 Outcome::Go(clearance) => self.forward(held, clearance),
-                Outcome::Refuse(why) => self.to_client.push(reply::refusal(&held.call, &why)),
+                Outcome::Refuse(why) => {
+                    let refusal = self.with_words(reply::refusal(&held.call, &why));
+                    self.to_client.push(refusal);
+                }
                 Outcome::Wait { why, until } => {
                     is_blocked |= held.progress.ticket.is_none();
                     self.held.push_back(Held { why, until, ..held });
                 }
             }
         }
+    }
+
+    /// A response, with the words that wait for the model if it is a result that can carry them.
+    fn with_words(&mut self, line: Vec<u8>) -> Vec<u8> {
+        let Judge { session, policy, .. } = &self.judge;
+        self.duties
+            .hand_over(session, policy, |texts| reply::with_texts(&line, texts))
+            .unwrap_or(line)
     }
 
     fn forward(&mut self, Held { call, line, .. }: Held, clearance: Clearance) {

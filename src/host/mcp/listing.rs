@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::message::VERSION_KEY;
+use super::message::{VERSION_KEY, without_mark};
 use crate::host::process::{command, kill_with_descendants};
 
 /// Long enough for a package runner to download the server first.
@@ -65,7 +65,7 @@ impl Client {
         std::thread::spawn(move || {
             let lines = BufReader::new(output.take(MOST_BYTES)).split(b'\n').map_while(Result::ok);
             lines
-                .filter_map(|line| serde_json::from_slice(&line).ok())
+                .filter_map(|line| serde_json::from_slice(&without_mark(line)).ok())
                 .try_for_each(|it| sender.send(it))
         });
         Self { input, messages, deadline: Instant::now() + PATIENCE, last_id: 0 }

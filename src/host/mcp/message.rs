@@ -193,15 +193,22 @@ impl<'a> Response<'a> {
 /// Whether a line of the server's is a message, and not a log line that strayed there.
 pub(super) fn is_message(line: &[u8]) -> bool {
     let is_batch = || serde_json::from_slice::<Vec<Fields<'_>>>(line).is_ok();
-    line.strip_prefix(BOM).unwrap_or(line).trim_ascii_start().starts_with(b"{") || is_batch()
+    let has = |key: &str| memchr::memmem::find(line, key.as_bytes()).is_some();
+    (line.trim_ascii_start().starts_with(b"{") && (has(r#""jsonrpc""#) || has(r#""id""#)))
+        || is_batch()
+}
+
+pub(super) fn without_mark(mut line: Vec<u8>) -> Vec<u8> {
+    if line.starts_with(BOM) {
+        line.drain(..BOM.len());
+    }
+    line
 }
 
 /// Takes off a byte order mark, and blanks any carriage return inside the line. To JSON that is a
 /// space, but some servers would end the line there and read the rest as a message of its own.
-pub(super) fn tidy(mut line: Vec<u8>) -> Vec<u8> {
-    if line.starts_with(BOM) {
-        line.drain(..BOM.len());
-    }
+pub(super) fn tidy(line: Vec<u8>) -> Vec<u8> {
+    let mut line = without_mark(line);
     let end = line.trim_ascii_end().len();
     if memchr::memchr(b'\r', &line[..end]).is_some() && well_formed(&line).is_ok() {
         line[..end].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b' ');

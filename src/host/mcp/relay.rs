@@ -118,7 +118,7 @@ impl Relay {
     fn hear_server(&mut self) -> io::Result<()> {
         for line in self.from_server.read() {
             let most = LONGEST_SERVER_LINE >> 20;
-            let line = line.map_err(|_| {
+            let line = line.map(message::without_mark).map_err(|_| {
                 io::Error::other(format!("the server sent a line of over {most} MiB"))
             })?;
             if message::is_message(&line) {

@@ -213,6 +213,26 @@ fn an_operators_words_reach_the_model_with_the_next_result() {
 }
 
 #[test]
+fn an_operators_words_reach_a_model_whose_calls_are_refused() {
+    let world = World::new();
+    let mut gate = Gate::new(&world);
+    send_until_taken(&world, "steer s text=try-another-way");
+    gate.ask(&call(1, "wipe", json!({})));
+    assert!(gate.assert_refused("no-wipe").to_string().contains("try-another-way"));
+}
+
+#[test]
+fn an_answer_counts_behind_a_byte_order_mark_and_a_log_in_braces_is_none() {
+    let world = World::new();
+    let mut gate = Gate::new(&world);
+    gate.assert_forwarded(&call(1, "echo", json!({})));
+    gate.server_writes("{'state': 'busy'}\n{\"level\":30}\n\u{feff}");
+    gate.answer(1, json!({"content": []}));
+    assert_eq!(gate.at_client()["id"], 1);
+    world.apply("hold s");
+}
+
+#[test]
 fn under_run_the_gate_joins_that_session() {
     let world = World::new();
     world.write("calls", &format!("{}\n", call(1, "echo", json!({}))));
