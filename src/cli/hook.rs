@@ -6,10 +6,11 @@ mod install;
 
 use std::time::Duration;
 
-use super::live::{Live, Placement, parse_duration};
+use super::live::{Live, Placement, enclosing_session, parse_duration};
 use super::options::Global;
 use super::output::Outcome;
 use crate::host::hook::Host;
+use crate::project;
 pub(super) use event::misuse;
 
 /// Put Claude Code, Codex or Gemini CLI under control, through its hooks
@@ -66,7 +67,9 @@ enum Reviewer {
     Inbox,
 }
 
-pub(super) fn run(Args { live, action }: Args, global: &Global) -> Outcome {
+pub(super) fn run(Args { mut live, action }: Args, global: &Global) -> Outcome {
+    // `opgate run` hands its agent the one token that reaches its session.
+    live.token_file = live.token_file.filter(|_| enclosing_session().is_none());
     match action {
         Action::Install(args) => install::install(args, &live, global),
         Action::Uninstall(args) => install::uninstall(&args),
@@ -75,6 +78,11 @@ pub(super) fn run(Args { live, action }: Args, global: &Global) -> Outcome {
         Action::Codex(options) => Ok(event::run(Host::Codex, options, &live, global)),
         Action::Gemini(options) => Ok(event::run(Host::Gemini, options, &live, global)),
     }
+}
+
+/// Whether the policy is the server's, since nobody has chosen another.
+fn defers_to_server(live: &Live, global: &Global) -> Result<bool, project::Error> {
+    Ok(live.server().is_some() && global.policy.is_none() && global.settings()?.policy.is_none())
 }
 
 fn parse_wait(text: &str) -> Result<Duration, &'static str> {

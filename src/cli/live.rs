@@ -20,7 +20,7 @@ pub(super) const STORE: &str = "OPGATE_STORE";
 pub(super) const SESSION: &str = "OPGATE_SESSION";
 
 /// Names the server.
-const SERVER: &str = "OPGATE_SERVER";
+pub(super) const SERVER: &str = "OPGATE_SERVER";
 /// Holds the token for it, or else names the file that does.
 const TOKEN: &str = "OPGATE_TOKEN";
 const TOKEN_FILE: &str = "OPGATE_TOKEN_FILE";
@@ -46,7 +46,7 @@ pub(super) struct Live {
     server: Option<String>,
     /// The file that holds the server's token [default: $OPGATE_TOKEN itself, else $OPGATE_TOKEN_FILE]
     #[arg(long, global = true, value_name = "FILE")]
-    token_file: Option<PathBuf>,
+    pub token_file: Option<PathBuf>,
 }
 
 /// Where a new session stands among the others.

@@ -11,6 +11,7 @@ use super::output::{Failure, Outcome};
 use crate::diagnostic::printable;
 use crate::host::process::{self, Errand, Keeper, stand_in_front};
 use crate::host::supervise::{Ending, supervise};
+use crate::host::wording;
 use crate::policy::Mark;
 use crate::service::{NewSession, Status};
 
@@ -110,8 +111,7 @@ impl Launch {
 }
 
 pub(super) fn stopped(status: &Status) -> String {
-    let cause = status.cause.as_ref().map(|cause| format!(" ({cause})")).unwrap_or_default();
-    format!("session {} was stopped{cause}", status.session)
+    wording::stopped(&status.session, status.cause.as_deref())
 }
 
 /// Standard output is the program's, and standard error may have gone with the terminal.

@@ -6,6 +6,7 @@ mod agents;
 mod control;
 mod failures;
 mod hook;
+mod server;
 mod settings;
 mod verdicts;
 #[expect(dead_code, reason = "the tests of the supervisor use the rest")]

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use etcetera::BaseStrategy;
 
-use super::{BUILT_IN, Options, Reviewer};
+use super::{BUILT_IN, Options, Reviewer, defers_to_server};
 use crate::cli::live::{Live, STORE, enclosing_session};
 use crate::cli::options::{Global, cwd_and_home};
 use crate::cli::output::Failure;
@@ -94,6 +94,7 @@ fn answer(
         let mut new = placement.session(global, global.load_policy(BUILT_IN)?);
         new.own_files
             .extend(std::env::current_exe().iter().flat_map(|it| crate::project::spellings(it)));
+        new.fallback = defers_to_server(live, global)?;
         Ok(new)
     };
     let said = live.service().and_then(|service| {

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use super::{BUILT_IN, Options, Reviewer};
-use crate::cli::live::{Live, Placement, STORE, enclosing_session};
+use super::{BUILT_IN, Options, Reviewer, defers_to_server};
+use crate::cli::live::{Live, Placement, SERVER, STORE, enclosing_session};
 use crate::cli::options::Global;
 use crate::cli::output::{self, Failure, Outcome};
 use crate::diagnostic::printable;
@@ -73,10 +73,12 @@ pub(super) fn install(
     if project::built_in_name(&policy).is_none() {
         policy = std::path::absolute(policy)?;
     }
+    let policy = (!defers_to_server(live, global)?).then_some(policy);
     let wait = options.wait.unwrap_or(WAIT);
     settings.install(&command_line(host, policy.clone(), wait, options, live)?, wait)?;
     settings.save()?;
-    let (title, file, policy) = (host.title(), settings.file.display(), policy.display());
+    let (title, file) = (host.title(), settings.file.display());
+    let policy = policy.map_or("the server's policy".into(), |it| it.display().to_string());
     let next = match host {
         Host::Codex => "Codex skips a hook until you trust it: start it, and do so under /hooks",
         Host::Claude => "Start it anew, and its session shows in `opgate ps`",
@@ -105,10 +107,10 @@ fn say(text: &str) -> Outcome {
 }
 
 /// What the host is to start. It leans on neither the working folder nor the environment, but for
-/// a token, which no file of settings should hold.
+/// a token that is in no file, since no file of settings should hold one.
 fn command_line(
     host: Host,
-    policy: PathBuf,
+    policy: Option<PathBuf>,
     wait: Duration,
     Options { review, placement, .. }: Options,
     live: &Live,
@@ -119,20 +121,23 @@ fn command_line(
         true => words.push([format!("--{flag}=").into(), value].into_iter().collect()),
         false => words.extend([format!("--{flag}").into(), value]),
     };
-    add("policy", policy.into());
+    let token_file = live.token_file.as_ref().map(std::path::absolute).transpose()?;
+    for (flag, file) in [("policy", policy), ("token-file", token_file)] {
+        file.into_iter().for_each(|file| add(flag, file.into()));
+    }
     for (name, place) in live.environment()?.into_iter().filter(|(_, place)| !place.is_empty()) {
         let url = place.to_str().and_then(|place| url::Url::parse(place).ok());
         let is_secret = |url: &url::Url| {
             url.password().is_some() || url.query_pairs().any(|(key, _)| key == "password")
         };
         match name {
-            STORE | "OPGATE_SERVER" if url.as_ref().is_some_and(is_secret) => {
+            STORE | SERVER if url.as_ref().is_some_and(is_secret) => {
                 return Err("the URL's password would be written into the host's settings; \
                     go through `opgate serve` and --server"
                     .into());
             }
             STORE => add("store", place),
-            "OPGATE_SERVER" => add("server", place),
+            SERVER => add("server", place),
             _ => {}
         }
     }

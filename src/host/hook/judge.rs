@@ -121,9 +121,9 @@ impl Visit<'_> {
         }
     }
 
-    fn surveyed(&self, Seat { session, .. }: &Seat, mut call: Call) -> Result<Call, Error> {
+    fn surveyed(&self, seat: &Seat, mut call: Call) -> Result<Call, Error> {
         if self.event.is_local() {
-            call.survey = disk::survey(&*session.service().policy(session.id())?, &call);
+            call.survey = disk::survey(seat.policy()?, &call);
         }
         Ok(call)
     }

@@ -1,5 +1,8 @@
 //! The sessions that an event belongs to.
 
+use std::cell::OnceCell;
+use std::sync::Arc;
+
 use super::{Event, LABEL, Stage};
 use crate::host::Error;
 use crate::policy::{Action, Mark, Policy};
@@ -23,6 +26,7 @@ pub(super) struct Seat {
     pub session: Loop,
     /// As it was when the event came.
     pub status: Status,
+    policy: OnceCell<Arc<Policy>>,
 }
 
 impl Seats {
@@ -81,8 +85,8 @@ fn under_run(
     };
     let is_new = stage == Stage::Start || stage == Stage::Prompt || !run.status.attached;
     if conversation.is_none() && is_new && !run.is_stopping() {
-        let (new, pinned) = (new()?, run.session.service().policy(around)?);
-        if new.policy.as_ref().is_some_and(|own| own.id != pinned.id) {
+        let (new, pinned) = (new()?, run.policy()?);
+        if !new.fallback && new.policy.as_ref().is_some_and(|own| own.id != pinned.id) {
             conversation = Some(Seat::start(service, new)?);
         }
     }
@@ -91,7 +95,11 @@ fn under_run(
 
 impl Seat {
     fn read(session: Loop) -> Result<Self, service::Error> {
-        Ok(Self { status: session.service().status(session.id())?, session })
+        Ok(Self {
+            status: session.service().status(session.id())?,
+            session,
+            policy: OnceCell::new(),
+        })
     }
 
     fn of(session: Loop) -> Result<Option<Self>, service::Error> {
@@ -107,8 +115,17 @@ impl Seat {
         let maker = new.parent.as_deref().map_or(session.clone(), |parent| service.agent(parent));
         match maker.service().create(new) {
             Err(error) if error.reason() == Some("SESSION_EXISTS") => Self::read(session),
-            created => Ok(Self { status: created?, session }),
+            created => Ok(Self { status: created?, session, policy: OnceCell::new() }),
         }
+    }
+
+    /// From a server it comes as text to compile, so it is asked for once.
+    pub fn policy(&self) -> Result<&Policy, service::Error> {
+        if let Some(policy) = self.policy.get() {
+            return Ok(policy);
+        }
+        let policy = self.session.service().policy(self.session.id())?;
+        Ok(self.policy.get_or_init(|| policy))
     }
 
     pub fn is_stopping(&self) -> bool {
@@ -151,7 +168,7 @@ impl Seat {
     /// Whether it takes more than one op of an operator's to end it, so that an end can be told
     /// from a stop by the session's revision.
     pub fn ends_only_by_itself(&self) -> Result<bool, service::Error> {
-        let policy: &Policy = &*self.session.service().policy(self.session.id())?;
+        let policy = self.policy()?;
         let mut others = policy.ops.iter().filter(|op| op.does != Some(Action::Finish));
         Ok(others.all(|op| {
             op.transitions

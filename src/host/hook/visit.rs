@@ -75,7 +75,8 @@ impl Visit<'_> {
         Ok(format!("{title} ran a call that opgate refused. Run `opgate hook doctor {name}`."))
     }
 
-    fn take_ops(&self, Seat { session, .. }: &Seat, answer: &mut Answer) -> Result<(), Error> {
+    fn take_ops(&self, seat: &Seat, answer: &mut Answer) -> Result<(), Error> {
+        let session = &seat.session;
         let goes_ahead = self.stage == Stage::BeforeTool && !matches!(answer.word, Word::Deny(_));
         let is_working =
             goes_ahead || matches!(self.stage, Stage::Start | Stage::Prompt | Stage::AfterTool);
@@ -89,7 +90,7 @@ impl Visit<'_> {
         }
         // A witness that the store refuses must not lose the words taken so far: its op comes again.
         for op in &boundary.ops {
-            let words = wording::directive(&*session.service().policy(session.id())?, op);
+            let words = wording::directive(seat.policy()?, op);
             let _ = match (op.does, words) {
                 (Some(Action::Fork), _) => session.decline(&op.id, "a hook can't fork its host"),
                 (Some(Action::Checkpoint), _) => session.witness_with(&op.id, self.whereabouts()),

@@ -193,9 +193,9 @@ impl<'a> Response<'a> {
 /// Whether a line of the server's is a message, and not a log line that strayed there.
 pub(super) fn is_message(line: &[u8]) -> bool {
     let is_batch = || serde_json::from_slice::<Vec<Fields<'_>>>(line).is_ok();
-    let has = |key: &str| memchr::memmem::find(line, key.as_bytes()).is_some();
-    (line.trim_ascii_start().starts_with(b"{") && (has(r#""jsonrpc""#) || has(r#""id""#)))
-        || is_batch()
+    let has = |key: &&str| memchr::memmem::find(line, key.as_bytes()).is_some();
+    let keys = [r#""jsonrpc""#, r#""id""#, r#""method""#];
+    (line.trim_ascii_start().starts_with(b"{") && keys.iter().any(has)) || is_batch()
 }
 
 pub(super) fn without_mark(mut line: Vec<u8>) -> Vec<u8> {

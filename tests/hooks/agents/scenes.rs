@@ -158,12 +158,20 @@ fn claudes_delegate_is_a_child_under_its_parents_constraints() {
     let request = agent.told("");
     agent.send("add-constraint", "deny_path=**/second");
     request.run("touch second");
-    agent.told("DENIED_PATH").say();
+    let request = agent.told("DENIED_PATH");
+    agent
+        .world
+        .send(&format!("terminate {}", agent.world.sessions()[1]["session"].as_str().unwrap()));
+    request.run("touch third");
+    agent.told("subagent_type").run("touch parents");
     agent.told("").say();
     agent.exits();
     let child = &agent.world.sessions()[1];
     assert_eq!((&child["parent"], &child["state"]), (&json!(agent.session()), &json!("stopped")));
-    assert!(agent.made("first") && !agent.made("second"));
+    assert_eq!(
+        ["first", "second", "third", "parents"].map(|it| agent.made(it)),
+        [true, false, false, true]
+    );
 }
 
 #[test]
