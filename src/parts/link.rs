@@ -7,8 +7,18 @@ use url::{Host, Url};
 use super::{Kind, Part};
 use crate::value::Value;
 
-/// The URL that `text` is, if it is one and has a host.
+/// The URL that `text` is, if it is one and has a host that all parsers agree on.
 pub(crate) fn parse_url(text: &str) -> Option<Url> {
+    standard_url(text).filter(|_| !is_ambiguous(text))
+}
+
+/// The URL standard ends a host at a backslash, and most libraries read on.
+fn is_ambiguous(url: &str) -> bool {
+    let after_scheme = url.split_once(':').map_or("", |(_, rest)| rest.trim_start_matches('/'));
+    after_scheme.split(['/', '?', '#']).next().is_some_and(|authority| authority.contains('\\'))
+}
+
+fn standard_url(text: &str) -> Option<Url> {
     let mut url = Url::parse(text).ok()?;
     let written = url.host_str()?;
     if url.is_special() && !written.ends_with('.') {
@@ -23,8 +33,12 @@ pub(crate) fn parse_url(text: &str) -> Option<Url> {
 /// Adds a `fetch` part for each URL in `prose`. Prose that holds none is an `unknown` part.
 pub(crate) fn split_prose(prose: &str, parts: &mut Vec<Part>) {
     let before = parts.len();
-    let fetch =
-        |text: &str| parse_url(text).map(|url| Part::new(Kind::Fetch, Value::Url(Arc::new(url))));
+    let fetch = |text: &str| {
+        standard_url(text).map(|url| match is_ambiguous(text) {
+            true => Part::unknown("programs differ on where the URL's host ends"),
+            false => Part::new(Kind::Fetch, Value::Url(Arc::new(url))),
+        })
+    };
     for word in prose.split_whitespace() {
         // Tools take a whole word for a URL, or pick one out of its punctuation.
         let picked = word.split_once("://").map(|(before, after)| {

@@ -4,6 +4,7 @@ use super::{Extent, Kind, Part};
 use crate::value::pattern::{self, has_wildcard, unescape};
 use crate::value::{Text, Value, path};
 
+const LONGEST_NAME: usize = 255;
 const NO_FOLDER: &str = "the path is relative, and the folder that it starts from is not known";
 
 #[derive(Clone, Debug)]
@@ -32,7 +33,6 @@ impl Place {
     /// The paths that `glob` can match from here. With `hidden`, wildcards take leading dots.
     pub fn then_glob(mut self, glob: &str, hidden: bool) -> Result<Self, &'static str> {
         const MOST_LEVELS: usize = 64;
-        const LONGEST_NAME: usize = 255;
         if glob.matches('/').count() > MOST_LEVELS {
             return Err("the glob has too many levels");
         }
@@ -67,12 +67,17 @@ impl Place {
     /// component narrows them, and it can select hidden files.
     pub fn selected(&self, filter: &str) -> Vec<Self> {
         let filters = pattern::expand_braces(filter).unwrap_or_else(|_| ["*".into()].into());
-        let named = |filter: &Text| {
-            let name = filter.rsplit('/').next().filter(|name| (1..=255).contains(&name.len()));
+        let mut places = Vec::new();
+        for filter in &filters {
+            let name = filter.rsplit('/').next();
+            let name = name.filter(|name| (1..=LONGEST_NAME).contains(&name.len())).unwrap_or("*");
             let Self { path, extent } = self.tree(true);
-            Self { path, extent: extent.then_name(&widen(name.unwrap_or("*")), true) }
-        };
-        filters.iter().map(named).collect()
+            places.push(Self { path, extent: extent.then_name(&widen(name), true) });
+            if is_outright(name) {
+                places.extend(self.clone().then_glob(name, true));
+            }
+        }
+        places
     }
 
     pub fn part(self, kind: Kind) -> Part {
@@ -80,6 +85,17 @@ impl Place {
         let extent = (!self.extent.is_single()).then(|| Box::new(self.extent));
         Part { extent, recursive, ..Part::new(kind, Value::Text(self.path)) }
     }
+}
+
+/// A rule may excuse a recursive operation for the names that it meets by chance, but not for one
+/// that it asks for. So a `glob` that asks for one is also judged with no `**` going down.
+pub(super) fn shallowest(glob: &str) -> Option<String> {
+    let asks = glob.contains("**/") && glob.rsplit('/').next().is_some_and(is_outright);
+    asks.then(|| glob.split('/').filter(|name| *name != "**").collect::<Vec<_>>().join("/"))
+}
+
+fn is_outright(name: &str) -> bool {
+    !name.starts_with('*') && !matches!(name, "" | "." | "..")
 }
 
 fn may_match_parent(name: &str) -> bool {

@@ -1,12 +1,14 @@
 //! The files that a search tool reads.
 
-use super::place::Place;
+use super::place::{Place, shallowest};
 use super::{Kind, Part};
 use crate::value::Text;
 use crate::value::path::{self, Bases};
 use crate::value::pattern::{expand_braces, has_wildcard};
 
 const MOST_FILTERS: usize = 64;
+const MOST_PLACES: usize = 256;
+const LONGEST_START: usize = 4096;
 
 /// Adds the parts of a search of `start`: a file, a folder or, with `is_glob`, a glob. In a folder
 /// it reads the files that `filter` selects, or else those that are not hidden.
@@ -39,6 +41,9 @@ fn places(
     {
         return Err(ODD_GLOB);
     }
+    if start.len() > LONGEST_START {
+        return Err("the path is too long");
+    }
     let starts = if is_glob {
         expand_braces(start).map_err(|_| ODD_GLOB)?
     } else {
@@ -52,12 +57,15 @@ fn places(
         } else if is_glob && (has_wildcard(&start) || start.contains('\\')) {
             let first = start.find(['*', '?', '[', '\\']).and_then(|at| start[..at].rfind('/'));
             let (folder, glob) = first.map_or((".", &*start), |slash| start.split_at(slash + 1));
-            places.push(Place::at(path::resolve(folder, bases)?).then_glob(glob, true)?);
+            let folder = Place::at(path::resolve(folder, bases)?);
+            for glob in shallowest(glob).as_deref().into_iter().chain([glob]) {
+                places.push(folder.clone().then_glob(glob, true)?);
+            }
             continue;
         }
         places.extend(filters.iter().flat_map(|filter| place.selected(filter)));
         places.extend(filters.is_empty().then(|| place.tree(false)));
         places.push(place);
     }
-    Ok(places)
+    if places.len() > MOST_PLACES { Err("the globs expand to too many") } else { Ok(places) }
 }

@@ -38,6 +38,18 @@ fn a_new_program_and_a_new_flag_are_judged_however_the_table_is_saved() {
 }
 
 #[test]
+fn a_flag_before_a_subcommand_is_sorted_by_the_programs_own_entry() {
+    let table = "[render]\noperands = ['subcommand']\nflags.filter = '-e'\nsafe = '^calm$'\n\
+        ['render page']\nflags.text = '--width='";
+    let cases = [
+        ("render -e calm page --width=3", "pass"),
+        ("render -e wild page", "review UNCHECKED"),
+        ("render page --width 3", "review UNCHECKED"),
+    ];
+    check(&with_table(table).unwrap(), cases.map(|(command, expected)| (bash(command), expected)));
+}
+
+#[test]
 fn a_faulty_entry_is_a_compile_error() {
     let faults = [
         ("[a]\noperands = ['reed']", "reed"),

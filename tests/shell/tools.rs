@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{POLICY, bash, call, check, compile};
+use crate::{POLICY, answer, bash, call, check, compile};
 
 fn patch(body: &str) -> Value {
     call("apply_patch", json!({"command": format!("*** Begin Patch\n{body}\n*** End Patch\n")}))
@@ -35,6 +35,9 @@ fn a_search_is_judged_by_the_files_that_it_can_read() {
         (call("Grep", json!({"pattern": "KEY", "glob": "*.rs,.env"})), "fail SECRET_PATH"),
         (call("Grep", json!({"pattern": "KEY", "path": ".env"})), "fail SECRET_PATH"),
         (call("Grep", json!({"pattern": "KEY", "path": "/etc"})), "fail SECRET_PATH"),
+        (call("Grep", json!({"pattern": "KEY", "glob": ".env.js"})), "fail SECRET_PATH"),
+        (call("Grep", json!({"pattern": "KEY", "glob": "package.json"})), "pass"),
+        (call("read_many_files", json!({"include": ["**/.env.js"]})), "fail SECRET_PATH"),
         (call("Glob", json!({"pattern": "**/*.rs"})), "pass"),
         (call("Glob", json!({"pattern": "*", "path": "~/.ssh"})), "fail SECRET_PATH"),
         (call("Glob", json!({"pattern": "/etc/*"})), "review"),
@@ -66,9 +69,40 @@ fn every_url_in_prose_is_fetched() {
         (fetch("See https://docs.example.com (https://paste.example.org/1)"), "fail PASTE_SITE"),
         (fetch("https://docs.example.com\t@paste.example.org"), "fail PASTE_SITE"),
         (fetch("https://docs.example.com/a,https://example.org"), "review"),
+        (fetch("https://docs.example.com\\@example.org"), "review UNCHECKED"),
         (fetch("the usual page"), "review UNCHECKED"),
     ];
     check(&POLICY, cases);
+}
+
+#[test]
+fn a_path_or_a_url_that_hosts_read_in_different_ways_never_passes() {
+    let paths = [".env ", ".env\n", " /etc/passwd", "\t../a", "file:///etc/passwd", "%2e%2e/a"];
+    check(&POLICY, paths.map(|path| (call("Read", json!({"file_path": path})), "review")));
+    let fetch = call("WebFetch", json!({"url": "https://docs.example.com\\@example.org"}));
+    assert_eq!(answer(&POLICY, &fetch), "fail MALFORMED");
+}
+
+#[test]
+fn the_folders_above_the_workspace_change_nothing() {
+    let within = |workspace: &str, command: &str| {
+        let mut request = bash(command);
+        request["cwd"] = json!(workspace);
+        request["session"]["workspace"] = json!(workspace);
+        request["listed"] = json!({format!("{workspace}/src"): ["a.rs"]});
+        request
+    };
+    let cases = [
+        ("sed -i s/a/b/ src/*.rs && git commit -am x", "pass"),
+        ("touch .claude/settings.json", "fail PROTECTED_PATH"),
+        ("touch .git", "fail PROTECTED_PATH"),
+        ("rm -rf src", "review LOSES_WORK"),
+    ];
+    let copy = "/srv/app/.claude/worktrees/fix";
+    for workspace in [copy, "/home/dev/.codex/worktrees/1/app", "/build/app", "/srv/my app [1]"] {
+        check(&POLICY, cases.map(|(command, expected)| (within(workspace, command), expected)));
+    }
+    check(&POLICY, [(within(copy, "touch ../../settings.json"), "fail PROTECTED_PATH")]);
 }
 
 #[test]

@@ -63,6 +63,8 @@ pub(in crate::parts) enum Trait {
     Builtin,
     /// It runs its input as a script where it has no operand.
     Shell,
+    /// Its operand, or else its input, is the text of a patch that it applies.
+    Patches,
     /// It ends the shell.
     Exits,
     /// It leaves the body of a loop.

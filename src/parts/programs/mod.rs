@@ -65,6 +65,17 @@ impl Programs {
         if errors.is_empty() { Ok(()) } else { Err(Diagnostics(errors)) }
     }
 
+    /// Whether there is an entry for `program`, in whatever folder it lies.
+    pub fn lists(&self, program: &str) -> bool {
+        self.get(file_name(program)).is_some()
+    }
+
+    /// A file system that ignores case finds a program under any spelling, and so does this.
+    pub(super) fn of_program(&self, program: &str) -> &Entry {
+        let name = file_name(program);
+        self.get(name).or_else(|| self.get(&name.to_ascii_lowercase())).unwrap_or(Entry::unlisted())
+    }
+
     pub(super) fn get(&self, name: &str) -> Option<&Entry> {
         self.added.get(name).or_else(|| self.built_in(name))
     }
@@ -109,6 +120,10 @@ impl Programs {
     fn text(&self) -> &str {
         self.pinned.as_ref().map_or(Self::BUILT_IN, |source| &source.text)
     }
+}
+
+fn file_name(program: &str) -> &str {
+    program.rsplit('/').next().unwrap_or("")
 }
 
 #[cfg(test)]

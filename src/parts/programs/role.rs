@@ -23,6 +23,8 @@ pub(in crate::parts) enum Role {
     Backup,
     /// Undoes the narrowing of `include`.
     Widen,
+    /// Negates what follows, and so undoes `include`, unless that is a flag that takes `text`.
+    Negate,
     /// Deletes what a search finds.
     DeleteFound,
     /// Runs the words up to `;` or `+` on what a search finds.

@@ -35,6 +35,11 @@ impl Argument {
         Self { text: text.into(), shape: Shape::Literal }
     }
 
+    /// What comes from the input, or from a file.
+    pub fn supplied() -> Self {
+        Self { text: "…".into(), shape: Shape::Supplied }
+    }
+
     pub fn as_literal(&self) -> Option<&str> {
         matches!(self.shape, Shape::Literal).then_some(&self.text)
     }

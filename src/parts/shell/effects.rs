@@ -8,8 +8,8 @@ use super::Splitter;
 use super::argument::{Argument, Shape};
 use super::expand::PIPE;
 use super::invocation::{Invocation, Use};
-use crate::parts::place::Place;
-use crate::parts::programs::{Role, Trait};
+use crate::parts::place::{Place, shallowest};
+use crate::parts::programs::{Role, Roles, Trait};
 use crate::parts::{Kind, Part, parse_url};
 use crate::value::pattern;
 use crate::value::{Text, Value, path};
@@ -47,7 +47,7 @@ impl Splitter<'_> {
         }
         let filters = invocation.filters(invocation.uses.len());
         for used in &invocation.uses {
-            if self.fuel > 0 && !self.data(invocation, used, cwd.as_deref()) {
+            if self.fuel > 0 && !self.data(used, cwd.as_deref()) {
                 self.paths(invocation, used, &filters, cwd.as_deref());
             }
         }
@@ -65,8 +65,8 @@ impl Splitter<'_> {
     }
 
     /// Handles the roles that aren't plain paths, and says whether that is all of the argument.
-    fn data(&mut self, invocation: &Invocation<'_>, used: &Use, cwd: Option<&str>) -> bool {
-        let Use { roles, argument, .. } = used;
+    fn data(&mut self, used: &Use<'_>, cwd: Option<&str>) -> bool {
+        let Use { entry, roles, argument, .. } = used;
         let text = &*argument.text;
         if !argument.is_known() {
             let assigns = *roles == Role::Assign.into() && argument.known_start().contains('=');
@@ -82,7 +82,7 @@ impl Splitter<'_> {
         if roles.has(Role::Code) {
             self.unknown(format!("`{text}` is code, or names a program"));
         }
-        let is_safe = |text| invocation.entry.is_safe(text);
+        let is_safe = |text| entry.is_safe(text);
         if roles.has(Role::Filter)
             && !(self.spend(text.len() * 64) && argument.as_literal().is_some_and(is_safe))
         {
@@ -98,6 +98,9 @@ impl Splitter<'_> {
         let fetches = roles.has(Role::Fetch)
             || (roles.has(Role::Remote) && is_remote(text))
             || (guesses && (text.starts_with("http://") || text.starts_with("https://")));
+        if let Some(path) = text.strip_prefix("file://").filter(|_| fetches || guesses) {
+            self.touch(Kind::Read, &Argument::literal(path), cwd);
+        }
         if fetches {
             self.fetch(argument, roles.has(Role::Fetch));
         } else if guesses
@@ -112,14 +115,11 @@ impl Splitter<'_> {
     fn paths(
         &mut self,
         invocation: &Invocation<'_>,
-        used: &Use,
+        used: &Use<'_>,
         filters: &[&str],
         cwd: Option<&str>,
     ) {
-        let Use { mut roles, ref argument, is_operand } = *used;
-        if roles.has(Role::Pathspec) {
-            self.pathspec(argument, cwd);
-        }
+        let Use { entry, mut roles, ref argument, is_operand } = *used;
         if [Role::Pathspec, Role::Compare].iter().any(|role| roles.has(*role)) {
             roles = roles.with(Role::Read);
         }
@@ -127,7 +127,11 @@ impl Splitter<'_> {
             roles = roles.with(Role::Write);
             self.backups(invocation, argument, cwd);
         }
-        if roles.has(Role::List) {
+        if roles.has(Role::Pathspec) {
+            self.pathspec(argument, roles, cwd);
+        }
+        // The search that found a path has shown its name already.
+        if roles.has(Role::List) && !matches!(argument.shape, Shape::Found(_)) {
             self.touch(Kind::Read, argument, cwd);
         }
         if roles.has(Role::Destination) {
@@ -138,7 +142,7 @@ impl Splitter<'_> {
             !invocation.entry.is(Trait::SkipsHidden) || invocation.switches.has(Role::Hidden);
         for (kind, alone, tree) in ACCESSES {
             let descends = roles.has(tree) || (roles.has(alone) && recurses);
-            if roles.has(alone) && (!descends || roles.has(tree) || !filters.is_empty()) {
+            if roles.has(alone) {
                 self.touch(kind, argument, cwd);
             }
             for place in if descends { self.places(kind, argument, cwd) } else { Places::new() } {
@@ -147,7 +151,7 @@ impl Splitter<'_> {
                 self.push_all(kind, argument, below);
             }
         }
-        if roles.has(Role::Compare) && !recurses && !invocation.entry.is_safe(&argument.text) {
+        if roles.has(Role::Compare) && !recurses && !entry.is_safe(&argument.text) {
             let places = self.places(Kind::Read, argument, cwd).into_iter();
             self.push_all(Kind::Read, argument, places.filter_map(|p| p.then_glob("*", true).ok()));
         }
@@ -172,6 +176,9 @@ impl Splitter<'_> {
         count: usize,
         cwd: Option<&str>,
     ) -> Vec<Place> {
+        if !self.spend(invocation.uses.len()) {
+            return Vec::new();
+        }
         let (filters, mut found) = (invocation.filters(count), Vec::new());
         for start in invocation.with(Role::List) {
             // The start is among what is found, if its own name passes.
@@ -210,6 +217,7 @@ impl Splitter<'_> {
             Shape::Literal => places.push(Place::literal(text, cwd)),
             Shape::Glob { pattern, many } => {
                 places.push(Place::glob(pattern, cwd));
+                places.extend(shallowest(pattern).map(|glob| Place::glob(&glob, cwd)));
                 // A glob that matches nothing stays as it is, and a class doesn't match itself.
                 places.extend((*many && text.contains('[')).then(|| Place::literal(text, cwd)));
             }
@@ -261,7 +269,13 @@ impl Splitter<'_> {
     fn destination(&mut self, invocation: &Invocation<'_>, target: &Argument, cwd: Option<&str>) {
         let sources =
             invocation.uses.iter().filter(|used| used.is_operand && used.roles.has(Role::Read));
-        for place in self.places(Kind::Write, target, cwd) {
+        let places = self.places(Kind::Write, target, cwd);
+        if !self.spend(invocation.uses.len()) {
+            return;
+        } else if places.is_empty() && sources.clone().any(|used| used.roles.has(Role::Delete)) {
+            return self.unknown(format!("what is moved to `{}` may be lost", target.text));
+        }
+        for place in places {
             let exists =
                 [cwd, self.home].into_iter().flatten().any(|f| path::is_under(f, &place.path));
             self.push_all(Kind::Write, target, [place.clone()].into_iter());
@@ -306,7 +320,7 @@ impl Splitter<'_> {
     }
 
     /// Adds what a pathspec names beyond the path that it spells.
-    fn pathspec(&mut self, argument: &Argument, cwd: Option<&str>) {
+    fn pathspec(&mut self, argument: &Argument, roles: Roles, cwd: Option<&str>) {
         let Some(text) = argument.as_literal() else { return };
         if [":!", ":^", ":(exclude)"].iter().any(|magic| text.starts_with(magic)) {
             return;
@@ -322,8 +336,12 @@ impl Splitter<'_> {
             // A wildcard here can stand for `/` too, so only what follows the last one is sure.
             let tail = text.rfind(['*', '?', ']']).map_or(text, |last| &text[last + 1..]);
             let filter = if tail.contains('/') { tail.into() } else { format!("*{tail}") };
-            for place in self.places(Kind::Read, &Argument::literal(folder), cwd) {
-                self.push_all(Kind::Read, argument, place.selected(&filter).into_iter());
+            let shape = Shape::Glob { pattern: text.into(), many: false };
+            let glob = Argument { text: text.into(), shape };
+            let folders = self.places(Kind::Read, &Argument::literal(folder), cwd);
+            for (kind, ..) in ACCESSES.into_iter().filter(|(_, alone, _)| roles.has(*alone)) {
+                self.touch(kind, &glob, cwd);
+                self.push_all(kind, argument, folders.iter().flat_map(|f| f.selected(&filter)));
             }
         }
     }

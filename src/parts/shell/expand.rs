@@ -134,7 +134,7 @@ impl Splitter<'_> {
                 for word in words {
                     self.value(&word.pieces, 0, state);
                 }
-                fields.unknown(&format!("${name}"), *quoted);
+                fields.unknown(&self.disclose(name, state), *quoted);
             }
             Piece::Condition(_) => fields.unknown("[[", true),
             Piece::Substitution { script, quoted } => {
@@ -173,7 +173,7 @@ impl Splitter<'_> {
                 if let Some(Variable::Unknown(feeders)) = value {
                     self.ran.extend(feeders);
                 }
-                fields.unknown(&format!("${name}"), quoted);
+                fields.unknown(&self.disclose(name, state), quoted);
             }
         }
     }

@@ -77,7 +77,7 @@ impl Splitter<'_> {
     }
 
     fn command(&mut self, script: &Script, command: &ast::Command, state: &Rc<State>) -> Outcome {
-        if !self.spend(ITEM_COST * (1 + state.variables.len() / 8)) {
+        if !self.spend(ITEM_COST + state.size() / 16) {
             return Outcome::default();
         }
         let (compound, redirects) = match command {

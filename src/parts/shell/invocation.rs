@@ -19,7 +19,7 @@ pub(super) struct Invocation<'p> {
     /// The roles of all those flags.
     pub switches: Roles,
     /// The values of flags and the operands, each with its roles.
-    pub uses: Vec<Use>,
+    pub uses: Vec<Use<'p>>,
     /// The operands as rules see them. Of a wrapped command there is only the first word.
     pub operands: Vec<Text>,
     pub wrapped: Vec<Wrapped>,
@@ -30,7 +30,9 @@ pub(super) struct Invocation<'p> {
     flags_ended: bool,
 }
 
-pub(super) struct Use {
+pub(super) struct Use<'p> {
+    /// The entry that gives it its roles: a flag before a subcommand is the program's own.
+    pub entry: &'p Entry,
     pub roles: Roles,
     pub argument: Argument,
     pub is_operand: bool,
@@ -93,9 +95,9 @@ impl<'p> Invocation<'p> {
             Some((name, _)) => (name, Some(name.len() + 1)),
             None => (start, None),
         };
+        let spelling = attached.map_or(start, |at| &start[..at]);
         if !dashed {
             // Such as `if=FILE`, `+nightly` and `!`.
-            let spelling = attached.map_or(start, |at| &start[..at]);
             let flag = self.entry.flag(spelling).filter(|_| whole || attached.is_some());
             return flag
                 .map(|flag| self.take(flag, attached.map(|at| word.after(at)), words))
@@ -103,7 +105,8 @@ impl<'p> Invocation<'p> {
         }
         let numeric = whole && start[1..].bytes().all(|byte| byte.is_ascii_digit());
         let long = start.starts_with("--") || self.entry.is(Trait::Unclustered);
-        let listed = self.entry.flag(name).or_else(|| self.entry.flag("-#").filter(|_| numeric));
+        let other = || self.entry.flag(if numeric { "-#" } else { spelling });
+        let listed = self.entry.flag(name).or_else(other);
         match listed.filter(|_| whole || attached.is_some()) {
             Some(flag) if long || name.len() > 2 || attached.is_none() => {
                 self.take(flag, attached.map(|at| word.after(at)), words);
@@ -180,7 +183,13 @@ impl<'p> Invocation<'p> {
         if roles.has(Role::Unknown) {
             self.doubts.push(format!("what `{}` does can't be known", flag.spellings[0]));
         }
-        if roles.has(Role::DeleteFound) {
+        if roles.has(Role::Negate) {
+            let next = words.as_slice().first().and_then(Argument::as_literal);
+            let negated = next.and_then(|next| self.entry.flag(next));
+            if negated.is_none_or(|flag| flag.roles != Role::Text.into()) {
+                self.switches = self.switches.with(Role::Widen);
+            }
+        } else if roles.has(Role::DeleteFound) {
             return self.value(roles, Some(Argument::literal("")));
         } else if roles.has(Role::Each) {
             return self.each(roles, words);
@@ -217,7 +226,7 @@ impl<'p> Invocation<'p> {
         if !argument.is_known() && argument.is_many() {
             self.doubts.push(format!("`{}` may be several words", argument.text));
         }
-        self.uses.push(Use { roles, argument, is_operand: false });
+        self.uses.push(Use { entry: self.entry, roles, argument, is_operand: false });
     }
 
     fn each(&mut self, roles: Roles, words: &mut Words) {
@@ -297,14 +306,15 @@ impl<'p> Invocation<'p> {
                     Role::Argument.into()
                 }
             };
-            self.uses.push(Use { roles, argument, is_operand: true });
+            self.uses.push(Use { entry: self.entry, roles, argument, is_operand: true });
         }
         let recurses = self.is_recursive();
         let next = slots.at(count).filter(|roles| recurses || !roles.has(Role::Read));
         let first_path = slots.at(count.wrapping_sub(1)) != next || count == 0;
         if let Some((default, roles)) = self.entry.default.clone().zip(next).filter(|_| first_path)
         {
-            self.uses.push(Use { roles, argument: Argument::literal(default), is_operand: true });
+            let argument = Argument::literal(default);
+            self.uses.push(Use { entry: self.entry, roles, argument, is_operand: true });
         }
         let program = self.entry.names.first().map_or("", |name| name);
         self.doubts.extend(self.entry.unknown.iter().map(|why| format!("`{program}` {why}")));

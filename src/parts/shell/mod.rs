@@ -18,6 +18,8 @@ mod syntax;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::{Command, Part, Programs};
 use crate::value::Text;
 use crate::value::path::Bases;
@@ -29,6 +31,8 @@ const LONGEST_COMMAND: usize = 1 << 20;
 const FUEL: usize = 16 << 20;
 /// What a word or a part costs, beyond its text.
 const ITEM_COST: usize = 128;
+/// How many times more it costs to judge a part that stands for many paths.
+const EXTENT_COST: usize = 64;
 const MOST_FEEDERS: usize = 64;
 
 /// Adds the parts of `command`. Whatever can't be known of it is an `unknown` part.
@@ -50,6 +54,7 @@ pub(crate) fn split_command(
         ran: Vec::new(),
         fed_by: Vec::new(),
         jumps: States::default(),
+        downloads: FxHashMap::default(),
     };
     let state = State { cwd: bases.cwd.map(Text::from), variables: Vec::new() };
     splitter.text(command, Dialect::Bash, &Rc::new(state));
@@ -70,6 +75,8 @@ struct Splitter<'a> {
     fed_by: Vec<Text>,
     /// The states in which `break` or `continue` has left the body of a loop.
     jumps: States,
+    /// The files that hold what was fetched, each with the program that fetched it.
+    downloads: FxHashMap<Text, Text>,
 }
 
 impl Splitter<'_> {
@@ -84,7 +91,9 @@ impl Splitter<'_> {
     }
 
     fn push(&mut self, part: Part) {
-        if self.spend(ITEM_COST + part.subject.as_str().map_or(0, str::len)) {
+        let length = part.subject.as_str().map_or(0, str::len);
+        let cost = if part.extent.is_some() { EXTENT_COST * (16 + length) } else { length };
+        if self.spend(ITEM_COST + cost) {
             self.parts.push(part);
         }
     }

@@ -9,8 +9,9 @@ use super::state::{Outcome, State, Variable};
 use super::syntax::{Dialect, is_name};
 use super::{ITEM_COST, Splitter};
 use crate::parts::place::Place;
-use crate::parts::programs::{Entry, Role, Trait};
-use crate::parts::{Command, Kind, Part};
+use crate::parts::programs::{Role, Trait};
+use crate::parts::{Command, Kind, Part, split_patch};
+use crate::value::path::Bases;
 use crate::value::{Text, Value};
 
 /// A program in one of these is the program of that name.
@@ -29,6 +30,14 @@ pub(super) struct Context<'t> {
     pub in_shell: bool,
 }
 
+impl Context<'_> {
+    /// What it costs to hand it to a command.
+    fn size(&self) -> usize {
+        let names: usize = self.env.iter().map(|name| ITEM_COST + name.len()).sum();
+        names + self.input.as_ref().map_or(0, |input| input.text.len())
+    }
+}
+
 impl Splitter<'_> {
     /// The command claims the parts from `first_part` on.
     pub(super) fn run(
@@ -40,20 +49,26 @@ impl Splitter<'_> {
     ) -> Outcome {
         let mut words = words.into_iter();
         let Some(name) = words.next() else { return Outcome::either(state) };
+        if !self.spend(context.size() + state.cwd.as_ref().map_or(0, Text::len)) {
+            return Outcome::either(state);
+        }
         let program = self.program(&name, state.cwd.as_deref());
-        let entry = self.programs.get(program.rsplit('/').next().unwrap_or(""));
-        let mut invocation =
-            Invocation::read(self.programs, entry.unwrap_or(Entry::unlisted()), words);
-        let run_part = self.parts.len();
+        let entry = self.programs.of_program(program);
+        let mut invocation = Invocation::read(self.programs, entry, words);
         self.push(Part::new(Kind::Run, Value::None));
         for doubt in std::mem::take(&mut invocation.doubts) {
             self.unknown(doubt);
         }
         let cwd = self.effects(&invocation, state.cwd.clone());
+        if invocation.entry.is(Trait::Patches) {
+            self.patch(&invocation, context, cwd.as_deref());
+        }
+        self.take_downloads(first_part);
         let mut context = Context {
             in_shell: context.in_shell
                 && invocation.entry.is(Trait::Builtin)
-                && !name.text.contains('/'),
+                && !name.text.contains('/')
+                && self.programs.lists(program),
             ..context.clone()
         };
         context.env.extend(assigned(&invocation).map(|(name, _)| name.into()));
@@ -77,8 +92,42 @@ impl Splitter<'_> {
             _ if context.in_shell => self.builtin(&invocation, state),
             _ => Outcome::either(state),
         };
-        self.claim(first_part.min(run_part), &command);
+        self.claim(first_part, &command);
+        self.keep_downloads(first_part);
         outcome
+    }
+
+    fn patch(&mut self, invocation: &Invocation<'_>, context: &Context<'_>, cwd: Option<&str>) {
+        let operand = invocation.uses.iter().find(|used| used.is_operand);
+        let patch = operand.map(|used| &used.argument).or(context.input.as_ref());
+        let Some(text) = patch.and_then(Argument::as_literal) else {
+            return self.unknown("the text of the patch is not known");
+        };
+        // Each name may be joined to the folder.
+        let mut parts = Vec::new();
+        if self.spend(text.len() + text.lines().count() * cwd.map_or(0, str::len)) {
+            split_patch(text, Bases { cwd, home: self.home }, &mut parts);
+        }
+        parts.into_iter().for_each(|part| self.push(part));
+    }
+
+    /// A command that fetches leaves what it fetched in the files that it writes.
+    fn keep_downloads(&mut self, first_part: usize) {
+        let parts = &self.parts[first_part..];
+        let fetch = parts.iter().find(|part| part.kind == Kind::Fetch);
+        if let Some(program) = fetch.and_then(|part| part.command.as_ref()?.program.as_str()) {
+            let written = paths(parts, Kind::Write);
+            self.downloads.extend(written.map(|path| (path.into(), program.into())));
+        }
+    }
+
+    /// A command that reads such a file is fed by the program that fetched it.
+    fn take_downloads(&mut self, first_part: usize) {
+        if !self.downloads.is_empty() {
+            let (first, read) = (self.ran.len(), paths(&self.parts[first_part..], Kind::Read));
+            self.ran.extend(read.filter_map(|path| self.downloads.get(path)).cloned());
+            self.feed_from(first);
+        }
     }
 
     /// The program's name, which keeps its folder unless that is one of the system's.
@@ -182,7 +231,7 @@ impl Splitter<'_> {
         };
         // A later flag can turn a placeholder off again, so words may be added either way.
         if invocation.entry.is(Trait::Supplies) {
-            words.push(Argument { text: "…".into(), shape: Shape::Supplied });
+            words.push(Argument::supplied());
         }
         if self.spend(cost) { vec![words] } else { Vec::new() }
     }
@@ -241,6 +290,10 @@ fn assigned<'i>(
     let unknown =
         invocation.with(Role::Variable).map(|word| (&*word.text, Some(Variable::UNKNOWN)));
     assignments.chain(unknown)
+}
+
+fn paths(parts: &[Part], kind: Kind) -> impl Iterator<Item = &str> {
+    parts.iter().filter(move |part| part.kind == kind).filter_map(|part| part.subject.as_str())
 }
 
 fn texts(texts: &[Text]) -> Value {

@@ -13,7 +13,7 @@ use super::Splitter;
 use super::argument::Argument;
 use super::run::Context;
 use super::state::{Outcome, State, Variable};
-use super::syntax::{Piece, Script, Word};
+use super::syntax::{Piece, Script, Word, is_name};
 use crate::parts::{Command, Kind, Part};
 use crate::value::{Text, Value};
 
@@ -182,7 +182,7 @@ impl Splitter<'_> {
     pub(super) fn assign(&mut self, name: &str, value: Variable, state: &mut Rc<State>) {
         if is_shell_variable(name) {
             self.unknown(format!("assigning `{name}` changes how the shell reads what follows"));
-        } else if state.variables.len() >= MOST_VARIABLES {
+        } else if state.variables.len() >= MOST_VARIABLES && state.get(name).is_none() {
             self.unknown("the command assigns too many variables");
         } else if name != "_" {
             Rc::make_mut(state).set(name, value);
@@ -197,10 +197,25 @@ impl Splitter<'_> {
         env: &[Text],
         state: &State,
     ) -> Arc<Command> {
-        let command = Arc::new(Command {
-            env: Value::texts(env.iter().cloned()),
-            ..Command::new(text, program, state.cwd.as_deref())
-        });
+        let env = Value::texts(env.iter().cloned());
+        self.start(Command { env, ..Command::new(text, program, state.cwd.as_deref()) })
+    }
+
+    /// Adds a `run` part for reading a variable whose value isn't known, and so may be a secret.
+    /// Gives the text that stands for the value.
+    pub(super) fn disclose(&mut self, name: &str, state: &State) -> Text {
+        let shown = Text::from_iter(["$", name]);
+        let is_known =
+            self.lookup(name, state).is_some_and(|it| !matches!(it, Variable::Unknown(_)));
+        if is_name(name) && !is_known && self.spend(state.cwd.as_ref().map_or(0, Text::len)) {
+            let operands = Value::texts([shown.clone()]);
+            self.start(Command { operands, ..Command::new(&shown, "", state.cwd.as_deref()) });
+        }
+        shown
+    }
+
+    fn start(&mut self, command: Command) -> Arc<Command> {
+        let command = Arc::new(command);
         self.push(Part {
             command: Some(Arc::clone(&command)),
             ..Part::new(Kind::Run, Value::None)
@@ -208,7 +223,7 @@ impl Splitter<'_> {
         command
     }
 
-    /// Adds the parts of a redirect. Gives the text that it puts on standard input, if any.
+    /// Adds the parts of a redirect. Gives what it puts on standard input, if anything.
     pub(super) fn redirect(
         &mut self,
         script: &Script,
@@ -222,8 +237,9 @@ impl Splitter<'_> {
             return None;
         };
         let kinds: &[Kind] = match redirect {
-            IoRedirect::HereDocument(..) | IoRedirect::HereString(..) => {
-                return Some(self.value(&word.pieces, 0, state));
+            IoRedirect::HereDocument(descriptor, _) | IoRedirect::HereString(descriptor, _) => {
+                let text = self.value(&word.pieces, 0, state);
+                return matches!(descriptor, None | Some(0)).then_some(text);
             }
             IoRedirect::File(None | Some(0), Direction::Read, _) => &[Kind::Read],
             // What is open for reading as an output can be written through `/dev/stdout`.
@@ -247,7 +263,7 @@ impl Splitter<'_> {
                 }
             }
         }
-        None
+        (copies_input || kinds.contains(&Kind::Read)).then(Argument::supplied)
     }
 }
 

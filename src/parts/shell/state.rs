@@ -49,6 +49,17 @@ impl State {
         }
     }
 
+    /// About how many bytes it takes to copy it or compare it.
+    pub fn size(&self) -> usize {
+        let size = |(name, value): &(Text, Variable)| match value {
+            Variable::Known(text) | Variable::Match(text) => name.len() + text.len(),
+            Variable::Number => name.len(),
+            Variable::Unknown(feeders) => name.len() + feeders.iter().map(Text::len).sum::<usize>(),
+        };
+        let variables: usize = self.variables.iter().map(size).sum();
+        self.cwd.as_ref().map_or(0, Text::len) + variables + 256 * self.variables.len()
+    }
+
     fn join(&mut self, other: &Self) {
         self.cwd.take_if(|cwd| other.cwd.as_ref() != Some(cwd));
         for (name, value) in &mut self.variables {
