@@ -203,6 +203,11 @@ impl Work<'_> {
         if new.labels.len() > limits::LABELS {
             return Err(too_many());
         }
+        let paths = new.own_files.iter().chain(&new.root).chain(&new.workspace);
+        if paths.map(|path| path.len() + 32).sum::<usize>() > limits::OWN_FILES_BYTES {
+            let most = limits::OWN_FILES_BYTES;
+            return Err(Error::malformed(format!("a session's paths take at most {most} bytes")));
+        }
         let unmeasured = match &new.measures {
             Some(measures) => Measure::all_but(measures),
             None => parent.map(|parent| parent.body.unmeasured.clone()).unwrap_or_default(),

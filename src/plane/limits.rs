@@ -3,6 +3,8 @@
 /// Bytes in a session's id, lane or wave, a label, or an idempotency key.
 pub(super) const NAME_BYTES: usize = 200;
 pub(super) const LABELS: usize = 64;
+/// Bytes in the paths of a session's own files, which are read with its every command.
+pub(super) const OWN_FILES_BYTES: usize = 256 << 10;
 /// Sessions from a root to its farthest descendant.
 pub(super) const TREE_DEPTH: usize = 32;
 /// Ops of one name that wait for their witness in one session.

@@ -7,7 +7,7 @@ use std::time::Instant;
 use axum::extract::FromRequestParts;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
-use tokio::sync::Mutex;
+use tokio::sync::Semaphore;
 
 use super::hub::{Hub, off_thread};
 use super::limits;
@@ -17,11 +17,9 @@ use crate::service::{Error, Principal, Token};
 pub(super) struct Caller(Arc<Principal>);
 
 /// The tokens that were lately found in the store, by digest.
-#[derive(Default)]
 pub(super) struct Holders {
     known: RwLock<HashMap<String, (Instant, Arc<Principal>)>>,
-    /// Look-ups take turns, so that a flood of false tokens costs one thread.
-    looking: Mutex<()>,
+    looking: Semaphore,
 }
 
 impl Caller {
@@ -49,7 +47,7 @@ impl FromRequestParts<Arc<Hub>> for Caller {
         if let Some(caller) = hub.holders.recall(&digest) {
             return Ok(caller);
         }
-        let _turn = hub.holders.looking.lock().await;
+        let _turn = hub.holders.looking.acquire().await;
         if let Some(caller) = hub.holders.recall(&digest) {
             return Ok(caller);
         }
@@ -63,6 +61,10 @@ impl FromRequestParts<Arc<Hub>> for Caller {
 }
 
 impl Holders {
+    pub fn new() -> Self {
+        Self { known: RwLock::default(), looking: Semaphore::new(limits::LOOKUPS) }
+    }
+
     fn recall(&self, digest: &str) -> Option<Caller> {
         let known = self.known.read().unwrap_or_else(PoisonError::into_inner);
         let (since, holder) = known.get(digest)?;

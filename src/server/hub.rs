@@ -55,6 +55,14 @@ pub(super) struct Patience {
     pub again: bool,
 }
 
+impl Patience {
+    pub fn checked(self) -> Result<Self, Error> {
+        let most = limits::LONGEST_WAIT.as_secs();
+        let refusal = || Error::malformed(format!("a request waits at most {most} seconds"));
+        (self.wait <= limits::LONGEST_WAIT).then_some(self).ok_or_else(refusal)
+    }
+}
+
 impl Hub {
     pub fn open(
         location: &str,
@@ -64,7 +72,7 @@ impl Hub {
     ) -> Result<Self, Error> {
         Ok(Self {
             policies: Policies::new(source)?,
-            holders: Holders::default(),
+            holders: Holders::new(),
             metrics: Metrics::new(),
             writer: Writer::new(Local::new(store::open(location)?), capacity.queue),
             bell: Bell::default(),
@@ -99,12 +107,9 @@ impl Hub {
         self: &Arc<Self>,
         by: Principal,
         command: Command,
-        Patience { wait, again }: Patience,
+        patience: Patience,
     ) -> Result<Outcome, Error> {
-        if wait > limits::LONGEST_WAIT {
-            let most = limits::LONGEST_WAIT.as_secs();
-            return Err(Error::malformed(format!("a request waits at most {most} seconds")));
-        }
+        let Patience { wait, again } = patience.checked()?;
         let command = self.policies.admit(&by, command).await?;
         let turn =
             if self.policies.current().is_stop(&by, &command) { Turn::Stop } else { Turn::New };

@@ -21,6 +21,12 @@ pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(600);
 pub(super) const SESSION_WAITERS: usize = 256;
 /// Commands in one commit.
 pub(super) const BATCH: usize = 256;
+/// Bytes of arguments, past which a commit takes no further command.
+pub(super) const BATCH_BYTES: usize = 256 << 10;
+/// Bytes of arguments that wait for a commit, past which only small commands are let in.
+pub(super) const QUEUE_BYTES: usize = 256 << 20;
+/// Tokens that are looked up at once, so that a flood of false ones costs few threads.
+pub(super) const LOOKUPS: usize = 4;
 /// Lists and pages of the log that are read at once.
 pub(super) const READERS: usize = 4;
 /// AuthZEN evaluations in one request.

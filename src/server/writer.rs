@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 
 use super::limits;
 use super::metrics::Metrics;
-use crate::service::{Error, Local, Order, Outcome};
+use crate::service::{Command, Error, Local, Order, Outcome};
 
 pub(super) struct Writer {
     local: Local,
@@ -35,6 +35,8 @@ type Job = (Order, oneshot::Sender<Answer>);
 struct Queue {
     stops: VecDeque<Job>,
     others: VecDeque<Job>,
+    /// The weight of all that is queued.
+    bytes: usize,
     is_idle: bool,
     is_closed: bool,
 }
@@ -51,12 +53,15 @@ impl Writer {
         if queue.is_closed {
             return Err(Error::Store("the server is stopping".to_owned()));
         }
+        let bytes = weight(&order.command);
+        let is_heavy = bytes > limits::SMALL_BYTES && queue.bytes + bytes > limits::QUEUE_BYTES;
         let line = if turn == Turn::Stop { &mut queue.stops } else { &mut queue.others };
-        if turn != Turn::Admitted && line.len() >= self.most {
+        if turn != Turn::Admitted && (line.len() >= self.most || is_heavy) {
             let message = format!("{} commands already wait for the store; try again", line.len());
             return Err(Error::refused("OVERLOADED", message));
         }
         line.push_back((order, sender));
+        queue.bytes += bytes;
         let must_wake = std::mem::take(&mut queue.is_idle);
         drop(queue);
         if must_wake {
@@ -92,16 +97,25 @@ impl Writer {
     fn next_batch(&self) -> Option<(Vec<Order>, Vec<oneshot::Sender<Answer>>)> {
         let mut queue = self.queue();
         loop {
-            let Queue { stops, others, is_closed, .. } = &mut *queue;
-            // An approval is not spent on a caller who has gone, but a stop needs no audience.
-            let awaited =
-                std::iter::from_fn(|| others.pop_front()).filter(|job| !job.1.is_closed());
-            let jobs = std::iter::from_fn(|| stops.pop_front()).chain(awaited);
-            let batch: (Vec<_>, Vec<_>) = jobs.take(limits::BATCH).unzip();
+            let (mut batch, mut bytes) = ((Vec::new(), Vec::new()), 0);
+            // A stop that comes now waits for this batch, so that is kept short.
+            while batch.0.len() < limits::BATCH && bytes < limits::BATCH_BYTES {
+                let is_stop = !queue.stops.is_empty();
+                let line = if is_stop { &mut queue.stops } else { &mut queue.others };
+                let Some((order, sender)) = line.pop_front() else { break };
+                let own = weight(&order.command);
+                queue.bytes -= own;
+                // An approval is not spent on a caller who has gone, but a stop needs no audience.
+                if is_stop || !sender.is_closed() {
+                    bytes += own;
+                    batch.0.push(order);
+                    batch.1.push(sender);
+                }
+            }
             if !batch.0.is_empty() {
                 return Some(batch);
             }
-            if *is_closed {
+            if queue.is_closed {
                 return None;
             }
             queue.is_idle = true;
@@ -112,4 +126,16 @@ impl Writer {
     fn queue(&self) -> MutexGuard<'_, Queue> {
         self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// The bytes of JSON that the plane must work through.
+fn weight(command: &Command) -> usize {
+    let json = match command {
+        Command::Gate { call, .. } => Some(&call.args),
+        Command::Send { op, .. } | Command::Broadcast { op, .. } => Some(&op.args),
+        Command::Witness { witness, .. } => witness.evidence.as_ref(),
+        Command::Note { data, .. } => Some(data),
+        _ => None,
+    };
+    json.map_or(0, |json| json.as_str().len())
 }

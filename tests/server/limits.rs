@@ -17,6 +17,10 @@ fn a_faulty_request_is_refused_with_its_cause() {
     for query in ["wait=601", "wait=-1", "wiat=1"] {
         assert_eq!(agent.refusal(&format!("{CALLS}?{query}"), call("search")), "400 MALFORMED");
     }
+    let too_patient = "POST /v1/sessions/s/ops?wait=601";
+    assert_eq!(world.operator.refusal(too_patient, r#"{"name":"hold"}"#), "400 MALFORMED");
+    let files = json!({ "own_files": Vec::from_iter((0..10_000).map(|it| format!("/{it}"))) });
+    assert_eq!(world.runtime.refusal("POST /v1/sessions", files), "400 MALFORMED");
     assert_eq!(agent.refusal("GET /v1/sessions/%ff", ""), "400 MALFORMED");
     let (status, answer) =
         collect(agent.post_and_leave("/v1/sessions/s/calls", (17 << 20) + 1, ""));
@@ -71,6 +75,23 @@ fn under_overload_a_stop_is_let_in_and_goes_first() {
     let answers = calls.into_iter().map(|socket| collect(socket).1);
     assert_eq!(answers.filter(|answer| answer["reason"] == "SESSION_STOPPING").count(), 8);
     assert!(world.metric("opgate_commits_total").unwrap() <= commits + 3);
+}
+
+#[test]
+fn large_calls_share_no_commit_so_a_stop_waits_for_one_at_most() {
+    let world = World::new();
+    let agent = world.start("s");
+    let lock = rusqlite::Connection::open(world.folder.path("store.db")).unwrap();
+    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let large = json!({ "tool": "search", "args": { "text": ".".repeat(300 << 10) } });
+    let calls = [(); 4].map(|()| agent.leave("/v1/sessions/s/calls", large.clone()));
+    until(|| world.metric("opgate_queued") == Some(3));
+    let stop = world.operator.leave("/v1/sessions/s/ops", json!({ "name": "isolate" }));
+    until(|| world.metric("opgate_queued") == Some(4));
+    lock.execute_batch("COMMIT").unwrap();
+    assert_eq!(collect(stop).0, 200);
+    let reasons = calls.map(|socket| collect(socket).1["reason"].clone());
+    assert_eq!(reasons.iter().filter(|reason| *reason == "ISOLATED").count(), 3);
 }
 
 #[test]

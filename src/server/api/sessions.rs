@@ -8,6 +8,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{Shared, Wait};
 use crate::server::caller::Caller;
+use crate::server::hub::Patience;
 use crate::server::input::{Body, Path, Query};
 use crate::server::problem::status_of;
 use crate::service::{
@@ -102,6 +103,7 @@ pub(super) async fn send(
     Query(wait): Query<Wait>,
     Body(op): Body<Op>,
 ) -> Result<(StatusCode, Json<Box<Sent>>), Error> {
+    let (waits, patience) = (wait.wait > Some(0), Patience::from(wait).checked()?);
     let command = Command::Send { session: session.clone(), op: op.clone() };
     let mut sent = reply!(Sent, hub.now(by.principal(), command).await)?;
     // What follows only adds to the answer, which its failure must not hide.
@@ -111,9 +113,9 @@ pub(super) async fn send(
         {
             sent.ruling.remedy = it;
         }
-    } else if let (Some(op), Some(Fate::Accepted), Some(1..)) = (&sent.id, sent.status, wait.wait) {
+    } else if let (Some(op), Some(Fate::Accepted), true) = (&sent.id, sent.status, waits) {
         let command = Command::Fate { session, op: op.clone() };
-        if let Ok(Reply::Fate(fate)) = hub.within(by.principal(), command, wait).await {
+        if let Ok(Reply::Fate(fate)) = hub.within(by.principal(), command, patience).await {
             sent.status = Some(fate);
         }
     }
