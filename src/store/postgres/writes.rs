@@ -1,4 +1,6 @@
 //! What a transaction has written and not yet sent. Any amount of it is at most five statements.
+//!
+//! None is a join, which a plan that was made for one row would run in quadratic time.
 
 use std::collections::BTreeMap;
 
@@ -11,20 +13,17 @@ const INSERT: &str = "
         $1::text[], $2::smallint[], $3::smallint[], $4::bigint[], $5::bigint[], $6::text[],
         $7::text[], $8::text[], $9::text[], $10::text[]
     )";
-/// Here and in `REMOVE`, `ANY` keeps the planner to the rows that are named.
-const UPDATE: &str = "
-    UPDATE sessions
-    SET (ended, asking, due, records, body) = (n.ended, n.asking, n.due, n.records, n.body)
-    FROM unnest(
-        $1::text[], $2::smallint[], $3::smallint[], $4::bigint[], $5::bigint[], $6::text[]
-    ) AS n (id, ended, asking, due, records, body)
-    WHERE sessions.id = ANY ($1) AND sessions.id = n.id";
+const OR_UPDATE: &str = "
+    ON CONFLICT (id) DO UPDATE SET (ended, asking, due, records, body) =
+        (excluded.ended, excluded.asking, excluded.due, excluded.records, excluded.body)";
 const PUT: &str = "
     INSERT INTO items SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[])
     ON CONFLICT (session, kind, name) DO UPDATE SET text = excluded.text";
 const REMOVE: &str = "
-    DELETE FROM items WHERE session = ANY ($1) AND kind = ANY ($2)
-    AND (session, kind, name) IN (SELECT * FROM unnest($1::text[], $2::text[], $3::text[]))";
+    DELETE FROM items WHERE ctid = ANY (ARRAY(
+        SELECT (SELECT ctid FROM items WHERE session = k.session AND kind = k.kind AND name = k.name)
+        FROM unnest($1::text[], $2::text[], $3::text[]) AS k (session, kind, name)
+    ))";
 /// A sequence would let a later cursor commit first, and a reader would then pass the earlier by.
 const APPEND: &str = "
     WITH counter AS (
@@ -81,8 +80,8 @@ impl Writes {
         let (put, gone): (Vec<_>, Vec<_>) = self.items.iter().partition(|(_, text)| text.is_some());
         let texts = put.iter().map(|&(_, text)| text.as_deref().map(escape));
         let statements = [
-            (!new.is_empty()).then(|| insert(&new)),
-            (!old.is_empty()).then(|| with_changes(UPDATE, &old)),
+            (!new.is_empty()).then(|| with_rows(INSERT.to_owned(), &new)),
+            (!old.is_empty()).then(|| with_rows([INSERT, OR_UPDATE].concat(), &old)),
             (!put.is_empty()).then(|| with_keys(PUT, &put).column(texts)),
             (!gone.is_empty()).then(|| with_keys(REMOVE, &gone)),
             (!self.entries.is_empty()).then(|| append(&self.entries)),
@@ -91,16 +90,7 @@ impl Writes {
     }
 }
 
-fn insert<'a>(rows: &[&'a SessionRow]) -> Statement<'a> {
-    let each = || rows.iter().copied();
-    with_changes(INSERT, rows)
-        .column(each().map(|row| escape(&row.root)))
-        .column(each().map(|row| row.parent.as_deref().map(escape)))
-        .column(each().map(|row| escape(&row.lane)))
-        .column(each().map(|row| escape(&row.wave)))
-}
-
-fn with_changes<'a>(text: &'static str, rows: &[&'a SessionRow]) -> Statement<'a> {
+fn with_rows<'a>(text: String, rows: &[&'a SessionRow]) -> Statement<'a> {
     let each = || rows.iter().copied();
     Statement::new(text)
         .column(each().map(|row| escape(&row.id)))
@@ -109,6 +99,10 @@ fn with_changes<'a>(text: &'static str, rows: &[&'a SessionRow]) -> Statement<'a
         .column(each().map(|row| row.due))
         .column(each().map(|row| row.records))
         .column(each().map(|row| escape(&row.body)))
+        .column(each().map(|row| escape(&row.root)))
+        .column(each().map(|row| row.parent.as_deref().map(escape)))
+        .column(each().map(|row| escape(&row.lane)))
+        .column(each().map(|row| escape(&row.wave)))
 }
 
 fn with_keys<'a>(text: &'static str, items: &[(&'a Key, &Option<String>)]) -> Statement<'a> {
