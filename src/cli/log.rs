@@ -200,6 +200,12 @@ fn verify(service: &Service, head: Option<&Path>, format: Format) -> Outcome {
         })
     };
     let verified = service.verify(head.map(read).transpose()?.as_ref())?;
+    // A mistyped path opens a new store, which must not pass for the real one.
+    if verified.ok && verified.records == 0 {
+        return Err(
+            "the log is empty, so there is nothing to verify; is this the right store?".into()
+        );
+    }
     if format == Format::Json {
         output::json(&verified)?;
         return Ok(output::status(verified.ok));

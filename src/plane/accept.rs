@@ -74,12 +74,12 @@ impl Work<'_> {
         let mut sent = Sent::new(&self.sessions[place].id, ruling);
         let moved = from != self.sessions[place].body.state;
         let (id, fate) = if sent.ruling.noop {
-            let mut queue = self.sessions[place].body.queue.iter();
-            let same = queue.rfind(|queued| queued.op == sending.op.name);
-            (
-                same.map(|same| op_id(same.number)),
-                if same.is_some() { Fate::Accepted } else { Fate::Applied },
-            )
+            let (body, name) = (&self.sessions[place].body, &sending.op.name);
+            match (body.queue.iter().rfind(|queued| queued.op == *name), &body.declined) {
+                (Some(same), _) => (Some(op_id(same.number)), Fate::Accepted),
+                (None, Some((op, id))) if op == name => (Some(id.clone()), Fate::Undelivered),
+                (None, _) => (None, Fate::Applied),
+            }
         } else {
             let (id, fate) = self.enqueue(place, sending, (moved, left), &course);
             (Some(id), fate)
@@ -128,6 +128,9 @@ impl Work<'_> {
             u64::from(moved || reason.is_some() || (is_trusted && !only_looks_or_answers));
         if moved && !(live.has_ended() && matches!(left, Mark::Drains | Mark::Aborts)) {
             live.body.cause.clone_from(&reason);
+        }
+        if live.mark() != left {
+            live.body.declined = None;
         }
         live.body.ops += 1;
         let (number, entered) = (live.body.ops, live.mark());
@@ -179,7 +182,11 @@ impl Work<'_> {
         while let Some(parent) = parents.pop() {
             let parent = self.sessions[parent].id.clone();
             for row in self.rows.sessions(&Query { parent: Some(&parent), ..Query::default() })? {
-                let child = self.admit(row)?;
+                // One that can't be read passes no call, and must not keep a stop from the rest.
+                let child = match self.admit(row) {
+                    Err(Error::Damaged(_)) => continue,
+                    child => child?,
+                };
                 self.catch_up(child)?;
                 if !self.sessions[child].has_ended() {
                     let sent = self.dispatch_op(child, sending)?;

@@ -127,6 +127,9 @@ impl Work<'_> {
         match &witness.declined {
             Some(why) => {
                 let queued = live.body.queue.remove(at);
+                if queued.enters(live.mark()) {
+                    live.body.declined = Some((queued.op.clone(), op_id(queued.number)));
+                }
                 self.drop_op(place, &queued, why)?;
             }
             None => self.apply_op(place, at, witness.evidence.as_ref())?,

@@ -17,7 +17,18 @@ impl Work<'_> {
         let mut answers = Vec::with_capacity(rows.len());
         self.sessions.reserve(rows.len());
         for row in rows {
-            let place = self.admit(row)?;
+            let id = row.id.clone();
+            let read = self.admit(row).and_then(|place| self.ancestors(place).map(|_| place));
+            let place = match read {
+                Err(Error::Damaged(why)) => {
+                    let may_know = self.by.session.is_none()
+                        && self.by.lane.as_ref().is_none_or(|own| lane.as_ref() == Some(own));
+                    let answer = || Sent::new(&id, Ruling::refusal("DAMAGED", why));
+                    answers.extend(may_know.then(answer));
+                    continue;
+                }
+                place => place?,
+            };
             let live = &self.sessions[place];
             if !selector.has_labels(live) || !self.by.reaches(live) {
                 continue;

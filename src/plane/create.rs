@@ -12,7 +12,7 @@ use super::record::{Draft, Event};
 use super::work::Work;
 use super::{Error, Measure, Ruling, Status, limits};
 use crate::eval::{Session, Usage};
-use crate::policy::Policy;
+use crate::policy::{Mark, Policy};
 
 /// What a session starts with. Only `policy` is needed, and a child needs not even that.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -111,6 +111,13 @@ impl Work<'_> {
             return Err(Ruling::of_state(parent).into_error());
         }
         let heir_of = parent.filter(|parent| parent.pinned.digest == pinned.digest);
+        // Under another policy it would not inherit a hold, and a program runs before it is frozen.
+        if let Some(parent) = parent
+            && (heir_of.is_none() || (new.supervised && parent.mark() == Mark::Waits))
+            && let Some(ruling) = parent.standstill()
+        {
+            return Err(ruling.into_error());
+        }
         let session = match (heir_of, &pinned.policy) {
             (Some(parent), _) => inherit(new, parent)?,
             (None, _) if self.by.proved && self.by.session.is_some() && parent.is_none() => {

@@ -138,7 +138,8 @@ impl Call {
 
     pub(super) fn draft(&self, ruling: &Ruling, action: impl Into<String>) -> Draft<'_> {
         let mut draft = Draft::new(Event::Call, &self.tool, action).ruled(ruling);
-        draft.trigger = json!({ "tool": self.tool, "args": self.args.value() });
+        draft.trigger = json!({ "tool": self.tool });
+        (draft.trigger["args"], draft.is_inexact) = self.args.parsed();
         for (name, text) in [("cwd", &self.cwd), ("home", &self.home), ("undo", &self.undo)] {
             if let Some(text) = text {
                 draft.trigger[name] = text.as_str().into();

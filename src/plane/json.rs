@@ -4,8 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Number, Value};
 use sha2::{Digest, Sha256};
 
 /// Any JSON value, as its text, so that a policy judges the very digits and keys that a tool gets.
@@ -20,9 +20,19 @@ impl Json {
         self.0.get()
     }
 
-    /// It, parsed. One that is nested too deeply to parse is `null`.
+    /// It, parsed. A number that a `Value` would round is a string of its digits instead, and so is
+    /// the whole text if it can't be parsed.
     pub fn value(&self) -> Value {
-        serde_json::from_str(self.as_str()).unwrap_or_default()
+        self.parsed().0
+    }
+
+    /// The same, and whether anything in it had to become a string.
+    pub(super) fn parsed(&self) -> (Value, bool) {
+        let quoted = quote_long_numbers(self.as_str());
+        match serde_json::from_str(quoted.as_deref().unwrap_or(self.as_str())) {
+            Ok(value) => (value, quoted.is_some()),
+            Err(_) => (self.as_str().into(), true),
+        }
     }
 
     /// One member of an object, unless it is absent or `null`.
@@ -85,6 +95,47 @@ impl utoipa::PartialSchema for Json {
 
 #[cfg(feature = "server")]
 impl utoipa::ToSchema for Json {}
+
+/// Valid JSON, with each number in quotes that would not survive parsing, if there is any.
+fn quote_long_numbers(text: &str) -> Option<String> {
+    let (bytes, mut at) = (text.as_bytes(), 0);
+    let (mut quoted, mut copied) = (String::new(), 0);
+    while let Some(byte) = bytes.get(at) {
+        let start = at;
+        at += 1;
+        match byte {
+            b'"' => {
+                while let Some(gap) = memchr::memchr2(b'"', b'\\', bytes.get(at..)?) {
+                    at += gap + 1;
+                    if bytes[at - 1] == b'"' {
+                        break;
+                    }
+                    at += 1;
+                }
+            }
+            b'-' | b'0'..=b'9' => {
+                at += bytes[at..].iter().take_while(|it| b"0123456789+-.eE".contains(it)).count();
+                if !survives(&text[start..at]) {
+                    quoted.extend([&text[copied..start], "\"", &text[start..at], "\""]);
+                    copied = at;
+                }
+            }
+            _ => {}
+        }
+    }
+    (copied > 0).then(|| quoted + &text[copied..])
+}
+
+/// Whether a number is written back with the same significant digits.
+fn survives(number: &str) -> bool {
+    let digits = |number: &str| {
+        let mantissa = number.chars().take_while(|it| !matches!(it, 'e' | 'E'));
+        mantissa.filter(char::is_ascii_digit).collect::<String>().trim_matches('0').to_owned()
+    };
+    number
+        .parse::<Number>()
+        .is_ok_and(|it| !it.is_f64() || digits(&it.to_string()) == digits(number))
+}
 
 /// SHA-256, in hex.
 pub(super) fn digest(text: &str) -> String {

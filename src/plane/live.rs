@@ -1,5 +1,6 @@
 //! One session, read from its row.
 
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -69,6 +70,9 @@ pub(super) struct Body {
     pub queue: Vec<Queued>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub asked: Vec<Asked>,
+    /// The name and the id of the op that led to this state, if the loop declined it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub declined: Option<(String, String)>,
     /// What its host can't measure.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unmeasured: Vec<Measure>,
@@ -101,6 +105,16 @@ pub(super) fn duration(millis: i64) -> Duration {
     Duration::from_millis(millis.try_into().unwrap_or(0))
 }
 
+fn damaged(row: &SessionRow, why: impl Display) -> Error {
+    Error::Damaged(format!("session `{}` can't be read: {why}", row.id))
+}
+
+impl Body {
+    pub fn of(row: &SessionRow) -> Result<Self, Error> {
+        serde_json::from_str(&row.body).map_err(|why| damaged(row, why))
+    }
+}
+
 impl Live {
     /// The session as it is `now`, before any trip that has come due.
     pub fn read(
@@ -109,12 +123,10 @@ impl Live {
         row: SessionRow,
         now: i64,
     ) -> Result<Self, Error> {
-        let body: Body = serde_json::from_str(&row.body)?;
+        let body = Body::of(&row)?;
         let pinned = plane.policies.find(rows, &body.policy)?;
         let restore = |(policy, saved): (&Policy, &Json)| {
-            let damaged =
-                |why| Error::Damaged(format!("session `{}` can't be read: {why}", row.id));
-            policy.restore(saved.as_str()).map_err(damaged)
+            policy.restore(saved.as_str()).map_err(|why| damaged(&row, why))
         };
         let session =
             pinned.policy.as_deref().ok().zip(body.saved.as_ref()).map(restore).transpose()?;
@@ -200,6 +212,12 @@ impl Live {
 
     pub fn is_stopping(&self) -> bool {
         matches!(self.mark(), Mark::Drains | Mark::Aborts | Mark::Final)
+    }
+
+    /// Whether it was told to abort so long ago that whatever ran it may be gone.
+    pub fn is_abandoned(&self) -> bool {
+        let is_overdue = |session: &Session| session.used.in_state >= Duration::from_secs(60);
+        self.mark() == Mark::Aborts && self.session.as_ref().is_some_and(is_overdue)
     }
 
     /// Whether it is `other`, or descends from it.

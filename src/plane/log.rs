@@ -141,7 +141,7 @@ impl Work<'_> {
         let (mut head, mut readable) = (Head::default(), FxHashMap::default());
         for row in self.rows.sessions(&Query::default())? {
             if self.may_read(&row.id, &mut readable)? {
-                let Body { head: hash, .. } = serde_json::from_str(&row.body)?;
+                let Body { head: hash, .. } = Body::of(&row)?;
                 head.sessions.insert(row.id, Link { number: row.records.unsigned_abs(), hash });
             }
         }

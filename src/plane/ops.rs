@@ -48,7 +48,7 @@ pub struct Sent {
     /// Whether it was accepted, and why.
     #[serde(flatten)]
     pub ruling: Ruling,
-    /// The id of an accepted op. A no-op has that of the pending op that it repeats, if any.
+    /// The id of an accepted op. A no-op has that of the unapplied op that it repeats, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
     /// What has become of an accepted op.
@@ -150,7 +150,8 @@ impl<'a> Sending<'a> {
 
     pub fn draft(&self, ruling: &Ruling, action: impl Into<String>) -> Draft<'a> {
         let mut draft = Draft::new(Event::Op, &self.op.name, action).ruled(ruling);
-        draft.trigger = json!({ "op": self.op.name, "args": self.op.args.value() });
+        draft.trigger = json!({ "op": self.op.name });
+        (draft.trigger["args"], draft.is_inexact) = self.op.args.parsed();
         if let Some(ancestor) = self.via {
             draft.trigger["via"] = ancestor.into();
         }
@@ -304,9 +305,13 @@ impl Work<'_> {
             }
             Some(Action::Fork) => self.plan_fork(place, &sending.op.args),
             Some(Action::Finish)
-                if live.body.supervised && matches!(sending.origin, Origin::Principal) =>
+                if live.body.supervised
+                    && matches!(sending.origin, Origin::Principal)
+                    && (self.by.session.is_some() || !live.is_abandoned()) =>
             {
-                Err(Error::refused("SUPERVISED", "the session ends when its process does"))
+                let message = "the session ends when its process does; if its supervisor is gone, \
+                    stop it, and after a minute this can end it from outside";
+                Err(Error::refused("SUPERVISED", message))
             }
             _ => Ok(Deed::Nothing),
         }

@@ -178,6 +178,8 @@ pub(super) struct Draft<'a> {
     pub rule: Option<String>,
     pub from: Option<String>,
     pub trigger: Value,
+    /// Whether `trigger` has some of what was sent as a string, so that it would be judged otherwise.
+    pub is_inexact: bool,
     pub knowledge: Value,
     rules: Vec<String>,
     pub alternatives: Vec<String>,
@@ -217,6 +219,7 @@ impl<'a> Draft<'a> {
             rule: None,
             from: None,
             trigger: Value::Null,
+            is_inexact: false,
             knowledge: Value::Null,
             rules: Vec::new(),
             alternatives: Vec::new(),
@@ -244,7 +247,7 @@ impl<'a> Draft<'a> {
             Value::Null => Value::Object(live.facts(self.from.as_ref())),
             knowledge => knowledge,
         };
-        let masked = redact::field(&mut trigger);
+        let masked = redact::field(&mut trigger) || self.is_inexact;
         redact::field(&mut knowledge);
         let mut rules = std::mem::take(&mut self.rules);
         if rules.is_empty() {

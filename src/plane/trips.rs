@@ -5,13 +5,15 @@ use std::sync::Arc;
 use super::live::Live;
 use super::ops::{Origin, Sending};
 use super::work::Work;
-use super::{Error, Op, Query, Ruling, limits};
+use super::{Error, Op, Query, Ruling, SessionRow, limits};
 use crate::eval::{self, Fired, Scope, Session};
 use crate::policy::{Comparison, Expr, Fact, Read, TripId};
 use crate::value::{Truth, Value};
 
 /// How often a condition is looked at whose time can't be worked out.
 const RECHECK_MILLIS: i64 = 1_000;
+/// How often a session is tried again whose row can't be read.
+const DAMAGED_MILLIS: i64 = 60_000;
 
 impl Work<'_> {
     /// Does what time alone has brought about since the session was stored.
@@ -49,8 +51,14 @@ impl Work<'_> {
         let rows = self.rows.sessions(&query)?;
         let more = rows.len() == limits::PAGE;
         for row in rows {
-            let place = self.admit(row)?;
-            self.catch_up(place)?;
+            match self.admit(row.clone()) {
+                // It must not stay at the head of the line, and hold up all other sessions' trips.
+                Err(Error::Damaged(_)) => {
+                    let due = Some(self.now + DAMAGED_MILLIS);
+                    self.rows.update_sessions(&[SessionRow { due, ..row }])?;
+                }
+                place => self.catch_up(place?)?,
+            }
         }
         Ok(more)
     }

@@ -12,7 +12,7 @@ use super::trips::reads_time;
 use super::work::Work;
 use super::{Error, Op, Reply, Ruling};
 use crate::eval::{self, Scope, Session, Usage};
-use crate::policy::{Expr, Fact, Policy, Read, RuleId, Target, TripId, VarId, Verdict};
+use crate::policy::{Expr, Fact, Mark, Policy, Read, RuleId, Target, TripId, VarId, Verdict};
 use crate::value::{Truth, Value};
 
 /// An amount of each thing that budgets limit. In a report, all is added to the session's totals
@@ -63,6 +63,8 @@ pub(super) struct Limits {
     vars: Vec<(VarId, Measure)>,
     /// The rules that fail any call once something that descendants share is spent.
     rules: Vec<RuleId>,
+    /// The rules that fail every call alike, whatever their cause.
+    bars: Vec<RuleId>,
     /// The trips that stop a whole tree for the same cause.
     shared_trips: Vec<TripId>,
     pub timed_trips: Vec<TripId>,
@@ -123,19 +125,22 @@ impl Used {
 
 impl Limits {
     pub fn of(policy: &Policy) -> Self {
+        let is_of_session = |condition: &Expr| {
+            !condition.reads(|read| !matches!(read, Read::Var(_) | Read::Fact(_) | Read::Item(_)))
+        };
         let is_shared = |condition: &Expr| {
             use Fact::{Calls, Questions, Spend, Tokens, Turns};
-            condition.reads(|read| {
-                matches!(read, Read::Fact(Turns | Tokens | Calls | Questions | Spend))
-            }) && !condition
-                .reads(|read| !matches!(read, Read::Var(_) | Read::Fact(_) | Read::Item(_)))
+            let is_budget =
+                |read| matches!(read, Read::Fact(Turns | Tokens | Calls | Questions | Spend));
+            condition.reads(is_budget) && is_of_session(condition)
         };
-        let rules = policy.rules.iter().zip((0..).map(RuleId)).filter(|(rule, _)| {
+        let bars = policy.rules.iter().zip((0..).map(RuleId)).filter(|(rule, _)| {
             rule.verdict == Some(Verdict::Fail)
                 && rule.targets.contains(&Target::Any)
-                && is_shared(&rule.when)
+                && is_of_session(&rule.when)
         });
-        let rules: Vec<RuleId> = rules.map(|(_, id)| id).collect();
+        let bars: Vec<RuleId> = bars.map(|(_, id)| id).collect();
+        let rules = Vec::from_iter(bars.iter().copied().filter(|id| is_shared(&policy[*id].when)));
         let mut vars =
             Vec::from_iter(policy.names.vars.get("pace_tokens").map(|var| (*var, Measure::Tokens)));
         let trips = policy.trips.iter().map(|trip| &trip.when);
@@ -163,6 +168,7 @@ impl Limits {
         Self {
             vars,
             rules,
+            bars,
             shared_trips,
             timed_trips: trips_where(&|id| reads_time(&policy[id].when)),
         }
@@ -187,6 +193,17 @@ impl Live {
             }
             None => Ok(()),
         }
+    }
+
+    /// The refusal that every call of the session gets just now, if it is on hold or cut off.
+    pub(super) fn standstill(&self) -> Option<Ruling> {
+        if self.mark() == Mark::Waits {
+            return Some(Ruling::of_state(self));
+        }
+        let (policy, session) = self.judge()?;
+        let mut bars = self.pinned.limits.bars.iter().map(|id| &policy[*id]);
+        let reason = &policy[bars.find(|rule| holds(session, &rule.when))?.reason?];
+        Some(Ruling::refusal(&reason.name, reason.message.as_str()))
     }
 
     /// The refusal of any call, because this session's budget is spent or `cost` would overspend it.

@@ -101,6 +101,7 @@ fn the_log_is_listed_verified_and_replayed() {
     expect(&world, "log replay --policy new.opg", 1, "1 of 2 decisions would change");
     world.site.sql("DELETE FROM records; DELETE FROM sessions");
     expect(&world, "log verify --head head.json", 1, "s: record 1: it is missing");
+    expect(&world, "log verify --store mistyped.db", 2, "the log is empty");
 }
 
 #[test]

@@ -161,3 +161,23 @@ fn a_masked_call_is_released_as_it_was_made() {
     let gated = agent.gate(call, NOW).unwrap();
     assert_eq!((gated.ruling.verdict, gated.args), (Verdict::Pass, None));
 }
+
+#[test]
+fn an_approver_sees_every_digit_of_what_is_approved() {
+    let (world, agent) = World::with_session();
+    let exact = r#"[0.1, -0.0, 1.50, 2e3, 1e-7, 18446744073709551615, "\"1e999\\", true]"#;
+    let long = ["1e999", "-1E-999", "12345678901234567890123", "0.10000000000000000001"];
+    for number in long {
+        let args: Json = format!(r#"{{"exact": {exact}, "n": {number}}}"#).parse().unwrap();
+        assert_eq!(gate(&agent, Call::new("pay", args)), "review UNLISTED");
+        let shown = json!({ "exact": serde_json::from_str::<Value>(exact).unwrap(), "n": number });
+        assert_eq!(world.inbox().pop().unwrap().args, shown);
+        let record = world.records(Filter::default()).pop().unwrap();
+        assert_eq!(record.lineage.unwrap().trigger["args"], shown);
+    }
+    let broken: Json = r#"{"cmd": "rm \ud800"}"#.parse().unwrap();
+    assert_eq!(gate(&agent, Call::new("pay", broken.clone())), "fail MALFORMED");
+    let record = world.records(Filter::default()).pop().unwrap();
+    assert_eq!(record.lineage.unwrap().trigger["args"], broken.as_str());
+    assert_eq!(world.service.replay(&POLICY, None).unwrap().judged, 0);
+}

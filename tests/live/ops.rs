@@ -255,3 +255,31 @@ fn commands_and_replies_survive_json() {
     let direct = world.records(Filter::default());
     assert_eq!(remote.records(Filter::default()).map(Result::unwrap).collect::<Vec<_>>(), direct);
 }
+
+#[test]
+fn a_declined_stop_is_not_applied_by_being_sent_again() {
+    let (world, agent) = World::with_session();
+    let again = |op| world.send("s", op, json!({})).status.unwrap();
+    agent.decline(&world.accept("s", "hold", json!({})), "it can't park").unwrap();
+    assert_eq!(again("hold"), Fate::Undelivered);
+    world.accept("s", "resume", json!({}));
+    agent.witness(&world.accept("s", "hold", json!({}))).unwrap();
+    assert_eq!(again("hold"), Fate::Applied);
+    agent.decline(&world.accept("s", "terminate", json!({})), "it won't").unwrap();
+    assert_eq!(again("terminate"), Fate::Undelivered);
+}
+
+#[test]
+fn a_session_whose_supervisor_is_gone_can_be_ended_from_outside() {
+    let world = World::new();
+    let agent = world.start(NewSession { supervised: true, ..session("s") });
+    let outsider = world.service.acting_as(Principal::new("ann", "agent"));
+    let finish = |by: &Service| answer(&by.send("s", Op::new("finish")).unwrap().ruling);
+    world.pass_seconds(61);
+    assert_eq!(finish(&outsider), "fail SUPERVISED");
+    let id = world.accept("s", "terminate", json!({}));
+    assert_eq!(finish(&outsider), "fail SUPERVISED");
+    world.pass_seconds(61);
+    assert_eq!([finish(agent.service()), finish(&outsider)], ["fail SUPERVISED", "pass"]);
+    assert_eq!((world.fate("s", &id), world.state("s")), (Fate::Undelivered, "stopped".into()));
+}

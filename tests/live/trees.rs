@@ -112,3 +112,41 @@ fn a_broadcast_answers_for_each_session_that_it_selects() {
         assert_eq!(reason(service.broadcast(selector, Op::new("drain"), false)), "EMPTY_SELECTOR");
     }
 }
+
+#[test]
+fn a_new_child_is_no_way_out_of_a_hold_or_of_isolation() {
+    let (world, agent) = World::with_session();
+    let foreign = || NewSession::new(compile("tool search(..)\nrule searches: pass on search"));
+    let program = || NewSession { supervised: true, ..NewSession::default() };
+    world.accept("s", "isolate", json!({}));
+    assert_eq!(reason(agent.delegate(foreign())), "ISOLATED");
+    assert_eq!(gate(&agent.delegate(program()).unwrap(), search()), "fail ISOLATED");
+    world.accept("s", "rejoin", json!({}));
+    world.accept("s", "hold", json!({}));
+    assert_eq!(
+        [foreign(), program()].map(|new| reason(agent.delegate(new))),
+        ["SESSION_PAUSED"; 2]
+    );
+    world.accept("s", "resume", json!({}));
+    assert_eq!(gate(&agent.delegate(foreign()).unwrap(), search()), "pass");
+}
+
+#[test]
+fn a_damaged_session_keeps_no_stop_from_the_others() {
+    let world = World::new();
+    world.start(NewSession { lane: Some("l".into()), ..session("root") });
+    ["bad", "good"].iter().for_each(|id| drop(world.start(child(id, "root"))));
+    world.start(session("timed"));
+    world.accept("timed", "set-envelope", json!({ "wall": "1s" }));
+    world.site.sql("UPDATE sessions SET body = 'x', due = 1 WHERE id = 'bad'");
+    world.pass_seconds(2);
+    assert!(world.inbox().is_empty());
+    assert_eq!(world.records(Filter::session("timed")).pop().unwrap().envelope.state, "draining");
+    let answers =
+        world.service.broadcast(Selector::lane("l"), Op::new("terminate"), false).unwrap();
+    let answers: Vec<_> = answers.iter().map(|sent| answer(&sent.ruling)).collect();
+    assert_eq!(answers, ["pass", "fail DAMAGED", "pass"]);
+    assert_eq!(world.state("good"), "terminating");
+    assert!(world.service.agent("bad").gate(search(), NOW).is_err());
+    assert!(world.service.verify(None).unwrap_err().to_string().contains("session `bad`"));
+}
