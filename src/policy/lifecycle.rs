@@ -18,6 +18,7 @@ pub(crate) struct State {
 /// What the agent's loop does in a state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub enum Mark {
     /// It runs.
     Runs,

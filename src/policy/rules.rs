@@ -12,6 +12,7 @@ use crate::value::{Record, Text, Value};
 /// The answer to a request, mildest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub enum Verdict {
     /// It goes ahead.
     Pass,
