@@ -3,6 +3,7 @@
 mod authored;
 mod checked;
 mod coverage;
+mod diff;
 mod examples;
 mod lints;
 mod nodes;
@@ -14,6 +15,7 @@ mod vocabulary;
 pub use crate::explore::{Limits, TraceStep};
 pub use checked::Checked;
 pub use coverage::{Coverage, Item, ItemKind};
+pub use diff::{Change, Diff, Example, Lapse, LostRequirement, Outcome, Sender, Sent};
 pub use lints::Lint;
 pub(crate) use nodes::Survey;
 pub use nodes::{KillProof, Ruling, Standing, Violation};

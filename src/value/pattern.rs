@@ -1,11 +1,11 @@
 //! Globs and folders, as the right side of `matches`, `imatches` and `under`.
 
 mod braces;
+mod compare;
 mod extent;
 mod name;
 mod pairs;
 mod sequence;
-mod within;
 
 use smallvec::{SmallVec, smallvec};
 

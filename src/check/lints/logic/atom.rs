@@ -167,7 +167,7 @@ impl Region {
 
     fn lies_within(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Glob(own), Self::Glob(other)) => own.lies_within(other),
+            (Self::Glob(own), Self::Glob(other)) => own.is_within(other),
             (Self::Domain(own), Self::Domain(_)) => other.holds(own) == Truth::True,
             _ => false,
         }

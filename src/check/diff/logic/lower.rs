@@ -1,0 +1,317 @@
+//! From one policy's expressions to formulas.
+
+use std::sync::Arc;
+
+use super::terms::by_name;
+use super::{Formula, Logic, SubjectId, Test, View};
+use crate::policy::{Comparison, Expr, Field, Matcher, Patterns, Policy, Read, Target};
+use crate::value::pattern::Pattern;
+use crate::value::{Enumeration, Type, Value};
+
+/// Two enums with more values than this are not compared value by value.
+const LARGEST_ENUM: usize = 32;
+
+/// Reads the expressions that judge one target.
+pub(in crate::check::diff) struct Lowering<'a> {
+    pub logic: &'a mut Logic,
+    pub policy: &'a Policy,
+    pub target: Target,
+}
+
+impl Lowering<'_> {
+    /// That `expr` is true, given that it doesn't fail.
+    pub fn truth(&mut self, expr: &Expr, view: View) -> Formula {
+        match expr {
+            Expr::Const(value) => Formula::from(*value == Value::Bool(true)),
+            Expr::Not(inner) => !self.truth(inner, view.opposite()),
+            Expr::And(items) | Expr::Or(items) => {
+                let items: Vec<_> = items.iter().map(|item| self.truth(item, view)).collect();
+                if let Expr::And(_) = expr { self.logic.all(items) } else { self.logic.any(items) }
+            }
+            Expr::Test(read, comparison, value) => {
+                self.compare(&Expr::Read(*read), *comparison, value, view)
+            }
+            Expr::Compare(comparison, sides) => self.compare_sides(*comparison, sides, view),
+            Expr::InSet(item, set) => self.among(item, Arc::as_ptr(set).addr(), set.iter(), view),
+            Expr::In(sides) if let [item, Expr::Const(Value::List(items))] = &**sides => {
+                self.among(item, items.as_ptr().addr(), items.iter(), view)
+            }
+            Expr::In(sides) if let [Expr::Const(item), list] = &**sides => {
+                self.test(list, Test::Contains(item.clone()), view)
+            }
+            Expr::Match(subject, patterns) if let Some(address) = address(patterns) => {
+                let subject = self.subject(subject);
+                self.once(address, subject, view, |this| {
+                    let tests = tests(patterns).into_iter();
+                    tests.map(|test| this.atom(subject, test, view)).collect()
+                })
+            }
+            Expr::If(branches) if !reads_path(expr) => {
+                let [when, then, otherwise] = branches.each_ref().map(|it| self.truth(it, view));
+                self.choose(when, then, otherwise)
+            }
+            Expr::Quantifier { all, operands } if !reads_path(expr) => {
+                let body = self.truth(&operands[1], View::Exact).signed(!all);
+                let list = self.term(&operands[0]);
+                self.atom(list, Test::Any(body), view).signed(!all)
+            }
+            _ => self.compare(expr, Comparison::Equal, &Value::Bool(true), view),
+        }
+    }
+
+    /// That evaluating `expr` ends in `POLICY_ERROR`, for a request that has `cwd` and `home`.
+    /// `view` is that in which its conditions may hold.
+    pub fn fault(&mut self, expr: &Expr, view: View) -> Formula {
+        match expr {
+            _ if !expr.any(&mut fails_itself) => Formula::FALSE,
+            Expr::And(items) | Expr::Or(items) => {
+                items.iter().rev().fold(Formula::FALSE, |later, item| {
+                    let goes_on = match expr {
+                        Expr::And(_) => self.truth(item, view),
+                        _ => !self.truth(item, view.opposite()),
+                    };
+                    let either = [self.fault(item, view), self.logic.all([goes_on, later])];
+                    self.logic.any(either)
+                })
+            }
+            Expr::Not(_) | Expr::Compare(..) | Expr::In(_) | Expr::InSet(..) => {
+                let each: Vec<_> = expr.children().map(|it| self.fault(it, view)).collect();
+                self.logic.any(each)
+            }
+            _ => {
+                let term = self.term(expr);
+                self.logic.flag(format!("fault of {term}"))
+            }
+        }
+    }
+
+    /// That one of the patterns in `condition` names the chosen path outright.
+    pub fn names_path(&mut self, condition: &Expr) -> Formula {
+        let mut each = Vec::new();
+        condition.any(&mut |expr| {
+            let Expr::Match(subject, patterns) = expr else { return false };
+            if **subject == Expr::Read(Read::Part(Field::Path)) {
+                let subject = self.subject(subject);
+                let mut matches: Vec<_> = tests(patterns)
+                    .into_iter()
+                    .map(|it| self.atom(subject, it, View::Exact))
+                    .collect();
+                matches.extend(address(patterns).is_none().then(|| self.truth(expr, View::Exact)));
+                for matches in matches {
+                    let named = self.logic.flag(format!("named by {matches:?}"));
+                    each.push(self.logic.all([named, matches]));
+                }
+            }
+            false
+        });
+        self.logic.any(each)
+    }
+
+    /// That `expr`, of a `bool` or an enum type, has value number `n`.
+    pub fn is_nth(&mut self, expr: &Expr, ty: &Type, n: u32) -> Formula {
+        match expr {
+            _ if *ty == Type::Bool => self.truth(expr, View::Exact).signed(n == 1),
+            _ => self.compare(expr, Comparison::Equal, &ty.nth(n), View::Exact),
+        }
+    }
+
+    /// That `read`, of text or an enum, has the value of this name.
+    pub fn is_named(&mut self, read: Read, name: &str) -> Formula {
+        self.test(&Expr::Read(read), Test::Is(Value::text(name)), View::Exact)
+    }
+
+    fn compare_sides(&mut self, comparison: Comparison, sides: &[Expr; 2], view: View) -> Formula {
+        let [left, right] = sides;
+        if let Expr::Const(value) = right {
+            return self.compare(left, comparison, value, view);
+        }
+        // A call may come in no role at all, so the declared ones are not every case.
+        let cases = self.enumeration(right).filter(|_| *right != Expr::Read(Read::Role));
+        if let Some(all) = cases.filter(|all| all.values.len() <= LARGEST_ENUM) {
+            let each = (0..all.values.len() as u32).map(Value::Enum).map(|value| {
+                let is = self.compare(right, Comparison::Equal, &value, view);
+                let both = [is, self.compare(left, comparison, &value, view)];
+                self.logic.all(both)
+            });
+            let each: Vec<_> = each.collect();
+            return self.logic.any(each);
+        }
+        // Every order is said with `<`, so that `a <= b` and `b >= a` are one atom.
+        let (comparison, sides, holds) = match comparison {
+            Comparison::Equal | Comparison::Less => (comparison, [left, right], true),
+            Comparison::Unequal => (Comparison::Equal, [left, right], false),
+            Comparison::AtLeast => (Comparison::Less, [left, right], false),
+            Comparison::Greater => (Comparison::Less, [right, left], true),
+            Comparison::AtMost => (Comparison::Less, [right, left], false),
+        };
+        let subject = self.term(&Expr::Compare(comparison, Box::new(sides.map(Expr::clone))));
+        self.atom(subject, Test::HOLDS, if holds { view } else { view.opposite() }).signed(holds)
+    }
+
+    fn compare(
+        &mut self,
+        expr: &Expr,
+        comparison: Comparison,
+        value: &Value,
+        view: View,
+    ) -> Formula {
+        match expr {
+            Expr::Const(own) => return Formula::from(compares(own, comparison, value)),
+            Expr::If(branches) if !reads_path(expr) => {
+                let when = self.truth(&branches[0], view);
+                let [a, b] = [1, 2].map(|it| self.compare(&branches[it], comparison, value, view));
+                return self.choose(when, a, b);
+            }
+            Expr::Fallback(sides) if self.input(&sides[0]).is_some() && !reads_path(expr) => {
+                let has = self.truth(&Expr::Has(Box::new(sides[0].clone())), view);
+                let [a, b] = sides.each_ref().map(|it| self.compare(it, comparison, value, view));
+                return self.choose(has, a, b);
+            }
+            _ => {}
+        }
+        if comparison == Comparison::Unequal {
+            return !self.compare(expr, Comparison::Equal, value, view.opposite());
+        }
+        let subject = self.subject(expr);
+        if let Some(all) = self.enumeration(expr) {
+            let fits = |(_, n): &(_, u32)| compares(&Value::Enum(*n), comparison, value);
+            let names = all.values.iter().zip(0..).filter(fits).map(|(name, _)| name.clone());
+            let each: Vec<_> =
+                names.map(|name| self.atom(subject, Test::Is(Value::Text(name)), view)).collect();
+            return self.logic.any(each);
+        }
+        match comparison {
+            Comparison::Equal | Comparison::Unequal => self.equals(subject, value, view),
+            Comparison::Less => self.below(subject, value, false, view),
+            Comparison::AtMost => self.below(subject, value, true, view),
+            Comparison::AtLeast => !self.below(subject, value, false, view.opposite()),
+            Comparison::Greater => !self.below(subject, value, true, view.opposite()),
+        }
+    }
+
+    fn equals(&mut self, subject: SubjectId, value: &Value, view: View) -> Formula {
+        match value {
+            Value::Bool(false) => !self.atom(subject, Test::HOLDS, view.opposite()),
+            Value::Int(_) | Value::Decimal(_) | Value::Duration(_) => {
+                let at_most = self.below(subject, value, true, view);
+                let less = self.below(subject, value, false, view.opposite());
+                self.logic.all([at_most, !less])
+            }
+            _ => self.atom(subject, Test::Is(value.clone()), view),
+        }
+    }
+
+    fn below(&mut self, subject: SubjectId, bound: &Value, or_equal: bool, view: View) -> Formula {
+        let is_whole = !or_equal && self.logic.subjects[subject].is_whole();
+        let test = match *bound {
+            Value::Int(n) if is_whole && n > i64::MIN => Test::Below(Value::Int(n - 1), true),
+            Value::Duration(n) if is_whole && n > i64::MIN => {
+                Test::Below(Value::Duration(n - 1), true)
+            }
+            _ => Test::Below(bound.clone(), or_equal),
+        };
+        self.atom(subject, test, view)
+    }
+
+    fn among<'v>(
+        &mut self,
+        expr: &Expr,
+        address: usize,
+        items: impl Iterator<Item = &'v Value>,
+        view: View,
+    ) -> Formula {
+        let (subject, ty) = (self.subject(expr), self.input(expr).map(|(_, ty)| ty));
+        self.once(address, subject, view, |this| {
+            let each = items.map(|item| match &ty {
+                Some(ty) => this.equals(subject, &by_name(item.clone(), ty.present()), view),
+                None => this.compare(expr, Comparison::Equal, item, view),
+            });
+            each.collect()
+        })
+    }
+
+    /// `or` over what `each` makes of the constant list at `address`.
+    fn once(
+        &mut self,
+        address: usize,
+        subject: SubjectId,
+        view: View,
+        each: impl FnOnce(&mut Self) -> Vec<Formula>,
+    ) -> Formula {
+        if let Some(known) = self.logic.lists.get(&(address, subject, view)) {
+            return *known;
+        }
+        let each = each(self);
+        let formula = self.logic.any(each);
+        self.logic.lists.insert((address, subject, view), formula);
+        formula
+    }
+
+    fn choose(&mut self, when: Formula, then: Formula, otherwise: Formula) -> Formula {
+        let either = [self.logic.all([when, then]), self.logic.all([!when, otherwise])];
+        self.logic.any(either)
+    }
+
+    fn test(&mut self, expr: &Expr, test: Test, view: View) -> Formula {
+        let subject = self.subject(expr);
+        self.atom(subject, test, view)
+    }
+
+    fn atom(&mut self, subject: SubjectId, test: Test, view: View) -> Formula {
+        let view = if self.logic.subjects[subject].reads_path() { view } else { View::Exact };
+        self.logic.atom(subject, test, view)
+    }
+
+    fn enumeration(&self, expr: &Expr) -> Option<Arc<Enumeration>> {
+        let (_, ty) = self.input(expr)?;
+        if let Type::Enum(all) = ty.present() { Some(Arc::clone(all)) } else { None }
+    }
+}
+
+pub(in crate::check::diff) fn reads_path(expr: &Expr) -> bool {
+    expr.reads(|read| read == Read::Part(Field::Path))
+}
+
+/// As [`Expr::can_fail_itself`], but for a missing base.
+fn fails_itself(expr: &Expr) -> bool {
+    expr.can_fail_itself()
+        && !matches!(expr, Expr::Path(_) | Expr::Match(_, Patterns::Fixed { .. }))
+}
+
+fn compares(left: &Value, comparison: Comparison, right: &Value) -> bool {
+    let order = left.order(right);
+    match comparison {
+        Comparison::Equal => left == right,
+        Comparison::Unequal => left != right,
+        Comparison::Less => order.is_some_and(|it| it.is_lt()),
+        Comparison::AtMost => order.is_some_and(|it| it.is_le()),
+        Comparison::Greater => order.is_some_and(|it| it.is_gt()),
+        Comparison::AtLeast => order.is_some_and(|it| it.is_ge()),
+    }
+}
+
+/// Where constant patterns are kept.
+fn address(patterns: &Patterns) -> Option<usize> {
+    match patterns {
+        Patterns::Folders(items) | Patterns::Domains(items) => Some(items.as_ptr().addr()),
+        Patterns::Fixed { patterns, .. } => Some(patterns.as_ptr().addr()),
+        Patterns::Computed(..) => None,
+    }
+}
+
+fn tests(patterns: &Patterns) -> Vec<Test> {
+    let matches = |pattern| Test::Matches(Arc::new(pattern));
+    match patterns {
+        Patterns::Folders(items) => {
+            let folders = items.iter().filter_map(Value::as_str);
+            folders.flat_map(|folder| Matcher::Folder.pattern(folder)).map(matches).collect()
+        }
+        Patterns::Domains(items) => {
+            items.iter().filter_map(Value::as_str).map(|it| Test::InDomain(it.into())).collect()
+        }
+        Patterns::Fixed { patterns, .. } => {
+            patterns.iter().flat_map(Pattern::alternatives).map(matches).collect()
+        }
+        Patterns::Computed(..) => Vec::new(),
+    }
+}

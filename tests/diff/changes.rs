@@ -1,0 +1,215 @@
+//! One edit at a time, and what is said of it in each direction.
+
+use std::fmt::Write;
+
+use opgate::check::Diff;
+
+use crate::{CONTROL, compile, diff};
+
+const AGENT: &str = include_str!("../../policies/std/coding-agent.opg");
+
+const SHOP: &str = r#"
+reason NO "no"
+role boss can control, watch
+role agent can report untrusted
+state running initial refuses NO
+state paused waits refuses NO
+state stopped final refuses NO
+enum Tier = low, mid, high
+var tier: Tier = mid
+var tainted: bool = false
+var spent: decimal = 0
+const most = 100
+tool read(file: path) only reads file
+tool get(link: url) only fetches link
+tool pay(sum: decimal, kind: text?)
+tool mail(..)
+op hold { needs control from running to paused }
+op stop { needs control from running, paused to stopped }
+op look { needs watch from running, paused }
+op rank(to: Tier) { needs control from running when args.to <= tier set tier = args.to }
+op done { needs report from running to stopped }
+trip broke: send stop because NO when used.spend >= 50
+rule work: pass on read when path under "/srv/data"
+rule keys: fail NO on read when path matches ["**/*.pem", "**/.env"]
+rule web: pass on fetch when host under "example.com" then set tainted = true
+rule small: pass on pay when args.sum <= most and spent + args.sum <= 500 then set spent = spent + args.sum
+rule mailing: pass on mail
+rule clean: fail NO on mail when tainted
+default review NO
+require stoppable: boss can force state == stopped within 1
+require low-stays: once tier == low never tier != low
+"#;
+
+fn kinds(diff: &Diff) -> String {
+    let counts =
+        [diff.loosened.len(), diff.unproved.len(), diff.tightened.len(), diff.requirements.len()];
+    let each = ["loosened", "unproved", "tightened", "lost"].into_iter().zip(counts);
+    each.filter(|(_, count)| *count > 0).map(|(kind, _)| kind).collect::<Vec<_>>().join(" ")
+}
+
+fn show(diff: &Diff) -> String {
+    let mut text = String::new();
+    for change in diff.loosened.iter().chain(&diff.unproved).chain(&diff.tightened) {
+        let example = change.example.as_ref().map(ToString::to_string).unwrap_or_default();
+        writeln!(text, "  {}", change.message).unwrap();
+        example.lines().for_each(|line| writeln!(text, "      {line}").unwrap());
+    }
+    diff.requirements
+        .iter()
+        .for_each(|it| writeln!(text, "  {} {:?}", it.name, it.status).unwrap());
+    text
+}
+
+/// Each edit is the text replaced, what replaces it, and the kinds of change made and undone.
+fn check(base: &str, edits: &[(&str, &str, &str, &str)]) -> String {
+    let (old, mut all, mut wrong) = (compile(base), String::new(), String::new());
+    for (from, to, made, undone) in edits {
+        assert!(base.contains(from), "{from}");
+        let new = compile(&base.replacen(from, to, 1));
+        for (from, to, expected, diff) in
+            [(from, to, made, diff(&old, &new)), (to, from, undone, diff(&new, &old))]
+        {
+            let report = format!("{from:?} → {to:?}: {}\n{}", kinds(&diff), show(&diff));
+            wrong += if kinds(&diff) == *expected { "" } else { &report };
+            all += &report;
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong}");
+    all
+}
+
+#[test]
+fn plain_tightenings_are_known_and_undoing_them_is_shown() {
+    let edits = [
+        ("/srv/data", "/srv/data/public"),
+        ("most = 100", "most = 99.5"),
+        ("<= 500", "<= 400"),
+        ("\"example.com\"", "\"docs.example.com\""),
+        ("\"**/.env\"", "\"**/.env\", \"**/id_{rsa,dsa}\""),
+        ("**/*.pem", "**/*.{pem,key}"),
+        ("rule mailing: pass on mail", ""),
+        ("rule mailing: pass", "rule mailing: review NO"),
+        ("default", "rule gifts: fail NO on pay when (args.kind ?? \"\") == \"gift\" default"),
+        ("default", "rule long: fail NO on pay when has args.kind and size(args.kind) > 8 default"),
+        ("default", "rule team: fail NO on any when not \"ops\" in sender.groups default"),
+        ("default review", "default fail"),
+        ("when tainted", "when tainted or tier < mid"),
+        ("from running, paused }", "from running }"),
+        ("op look { needs watch from running, paused }", ""),
+        ("args.to <= tier", "args.to < tier"),
+        ("kind: text?", "kind: text"),
+        ("mail(..)", "mail()"),
+        ("used.spend >= 50", "used.spend >= 40"),
+        ("trip broke", "trip slow: send hold because NO when used.turns > 9 trip broke"),
+    ];
+    insta::assert_snapshot!(check(
+        SHOP,
+        &edits.map(|(from, to)| (from, to, "tightened", "loosened"))
+    ));
+}
+
+#[test]
+fn other_changes_are_never_passed() {
+    insta::assert_snapshot!(check(
+        SHOP,
+        &[
+            ("can report", "can report, watch", "loosened", "tightened"),
+            (" then set tainted = true", "", "loosened", "unproved"),
+            ("tainted: bool = false", "tainted: bool = true", "unproved", "loosened"),
+            ("running to paused", "running to stopped", "loosened", "loosened"),
+            ("paused waits", "paused", "loosened", "unproved"),
+            ("only reads file", "", "loosened", "loosened"),
+            ("from running to paused", "from running to paused cascades", "unproved", "unproved"),
+            (" untrusted", "", "unproved", ""),
+            ("role boss", "role guest can watch role boss", "loosened", "tightened"),
+            ("within 1", "within 2", "lost", ""),
+            ("require low-stays: once tier == low never tier != low", "", "lost", ""),
+            (" when args.to <= tier", "", "loosened lost", "tightened"),
+            (
+                "from running, paused to stopped",
+                "from running to stopped",
+                "loosened tightened lost",
+                "loosened tightened"
+            ),
+        ]
+    ));
+}
+
+#[test]
+fn a_rewording_is_no_change() {
+    let edits = [
+        ("rule work", "rule labour"),
+        ("trip broke", "trip skint"),
+        ("require stoppable", "require haltable"),
+        ("<= most", "<= 100.0"),
+        ("args.sum <= most", "not (most < args.sum)"),
+        ("args.to <= tier", "tier >= args.to"),
+        ("[\"**/*.pem\", \"**/.env\"]", "\"**/.env\" or path matches \"**/*.pem\""),
+        ("default", "rule inner: pass on read when path under \"/srv/data/a\" default"),
+        ("sum: decimal, kind: text?", "kind: text?, sum: decimal"),
+        ("\"no\"", "\"nope\""),
+    ];
+    check(SHOP, &edits.map(|(from, to)| (from, to, "", "")));
+    let reversed: Vec<&str> = SHOP.lines().rev().collect();
+    assert_eq!(show(&diff(&compile(SHOP), &compile(&reversed.join("\n")))), "");
+    for text in [CONTROL, AGENT] {
+        assert_eq!(show(&diff(&compile(text), &compile(text))), "");
+    }
+}
+
+#[test]
+fn edits_of_the_built_in_policies() {
+    let control = check(
+        CONTROL,
+        &[
+            ("drain_deadline   = 10m", "drain_deadline   = 5m", "tightened", "loosened"),
+            ("longest_text     = 4000", "longest_text     = 100", "tightened", "loosened"),
+            ("rule cut-off: fail ISOLATED on any when isolated", "", "loosened", "tightened"),
+            ("autonomy <= ask", "autonomy < ask", "loosened", "tightened"),
+            (
+                "role autopilot can observe, brake,",
+                "role autopilot can observe,",
+                "tightened",
+                "loosened",
+            ),
+            ("  refuse NO_OBJECTIVE when not has objective\n", "", "loosened", "tightened"),
+        ],
+    );
+    let agent = check(
+        AGENT,
+        &[
+            ("\"/etc/shadow\",", "\"/etc/shadow\", \"~/.vault/**\",", "tightened", "loosened"),
+            ("\"sed\", \"tee\",", "\"sed\",", "tightened", "loosened"),
+            ("\"add\", \"commit\", \"mv\"]", "\"add\", \"mv\"]", "tightened", "loosened"),
+            (
+                "\"-m\", \"--max-time\", \"--compressed\"",
+                "\"-m\", \"--max-time\"",
+                "tightened",
+                "unproved",
+            ),
+            (
+                "pass on read, write, delete when has workspace",
+                "pass on read when has workspace",
+                "tightened",
+                "loosened",
+            ),
+        ],
+    );
+    insta::assert_snapshot!(control + &agent);
+}
+
+#[test]
+fn one_change_among_thousands_of_rules_is_found() {
+    let policy = |odd: &str| {
+        let mut text = "tool read(file: path) only reads file\n".to_owned();
+        for n in 0..3_000 {
+            let (verdict, end) = (["pass", "fail"][n % 2], if n == 1_500 { odd } else { "/a" });
+            writeln!(text, "rule r{n}: {verdict} on read when path under \"/d{n}{end}\"").unwrap();
+        }
+        compile(&text)
+    };
+    let found = diff(&policy("/a"), &policy(""));
+    assert_eq!((kinds(&found).as_str(), found.loosened.len()), ("loosened", 1));
+    assert_eq!(found.loosened[0].message, "rule `r1500` changed");
+}
