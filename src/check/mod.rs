@@ -6,6 +6,7 @@ mod coverage;
 mod diff;
 mod examples;
 mod lints;
+mod logic;
 mod nodes;
 mod prove;
 mod remedy;

@@ -20,7 +20,7 @@ var tier: Tier = mid
 var tainted: bool = false
 var spent: decimal = 0
 const most = 100
-tool read(file: path) only reads file
+tool open(file: path) only reads file
 tool get(link: url) only fetches link
 tool pay(sum: decimal, kind: text?)
 tool mail(..)
@@ -186,7 +186,7 @@ fn edits_of_the_built_in_policies() {
                 "\"-m\", \"--max-time\", \"--compressed\"",
                 "\"-m\", \"--max-time\"",
                 "tightened",
-                "unproved",
+                "loosened",
             ),
             (
                 "pass on read, write, delete when has workspace",
@@ -202,7 +202,7 @@ fn edits_of_the_built_in_policies() {
 #[test]
 fn one_change_among_thousands_of_rules_is_found() {
     let policy = |odd: &str| {
-        let mut text = "tool read(file: path) only reads file\n".to_owned();
+        let mut text = "tool open(file: path) only reads file\n".to_owned();
         for n in 0..3_000 {
             let (verdict, end) = (["pass", "fail"][n % 2], if n == 1_500 { odd } else { "/a" });
             writeln!(text, "rule r{n}: {verdict} on read when path under \"/d{n}{end}\"").unwrap();

@@ -1,8 +1,9 @@
-//! Remedies, `opgate diff` and `opgate graph`.
+//! Remedies, and `opgate diff`.
 
 #![expect(clippy::unwrap_used, clippy::panic, reason = "helpers of tests")]
 
 mod changes;
+mod command;
 mod mutations;
 mod remedies;
 mod soundness;

@@ -15,7 +15,7 @@ enum Tier = low, mid, high
 var tier: Tier = mid
 var flag: bool = false
 var limit: int?
-tool read(file: path) only reads file
+tool open(file: path) only reads file
 tool sh(line: text) only runs line
 tool get(link: url) fetches link
 tool pay(sum: int, to: Tier)
@@ -107,7 +107,7 @@ fn request(dice: &mut Dice) -> Value {
     let sum = json!({ "sum": dice.pick(&[-1, 0, 1, 2, 3, 4, i64::MAX]), "to": dice.pick(&TIERS) });
     let command = dice.pick(&["cat", "rm", "rm -r", "rm -f", "grep -r x", "ls -l", "eval $X"]);
     let mut request = match dice.below(8) {
-        0 => json!({ "tool": "read", "args": { "file": path } }),
+        0 => json!({ "tool": "open", "args": { "file": path } }),
         1 => json!({ "tool": "sh", "args": { "line": format!("{command} {path}") } }),
         2 | 3 => json!({ "tool": "sh", "args": { "line": format!("{command} {spread}") } }),
         4 => {

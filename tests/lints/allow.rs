@@ -10,6 +10,7 @@ fn a_comment_with_a_reason_allows_one_line() {
         "# allow(unused-declaration): for later\nconst a = 1",
         "const a = 1 # allow(unused-declaration): for later",
         "#allow( unused-declaration ) for later\n# and more\n\n  const a = 1\n",
+        "# Allow (unused-declaration): for later\nconst a = 1",
         "\u{feff}# allow(unused-declaration): später\r\nconst a = 1\r\n",
         "const a = \"\\\"#\\\\\" # allow(unused-declaration): for later",
     ] {

@@ -7,12 +7,14 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::effects::Writes;
-use super::logic::{Formula, View, reads_path};
 use super::tools::Scene;
 use super::witness::Wanted;
 use super::{Change, Comparison, NEW, OLD, other};
+use crate::check::logic::{Formula, View, reads_path};
+use crate::diagnostic::Span;
 use crate::parts::Kind;
 use crate::policy::{Candidate, RuleId, Target, Verdict};
+use crate::value::Text;
 
 /// Scenes in which an example of one change is sought.
 const TRIES: usize = 12;
@@ -49,12 +51,17 @@ struct Findings {
     /// With how often an example was sought.
     changes: BTreeMap<Suspect, (Change, usize)>,
     clauses: FxHashMap<([Option<Target>; 2], Kind, bool), Rc<[Clauses; 2]>>,
-    vars: Vec<crate::value::Text>,
+    /// Those whose writes have been reported.
+    vars: Vec<Text>,
+    /// Each rule, by its name.
+    spans: [FxHashMap<Text, Span>; 2],
 }
 
 impl Comparison<'_> {
     pub(super) fn calls(&mut self) {
-        let mut findings = Findings::default();
+        let spans =
+            self.policies.map(|it| it.rules.iter().map(|it| (it.name.clone(), it.span)).collect());
+        let mut findings = Findings { spans, ..Findings::default() };
         let scenes = self.scenes();
         // One path at a time gives the plainer examples, so it goes first.
         for many in [false, true] {
@@ -119,9 +126,10 @@ impl Comparison<'_> {
     /// covering a part in the milder policy, or by restricting it in the stricter.
     fn suspicion(&mut self, clause: &Clause, twin: Option<&Clause>, in_milder: bool) -> Formula {
         let twin = twin.filter(|it| (it.verdict, it.covers) == (clause.verdict, clause.covers));
-        let beyond = |get: fn(&Clause) -> Formula| match twin {
+        let mut beyond = |get: fn(&Clause) -> Formula| match twin {
             Some(twin) if self.logic.implies(get(clause), get(twin)) => Formula::FALSE,
-            _ => get(clause),
+            Some(twin) => self.logic.all([get(clause), !get(twin)]),
+            None => get(clause),
         };
         let each = match (in_milder, clause.verdict) {
             (true, Some(Verdict::Pass | Verdict::Review)) => vec![beyond(|it| it.sure)],
@@ -138,7 +146,7 @@ impl Comparison<'_> {
         &mut self,
         scene: &Scene<'_>,
         suspect: Suspect,
-        goals: &[Formula],
+        goals: &[Formula; 3],
         findings: &mut Findings,
     ) {
         let known = findings.changes.get(&suspect);
@@ -146,7 +154,10 @@ impl Comparison<'_> {
             return;
         }
         let tries = known.map_or(0, |(_, tries)| *tries) + 1;
-        let Some(model) = self.model(goals) else { return };
+        // In most cases the rule alone points to an example, however many others there are.
+        let Some(plain) = self.model(&goals[..2]) else { return };
+        let is_enough = self.shows(suspect.milder, scene.aim(), &plain);
+        let Some(model) = (if is_enough { Some(plain) } else { self.model(goals) }) else { return };
         let example =
             self.witness(suspect.milder, scene.aim(), &model, Wanted::Milder(suspect.milder));
         let (message, at) = match suspect.rule {
@@ -156,10 +167,9 @@ impl Comparison<'_> {
             ),
             Some((side, id)) => {
                 let rule = &self.policies[side][id];
-                let twin = self.policies[other(side)].rules.iter().find(|it| it.name == rule.name);
+                let twin = findings.spans[other(side)].get(&rule.name);
                 let what = if twin.is_some() { "changed" } else { ["is gone", "is new"][side] };
-                let at =
-                    twin.filter(|_| side == OLD).map_or((side, rule.span), |it| (NEW, it.span));
+                let at = twin.filter(|_| side == OLD).map_or((side, rule.span), |it| (NEW, *it));
                 (format!("rule `{}` {what}", rule.name), Some(at))
             }
         };

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::example::{Example, Sent, Values};
-use super::logic::{Formula, Input, Model, View, describe};
 use super::trial::{self, Aim};
 use super::witness::Wanted;
 use super::{Comparison, NEW, OLD, other, tools};
 use crate::check::examples::Examples;
+use crate::check::logic::{Formula, Input, Model, View, describe};
 use crate::diagnostic::Span;
 use crate::explore::sample;
 use crate::policy::{Act, Policy, Read, Target};
@@ -176,7 +176,7 @@ impl Comparison<'_> {
         self.logic.all(each)
     }
 
-    /// An example among the plainest call, and those that match the first rules of either policy.
+    /// An example among the plainest call, and those that match the last rules of either policy.
     pub(super) fn probe(
         &mut self,
         side: usize,
@@ -194,11 +194,20 @@ impl Comparison<'_> {
         wanted: Wanted<'_>,
     ) -> Option<Example> {
         self.witness(side, aim, base, wanted).or_else(|| {
-            let rules = self.policies.map(|it| it.rules.iter().rev().take(PROBES));
+            let rules = self.policies.map(|policy| {
+                let covers = move |target: &Target| match (*target, aim) {
+                    (Target::Kind(own), Aim::Call(_, kind)) => own == kind,
+                    (Target::Tool(own), Aim::Call(name, _)) => Some(policy[own].name()) == name,
+                    (target, _) => target == Target::Any,
+                };
+                let rules = policy.rules.iter().rev();
+                rules
+                    .filter_map(move |it| Some((it, it.targets.iter().copied().find(covers)?)))
+                    .take(PROBES)
+            });
             rules.into_iter().enumerate().find_map(|(owner, mut rules)| {
-                rules.find_map(|rule| {
-                    let matches =
-                        self.lower(owner, *rule.targets.first()?).truth(&rule.when, View::Exact);
+                rules.find_map(|(rule, target)| {
+                    let matches = self.lower(owner, target).truth(&rule.when, View::Exact);
                     let mut model = self.model(&[matches])?;
                     model.values.retain(|it| base.values.iter().all(|(input, ..)| *input != it.0));
                     model.values.extend(base.values.iter().cloned());

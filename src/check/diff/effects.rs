@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::logic::{Formula, View, reads_path};
 use super::trial::Aim;
 use super::witness::Wanted;
 use super::{Comparison, NEW};
+use crate::check::logic::{Formula, View, reads_path};
 use crate::diagnostic::Span;
 use crate::policy::{Effect, Target};
 use crate::value::{Text, Typed};

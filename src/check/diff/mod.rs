@@ -9,7 +9,6 @@ mod calls;
 mod declarations;
 mod effects;
 mod example;
-mod logic;
 mod ops;
 mod requirements;
 mod tools;
@@ -20,16 +19,19 @@ mod witness;
 use serde::Serialize;
 
 use super::Options;
+use super::logic::{Budget, Formula, Logic, Lowering, Model, describe};
 use crate::diagnostic::{Position, Span};
 use crate::policy::{Policy, Read, Target, Var, VarId};
 use crate::value::Type;
 pub use example::{Example, Outcome, Sender, Sent};
-use logic::{Formula, Logic, Lowering, Model, Solution, describe};
+
 pub use requirements::{Lapse, LostRequirement};
 
 /// The places of the two policies in each pair.
 const OLD: usize = 0;
 const NEW: usize = 1;
+
+const BUDGET: Budget = Budget { each: 20_000_000, in_all: 500_000_000 };
 
 /// How a new policy differs from an old one in what it does.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -104,7 +106,7 @@ struct Comparison<'p> {
 
 impl<'p> Comparison<'p> {
     fn new(policies: [&'p Policy; 2]) -> Self {
-        let (logic, diff, effort) = (Logic::new(), Diff::default(), witness::EFFORT);
+        let (logic, diff, effort) = (Logic::new(BUDGET), Diff::default(), witness::EFFORT);
         let mut this = Self { policies, logic, sessions: Formula::TRUE, effort, diff };
         let mut each = Vec::new();
         for side in [OLD, NEW] {
@@ -148,10 +150,7 @@ impl<'p> Comparison<'p> {
 
     /// A way in which `goals` may hold together in some session, unless there is surely none.
     fn model(&mut self, goals: &[Formula]) -> Option<Model> {
-        match self.logic.solve(&[goals, &[self.sessions]].concat()) {
-            Solution::Never => None,
-            Solution::Perhaps(model) => Some(model),
-        }
+        self.logic.solve(&[goals, &[self.sessions]].concat())
     }
 
     fn change(

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::effects::Writes;
-use super::logic::{Formula, View};
 use super::trial::Aim;
 use super::witness::Wanted;
 use super::{Comparison, NEW, OLD, other};
+use crate::check::logic::{Formula, View};
 use crate::policy::{Expr, OpId, Otherwise, Read, Target, VarId};
 
 /// An op as formulas over its arguments, its sender and the session.

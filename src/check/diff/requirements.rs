@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::logic::{Formula, View};
 use super::{Comparison, NEW, OLD};
+use crate::check::logic::{Formula, View};
 use crate::check::{Options, Proof, Status, TraceStep};
 use crate::diagnostic::Position;
 use crate::policy::{Claim, Expr, NodeClaim, Target};

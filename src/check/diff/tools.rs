@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::logic::Formula;
 use super::trial::Aim;
 use super::witness::Wanted;
 use super::{Comparison, NEW, OLD, other};
+use crate::check::logic::Formula;
 use crate::eval::Call;
 use crate::parts::Kind;
 use crate::policy::{Act, Field, Mark, Policy, Read, Target, Tool, ToolId, VarId};

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde_json::Value as Json;
 
 use super::example::{Sender, Sent, Values};
-use super::logic::{BASES, Input, Model};
+use crate::check::logic::{BASES, Input, Model};
 use crate::explore::sample;
 use crate::parts::Kind;
 use crate::policy::{Act, Fact, Field, Policy, Tool};

@@ -1,11 +1,11 @@
 //! Trips. One that fires less is a loosening. One that fires more is a tightening only if all
 //! that its op does is to park or stop the session.
 
-use super::logic::{Formula, View};
 use super::trial::Aim;
 use super::witness::Wanted;
 use super::{Comparison, NEW, OLD, other};
-use crate::policy::{Mark, Op, Policy, Target, Trip};
+use crate::check::logic::{Formula, View};
+use crate::policy::{Mark, OpId, Policy, Read, Target, Trip};
 
 /// A trip, with its op's name and arguments.
 struct Wired<'p> {
@@ -24,9 +24,12 @@ impl<'p> Comparison<'p> {
         let mut twins = vec![None; old.len()];
         for alike in likenesses {
             for (place, was) in old.iter().enumerate() {
+                if twins[place].is_some() {
+                    continue;
+                }
                 let fits = |it: &usize| was.sends == new[*it].sends && alike(was, &new[*it]);
                 let twin = (0..new.len()).filter(fits).find(|it| !twins.contains(&Some(*it)));
-                twins[place] = twins[place].or(twin);
+                twins[place] = twin;
             }
         }
         for (was, twin) in old.iter().zip(&twins) {
@@ -67,7 +70,7 @@ impl<'p> Comparison<'p> {
             // turn. That matters unless its op stops the session for good.
             let longer = [pair[side].due, !pair[other(side)].due];
             let new = self.policies[NEW];
-            let stops = brake(new, &new[pair[NEW].trip.op]).is_some_and(|mark| mark != Mark::Waits);
+            let stops = brake(new, pair[NEW].trip.op).is_some_and(|mark| mark != Mark::Waits);
             if side == NEW
                 && !stops
                 && let Some(model) = self.model(&longer)
@@ -97,7 +100,7 @@ impl<'p> Comparison<'p> {
         let example = self.witness(side, Aim::Trips, &model, Wanted::Fires(side));
         let change =
             self.change(format!("trip `{}` {what}", trip.name), Some((side, trip.span)), example);
-        match (side, brake(policy, &policy[trip.op])) {
+        match (side, brake(policy, trip.op)) {
             (OLD, _) => self.record(NEW, change),
             (_, Some(_)) => self.diff.tightened.push(change),
             (_, None) => self.diff.unproved.push(change),
@@ -121,8 +124,13 @@ impl<'p> Comparison<'p> {
     }
 }
 
-/// The mildest mark that `op` leads to, if all that it does is to make the loop run less.
-fn brake(policy: &Policy, op: &Op) -> Option<Mark> {
+/// The mildest mark that `op` leads to, if all that it does is to make the loop run less, as a role
+/// could have it do at any time.
+fn brake(policy: &Policy, id: OpId) -> Option<Mark> {
+    let op = &policy[id];
+    if policy.op_expressions(id).any(|expr| expr.reads(|read| read == Read::Role)) {
+        return None;
+    }
     let marks = op.transitions.iter().map(|transition| {
         let to = policy[transition.to?].mark;
         let is_onward = transition.from.iter().all(|from| policy[*from].mark as u8 <= to as u8);

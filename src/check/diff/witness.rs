@@ -3,10 +3,10 @@
 use rustc_hash::FxHashSet;
 
 use super::example::{Example, Outcome, Sent, Values};
-use super::logic::{Input, Model, View};
 use super::trial::{self, Aim, Trial};
 use super::{Comparison, NEW, OLD, other};
 use crate::check::examples::{Examples, rows};
+use crate::check::logic::{Input, Model, View};
 use crate::eval::{Request, Session};
 use crate::policy::{Expr, Policy, Read, Rule, Target, Verdict};
 use crate::value::{Text, Typed, Value};
@@ -50,11 +50,17 @@ impl Comparison<'_> {
         let first = Trial::new(self.policies[side], aim, model);
         let policy = self.policies[side];
         let count = if model.unsettled.is_empty() { 0 } else { VARIATIONS };
-        let varied = (0..count).map(|seed| Trial::new(policy, aim, &vary(model, &examples, seed)));
-        let direct = std::iter::once(first.clone()).chain(varied).find_map(|trial| {
-            self.effort = self.effort.checked_sub(1)?;
-            self.run(self.given(&trial.session, true), Vec::from_iter(trial.request), wanted)
+        let mut varied =
+            (0..count).map(|seed| Trial::new(policy, aim, &vary(model, &examples, seed)));
+        let direct = self.attempt(first.clone(), wanted).or_else(|| {
+            varied.by_ref().take(self.effort).find_map(|trial| {
+                self.effort -= 1;
+                self.attempt(trial, wanted)
+            })
         });
+        if self.effort == 0 {
+            return direct;
+        }
         // Ops that lead to the session say more than the session does.
         let trial = direct.as_ref().map_or(first, |it| Trial {
             session: it.session.clone(),
@@ -73,6 +79,15 @@ impl Comparison<'_> {
             self.walk(fixed, &moves, &[last], wanted)
         });
         walked.or(direct)
+    }
+
+    /// Whether `side` is milder to the very request that `model` describes.
+    pub(super) fn shows(&self, side: usize, aim: Aim<'_>, model: &Model) -> bool {
+        self.attempt(Trial::new(self.policies[side], aim, model), Wanted::Milder(side)).is_some()
+    }
+
+    fn attempt(&self, trial: Trial, wanted: Wanted<'_>) -> Option<Example> {
+        self.run(self.given(&trial.session, true), Vec::from_iter(trial.request), wanted)
     }
 
     /// A sequence after which the new policy is milder, where the two treat `var` differently.

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use crate::diagnostic::Span;
 use crate::policy::Policy;
 
-const OPENING: &str = "allow(";
+const KEYWORD: &str = "allow";
 
 /// In the order of the source.
 pub(super) struct Allows(pub Vec<Allow>);
@@ -24,7 +24,7 @@ impl Allows {
     pub fn read(policy: &Policy) -> Self {
         let mut all: Vec<Allow> = Vec::new();
         for (source, file) in policy.sources.iter().zip(0..) {
-            if !policy.is_own(Span { file, ..Span::default() }) || !source.text.contains(OPENING) {
+            if !policy.is_own(Span { file, ..Span::default() })  || !source.text.contains('#') {
                 continue;
             }
             let (mut offset, mut settled) = (0, all.len());
@@ -68,7 +68,8 @@ fn comment_start(line: &str) -> usize {
 
 /// The codes that `comment`, which starts at `offset`, allows.
 fn parse(comment: &str, file: u32, offset: usize) -> Vec<Allow> {
-    let Some(rest) = comment.trim_start_matches('#').trim_start().strip_prefix(OPENING) else {
+    let opening = comment.trim_start_matches('#').split_once('(');
+    let Some((_, rest)) = opening.filter(|(word, _)| word.trim().eq_ignore_ascii_case(KEYWORD)) else {
         return Vec::new();
     };
     let (codes, reason) = rest.split_once(')').unwrap_or((rest, ""));

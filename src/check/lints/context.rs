@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use fixedbitset::FixedBitSet;
 
 use super::allow::Allows;
-use super::logic::Logic;
+use super::conditions::Conditions;
 use super::rules::Rules;
 use crate::check::Proofs;
 use crate::diagnostic::Span;
@@ -18,7 +18,7 @@ pub(super) struct Context<'a> {
     /// `None` if it is too large to build.
     pub graph: Option<&'a StateGraph<'a>>,
     pub proofs: &'a Proofs,
-    pub logic: Logic<'a>,
+    pub logic: Conditions<'a>,
     pub allows: Allows,
     rules: OnceCell<Rules>,
     states: OnceCell<Vec<StateId>>,
@@ -30,7 +30,7 @@ impl<'a> Context<'a> {
             policy,
             graph,
             proofs,
-            logic: Logic::new(policy, graph),
+            logic: Conditions::new(policy, graph),
             allows: Allows::read(policy),
             rules: OnceCell::new(),
             states: OnceCell::new(),

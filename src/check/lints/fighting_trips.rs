@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use petgraph::algo::kosaraju_scc;
 
-use super::logic::Formula;
 use super::{Context, Finding, Lint, listed};
+use crate::check::logic::Formula;
 use crate::diagnostic::Severity;
 use crate::explore::{Act, Edge, Node, StateGraph};
 use crate::policy::{Expr, Fact, Policy, Read, TripId};
@@ -42,8 +42,7 @@ fn find(context: &Context<'_>) -> Vec<Finding> {
     let Some(graph) = context.graph.filter(|_| has_own && policy.trips.len() > 1) else {
         return Vec::new();
     };
-    let conditions = policy.trips.iter().map(|trip| context.logic.formula(&trip.when, None));
-    let trips = Trips { context, graph, conditions: conditions.collect() };
+    let trips = Trips { context, graph };
     let cycles = kosaraju_scc(&graph.graph(|edge| matches!(graph.by(edge).act, Act::Trip(_))));
     let starts = cycles.into_iter().filter(|nodes| nodes.len() > 1).flatten().take(MOST_STARTS);
     let firsts = starts.flat_map(|node| trips.firing(node.index() as Node));
@@ -65,7 +64,6 @@ fn find(context: &Context<'_>) -> Vec<Finding> {
 struct Trips<'a> {
     context: &'a Context<'a>,
     graph: &'a StateGraph<'a>,
-    conditions: Vec<Formula>,
 }
 
 impl Trips<'_> {
@@ -85,28 +83,31 @@ impl Trips<'_> {
     fn fight(&self, (first, edge): (TripId, Edge)) -> Option<BTreeSet<TripId>> {
         let logic = &self.context.logic;
         let policy = self.context.policy;
-        let mut given = self.conditions[first.index()].at(edge.from);
-        if logic.excludes([(&given, true)]) {
+        let due_at = |trip: TripId, node| logic.at(&policy[trip].when, node);
+        let excludes =
+            |given: &[Formula], more| logic.excludes(given.iter().copied().chain([more]));
+        let mut given = vec![due_at(first, edge.from)];
+        if excludes(&given, Formula::TRUE) {
             return None;
         }
         let gauge = only_gauge(policy, &policy[first].when);
         let (mut fired, mut node) = (BTreeSet::from([first]), edge.to);
         while node != edge.from {
             let is_due = |(trip, _): &(TripId, Edge)| {
-                let due = self.conditions[trip.index()].at(node);
+                let due = due_at(*trip, node);
                 // Of ranges on one number, the logic misses no contradiction.
                 let overlaps = || {
                     gauge.is_some()
                         && gauge == only_gauge(policy, &policy[*trip].when)
-                        && !logic.excludes([(&given, true), (&due, true)])
+                        && !excludes(&given, due)
                         && !logic.is_spent()
                 };
                 !fired.contains(trip)
                     && !fired.iter().any(|before| self.disturbs(*before, *trip))
-                    && (logic.excludes([(&given, true), (&due, false)]) || overlaps())
+                    && (excludes(&given, !due) || overlaps())
             };
             let (trip, next) = self.firing(node).into_iter().find(is_due)?;
-            given = Formula::All(vec![given, self.conditions[trip.index()].at(node)]);
+            given.push(due_at(trip, node));
             fired.insert(trip);
             node = next.to;
         }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::logic::Formula;
 use super::{Context, Finding, Lint};
+use crate::check::logic::Formula;
 use crate::diagnostic::Severity;
 use crate::policy::{Expr, Op, OpId, Otherwise, Target};
 
@@ -42,7 +42,7 @@ fn find(context: &Context<'_>) -> Vec<Finding> {
         }
         let guards = op.transitions.iter().map(|it| it.when.as_ref().unwrap_or(&Expr::TRUE));
         let guards: Vec<Formula> =
-            guards.map(|guard| context.logic.formula(guard, Some(Target::Op(id)))).collect();
+            guards.map(|guard| context.logic.formula(guard, Target::Op(id))).collect();
         for (place, transition) in op.transitions.iter().enumerate().skip(1) {
             let Some(earlier) = hiding(context, op, &guards, place) else { continue };
             let message = format!("this `from` of `{}` is never taken", op.name);
@@ -66,15 +66,15 @@ fn hiding(
     let (logic, mut hiding) = (&context.logic, BTreeSet::new());
     for state in &op.transitions[place].from {
         let (cell, there) = (&op.table[state.index()], logic.in_states([*state]));
-        let fits = [(&there, true), (&guards[place], true)];
+        let fits = [there, guards[place]];
         let unguarded = if let Otherwise::Accept(it) = cell.otherwise { Some(it) } else { None };
         let tried = cell.guarded.iter().copied().take(MOST_EARLIER).chain(unguarded);
         let earlier: Vec<usize> = tried
             .map(|other| other as usize)
             .filter(|other| *other < place)
-            .filter(|other| !logic.excludes(fits.into_iter().chain([(&guards[*other], true)])))
+            .filter(|other| !logic.excludes(fits.into_iter().chain([guards[*other]])))
             .collect();
-        let none_fits = earlier.iter().map(|other| (&guards[*other], false));
+        let none_fits = earlier.iter().map(|other| !guards[*other]);
         if !logic.excludes(none_fits.chain(fits)) {
             return None;
         }

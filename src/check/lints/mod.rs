@@ -6,11 +6,11 @@
 mod allow;
 mod bad_allow;
 mod blockable_kill;
+mod conditions;
 mod context;
 mod dead_end;
 mod fighting_trips;
 mod hidden_from;
-mod logic;
 mod op_never_passes;
 mod overridden_rule;
 mod repeated_rule;

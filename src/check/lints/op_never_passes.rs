@@ -2,8 +2,8 @@
 
 use fixedbitset::FixedBitSet;
 
-use super::logic::Formula;
 use super::{Context, Finding, Lint};
+use crate::check::logic::Formula;
 use crate::diagnostic::Severity;
 use crate::policy::{Expr, OpId, Otherwise, Target, Transition};
 
@@ -60,18 +60,14 @@ fn no_data_passes(context: &Context<'_>, id: OpId) -> bool {
     if op.table.iter().any(|cell| matches!(cell.otherwise, Otherwise::Noop(_))) {
         return false;
     }
-    let formula = |condition: &Expr| logic.formula(condition, Some(Target::Op(id)));
+    let formula = |condition: &Expr| logic.formula(condition, Target::Op(id));
     let rules = op.rules.iter().map(|rule| &policy[*rule].when);
     let refusals = rules.chain(op.refusals.iter().map(|refusal| &refusal.when));
-    let refused = Formula::Any(refusals.map(formula).collect());
+    let unrefused: Vec<Formula> = refusals.map(|when| !formula(when)).collect();
     op.transitions.iter().all(|Transition { from, when, .. }| {
         let guard = formula(when.as_ref().unwrap_or(&Expr::TRUE));
         let is_plain = when.is_none() && op.rules.is_empty() && op.refusals.is_empty();
-        !is_plain
-            && logic.excludes([
-                (&logic.in_states(from.iter().copied()), true),
-                (&guard, true),
-                (&refused, false),
-            ])
+        let fits = [logic.in_states(from.iter().copied()), guard];
+        !is_plain && logic.excludes(fits.into_iter().chain(unrefused.iter().copied()))
     })
 }

@@ -61,11 +61,10 @@ fn overriding(context: &Context<'_>, site: &Site) -> Option<Vec<Rival>> {
         return Some(vec![one]);
     }
     stricter().nth(1)?;
-    let overlaps =
-        |it: &Rival| !logic.excludes(rules.matching(site).chain([(rules.condition(*it), true)]));
+    let overlaps = |it: &Rival| !logic.excludes(rules.matching(site).chain([rules.condition(*it)]));
     let cover = |these: &[Rival]| {
-        let none_matches = these.iter().map(|rival| (rules.condition(*rival), false));
-        logic.excludes(none_matches.chain(rules.matching(site)))
+        let none_matches = these.iter().map(|rival| !rules.condition(*rival));
+        logic.excludes(rules.matching(site).chain(none_matches))
     };
     let mut together: Vec<Rival> = stricter().filter(overlaps).take(MOST_TOGETHER).collect();
     if !cover(&together) {

@@ -1,6 +1,6 @@
 //! `rule-never-matches`.
 
-use super::logic::Logic;
+use super::conditions::Conditions;
 use super::{Context, Finding, Lint};
 use crate::diagnostic::Severity;
 use crate::policy::{Rule, Target};
@@ -23,11 +23,10 @@ rule no-keys: fail on read when path under \"/etc/ssh\" and path under \"/root/.
 
 fn find(context: &Context<'_>) -> Vec<Finding> {
     let policy = context.policy;
-    let (in_any_state, given) = (Logic::new(policy, None), policy.kinds_given());
+    let (in_any_state, given) = (Conditions::new(policy, None), policy.kinds_given());
     let report = |rule: &Rule| {
-        let is_absurd = |target: &Target| {
-            in_any_state.excludes([(&in_any_state.formula(&rule.when, Some(*target)), true)])
-        };
+        let is_absurd =
+            |target: &Target| in_any_state.excludes([in_any_state.formula(&rule.when, *target)]);
         let is_not_given =
             |target: &Target| matches!(target, Target::Kind(it) if !given.contains(it));
         let help = if rule.targets.iter().all(is_absurd) {

@@ -2,9 +2,13 @@
 
 use smallvec::SmallVec;
 
-use super::logic::{Formula, Goal, Logic};
+use super::conditions::Conditions;
+use crate::check::logic::Formula;
 use crate::parts::Kind;
-use crate::policy::{Comparison, Expr, Mark, Policy, Read, Rule, RuleId, StateId, Target, Verdict};
+use crate::policy::{
+    Comparison, Expr, Mark, Patterns, Policy, Read, Rule, RuleId, StateId, Target, Verdict,
+};
+use crate::value::Value;
 
 /// Other rules looked at, for all rules together. The index keeps most policies far below it.
 const RIVALS_IN_ALL: usize = 500_000;
@@ -40,9 +44,9 @@ pub(super) struct Rival {
 }
 
 impl Rules {
-    pub fn new(policy: &Policy, logic: &Logic<'_>) -> Self {
+    pub fn new(policy: &Policy, logic: &Conditions<'_>) -> Self {
         let formulas = |rule: &Rule| {
-            rule.targets.iter().map(|target| logic.formula(&rule.when, Some(*target))).collect()
+            rule.targets.iter().map(|target| logic.formula(&rule.when, *target)).collect()
         };
         let states = (0..policy.states.len() as u32).map(StateId);
         let open = states.filter(|state| matches!(policy[*state].mark, Mark::Runs | Mark::Drains));
@@ -62,17 +66,17 @@ impl Rules {
                 let tool = match target {
                     Target::Tool(tool) => {
                         let name = policy[*tool].name.clone();
-                        logic.formula(&Expr::Test(Read::Tool, Comparison::Equal, name), None)
+                        logic.formula(&Expr::Test(Read::Tool, Comparison::Equal, name), Target::Any)
                     }
                     // A policy without tools is written for others, which bring their own.
                     Target::Kind(kind) => {
-                        Formula::known(policy.tools.is_empty() || given.contains(kind))
+                        Formula::from(policy.tools.is_empty() || given.contains(kind))
                     }
-                    _ => Formula::known(true),
+                    _ => Formula::TRUE,
                 };
                 let site = Site { rule: id, target: *target, place, tool, rivals: Vec::new() };
                 (!logic.excludes(rules.matching(&site)))
-                    .then(|| Site { rivals: rules.rivals(policy, &site, most), ..site })
+                    .then(|| Site { rivals: Self::rivals(policy, &site, most), ..site })
             };
             let sites = rule.targets.iter().enumerate().filter_map(site).collect();
             rules.own.push((id, sites));
@@ -81,28 +85,30 @@ impl Rules {
     }
 
     /// That the rule matches at `site`.
-    pub fn matching<'a>(&'a self, site: &'a Site) -> impl Iterator<Item = Goal<'a>> {
+    pub fn matching(&self, site: &Site) -> impl Iterator<Item = Formula> {
         let is_call = !matches!(site.target, Target::AnyOp | Target::Op(_));
-        let state = is_call.then_some((&self.admits_calls, true));
-        state.into_iter().chain([(&site.tool, true), (self.condition_at(site), true)])
+        let own = self.conditions[site.rule.index()][site.place];
+        is_call.then_some(self.admits_calls).into_iter().chain([site.tool, own])
     }
 
-    pub fn condition(&self, rival: Rival) -> &Formula {
-        &self.conditions[rival.rule.index()][rival.place]
+    pub fn condition(&self, rival: Rival) -> Formula {
+        self.conditions[rival.rule.index()][rival.place]
     }
 
     /// Whether `rival` matches wherever the rule at `site` does.
-    pub fn is_within(&self, policy: &Policy, logic: &Logic<'_>, site: &Site, rival: Rival) -> bool {
+    pub fn is_within(
+        &self,
+        policy: &Policy,
+        logic: &Conditions<'_>,
+        site: &Site,
+        rival: Rival,
+    ) -> bool {
         policy[site.rule].when == policy[rival.rule].when
-            || logic.excludes(self.matching(site).chain([(self.condition(rival), false)]))
-    }
-
-    fn condition_at(&self, site: &Site) -> &Formula {
-        &self.conditions[site.rule.index()][site.place]
+            || logic.excludes(self.matching(site).chain([!self.condition(rival)]))
     }
 
     /// At most `most` rules, none milder, that the rule index nominates for an example of the site.
-    fn rivals(&self, policy: &Policy, site: &Site, most: usize) -> Vec<Rival> {
+    fn rivals(policy: &Policy, site: &Site, most: usize) -> Vec<Rival> {
         let rule = &policy[site.rule];
         let (mut rivals, mut looked_at) = (Vec::new(), 0);
         let mut consider = |id: RuleId, targets: &[Target]| {
@@ -133,7 +139,7 @@ impl Rules {
         };
         let example = |read| match (read, tool) {
             (Read::Tool, Some(tool)) => Some(policy[tool].name()),
-            _ => self.condition_at(site).example(read).or(Some("")),
+            _ => example(&rule.when, site.target, read).or(Some("")),
         };
         let buckets = policy.index.buckets(tool, kind.unwrap_or(Kind::Call));
         for (target, bucket) in
@@ -156,6 +162,31 @@ impl Rules {
         rivals.sort_unstable();
         rivals.dedup();
         rivals
+    }
+}
+
+/// One of the texts, folders or domains to which `condition` holds `read`.
+fn example(condition: &Expr, target: Target, read: Read) -> Option<&str> {
+    let is_read = |subject: &Expr| match (subject, read) {
+        (Expr::ArgumentOf(places), Read::Argument(place)) => {
+            places.contains(&(target, place as usize))
+        }
+        _ => *subject == Expr::Read(read),
+    };
+    match condition {
+        Expr::And(items) | Expr::Or(items) => items.iter().find_map(|it| example(it, target, read)),
+        Expr::Test(own, Comparison::Equal, value) if *own == read => value.as_str(),
+        Expr::Compare(Comparison::Equal, sides) | Expr::In(sides) => match &**sides {
+            [subject, Expr::Const(value)] if is_read(subject) => value.items().first()?.as_str(),
+            _ => None,
+        },
+        Expr::InSet(subject, set) if is_read(subject) => set.iter().find_map(Value::as_str),
+        Expr::Match(subject, patterns) if is_read(subject) => match patterns {
+            Patterns::Folders(items) | Patterns::Domains(items) => items.first()?.as_str(),
+            Patterns::Fixed { patterns, .. } => patterns.first()?.literal_folder(),
+            Patterns::Computed(..) => None,
+        },
+        _ => None,
     }
 }
 

@@ -1,10 +1,10 @@
 //! `vacuous-requirement`.
 
-use super::logic::Logic;
+use super::conditions::Conditions;
 use super::{Context, Finding, Lint};
 use crate::check::{Proof, Status};
 use crate::diagnostic::Severity;
-use crate::policy::{Claim, Expr, Requirement};
+use crate::policy::{Claim, Expr, Requirement, Target};
 
 pub(super) const LINT: Lint = Lint {
     code: "vacuous-requirement",
@@ -31,9 +31,9 @@ require stays-sealed: once sealed never not sealed",
 
 fn find(context: &Context<'_>) -> Vec<Finding> {
     let policy = context.policy;
-    let in_any_policy = Logic::new(policy, None);
+    let in_any_policy = Conditions::new(policy, None);
     let is_never = |condition: &Expr, truth| {
-        in_any_policy.excludes([(&in_any_policy.formula(condition, None), truth)])
+        in_any_policy.excludes([in_any_policy.formula(condition, Target::Any).signed(truth)])
     };
     let report = |(requirement, proof): (&Requirement, &Proof)| {
         if proof.status != Status::Proved || !policy.is_own(requirement.span) {

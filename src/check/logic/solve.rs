@@ -6,27 +6,27 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Atom, BASES, Formula, Input, Logic, Node, Shape, SubjectId, Test, View};
+use super::fit::Fit;
+use super::{Atom, Formula, Input, Logic, Node, Shape, SubjectId, View};
 use crate::explore::sample;
 use crate::value::{Truth, Type, Value};
 
-/// Nodes visited for one question, and for all together.
-const WORK_OF_ONE: usize = 20_000_000;
-const WORK_OF_ALL: usize = 1_000_000_000;
 /// Atoms decided at once.
 const DEEPEST: usize = 1_000;
 /// The longest text that is made for its size.
 const LONGEST_TEXT: i64 = 1 << 16;
 
-pub(in crate::check::diff) enum Solution {
-    /// They can't hold together.
-    Never,
-    /// They may, and this is the likeliest way. It is empty if the search gave up.
-    Perhaps(Model),
+/// Nodes that may be visited.
+#[derive(Clone, Copy)]
+pub(in crate::check) struct Budget {
+    /// For one question.
+    pub each: usize,
+    pub in_all: usize,
 }
 
+/// The likeliest way in which some formulas hold together. It is empty if the search gave up.
 #[derive(Clone, Default)]
-pub(in crate::check::diff) struct Model {
+pub(in crate::check) struct Model {
     pub values: Vec<(Input, Type, Value)>,
     /// What is read by conditions that the logic can't see into.
     pub unsettled: Vec<(Input, Type)>,
@@ -34,8 +34,8 @@ pub(in crate::check::diff) struct Model {
     pub hints: Vec<Value>,
 }
 
-#[derive(Default)]
 pub(super) struct Scratch {
+    budget: Budget,
     /// For each node, the last reading and the pass that made it.
     readings: Vec<(usize, Reading)>,
     pass: usize,
@@ -73,23 +73,45 @@ struct Search<'a> {
 }
 
 impl Logic {
-    /// Goals are met in their order, so the most telling should come first.
-    pub fn solve(&mut self, goals: &[Formula]) -> Solution {
+    /// A way in which `goals` may hold together, unless there is surely none. They are met in their
+    /// order, so the most telling should come first.
+    pub fn solve(&mut self, goals: &[Formula]) -> Option<Model> {
+        self.search(goals, |search| search.model())
+    }
+
+    /// Whether `goals` surely can't hold together.
+    pub fn excludes(&mut self, goals: &[Formula]) -> bool {
+        self.search(goals, |_| ()).is_none()
+    }
+
+    /// Whether every question now ends in "perhaps".
+    pub fn is_spent(&self) -> bool {
+        self.scratch.work > self.scratch.budget.in_all
+    }
+
+    fn search<T: Default>(&mut self, goals: &[Formula], found: fn(&Search<'_>) -> T) -> Option<T> {
         if goals.iter().any(|goal| *goal == Formula::FALSE || goals.contains(&!*goal)) {
-            return Solution::Never;
+            return None;
         }
-        let mut scratch = std::mem::take(&mut self.scratch);
+        let budget = self.scratch.budget;
+        let mut scratch = std::mem::replace(&mut self.scratch, Scratch::new(budget));
         scratch.readings.resize(self.nodes.len(), (0, Reading::known(true)));
-        let last_work = WORK_OF_ALL.min(scratch.work + WORK_OF_ONE);
+        let last_work = budget.in_all.min(scratch.work + budget.each);
         let decided = FxHashMap::default();
         let mut search = Search { logic: self, scratch: &mut scratch, goals, decided, last_work };
-        let solution = match search.run(0) {
-            Found::Model => Solution::Perhaps(search.model()),
-            Found::Conflict(_) => Solution::Never,
-            Found::GaveUp => Solution::Perhaps(Model::default()),
+        let answer = match search.run(0) {
+            Found::Model => Some(found(&search)),
+            Found::Conflict(_) => None,
+            Found::GaveUp => Some(T::default()),
         };
         self.scratch = scratch;
-        solution
+        answer
+    }
+}
+
+impl Scratch {
+    pub fn new(budget: Budget) -> Self {
+        Self { budget, readings: Vec::new(), pass: 0, work: 0 }
     }
 }
 
@@ -120,12 +142,13 @@ impl<'a> Search<'a> {
         };
         let mut subjects = FxHashSet::default();
         for choice in [wanted, !wanted] {
-            self.revise(atom.subject, |atoms| atoms.push(choice));
-            let conflict = match self.run(depth + 1) {
-                Found::Conflict(conflict) => conflict,
-                other => return other,
+            let (earlier, is_possible) = self.decide(atom.subject, choice);
+            let conflict = match is_possible.then(|| self.run(depth + 1)) {
+                None => FxHashSet::from_iter([atom.subject]),
+                Some(Found::Conflict(conflict)) => conflict,
+                Some(other) => return other,
             };
-            self.revise(atom.subject, |atoms| _ = atoms.pop());
+            self.undo(atom.subject, earlier);
             if !conflict.contains(&atom.subject) {
                 return Found::Conflict(conflict);
             }
@@ -179,7 +202,7 @@ impl<'a> Search<'a> {
             }
         }
         let value = decided.map_or(&self.logic.subjects[atom.subject].usual, |it| &it.value);
-        let holds = value.as_ref().and_then(|value| atom.test.holds(value, BASES));
+        let holds = value.as_ref().and_then(|value| self.logic.passes(&atom.test, value));
         let guess = atom.view != View::Sure && holds == Some(true);
         Reading { truth: Truth::Unknown, guess, blame: formula.signed(!guess) }
     }
@@ -202,34 +225,27 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Changes the decisions on a subject, and finds it a value that fits them.
-    fn revise(&mut self, id: SubjectId, change: impl FnOnce(&mut Vec<Formula>)) {
-        let mut atoms = self.decided.remove(&id).unwrap_or_default().atoms;
-        change(&mut atoms);
-        if atoms.is_empty() {
-            return;
-        }
-        let tests: Vec<(&Test, bool)> =
-            atoms.iter().filter_map(|it| Some((&self.atom(*it)?.test, !it.is_negated()))).collect();
-        let items = tests.iter().filter_map(|test| match test {
-            (Test::Contains(item), true) => Some(item.clone()),
-            _ => None,
-        });
-        let subject = &self.logic.subjects[id];
-        let list =
-            matches!(subject.usual, Some(Value::List(_))).then(|| Value::List(items.collect()));
-        let other = matches!(subject.usual, Some(Value::Text(_))).then(|| Value::text("/y"));
-        let examples = tests.iter().flat_map(|(test, _)| test.examples());
-        let value =
-            subject.usual.clone().into_iter().chain(list).chain(examples).chain(other).find(
-                |value| {
-                    !(subject.is_whole() && matches!(value, Value::Decimal(_)))
-                        && tests
-                            .iter()
-                            .all(|(test, holds)| test.holds(value, BASES) != Some(!holds))
-                },
-            );
+    /// Adds a decision on a subject, and finds it a value that fits them all. Gives the value that
+    /// it had, and whether the decisions may stand together.
+    fn decide(&mut self, id: SubjectId, choice: Formula) -> (Option<Value>, bool) {
+        let Decided { mut atoms, value: earlier } = self.decided.remove(&id).unwrap_or_default();
+        atoms.push(choice);
+        let literals = atoms.iter().filter_map(|it| Some((self.atom(*it)?, !it.is_negated())));
+        let literals: Vec<_> = literals.collect();
+        let fit = self.logic.fit(&self.logic.subjects[id], &literals, &mut self.scratch.work);
+        let is_possible = !matches!(fit, Fit::Impossible);
+        let value = if let Fit::Value(value) = fit { Some(value) } else { None };
         self.decided.insert(id, Decided { atoms, value });
+        (earlier, is_possible)
+    }
+
+    /// Takes back the last decision on a subject.
+    fn undo(&mut self, id: SubjectId, value: Option<Value>) {
+        let mut atoms = self.decided.remove(&id).unwrap_or_default().atoms;
+        atoms.pop();
+        if !atoms.is_empty() {
+            self.decided.insert(id, Decided { atoms, value });
+        }
     }
 
     fn atom(&self, formula: Formula) -> Option<&'a Atom> {

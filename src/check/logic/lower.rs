@@ -2,17 +2,21 @@
 
 use std::sync::Arc;
 
-use super::terms::by_name;
-use super::{Formula, Logic, SubjectId, Test, View};
+use rust_decimal::Decimal;
+use rustc_hash::FxHashSet;
+
+use super::{Address, Formula, Logic, Range, Set, SubjectId, Test, View};
 use crate::policy::{Comparison, Expr, Field, Matcher, Patterns, Policy, Read, Target};
 use crate::value::pattern::Pattern;
-use crate::value::{Enumeration, Type, Value};
+use crate::value::{Enumeration, Text, Type, Value};
 
 /// Two enums with more values than this are not compared value by value.
 const LARGEST_ENUM: usize = 32;
+/// A longer constant list is one atom.
+const LONGEST_SPELT_OUT: usize = 64;
 
 /// Reads the expressions that judge one target.
-pub(in crate::check::diff) struct Lowering<'a> {
+pub(in crate::check) struct Lowering<'a> {
     pub logic: &'a mut Logic,
     pub policy: &'a Policy,
     pub target: Target,
@@ -32,9 +36,9 @@ impl Lowering<'_> {
                 self.compare(&Expr::Read(*read), *comparison, value, view)
             }
             Expr::Compare(comparison, sides) => self.compare_sides(*comparison, sides, view),
-            Expr::InSet(item, set) => self.among(item, Arc::as_ptr(set).addr(), set.iter(), view),
+            Expr::InSet(item, set) => self.in_set(item, set, view),
             Expr::In(sides) if let [item, Expr::Const(Value::List(items))] = &**sides => {
-                self.among(item, items.as_ptr().addr(), items.iter(), view)
+                self.among(item, items.iter(), view)
             }
             Expr::In(sides) if let [Expr::Const(item), list] = &**sides => {
                 self.test(list, Test::Contains(item.clone()), view)
@@ -52,11 +56,17 @@ impl Lowering<'_> {
             }
             Expr::Quantifier { all, operands } if !reads_path(expr) => {
                 let body = self.truth(&operands[1], View::Exact).signed(!all);
-                let list = self.term(&operands[0]);
+                let list = self.subject(&operands[0]);
                 self.atom(list, Test::Any(body), view).signed(!all)
             }
             _ => self.compare(expr, Comparison::Equal, &Value::Bool(true), view),
         }
+    }
+
+    /// That `expr` is true, with nothing known of what it says.
+    pub fn opaque(&mut self, expr: &Expr) -> Formula {
+        let subject = self.term(expr);
+        self.atom(subject, Test::HOLDS, View::Exact)
     }
 
     /// That evaluating `expr` ends in `POLICY_ERROR`, for a request that has `cwd` and `home`.
@@ -174,11 +184,21 @@ impl Lowering<'_> {
         }
         let subject = self.subject(expr);
         if let Some(all) = self.enumeration(expr) {
-            let fits = |(_, n): &(_, u32)| compares(&Value::Enum(*n), comparison, value);
-            let names = all.values.iter().zip(0..).filter(fits).map(|(name, _)| name.clone());
-            let each: Vec<_> =
-                names.map(|name| self.atom(subject, Test::Is(Value::Text(name)), view)).collect();
-            return self.logic.any(each);
+            // One value is said by denying the others: no role at all, which orders after every
+            // role, or the last where there can be no more.
+            let count = all.values.len() as u32;
+            let is_role = *expr == Expr::Read(Read::Role);
+            let rest = (is_role || self.logic.is_closed).then_some(count - u32::from(!is_role));
+            let fits = |n: u32| compares(&Value::Enum(n), comparison, value);
+            let denies = rest.is_some_and(fits);
+            let listed = match (comparison, value) {
+                (Comparison::Equal, Value::Enum(n)) if !denies => *n..count.min(n + 1),
+                _ => 0..count,
+            };
+            let names = listed.filter(|n| fits(*n) != denies).map(|n| &all.values[n as usize]);
+            let is = |name: &Text| Test::Is(Value::Text(name.clone()));
+            let each: Vec<_> = names.map(|name| self.atom(subject, is(name), view)).collect();
+            return self.logic.any(each).signed(!denies);
         }
         match comparison {
             Comparison::Equal | Comparison::Unequal => self.equals(subject, value, view),
@@ -202,38 +222,49 @@ impl Lowering<'_> {
     }
 
     fn below(&mut self, subject: SubjectId, bound: &Value, or_equal: bool, view: View) -> Formula {
-        let is_whole = !or_equal && self.logic.subjects[subject].is_whole();
-        let test = match *bound {
-            Value::Int(n) if is_whole && n > i64::MIN => Test::Below(Value::Int(n - 1), true),
-            Value::Duration(n) if is_whole && n > i64::MIN => {
-                Test::Below(Value::Duration(n - 1), true)
-            }
-            _ => Test::Below(bound.clone(), or_equal),
+        let range = self.logic.subjects[subject].range;
+        let highest = |bound: Decimal| {
+            let whole =
+                if or_equal { bound.floor() } else { bound.ceil().checked_sub(Decimal::ONE)? };
+            i64::try_from(whole).ok().filter(|_| range != Range::Any)
         };
-        self.atom(subject, test, view)
+        let highest = match bound {
+            Value::Duration(millis) => highest(Decimal::from(*millis)).map(Value::Duration),
+            _ => bound.as_decimal().and_then(highest).map(Value::Int),
+        };
+        match highest {
+            Some(Value::Int(..0)) if range == Range::Count => Formula::FALSE,
+            Some(highest) => self.atom(subject, Test::Below(highest, true), view),
+            None => self.atom(subject, Test::Below(bound.clone(), or_equal), view),
+        }
+    }
+
+    fn in_set(&mut self, expr: &Expr, set: &Arc<FxHashSet<Value>>, view: View) -> Formula {
+        let subject = self.subject(expr);
+        self.once((Arc::as_ptr(set).addr(), "set"), subject, view, |this| {
+            if set.len() > LONGEST_SPELT_OUT && this.enumeration(expr).is_none() {
+                vec![this.atom(subject, Test::Among(Set::new(Arc::clone(set))), view)]
+            } else {
+                vec![this.among(expr, set.iter(), view)]
+            }
+        })
     }
 
     fn among<'v>(
         &mut self,
         expr: &Expr,
-        address: usize,
         items: impl Iterator<Item = &'v Value>,
         view: View,
     ) -> Formula {
-        let (subject, ty) = (self.subject(expr), self.input(expr).map(|(_, ty)| ty));
-        self.once(address, subject, view, |this| {
-            let each = items.map(|item| match &ty {
-                Some(ty) => this.equals(subject, &by_name(item.clone(), ty.present()), view),
-                None => this.compare(expr, Comparison::Equal, item, view),
-            });
-            each.collect()
-        })
+        let each: Vec<_> =
+            items.map(|it| self.compare(expr, Comparison::Equal, it, view)).collect();
+        self.logic.any(each)
     }
 
     /// `or` over what `each` makes of the constant list at `address`.
     fn once(
         &mut self,
-        address: usize,
+        address: Address,
         subject: SubjectId,
         view: View,
         each: impl FnOnce(&mut Self) -> Vec<Formula>,
@@ -268,7 +299,7 @@ impl Lowering<'_> {
     }
 }
 
-pub(in crate::check::diff) fn reads_path(expr: &Expr) -> bool {
+pub(in crate::check) fn reads_path(expr: &Expr) -> bool {
     expr.reads(|read| read == Read::Part(Field::Path))
 }
 
@@ -279,22 +310,19 @@ fn fails_itself(expr: &Expr) -> bool {
 }
 
 fn compares(left: &Value, comparison: Comparison, right: &Value) -> bool {
-    let order = left.order(right);
     match comparison {
         Comparison::Equal => left == right,
         Comparison::Unequal => left != right,
-        Comparison::Less => order.is_some_and(|it| it.is_lt()),
-        Comparison::AtMost => order.is_some_and(|it| it.is_le()),
-        Comparison::Greater => order.is_some_and(|it| it.is_gt()),
-        Comparison::AtLeast => order.is_some_and(|it| it.is_ge()),
+        _ => left.order(right).is_some_and(|order| comparison.accepts(order)),
     }
 }
 
 /// Where constant patterns are kept.
-fn address(patterns: &Patterns) -> Option<usize> {
+pub(super) fn address(patterns: &Patterns) -> Option<Address> {
     match patterns {
-        Patterns::Folders(items) | Patterns::Domains(items) => Some(items.as_ptr().addr()),
-        Patterns::Fixed { patterns, .. } => Some(patterns.as_ptr().addr()),
+        Patterns::Folders(items) => Some((items.as_ptr().addr(), "folders")),
+        Patterns::Domains(items) => Some((items.as_ptr().addr(), "domains")),
+        Patterns::Fixed { patterns, .. } => Some((patterns.as_ptr().addr(), "globs")),
         Patterns::Computed(..) => None,
     }
 }

@@ -1,8 +1,12 @@
 //! The smallest conditions, and which of them imply or exclude each other.
 
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::rc::Rc;
 use std::sync::Arc;
 
+use fixedbitset::FixedBitSet;
 use rust_decimal::Decimal;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::{Formula, Logic};
 use crate::policy::{Fact, Field, domains};
@@ -10,16 +14,17 @@ use crate::value::path::Bases;
 use crate::value::pattern::{self, Pattern};
 use crate::value::{Text, Truth, Type, Value};
 
-/// The folders that examples are given.
-pub(in crate::check::diff) const BASES: Bases<'static> =
-    Bases { cwd: Some("/srv/app"), home: Some("/home/dev") };
+/// The folders that examples are given, which are those of a `test`.
+pub(in crate::check) const BASES: Bases<'static> =
+    Bases { cwd: Some("/workspace"), home: Some("/home/user") };
 
-pub(in crate::check::diff) type SubjectId = usize;
+pub(in crate::check) type SubjectId = usize;
 
 /// An expression that atoms test.
 #[derive(Clone, Default)]
-pub(in crate::check::diff) struct Subject {
+pub(in crate::check) struct Subject {
     pub shape: Shape,
+    pub range: Range,
     pub inputs: Vec<(Input, Type)>,
     /// The value that it has in a new session and a plain request, if it is not `Opaque`.
     pub usual: Option<Value>,
@@ -27,18 +32,30 @@ pub(in crate::check::diff) struct Subject {
 
 /// What a subject makes of its inputs.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(in crate::check::diff) enum Shape {
+pub(in crate::check) enum Shape {
     /// The one input, where it is present. An enum's value is its name, as text.
     Plain,
     Size,
     Presence,
+    /// The item that the innermost `any` or `all` has come to.
+    Item,
     #[default]
     Opaque,
 }
 
+/// What a subject's type says of its values.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(in crate::check) enum Range {
+    Whole,
+    /// Whole, and not negative.
+    Count,
+    #[default]
+    Any,
+}
+
 /// Something that a request or its session gives.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(in crate::check::diff) enum Input {
+pub(in crate::check) enum Input {
     Var(Text),
     Argument(Text),
     Role,
@@ -57,7 +74,7 @@ pub(super) struct Atom {
 /// A part may stand for many paths, and a condition on `path` is then true of all, of some or of
 /// none. Each view implies the next, and for one path they agree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(in crate::check::diff) enum View {
+pub(in crate::check) enum View {
     /// It is known to hold of every path.
     Sure,
     /// It holds of one chosen path.
@@ -67,7 +84,7 @@ pub(in crate::check::diff) enum View {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(in crate::check::diff) enum Test {
+pub(in crate::check) enum Test {
     /// Never a number, which is pinned between two bounds.
     Is(Value),
     /// Less than the bound, or with `true` at most that.
@@ -77,19 +94,35 @@ pub(in crate::check::diff) enum Test {
     Contains(Value),
     /// Some item of the list meets the formula.
     Any(Formula),
+    /// A list that is too long to be an atom for each item.
+    Among(Set),
+    /// The subject is the number of a reachable state.
+    InStates(Rc<FixedBitSet>),
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub(in crate::check) struct Set {
+    /// Of the items, in any order.
+    digest: u64,
+    pub items: Arc<FxHashSet<Value>>,
+}
+
+impl Set {
+    pub fn new(items: Arc<FxHashSet<Value>>) -> Self {
+        let each = items.iter().map(|item| FxBuildHasher.hash_one(item));
+        Self { digest: each.fold(0, u64::wrapping_add), items }
+    }
+}
+
+impl Hash for Set {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.digest.hash(state);
+    }
 }
 
 impl Subject {
     pub fn reads_path(&self) -> bool {
         self.inputs.iter().any(|(input, _)| *input == Input::Part(Field::Path))
-    }
-
-    /// Whether no value lies between one whole number and the next.
-    pub(super) fn is_whole(&self) -> bool {
-        match (self.shape, &self.inputs[..]) {
-            (Shape::Plain, [(_, ty)]) => matches!(ty.present(), Type::Int | Type::Duration),
-            (shape, _) => shape == Shape::Size,
-        }
     }
 }
 
@@ -146,6 +179,11 @@ impl Test {
             }
             Self::Contains(item) => Some(value.items().contains(item)),
             Self::Any(_) => value.items().is_empty().then_some(false),
+            Self::Among(set) => Some(set.items.contains(value)),
+            Self::InStates(states) => match value {
+                Value::Int(state) => Some(states.contains(*state as usize)),
+                _ => None,
+            },
         }
     }
 
@@ -158,6 +196,7 @@ impl Test {
             (Self::Matches(a), Self::Matches(b)) => a.is_within(b),
             (Self::InDomain(a), Self::InDomain(b)) => domains(a).any(|suffix| suffix == b),
             (Self::Any(a), Self::Any(b)) => logic.implies(*a, *b),
+            (Self::Among(a), Self::Among(b)) => a.items.is_subset(&b.items),
             _ => false,
         }
     }
@@ -199,7 +238,7 @@ impl Test {
             Self::InDomain(domain) => {
                 vec![Value::Text(domain.clone()), Value::text(format!("x.{domain}"))]
             }
-            Self::Contains(_) | Self::Any(_) => Vec::new(),
+            Self::Contains(_) | Self::Any(_) | Self::Among(_) | Self::InStates(_) => Vec::new(),
         }
     }
 }

@@ -1,21 +1,26 @@
-//! Conditions of two policies as formulas over shared atoms, in which everything goes by name.
+//! Conditions as formulas over atoms, and whether they can hold together. Everything goes by name,
+//! so the conditions of two policies can meet in one formula.
 //!
 //! Equal formulas are one node, so what an edit leaves alone costs nothing to compare. What the
 //! logic doesn't understand is an atom that may go either way, so "impossible" is always true.
 
 mod atom;
+mod fit;
 mod lower;
 mod solve;
 mod terms;
 
 use std::ops::Not;
+use std::rc::Rc;
 
+use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
-use atom::{Atom, Shape, Subject, SubjectId, Test};
+use crate::value::Value;
+use atom::{Atom, Range, Set, Shape, Subject, SubjectId, Test};
 pub(super) use atom::{BASES, Input, View};
 pub(super) use lower::{Lowering, reads_path};
-pub(super) use solve::{Model, Solution};
+pub(super) use solve::{Budget, Model};
 pub(super) use terms::describe;
 
 /// A node, and in the lowest bit whether it is negated.
@@ -37,9 +42,15 @@ pub(super) struct Logic {
     subjects: Vec<Subject>,
     subject_names: FxHashMap<String, SubjectId>,
     /// What was made of a constant list, by its address, so that a shared one is read once.
-    lists: FxHashMap<(usize, SubjectId, View), Formula>,
+    lists: FxHashMap<(Address, SubjectId, View), Formula>,
+    constants: FxHashMap<Address, SubjectId>,
+    /// Whether an enum has no values but those of the one policy that is read.
+    is_closed: bool,
     scratch: solve::Scratch,
 }
+
+/// Where a policy keeps a constant list, and what it takes the items for.
+type Address = (usize, &'static str);
 
 impl Formula {
     pub const TRUE: Self = Self(0);
@@ -74,7 +85,12 @@ impl Not for Formula {
 }
 
 impl Logic {
-    pub fn new() -> Self {
+    /// For conditions that are all of one policy.
+    pub fn of_one_policy(budget: Budget) -> Self {
+        Self { is_closed: true, ..Self::new(budget) }
+    }
+
+    pub fn new(budget: Budget) -> Self {
         Self {
             nodes: vec![Node::And(Box::new([]))],
             places: FxHashMap::default(),
@@ -82,7 +98,9 @@ impl Logic {
             subjects: Vec::new(),
             subject_names: FxHashMap::default(),
             lists: FxHashMap::default(),
-            scratch: solve::Scratch::default(),
+            constants: FxHashMap::default(),
+            is_closed: false,
+            scratch: solve::Scratch::new(budget),
         }
     }
 
@@ -117,6 +135,24 @@ impl Logic {
     pub fn flag(&mut self, name: String) -> Formula {
         let subject = self.subject(name, Subject::default);
         self.atom(subject, Test::HOLDS, View::Exact)
+    }
+
+    /// That the session is in one of these reachable states, of which the first is a new session's.
+    pub fn in_states(&mut self, states: FixedBitSet) -> Formula {
+        if states.is_clear() || states.is_full() {
+            return Formula::from(!states.is_clear());
+        }
+        let usual = || Subject { usual: Some(Value::Int(0)), ..Subject::default() };
+        let subject = self.subject("reachable state".to_owned(), usual);
+        self.atom(subject, Test::InStates(Rc::new(states)), View::Exact)
+    }
+
+    /// What a formula from [`Self::in_states`] comes to in one state.
+    pub fn in_state(&self, states: Formula, state: usize) -> Formula {
+        match &self.nodes[states.node()] {
+            Node::Atom(Atom { test: Test::InStates(these), .. }) => these.contains(state).into(),
+            _ => states,
+        }
     }
 
     /// Whether `a` implies `b` by their shapes alone. It is quick, and misses some cases.

@@ -1,6 +1,9 @@
 //! Expressions as subjects. Two get the same subject only if they always have the same value.
 
-use super::{Input, Lowering, Shape, Subject, SubjectId};
+use std::sync::Arc;
+
+use super::lower::address;
+use super::{Address, Input, Lowering, Range, Shape, Subject, SubjectId};
 use crate::explore::sample;
 use crate::policy::{Expr, Field, Patterns, Policy, Read, Target};
 use crate::value::{Type, Value};
@@ -47,7 +50,7 @@ impl Lowering<'_> {
     }
 
     fn shaped(&mut self, (input, ty): (Input, Type), shape: Shape) -> SubjectId {
-        let name = format!("{} {input:?} {}", shape as u8, describe(ty.present(), false));
+        let name = format!("{} {input:?} {}", shape as u8, meaning(&input, &ty, false));
         let policy = self.policy;
         self.logic.subject(name, || {
             let usual = usual(policy, &input, &ty);
@@ -58,7 +61,12 @@ impl Lowering<'_> {
                 (_, Value::None, present) => by_name(sample(present), present),
                 (_, usual, present) => by_name(usual, present),
             };
-            Subject { shape, inputs: vec![(input, ty)], usual: Some(usual) }
+            let range = match (shape, ty.present()) {
+                (Shape::Size, _) => Range::Count,
+                (Shape::Plain, Type::Int | Type::Duration) => Range::Whole,
+                _ => Range::Any,
+            };
+            Subject { shape, range, inputs: vec![(input, ty)], usual: Some(usual) }
         })
     }
 
@@ -71,15 +79,20 @@ impl Lowering<'_> {
         }
         let input = self.input(expr);
         let own = match (expr, &input) {
-            (_, Some((input, ty))) => format!("{input:?} {}", describe(ty.present(), true)),
+            (_, Some((input, ty))) => format!("{input:?} {}", meaning(input, ty, true)),
             (Expr::Compare(comparison, _), _) => format!("{comparison:?}"),
-            (Expr::InSet(_, set), _) => {
+            (Expr::InSet(_, set), _) => self.constant((Arc::as_ptr(set).addr(), "set"), || {
                 let mut items: Vec<_> = set.iter().map(|item| format!("{item:?}")).collect();
                 items.sort_unstable();
                 format!("in {items:?}")
+            }),
+            (Expr::Const(Value::List(items)), _) => {
+                self.constant((items.as_ptr().addr(), "list"), || format!("{expr:?}"))
+            }
+            (Expr::Match(_, patterns), _) if let Some(address) = address(patterns) => {
+                self.constant(address, || format!("{patterns:?}"))
             }
             (Expr::Match(_, Patterns::Computed(matcher, _)), _) => format!("{matcher:?}"),
-            (Expr::Match(_, patterns), _) => format!("{patterns:?}"),
             (Expr::Quantifier { all, .. }, _) => format!("all {all}"),
             (Expr::Arithmetic { operator, exact, .. }, _) => format!("{operator:?} {exact}"),
             (Expr::Calls(tool, window), _) => {
@@ -97,8 +110,21 @@ impl Lowering<'_> {
                 inputs.push(input.clone());
             }
         }
-        self.logic
-            .subject(format!("{own} {children:?}"), || Subject { inputs, ..Subject::default() })
+        let (shape, range) = match expr {
+            Expr::Read(Read::Item(0)) => (Shape::Item, Range::Any),
+            Expr::Size(_) | Expr::Calls(..) => (Shape::Opaque, Range::Count),
+            _ => (Shape::Opaque, Range::Any),
+        };
+        let subject = || Subject { shape, range, inputs, usual: None };
+        self.logic.subject(format!("{own} {children:?}"), subject)
+    }
+
+    /// A short name for the constant at `address`, which is spelt out only once.
+    fn constant(&mut self, address: Address, spell: impl FnOnce() -> String) -> String {
+        let known = self.logic.constants.get(&address).copied();
+        let id = known.unwrap_or_else(|| self.logic.subject(spell(), Subject::default));
+        self.logic.constants.insert(address, id);
+        format!("#{id}")
     }
 
     /// The value of `expr` where it is given to something of type `ty`.
@@ -107,8 +133,13 @@ impl Lowering<'_> {
     }
 }
 
+/// A var that became optional is another var: it may start, and be set, otherwise.
+fn meaning(input: &Input, ty: &Type, order: bool) -> String {
+    describe(if matches!(input, Input::Var(_)) { ty } else { ty.present() }, order)
+}
+
 /// The type as far as it gives values their meaning. An enum that is read by name needs no `order`.
-pub(in crate::check::diff) fn describe(ty: &Type, order: bool) -> String {
+pub(in crate::check) fn describe(ty: &Type, order: bool) -> String {
     match ty {
         Type::Enum(values) if order => format!("{:?}", values.values),
         Type::Enum(_) => "enum".to_owned(),
@@ -138,7 +169,7 @@ fn usual(policy: &Policy, input: &Input, ty: &Type) -> Value {
 }
 
 /// An enum's value as its name, and any other value as it is.
-pub(super) fn by_name(value: Value, ty: &Type) -> Value {
+fn by_name(value: Value, ty: &Type) -> Value {
     match (&value, ty) {
         (Value::Enum(n), Type::Enum(all)) => {
             all.values.get(*n as usize).cloned().map_or(value, Value::Text)

@@ -1,0 +1,143 @@
+//! A value that fits what has been decided of one subject, or the certainty that none does.
+
+use fixedbitset::FixedBitSet;
+
+use super::{Atom, BASES, Formula, Logic, Node, Range, Shape, Subject, Test, View};
+use crate::explore::sample;
+use crate::value::path::Bases;
+use crate::value::{Type, Value};
+
+/// Values that are tried as the item of a list.
+const MOST_ITEMS: usize = 512;
+
+/// An atom, and the truth that it is to have.
+pub(super) type Literal<'a> = (&'a Atom, bool);
+
+pub(super) enum Fit {
+    Value(Value),
+    NotFound,
+    Impossible,
+}
+
+impl Logic {
+    /// Adds its work to `work`.
+    pub(super) fn fit(&self, subject: &Subject, literals: &[Literal<'_>], work: &mut usize) -> Fit {
+        if let Some(states) = states_left(literals) {
+            *work += literals.len() * states.len() / 2048;
+            return states
+                .minimum()
+                .map_or(Fit::Impossible, |it| Fit::Value(Value::Int(it as i64)));
+        }
+        let members = literals.iter().find_map(|literal| match literal {
+            (Atom { test: Test::Among(set), view: View::Exact, .. }, true) => Some(&set.items),
+            _ => None,
+        });
+        let (list, other) = match subject.inputs.first().map(|(_, ty)| ty.present()) {
+            _ if subject.shape != Shape::Plain => (None, None),
+            Some(Type::List(item)) => (self.list(item, literals), None),
+            Some(Type::Text | Type::Path) => (None, Some(Value::text("/y"))),
+            _ => (None, None),
+        };
+        let examples = literals.iter().flat_map(|(atom, _)| atom.test.examples());
+        let listed = || members.into_iter().flat_map(|set| set.iter());
+        let mut values = subject.usual.clone().into_iter().chain(list).chain(examples);
+        let mut fits = |value: &Value| {
+            *work += literals.len();
+            (subject.range == Range::Any || !matches!(value, Value::Decimal(_)))
+                && literals.iter().all(|(it, truth)| self.passes(&it.test, value) != Some(!truth))
+        };
+        let found = values.find(&mut fits).or_else(|| listed().cloned().chain(other).find(fits));
+        let is_ruled_out = |value: &Value| {
+            literals.iter().any(|(atom, truth)| {
+                atom.view == View::Exact && atom.test.holds(value, Bases::default()) == Some(!truth)
+            })
+        };
+        match found {
+            Some(value) => Fit::Value(value),
+            None if members.is_some() && listed().all(is_ruled_out) => Fit::Impossible,
+            None => Fit::NotFound,
+        }
+    }
+
+    /// Whether `value` passes `test` in an example, if that can be told.
+    pub(super) fn passes(&self, test: &Test, value: &Value) -> Option<bool> {
+        let Test::Any(body) = test else { return test.holds(value, BASES) };
+        let fails = value.items().iter().map(|item| self.of_item(!*body, item));
+        all(fails).map(|none| !none)
+    }
+
+    /// The truth of a quantifier's body, as far as its item settles it.
+    fn of_item(&self, body: Formula, item: &Value) -> Option<bool> {
+        let truth = match &self.nodes[body.node()] {
+            Node::And(items) => all(items.iter().map(|it| self.of_item(*it, item))),
+            Node::Atom(atom) if self.subjects[atom.subject].shape == Shape::Item => {
+                self.passes(&atom.test, item)
+            }
+            Node::Atom(_) => None,
+        };
+        truth.map(|truth| truth != body.is_negated())
+    }
+
+    /// A list with an item for each literal that asks for one.
+    fn list(&self, ty: &Type, literals: &[Literal<'_>]) -> Option<Value> {
+        let mut candidates = vec![sample(ty)];
+        for (atom, _) in literals {
+            if let Test::Any(body) = atom.test {
+                self.item_examples(body, &mut candidates);
+            }
+        }
+        let is_allowed = |item: &Value| {
+            let alone = Value::List([item.clone()].into());
+            literals.iter().all(|(it, truth)| *truth || self.passes(&it.test, &alone) != Some(true))
+        };
+        let each = literals.iter().filter(|(_, truth)| *truth).filter_map(|it| match &it.0.test {
+            Test::Contains(item) => Some(Some(item.clone())),
+            Test::Any(body) => {
+                let meets = |item: &&Value| self.of_item(*body, item) != Some(false);
+                Some(candidates.iter().filter(meets).find(|item| is_allowed(item)).cloned())
+            }
+            _ => None,
+        });
+        each.collect::<Option<_>>().map(Value::List)
+    }
+
+    fn item_examples(&self, body: Formula, examples: &mut Vec<Value>) {
+        match &self.nodes[body.node()] {
+            _ if examples.len() > MOST_ITEMS => {}
+            Node::And(items) => items.iter().for_each(|it| self.item_examples(*it, examples)),
+            Node::Atom(atom) if self.subjects[atom.subject].shape != Shape::Item => {}
+            Node::Atom(Atom { test: Test::Among(set), .. }) => {
+                examples.extend(set.items.iter().take(MOST_ITEMS).cloned());
+            }
+            Node::Atom(atom) => examples.extend(atom.test.examples()),
+        }
+    }
+}
+
+/// The reachable states that `literals` leave, if it is of those that they speak.
+fn states_left(literals: &[Literal<'_>]) -> Option<FixedBitSet> {
+    let mut left: Option<FixedBitSet> = None;
+    for (atom, truth) in literals {
+        let Test::InStates(these) = &atom.test else { return None };
+        let left = left.get_or_insert_with(|| {
+            let mut all = FixedBitSet::with_capacity(these.len());
+            all.insert_range(..);
+            all
+        });
+        if *truth { left.intersect_with(these) } else { left.difference_with(these) }
+    }
+    left
+}
+
+/// `and` over truths, of which some may not be known.
+fn all(truths: impl Iterator<Item = Option<bool>>) -> Option<bool> {
+    let mut all = Some(true);
+    for truth in truths {
+        match truth {
+            Some(false) => return truth,
+            Some(true) => {}
+            None => all = None,
+        }
+    }
+    all
+}
