@@ -6,62 +6,46 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::clauses::{Group, Levels, Say, Suspicion};
 use super::effects::Writes;
 use super::tools::Scene;
 use super::witness::Wanted;
-use super::{Change, Comparison, NEW, OLD, other};
-use crate::check::logic::{Formula, View, reads_path};
+use super::{Comparison, Example, NEW, OLD, other};
+use crate::check::logic::{Formula, View};
 use crate::diagnostic::Span;
 use crate::parts::Kind;
-use crate::policy::{Candidate, RuleId, Target, Verdict};
+use crate::policy::{Target, Verdict};
 use crate::value::Text;
 
-/// Scenes in which an example of one change is sought.
-const TRIES: usize = 12;
+/// How often an example of one change is sought.
+const TRIES: usize = 24;
+/// Rules that one change names, where they have the same example.
+const MOST_NAMED: usize = 4;
 
-/// A rule as it bears on one kind of part.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Clause {
-    verdict: Option<Verdict>,
-    /// Whether a sure match stands in for the default.
-    covers: bool,
-    sure: Formula,
-    possible: Formula,
-    /// That a `fail` rule refuses, and doesn't just ask for review.
-    refuses: Formula,
-    fault: Formula,
-}
-
-/// The rules of one target, for one kind of part. Those that the other policy lacks come first.
-#[derive(Default)]
-struct Clauses {
-    all: Vec<(RuleId, Clause)>,
-    own: usize,
-}
-
-/// A rule, or the default, that may make a policy milder.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Suspect {
-    milder: usize,
-    rule: Option<(usize, RuleId)>,
-}
+/// The milder side, and the name of a rule or none for the default.
+type Suspect = (usize, Option<Text>);
 
 #[derive(Default)]
 struct Findings {
     /// With how often an example was sought.
-    changes: BTreeMap<Suspect, (Change, usize)>,
-    clauses: FxHashMap<([Option<Target>; 2], Kind, bool), Rc<[Clauses; 2]>>,
+    examples: BTreeMap<Suspect, (Option<Example>, usize)>,
+    groups: FxHashMap<([Option<Target>; 2], Kind, bool), Rc<Group>>,
     /// Those whose writes have been reported.
     vars: Vec<Text>,
-    /// Each rule, by its name.
-    spans: [FxHashMap<Text, Span>; 2],
+}
+
+/// All that judges the parts of one scene.
+struct Judges<'a> {
+    scene: &'a Scene<'a>,
+    /// Of the tool, of the kind of part, and of `any`.
+    groups: [Rc<Group>; 3],
+    defaults: [Levels; 2],
+    setting: Formula,
 }
 
 impl Comparison<'_> {
     pub(super) fn calls(&mut self) {
-        let spans =
-            self.policies.map(|it| it.rules.iter().map(|it| (it.name.clone(), it.span)).collect());
-        let mut findings = Findings { spans, ..Findings::default() };
+        let mut findings = Findings::default();
         let scenes = self.scenes();
         // One path at a time gives the plainer examples, so it goes first.
         for many in [false, true] {
@@ -69,170 +53,83 @@ impl Comparison<'_> {
                 self.scene(scene, many, &mut findings);
             }
         }
-        let mut seen = FxHashSet::default();
-        let mut changes: Vec<_> = findings.changes.into_iter().collect();
-        changes.sort_by_key(|(_, (change, _))| change.example.is_none());
-        for (suspect, (change, _)) in changes {
-            if seen.insert((suspect.milder, change.message.clone())) {
-                self.record(suspect.milder, change);
-            }
-        }
+        self.report(findings);
     }
 
     fn scene(&mut self, scene: &Scene<'_>, many: bool, findings: &mut Findings) {
         let tool = scene.tools.map(|id| id.map(Target::Tool));
-        let groups =
-            [tool, [Some(Target::Kind(scene.kind)); 2], [Some(Target::Any); 2]].map(|targets| {
-                let entry = findings.clauses.entry((targets, scene.kind, many));
-                Rc::clone(entry.or_insert_with(|| Rc::new(self.paired(targets, scene.kind, many))))
-            });
+        let targets = [tool, [Some(Target::Kind(scene.kind)); 2], [Some(Target::Any); 2]];
+        let groups = targets.map(|targets| {
+            let entry = findings.groups.entry((targets, scene.kind, many));
+            Rc::clone(entry.or_insert_with(|| Rc::new(self.group(targets, scene.kind, many))))
+        });
         let defaults = [OLD, NEW].map(|side| self.default(side, scene.kind, many));
-        let rules = |side: usize| groups.iter().flat_map(move |group| &group[side].all);
-        let own = |side: usize| groups.iter().flat_map(move |it| &it[side].all[..it[side].own]);
-        if defaults[OLD] == defaults[NEW] && own(OLD).chain(own(NEW)).next().is_none() {
+        let is_same = |group: &Rc<Group>| group.sides.iter().all(|side| side.own == 0);
+        if defaults[OLD] == defaults[NEW] && groups.iter().all(is_same) {
             return;
         }
-        let levels = [OLD, NEW].map(|side| self.levels(rules(side).map(|it| it.1), defaults[side]));
-        let setting = self.setting(scene);
-        for milder in [NEW, OLD] {
-            let strict = other(milder);
-            let each = [0, 1].map(|it| self.logic.all([levels[strict][it], !levels[milder][it]]));
-            let is_milder = self.logic.any(each);
-            let mut suspects =
-                Vec::from_iter((defaults[OLD] != defaults[NEW]).then_some((None, Formula::TRUE)));
-            for side in [NEW, OLD] {
-                let policy = self.policies[other(side)];
-                let twins: FxHashMap<_, _> =
-                    own(other(side)).map(|(id, it)| (&policy[*id].name, it)).collect();
-                for (id, clause) in own(side) {
-                    let twin = twins.get(&self.policies[side][*id].name).copied();
-                    suspects
-                        .push((Some((side, *id)), self.suspicion(clause, twin, side == milder)));
-                }
-            }
-            for (rule, matches) in suspects {
-                let suspect = Suspect { milder, rule };
-                self.examine(scene, suspect, &[setting, matches, is_milder], findings);
-            }
+        let judges = Judges { scene, groups, defaults, setting: self.setting(scene) };
+        for (milder, level) in [(NEW, 0), (NEW, 1), (OLD, 0), (OLD, 1)] {
+            let gap = self.logic.all([defaults[other(milder)][level], !defaults[milder][level]]);
+            self.examine(&judges, (milder, level), gap, None, findings);
         }
-        let has_effects =
-            |side: usize| own(side).any(|(id, _)| !self.policies[side][*id].effects.is_empty());
-        if has_effects(OLD) || has_effects(NEW) {
-            self.call_effects(scene, &groups, [setting, !levels[NEW][1]], findings);
+        for suspicion in judges.groups.iter().flat_map(|group| &group.suspicions) {
+            let &Suspicion { milder, side, level, matches, .. } = suspicion;
+            let default = defaults[other(milder)][level];
+            let matches = if side == milder { self.logic.all([matches, default]) } else { matches };
+            self.examine(&judges, (milder, level), matches, Some(suspicion), findings);
         }
+        self.call_effects(&judges, findings);
     }
 
-    /// Where a rule that the other policy lacks could make a difference in one direction: by
-    /// covering a part in the milder policy, or by restricting it in the stricter.
-    fn suspicion(&mut self, clause: &Clause, twin: Option<&Clause>, in_milder: bool) -> Formula {
-        let twin = twin.filter(|it| (it.verdict, it.covers) == (clause.verdict, clause.covers));
-        let mut beyond = |get: fn(&Clause) -> Formula| match twin {
-            Some(twin) if self.logic.implies(get(clause), get(twin)) => Formula::FALSE,
-            Some(twin) => self.logic.all([get(clause), !get(twin)]),
-            None => get(clause),
-        };
-        let each = match (in_milder, clause.verdict) {
-            (true, Some(Verdict::Pass | Verdict::Review)) => vec![beyond(|it| it.sure)],
-            (true, _) => Vec::new(),
-            (false, Some(Verdict::Review | Verdict::Fail)) => {
-                vec![beyond(|it| it.possible), beyond(|it| it.refuses), beyond(|it| it.fault)]
-            }
-            (false, _) => vec![beyond(|it| it.fault)],
-        };
-        self.logic.any(each)
-    }
-
+    /// Looks for a part that `matches`, and on which only the other policy reaches `level`.
     fn examine(
         &mut self,
-        scene: &Scene<'_>,
-        suspect: Suspect,
-        goals: &[Formula; 3],
+        judges: &Judges<'_>,
+        (milder, level): (usize, usize),
+        matches: Formula,
+        suspicion: Option<&Suspicion>,
         findings: &mut Findings,
     ) {
-        let known = findings.changes.get(&suspect);
-        if known.is_some_and(|(change, tries)| change.example.is_some() || *tries >= TRIES) {
+        let suspect = (milder, suspicion.map(|it| self.policies[it.side][it.rule].name.clone()));
+        let known = findings.examples.get(&suspect);
+        if known.is_some_and(|(example, tries)| example.is_some() || *tries >= TRIES) {
             return;
         }
-        let tries = known.map_or(0, |(_, tries)| *tries) + 1;
+        let (aim, tries) = (judges.scene.aim(), known.map_or(0, |(_, tries)| *tries) + 1);
         // In most cases the rule alone points to an example, however many others there are.
-        let Some(plain) = self.model(&goals[..2]) else { return };
-        let is_enough = self.shows(suspect.milder, scene.aim(), &plain);
-        let Some(model) = (if is_enough { Some(plain) } else { self.model(goals) }) else { return };
-        let example =
-            self.witness(suspect.milder, scene.aim(), &model, Wanted::Milder(suspect.milder));
-        let (message, at) = match suspect.rule {
-            None => (
-                "the default changed".to_owned(),
-                self.policies[NEW].default.span.map(|it| (NEW, it)),
-            ),
-            Some((side, id)) => {
-                let rule = &self.policies[side][id];
-                let twin = findings.spans[other(side)].get(&rule.name);
-                let what = if twin.is_some() { "changed" } else { ["is gone", "is new"][side] };
-                let at = twin.filter(|_| side == OLD).map_or((side, rule.span), |it| (NEW, *it));
-                (format!("rule `{}` {what}", rule.name), Some(at))
+        let Some(mut model) = self.model(&[judges.setting, matches]) else { return };
+        if !self.shows(milder, aim, &model) {
+            let mut goals = vec![judges.setting, matches];
+            if suspicion.is_none_or(|it| it.side == milder) {
+                goals.push(!self.say(judges, other(milder), suspicion).covers);
             }
+            let say = self.say(judges, milder, suspicion);
+            goals.push(!self.reaches(say, judges.defaults[milder], level));
+            let Some(exact) = self.model(&goals) else { return };
+            model = exact;
+        }
+        let example = self.witness(milder, aim, &model, Wanted::Milder(milder));
+        findings.examples.insert(suspect, (example, tries));
+    }
+
+    /// What the rules of `side` make of a part, where the suspected one bears on it.
+    fn say(&mut self, judges: &Judges<'_>, side: usize, suspicion: Option<&Suspicion>) -> Say {
+        let each = judges.groups.iter().map(|group| &group.sides[side]);
+        let says: Vec<Say> = match suspicion.and_then(|it| it.demand.as_ref()) {
+            Some(demand) => each.flat_map(|clauses| clauses.near(demand)).collect(),
+            None => each.map(|clauses| clauses.together).collect(),
         };
-        findings.changes.insert(suspect, (self.change(message, at, example), tries));
+        self.together(&says)
     }
 
-    /// The effects of `fail` rules must be the same, and those of the rest where the call can go ahead.
-    fn call_effects(
-        &mut self,
-        scene: &Scene<'_>,
-        groups: &[Rc<[Clauses; 2]>],
-        [setting, goes_ahead]: [Formula; 2],
-        findings: &mut Findings,
-    ) {
-        for refusing in [false, true] {
-            let (mut writes, mut changed) = ([Writes::new(), Writes::new()], None);
-            for (side, policy) in self.policies.into_iter().enumerate() {
-                let (target, mut seen) = (scene.target(side), FxHashSet::default());
-                for (place, (id, clause), own) in groups.iter().flat_map(|it| {
-                    it[side].all.iter().enumerate().map(|(place, rule)| (place, rule, it[side].own))
-                }) {
-                    let rule = &policy[*id];
-                    if (rule.verdict == Some(Verdict::Fail)) == refusing && seen.insert(*id) {
-                        let applies = if refusing { clause.refuses } else { clause.possible };
-                        self.add_writes(&mut writes[side], (side, target), &rule.effects, applies);
-                        changed = (place < own && !rule.effects.is_empty())
-                            .then_some((side, rule))
-                            .or(changed);
-                    }
-                }
-            }
-            let Some((side, rule)) = changed else { continue };
-            let (subject, goals) = (format!("rule `{}`", rule.name), [setting, goes_ahead]);
-            let (at, goals) = (Some((side, rule.span)), &goals[..if refusing { 1 } else { 2 }]);
-            self.compare_writes((&subject, at), scene.aim(), &writes, goals, &mut findings.vars);
-        }
+    fn reaches(&mut self, say: Say, default: Levels, level: usize) -> Formula {
+        let by_default = self.logic.all([!say.covers, default[level]]);
+        self.logic.any([say.levels[level], by_default])
     }
 
-    /// That a part gets at least `review`, and that it gets `fail`.
-    fn levels(
-        &mut self,
-        clauses: impl Iterator<Item = Clause>,
-        default: [Formula; 2],
-    ) -> [Formula; 2] {
-        let (mut covered, mut levels) = (Vec::new(), [Vec::new(), Vec::new()]);
-        for clause in clauses {
-            covered.extend(clause.covers.then_some(clause.sure));
-            levels[0].extend(
-                [clause.fault]
-                    .into_iter()
-                    .chain((clause.verdict > Some(Verdict::Pass)).then_some(clause.possible)),
-            );
-            levels[1].extend([clause.fault, clause.refuses]);
-        }
-        let covered = self.logic.any(covered);
-        [0, 1].map(|it| {
-            let by_default = self.logic.all([!covered, default[it]]);
-            self.logic.any(levels[it].drain(..).chain([by_default]))
-        })
-    }
-
-    /// As [`Self::levels`], for a part that no rule covers.
-    fn default(&mut self, side: usize, kind: Kind, many: bool) -> [Formula; 2] {
+    /// For a part that no rule covers.
+    fn default(&mut self, side: usize, kind: Kind, many: bool) -> Levels {
         let default = &self.policies[side].default;
         let view = if many { View::Possible } else { View::Exact };
         let (mut lifted, mut fault) = (Formula::FALSE, Formula::FALSE);
@@ -246,73 +143,62 @@ impl Comparison<'_> {
         })
     }
 
-    /// The rules of one target in each policy, with those that both have set apart.
-    fn paired(&mut self, targets: [Option<Target>; 2], kind: Kind, many: bool) -> [Clauses; 2] {
-        let keyed = [OLD, NEW].map(|side| {
-            let (policy, mut all) = (self.policies[side], Vec::new());
-            let tool = if let Some(Target::Tool(tool)) = targets[side] { Some(tool) } else { None };
-            for (target, bucket) in
-                policy.index.buckets(tool, kind).filter(|it| Some(it.0) == targets[side])
-            {
-                let has_subject = !matches!(kind, Kind::Call | Kind::Unknown);
-                for candidate in
-                    bucket.candidates().iter().filter(|it| has_subject || !it.reads_subject)
-                {
-                    let (clause, mut writes) =
-                        (self.clause(side, target, candidate, kind, many), Writes::new());
-                    self.add_writes(
-                        &mut writes,
-                        (side, target),
-                        &policy[candidate.rule].effects,
-                        Formula::TRUE,
-                    );
-                    all.push((candidate.rule, (clause, writes)));
+    /// The effects of `fail` rules must be the same, and those of the rest where the call can go ahead.
+    fn call_effects(&mut self, judges: &Judges<'_>, findings: &mut Findings) {
+        let Judges { scene, groups, defaults, setting } = judges;
+        let policies = self.policies;
+        for refusing in [false, true] {
+            let acting = |side: usize, own_only: bool| {
+                let clauses = groups.iter().map(move |group| &group.sides[side]);
+                let all = clauses.flat_map(move |it| &it.all[..if own_only { it.own } else { it.all.len() }]);
+                all.map(move |(id, clause)| (*id, &policies[side][*id], clause.acts)).filter(move |(_, rule, _)| {
+                    !rule.effects.is_empty() && (rule.verdict == Some(Verdict::Fail)) == refusing
+                })
+            };
+            let changed = [NEW, OLD].into_iter().find_map(|it| Some((it, acting(it, true).next()?.1)));
+            let Some((side, rule)) = changed else { continue };
+            let writes = [OLD, NEW].map(|side| {
+                let (mut writes, mut seen) = (Writes::new(), FxHashSet::default());
+                for (_, rule, acts) in acting(side, false).filter(|(id, _, acts)| seen.insert((*id, *acts))) {
+                    self.add_writes(&mut writes, (side, scene.target(side)), &rule.effects, acts);
                 }
-            }
-            all
-        });
-        [OLD, NEW].map(|side| {
-            let mut spare: FxHashMap<_, usize> = FxHashMap::default();
-            keyed[other(side)].iter().for_each(|(_, key)| *spare.entry(key).or_default() += 1);
-            let (shared, mut own): (Vec<_>, Vec<_>) = keyed[side].iter().partition(|(_, key)| {
-                spare.get_mut(key).filter(|count| **count > 0).map(|count| *count -= 1).is_some()
+                writes
             });
-            let count = own.len();
-            own.extend(shared);
-            Clauses {
-                all: own.into_iter().map(|(id, (clause, _))| (*id, *clause)).collect(),
-                own: count,
-            }
-        })
+            let say = self.say(judges, NEW, None);
+            let goals = [*setting, if refusing { Formula::TRUE } else { !self.reaches(say, defaults[NEW], 1) }];
+            let subject = (&*format!("rule `{}`", rule.name), Some((side, rule.span)));
+            self.compare_writes(subject, scene.aim(), &writes, &goals, &mut findings.vars);
+        }
     }
 
-    /// It follows the evaluator's judgement of a part. `many` if that may stand for many paths.
-    fn clause(
-        &mut self,
-        side: usize,
-        target: Target,
-        rule: &Candidate,
-        kind: Kind,
-        many: bool,
-    ) -> Clause {
-        let is_out_of_reach = kind == Kind::Unknown && target != Target::Kind(kind);
-        let verdict = rule.verdict.filter(|it| *it != Verdict::Pass || !is_out_of_reach);
-        let covers = verdict.is_some_and(|it| it != Verdict::Review || target != Target::Any);
-        let when = &self.policies[side][rule.rule].when;
-        let mut lowering = self.lower(side, target);
-        let exact = lowering.truth(when, View::Exact);
-        let (mut sure, mut possible, mut refuses) = (exact, exact, exact);
-        if many && reads_path(when) {
-            (sure, possible) =
-                (lowering.truth(when, View::Sure), lowering.truth(when, View::Possible));
-            let named =
-                [lowering.names_path(when), lowering.logic.flag("the part names it".to_owned())];
-            let named = [lowering.logic.any(named), exact];
-            let either = [sure, lowering.logic.all(named)];
-            refuses = lowering.logic.any(either);
+    /// In the order of the source. Rules that have the same example are one change.
+    fn report(&mut self, findings: Findings) {
+        let spans: [FxHashMap<&Text, Span>; 2] =
+            self.policies.map(|policy| policy.rules.iter().map(|it| (&it.name, it.span)).collect());
+        let describe = |((milder, name), (example, _)): (Suspect, (Option<Example>, usize))| {
+            let Some(name) = name else {
+                let at = self.policies[NEW].default.span.map(|it| (NEW, it));
+                return (at, milder, "the default changed".to_owned(), example);
+            };
+            let (what, at) = match spans.each_ref().map(|it| it.get(&name).copied()) {
+                [was, Some(is)] => (if was.is_some() { "changed" } else { "is new" }, Some((NEW, is))),
+                [was, None] => ("is gone", was.map(|it| (OLD, it))),
+            };
+            (at, milder, format!("rule `{name}` {what}"), example)
+        };
+        let mut found: Vec<_> = findings.examples.into_iter().map(describe).collect();
+        found.sort_by_key(|(at, ..)| at.map(|(side, span)| (other(side), span)));
+        let (mut changes, mut firsts) = (Vec::new(), FxHashMap::default());
+        for (at, milder, message, example) in found {
+            let key = example.as_ref().map(|it| (milder, it.to_string()));
+            let first = key.map(|key| firsts.entry(key).or_insert((changes.len(), 0)));
+            match first.map(|(place, count)| (*place, std::mem::replace(count, *count + 1))) {
+                None | Some((_, 0)) => changes.push((milder, self.change(message, at, example))),
+                Some((place, 1..MOST_NAMED)) => changes[place].1.message += &format!(", {message}"),
+                Some((place, MOST_NAMED)) => changes[place].1.message += ", and more",
+                Some(_) => {}
+            }
         }
-        let fault = lowering.fault(when, if many { View::Possible } else { View::Exact });
-        let refuses = if verdict == Some(Verdict::Fail) { refuses } else { Formula::FALSE };
-        Clause { verdict, covers, sure, possible, refuses, fault }
+        changes.into_iter().for_each(|(milder, change)| self.record(milder, change));
     }
 }

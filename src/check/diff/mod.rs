@@ -6,6 +6,7 @@
 //! request, and only the real evaluator calls it a loosening.
 
 mod calls;
+mod clauses;
 mod declarations;
 mod effects;
 mod example;

@@ -64,6 +64,14 @@ pub(in crate::check) enum Input {
     Fact(Fact),
 }
 
+/// A way to test a subject, and the subject. The more telling ways come first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::check) enum Key {
+    Folder(SubjectId),
+    Domain(SubjectId),
+    Text(SubjectId),
+}
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Atom {
     pub subject: SubjectId,
@@ -150,6 +158,18 @@ impl Atom {
             && self.view <= other.view.opposite()
             && self.is_comparable(other)
             && (self.test.is_apart_from(&other.test) || other.test.is_apart_from(&self.test))
+    }
+
+    /// See [`Logic::demand`].
+    pub fn demand(&self) -> Option<(Key, String)> {
+        match (&self.test, self.view) {
+            (Test::Matches(it), _) => Some((Key::Folder(self.subject), format!("{}/", it.literal_folder()?))),
+            (Test::InDomain(domain), View::Exact) => {
+                Some((Key::Domain(self.subject), domain.rsplit('.').flat_map(|it| [it, "/"]).collect()))
+            }
+            (Test::Is(Value::Text(text)), View::Exact) => Some((Key::Text(self.subject), format!("{text}/"))),
+            _ => None,
+        }
     }
 
     /// Of many paths, the evaluator can tell only how they lie against a pattern.

@@ -2,8 +2,9 @@
 
 use fixedbitset::FixedBitSet;
 
-use super::{Atom, BASES, Formula, Logic, Node, Range, Shape, Subject, Test, View};
+use super::{Atom, BASES, Formula, Input, Logic, Node, Range, Shape, Subject, Test, View};
 use crate::explore::sample;
+use crate::policy::Field;
 use crate::value::path::Bases;
 use crate::value::{Type, Value};
 
@@ -35,7 +36,9 @@ impl Logic {
         let (list, other) = match subject.inputs.first().map(|(_, ty)| ty.present()) {
             _ if subject.shape != Shape::Plain => (None, None),
             Some(Type::List(item)) => (self.list(item, literals), None),
-            Some(Type::Text | Type::Path) => (None, Some(Value::text("/y"))),
+            Some(Type::Path) => (None, Some(Value::text("/y"))),
+            Some(Type::Text) if subject.inputs[0].0 == Input::Part(Field::Scheme) => (None, Some(Value::text("http"))),
+            Some(Type::Text) => (None, Some(Value::text("y"))),
             _ => (None, None),
         };
         let examples = literals.iter().flat_map(|(atom, _)| atom.test.examples());

@@ -303,10 +303,10 @@ pub(in crate::check) fn reads_path(expr: &Expr) -> bool {
     expr.reads(|read| read == Read::Part(Field::Path))
 }
 
-/// As [`Expr::can_fail_itself`], but for a missing base.
+/// As [`Expr::can_fail_itself`], but for a missing base and the limit on nested walks.
 fn fails_itself(expr: &Expr) -> bool {
     expr.can_fail_itself()
-        && !matches!(expr, Expr::Path(_) | Expr::Match(_, Patterns::Fixed { .. }))
+        && !matches!(expr, Expr::Path(_) | Expr::Match(_, Patterns::Fixed { .. }) | Expr::Quantifier { .. })
 }
 
 fn compares(left: &Value, comparison: Comparison, right: &Value) -> bool {

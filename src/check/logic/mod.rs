@@ -18,7 +18,7 @@ use rustc_hash::FxHashMap;
 
 use crate::value::Value;
 use atom::{Atom, Range, Set, Shape, Subject, SubjectId, Test};
-pub(super) use atom::{BASES, Input, View};
+pub(super) use atom::{BASES, Input, Key, View};
 pub(super) use lower::{Lowering, reads_path};
 pub(super) use solve::{Budget, Model};
 pub(super) use terms::describe;
@@ -152,6 +152,16 @@ impl Logic {
         match &self.nodes[states.node()] {
             Node::Atom(Atom { test: Test::InStates(these), .. }) => these.contains(state).into(),
             _ => states,
+        }
+    }
+
+    /// A folder, a domain or a text to which `formula` holds one subject, written with a `/` after
+    /// each component. Two demands under one key can be met together only if one begins the other.
+    pub fn demand(&self, formula: Formula) -> Option<(Key, String)> {
+        match &self.nodes[formula.node()] {
+            _ if formula.is_negated() => None,
+            Node::Atom(atom) => atom.demand(),
+            Node::And(items) => items.iter().filter_map(|it| self.demand(*it)).min_by_key(|it| it.0),
         }
     }
 
