@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::{Comparison, Expr, Field, Patterns, Read, Rule, RuleId, Target, ToolId, Verdict};
 use crate::parts::Kind;
-pub(crate) use crate::value::host::domains;
+
 use crate::value::{Text, Value, host};
 
 /// Fewer rules than this are quicker to try than to look up.
@@ -203,7 +203,7 @@ impl Bucket {
             };
             match table.key.shape {
                 Shape::Exact => look_up(subject)?,
-                Shape::Domain => domains(subject).try_for_each(look_up)?,
+                Shape::Domain => host::domains(subject).try_for_each(look_up)?,
                 Shape::Folder => {
                     let bytes = subject.bytes().enumerate().take(longest + 1).skip(shortest);
                     bytes

@@ -19,7 +19,7 @@ pub(crate) use expr::{
     Arithmetic, Comparison, Expr, Fact, Field, Matcher, Patterns, Read, UrlField,
 };
 pub(crate) use ids::{OpId, ReasonId, RoleId, Roles, RuleId, StateId, ToolId, TripId, VarId};
-pub(crate) use index::{Candidate, RuleIndex, domains};
+pub(crate) use index::{Candidate, RuleIndex};
 pub use lifecycle::Mark;
 pub(crate) use lifecycle::State;
 pub use ops::{Action, Landing};

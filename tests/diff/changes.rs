@@ -83,9 +83,6 @@ fn check(base: &str, edits: &[(&str, &str, &str, &str)]) -> String {
 fn plain_tightenings_are_known_and_undoing_them_is_shown() {
     let edits = [
         ("/srv/data", "/srv/data/public"),
-        ("most = 100", "most = 99.5"),
-        ("<= 500", "<= 400"),
-        ("\"example.com\"", "\"docs.example.com\""),
         ("\"**/.env\"", "\"**/.env\", \"**/id_{rsa,dsa}\""),
         ("**/*.pem", "**/*.{pem,key}"),
         ("rule mailing: pass on mail", ""),
@@ -107,6 +104,52 @@ fn plain_tightenings_are_known_and_undoing_them_is_shown() {
         SHOP,
         &edits.map(|(from, to)| (from, to, "tightened", "loosened"))
     ));
+}
+
+/// Under `default review`, the calls that it no longer passes would lose its effects when approved.
+#[test]
+fn to_narrow_a_rule_with_effects_tightens_only_if_the_rest_is_refused() {
+    let edits =
+        [("most = 100", "most = 99.5"), ("<= 500", "<= 400"), ("example.com", "docs.example.com")];
+    let refusing = SHOP.replace("default review", "default fail");
+    check(&refusing, &edits.map(|(from, to)| (from, to, "tightened", "loosened")));
+    let (from, to) = edits[2];
+    let shown = check(SHOP, &[(from, to, "unproved tightened", "loosened unproved")]);
+    assert!(shown.contains("rule `web`, on a call that is approved, changes `tainted`"), "{shown}");
+}
+
+#[test]
+fn a_var_that_becomes_optional_is_another_var() {
+    let old = compile("var n: int = 5 rule a: pass on any rule b: fail on any when n > 3");
+    let new = compile("var n: int? = 0 rule a: pass on any rule b: fail on any when (n ?? 9) > 3");
+    assert!(!diff(&old, &new).is_no_looser());
+}
+
+#[test]
+fn a_limit_on_calls_is_shown_by_meeting_it() {
+    let free = "tool pay() rule a: pass on pay";
+    let limited = compile(&format!("{free} rule b: fail on pay when calls(pay, 1h) >= 10"));
+    let found = diff(&limited, &compile(free));
+    assert_eq!(found.loosened[0].example.as_ref().unwrap().requests.len(), 11);
+}
+
+#[test]
+fn one_item_of_a_long_list_is_found() {
+    let policy = |count: usize| {
+        let names: Vec<_> = (0..count).map(|n| format!("\"n{n}\"")).collect();
+        let head = format!(
+            "const names = [{}] tool mail(to: [text]) tool ping(to: text)",
+            names.join(",")
+        );
+        let rules = "rule a: pass on mail when all it in args.to: it in names rule b: pass on ping when args.to in names";
+        compile(&format!("{head} {rules}"))
+    };
+    for count in [5, 64, 5_000] {
+        let (short, long) = (policy(count), policy(count + 1));
+        let found = diff(&short, &long);
+        assert_eq!((kinds(&found).as_str(), found.loosened.len()), ("loosened", 2), "{count}");
+        assert_eq!(kinds(&diff(&long, &short)), "tightened", "{count}");
+    }
 }
 
 #[test]
@@ -166,7 +209,8 @@ fn edits_of_the_built_in_policies() {
             ("drain_deadline   = 10m", "drain_deadline   = 5m", "tightened", "loosened"),
             ("longest_text     = 4000", "longest_text     = 100", "tightened", "loosened"),
             ("rule cut-off: fail ISOLATED on any when isolated", "", "loosened", "tightened"),
-            ("autonomy <= ask", "autonomy < ask", "loosened", "tightened"),
+            ("unless autonomy == free", "unless autonomy >= guarded", "loosened", "tightened"),
+            ("used.spend >= spend_limit", "used.spend > spend_limit", "loosened", "tightened"),
             (
                 "role autopilot can observe, brake,",
                 "role autopilot can observe,",

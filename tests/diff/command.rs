@@ -67,7 +67,8 @@ fn a_topology_shows_new_reach() {
         let gains = report["reach"]["gains"].as_array().unwrap();
         (status, gains.iter().map(|gain| gain["path"].clone()).collect::<Vec<_>>())
     };
-    let paths = [json!(["support-agent", "payments"]), json!(["support-agent", "payments", "ledger"])];
+    let paths =
+        [json!(["support-agent", "payments"]), json!(["support-agent", "payments", "ledger"])];
     assert_eq!(gains(&closed, TOUR), (1, paths.into()));
     assert_eq!(gains(TOUR, &closed), (0, Vec::new()));
     let (_, text) = run(&closed, TOUR, &flags[..2]);

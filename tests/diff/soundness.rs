@@ -18,6 +18,7 @@ var limit: int?
 tool open(file: path) only reads file
 tool sh(line: text) only runs line
 tool get(link: url) fetches link
+tool look(file: path, host: text) reads file
 tool pay(sum: int, to: Tier)
 "#;
 const FOLDERS: [&str; 6] = ["/a", "/a/b", "/a/b/c", "/d", "~/a", "/"];
@@ -25,8 +26,21 @@ const GLOBS: [&str; 6] = ["/a/*", "/a/**", "**/c", "/a/{b,e}/**", "/*/b/**", "**
 const HOSTS: [&str; 3] = ["a.com", "b.a.com", "c.org"];
 const STATES: [&str; 3] = ["running", "slow", "paused"];
 const TIERS: [&str; 3] = ["low", "mid", "high"];
-const TARGETS: [&str; 9] =
-    ["read", "read", "read, delete", "delete", "fetch", "pay", "run", "any", "unknown"];
+const TARGETS: [&str; 13] = [
+    "read",
+    "read",
+    "read, delete",
+    "delete",
+    "fetch",
+    "pay",
+    "run",
+    "any",
+    "unknown",
+    "open",
+    "get",
+    "any except read",
+    "look",
+];
 
 fn atom(dice: &mut Dice, target: &str) -> String {
     let (order, n) = (dice.pick(&["<", "<=", "==", "!=", ">", ">="]), dice.below(4));
@@ -37,7 +51,8 @@ fn atom(dice: &mut Dice, target: &str) -> String {
             format!("args.sum {order} (limit ?? {n})"),
             format!("args.to {order} tier"),
         ],
-        "fetch" => vec![
+        "look" if dice.below(2) == 0 => vec![format!("args.host under {:?}", dice.pick(&HOSTS))],
+        "fetch" | "get" => vec![
             format!("host under {:?}", dice.pick(&HOSTS)),
             format!("host == {:?}", dice.pick(&HOSTS)),
         ],
@@ -45,7 +60,9 @@ fn atom(dice: &mut Dice, target: &str) -> String {
             format!("program in [{:?}, \"cat\"]", dice.pick(&["rm", "ls", "grep"])),
             format!("(all f in flags: f in [{:?}, \"-r\"])", dice.pick(&["-f", "-l"])),
         ],
-        "any" | "unknown" => vec![format!("tool == {:?}", dice.pick(&["sh", "pay", "other"]))],
+        "any" | "any except read" | "unknown" => {
+            vec![format!("tool == {:?}", dice.pick(&["sh", "pay", "other"]))]
+        }
         _ => vec![
             format!("path under {:?}", dice.pick(&FOLDERS)),
             format!("path under {:?}", dice.pick(&FOLDERS)),
@@ -106,7 +123,10 @@ fn request(dice: &mut Dice) -> Value {
     let spread = dice.pick(&["/a/*", "/*/b", "/*/b/c", "/a", "/a/b", "/", "~"]);
     let sum = json!({ "sum": dice.pick(&[-1, 0, 1, 2, 3, 4, i64::MAX]), "to": dice.pick(&TIERS) });
     let command = dice.pick(&["cat", "rm", "rm -r", "rm -f", "grep -r x", "ls -l", "eval $X"]);
-    let mut request = match dice.below(8) {
+    let mut request = match dice.below(9) {
+        8 => {
+            json!({ "tool": "look", "args": { "file": path, "host": dice.pick(&["a.com", "B.a.com", "c.org", "no host"]) } })
+        }
         0 => json!({ "tool": "open", "args": { "file": path } }),
         1 => json!({ "tool": "sh", "args": { "line": format!("{command} {path}") } }),
         2 | 3 => json!({ "tool": "sh", "args": { "line": format!("{command} {spread}") } }),

@@ -150,24 +150,45 @@ impl Comparison<'_> {
         for refusing in [false, true] {
             let acting = |side: usize, own_only: bool| {
                 let clauses = groups.iter().map(move |group| &group.sides[side]);
-                let all = clauses.flat_map(move |it| &it.all[..if own_only { it.own } else { it.all.len() }]);
-                all.map(move |(id, clause)| (*id, &policies[side][*id], clause.acts)).filter(move |(_, rule, _)| {
-                    !rule.effects.is_empty() && (rule.verdict == Some(Verdict::Fail)) == refusing
-                })
+                let all = clauses
+                    .flat_map(move |it| &it.all[..if own_only { it.own } else { it.all.len() }]);
+                all.map(move |(id, clause)| (*id, &policies[side][*id], clause.acts)).filter(
+                    move |(_, rule, _)| {
+                        !rule.effects.is_empty()
+                            && (rule.verdict == Some(Verdict::Fail)) == refusing
+                    },
+                )
             };
-            let changed = [NEW, OLD].into_iter().find_map(|it| Some((it, acting(it, true).next()?.1)));
+            let changed =
+                [NEW, OLD].into_iter().find_map(|it| Some((it, acting(it, true).next()?.1)));
             let Some((side, rule)) = changed else { continue };
             let writes = [OLD, NEW].map(|side| {
                 let (mut writes, mut seen) = (Writes::new(), FxHashSet::default());
-                for (_, rule, acts) in acting(side, false).filter(|(id, _, acts)| seen.insert((*id, *acts))) {
+                for (_, rule, acts) in
+                    acting(side, false).filter(|(id, _, acts)| seen.insert((*id, *acts)))
+                {
                     self.add_writes(&mut writes, (side, scene.target(side)), &rule.effects, acts);
                 }
                 writes
             });
-            let say = self.say(judges, NEW, None);
-            let goals = [*setting, if refusing { Formula::TRUE } else { !self.reaches(say, defaults[NEW], 1) }];
-            let subject = (&*format!("rule `{}`", rule.name), Some((side, rule.span)));
-            self.compare_writes(subject, scene.aim(), &writes, &goals, &mut findings.vars);
+            let mut cases = vec![("", Formula::TRUE)];
+            if !refusing {
+                let says = [OLD, NEW].map(|side| self.say(judges, side, None));
+                let pass = [OLD, NEW].map(|side| !self.reaches(says[side], defaults[side], 0));
+                let goes_ahead = !self.reaches(says[NEW], defaults[NEW], 1);
+                cases =
+                    vec![("", self.logic.all(pass)), (", on a call that is approved,", goes_ahead)];
+            }
+            for (case, goal) in cases {
+                let subject = (&*format!("rule `{}`{case}", rule.name), Some((side, rule.span)));
+                self.compare_writes(
+                    subject,
+                    scene.aim(),
+                    &writes,
+                    &[*setting, goal],
+                    &mut findings.vars,
+                );
+            }
         }
     }
 
@@ -181,7 +202,9 @@ impl Comparison<'_> {
                 return (at, milder, "the default changed".to_owned(), example);
             };
             let (what, at) = match spans.each_ref().map(|it| it.get(&name).copied()) {
-                [was, Some(is)] => (if was.is_some() { "changed" } else { "is new" }, Some((NEW, is))),
+                [was, Some(is)] => {
+                    (if was.is_some() { "changed" } else { "is new" }, Some((NEW, is)))
+                }
                 [was, None] => ("is gone", was.map(|it| (OLD, it))),
             };
             (at, milder, format!("rule `{name}` {what}"), example)

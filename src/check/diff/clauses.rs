@@ -106,7 +106,8 @@ impl Comparison<'_> {
             let all = own.iter().chain(&shared).map(|(id, (_, clause, _))| (*id, *clause));
             self.clauses(all.collect(), own.len())
         });
-        let suspicions = [NEW, OLD].into_iter().flat_map(|it| self.suspicions(&sides, it)).collect();
+        let suspicions =
+            [NEW, OLD].into_iter().flat_map(|it| self.suspicions(&sides, it)).collect();
         Group { sides, suspicions }
     }
 
@@ -130,7 +131,8 @@ impl Comparison<'_> {
     fn suspicions(&mut self, sides: &[Clauses; 2], side: usize) -> Vec<Suspicion> {
         let policies = self.policies;
         let own = |side: usize| &sides[side].all[..sides[side].own];
-        let twins = own(other(side)).iter().map(|(id, it)| (&policies[other(side)][*id].name, it.say));
+        let twins =
+            own(other(side)).iter().map(|(id, it)| (&policies[other(side)][*id].name, it.say));
         let twins: FxHashMap<_, _> = twins.collect();
         let mut all = Vec::new();
         for &(rule, Clause { say, bears, .. }) in own(side) {
@@ -141,7 +143,8 @@ impl Comparison<'_> {
                 let restricts = (other(side), say.levels[level], twin.levels[level]);
                 for (milder, own, twin) in covers.into_iter().chain([restricts]) {
                     if !self.logic.implies(own, twin) {
-                        let (matches, demand) = (self.logic.all([own, !twin]), self.logic.demand(bears));
+                        let (matches, demand) =
+                            (self.logic.all([own, !twin]), self.logic.demand(bears));
                         all.push(Suspicion { milder, side, rule, level, matches, demand });
                     }
                 }
@@ -151,7 +154,13 @@ impl Comparison<'_> {
     }
 
     /// It follows the evaluator's judgement of a part.
-    fn clause(&mut self, (side, target): (usize, Target), rule: &Candidate, kind: Kind, many: bool) -> Clause {
+    fn clause(
+        &mut self,
+        (side, target): (usize, Target),
+        rule: &Candidate,
+        kind: Kind,
+        many: bool,
+    ) -> Clause {
         let when = &self.policies[side][rule.rule].when;
         let mut lowering = self.lower(side, target);
         let is_out_of_reach = kind == Kind::Unknown && target != Target::Kind(kind);
@@ -161,11 +170,23 @@ impl Comparison<'_> {
         let (mut sure, mut possible, mut refuses) = (exact, exact, exact);
         let lacks_subject = rule.reads_subject && matches!(kind, Kind::Call | Kind::Unknown);
         if lacks_subject {
-            [sure, possible, refuses, fault] = [Formula::FALSE; 4];
+            // It can still restrict the part, by a condition that holds whatever the subject.
+            let restricts = verdict > Some(Verdict::Pass);
+            possible =
+                if restricts { lowering.without_subject(when, true) } else { Formula::FALSE };
+            (sure, refuses) = (Formula::FALSE, possible);
+            fault = match restricts && fault != Formula::FALSE {
+                true => {
+                    let term = lowering.term(when);
+                    lowering.logic.flag(format!("fault of {term} without a subject"))
+                }
+                false => Formula::FALSE,
+            };
         } else if many && reads_path(when) {
             sure = lowering.truth(when, View::Sure);
             possible = lowering.truth(when, View::Possible);
-            let named = [lowering.names_path(when), lowering.logic.flag("the part names it".to_owned())];
+            let named =
+                [lowering.names_path(when), lowering.logic.flag("the part names it".to_owned())];
             let named = [lowering.logic.any(named), exact];
             let either = [sure, lowering.logic.all(named)];
             refuses = lowering.logic.any(either);
@@ -174,7 +195,7 @@ impl Comparison<'_> {
         let is_fail = verdict == Some(Verdict::Fail);
         let levels = [only_if(verdict > Some(Verdict::Pass), possible), only_if(is_fail, refuses)];
         let levels = levels.map(|level| self.logic.any([level, fault]));
-        let covers = only_if(verdict.is_some_and(|it| it != Verdict::Review || target != Target::Any), sure);
+        let covers = only_if(verdict.is_some() && rule.replaces_default(target), sure);
         let acts = only_if(!lacks_subject, if is_fail { refuses } else { possible });
         Clause { say: Say { covers, levels }, acts, bears: self.logic.any([possible, fault]) }
     }

@@ -31,6 +31,10 @@ impl Comparison<'_> {
             let mut lowering = self.lower(side, target);
             let when = effect.when.as_ref().map(|when| lowering.truth(when, View::Exact));
             let mut values = vec![("fault".to_owned(), lowering.fault(&effect.value, View::Exact))];
+            for matcher in &var.matchers {
+                let value = lowering.value(&effect.value, &var.ty);
+                values.push((format!("{value} is checked as {matcher:?}"), Formula::TRUE));
+            }
             match var.ty.cardinality().filter(|_| !reads_path(&effect.value)) {
                 Some(count) => values.extend((0..count).map(|n| {
                     let name = Typed(&var.ty.nth(n), &var.ty).to_string();

@@ -95,7 +95,11 @@ impl fmt::Display for Example {
         if !self.session.is_empty() {
             writeln!(f, "given {}", show_values(&given.collect()))?;
         }
-        self.requests.iter().try_for_each(|request| writeln!(f, "{request}"))?;
+        for same in self.requests.chunk_by(|a, b| a == b) {
+            let times =
+                if same.len() > 1 { format!(", {} times", same.len()) } else { String::new() };
+            writeln!(f, "{}{times}", same[0])?;
+        }
         let moved = self.old.state != self.new.state;
         write!(f, "old: {}\nnew: {}", self.old.show(moved), self.new.show(moved))
     }

@@ -64,7 +64,8 @@ impl<'p> Comparison<'p> {
         let is_tripped = self.policies[NEW].trips.iter().any(|trip| trip.op == ids[NEW]);
         let senders =
             self.logic.any([judged[NEW].senders].into_iter().chain(is_tripped.then_some(engine)));
-        let both = [senders, judged[OLD].passes, judged[NEW].passes, well_formed];
+        let was_well_formed = self.well_formed(OLD, Target::Op(ids[OLD]), &old.parameters);
+        let both = [senders, judged[OLD].passes, judged[NEW].passes, well_formed, was_well_formed];
         let moved = self.destinations(&subject, ids[NEW], &judged, &both);
         let acts = self.logic.all(judged.iter().map(|it| it.acts));
         let mut writes = [Writes::new(), Writes::new()];
@@ -193,7 +194,7 @@ impl<'p> Comparison<'p> {
         Judged { passes, acts, goes_to, senders: self.one_of(side, target, Read::Role, senders) }
     }
 
-    /// That the op's effects overflow or disagree.
+    /// That the op's effects overflow, disagree, or store a pattern that is not valid.
     fn effects_fail(&mut self, side: usize, id: OpId) -> Formula {
         let policy = self.policies[side];
         let mut lowering = self.lower(side, Target::Op(id));
@@ -205,6 +206,10 @@ impl<'p> Comparison<'p> {
             let overflows = [applies, lowering.fault(&effect.value, View::Exact)];
             failures.extend([lowering.fault(when, View::Exact), lowering.logic.all(overflows)]);
             let value = (effect.adds, lowering.value(&effect.value, &policy[effect.var].ty));
+            for matcher in &policy[effect.var].matchers {
+                let invalid = lowering.logic.flag(format!("{} is no {matcher:?}", value.1));
+                failures.push(lowering.logic.all([applies, invalid]));
+            }
             for (_, also, other) in earlier.iter().filter(|(var, ..)| *var == effect.var) {
                 let mut pair: [&(bool, String); 2] = [&value, other];
                 pair.sort_unstable();

@@ -8,7 +8,7 @@ use super::{Comparison, NEW, OLD, other};
 use crate::check::logic::Formula;
 use crate::eval::Call;
 use crate::parts::Kind;
-use crate::policy::{Act, Field, Mark, Policy, Read, Target, Tool, ToolId, VarId};
+use crate::policy::{Act, Field, Mark, Policy, Read, Rule, Target, Tool, ToolId, VarId};
 use crate::value::{Record, Type};
 
 /// One kind of part of one tool.
@@ -95,9 +95,16 @@ impl<'p> Comparison<'p> {
             return;
         }
         // More parts can only make a verdict stricter, but they can set off more effects.
+        let may_be_new = |target: &Target| match *target {
+            Target::Kind(kind) => kind == Kind::Call || was != is,
+            Target::Tool(tool) => Some(tool) == scene.tools[NEW],
+            _ => true,
+        };
+        let sets_off =
+            |rule: &Rule| !rule.effects.is_empty() && rule.targets.iter().any(may_be_new);
         let keeps_parts = was.is_subset(&is)
             && (!is_only || (was_only && tools[OLD].is_some_and(always_acts)))
-            && self.policies[NEW].rules.iter().all(|rule| rule.effects.is_empty());
+            && !self.policies[NEW].rules.iter().any(sets_off);
         let side = if keeps_parts { OLD } else { NEW };
         let example = [side, other(side)].into_iter().find_map(|declarer| {
             let policy = self.policies[declarer];

@@ -80,7 +80,8 @@ impl Pieces<'_> {
             Aim::Op(name) => {
                 let op = *policy.names.ops.get(name)?;
                 let first = || Some(policy.role_name(policy.senders(op).next()?).to_owned());
-                sent.role = sent.role.or_else(first);
+                sent.role =
+                    sent.role.filter(|role| policy.find_role(role).is_some()).or_else(first);
                 (sent.op, sent.args) =
                     (Some(name.to_owned()), self.arguments(&policy[op].parameters));
             }
@@ -153,7 +154,7 @@ impl Pieces<'_> {
             Kind::Read | Kind::Write | Kind::Delete => Some(quoted(path)),
             Kind::Fetch => Some(quoted(&self.url())),
             Kind::Unknown => Some("$X".to_owned()),
-            Kind::Run | Kind::Call => words.is_empty().then(|| "x".to_owned()),
+            Kind::Run | Kind::Call => None,
         });
         let mut pipeline = self.texts(Input::Part(Field::FedBy));
         pipeline.push(words.join(" "));

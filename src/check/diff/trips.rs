@@ -5,13 +5,17 @@ use super::trial::Aim;
 use super::witness::Wanted;
 use super::{Comparison, NEW, OLD, other};
 use crate::check::logic::{Formula, View};
-use crate::policy::{Mark, OpId, Policy, Read, Target, Trip};
+use crate::policy::Comparison::Equal;
+use crate::policy::{Expr, Mark, OpId, Policy, Read, Target, Trip};
+use crate::value::{Type, Value};
 
 /// A trip, with its op's name and arguments.
 struct Wired<'p> {
     trip: &'p Trip,
     sends: (&'p str, Vec<String>),
     due: Formula,
+    /// What is known of its request.
+    request: Formula,
 }
 
 impl<'p> Comparison<'p> {
@@ -35,11 +39,20 @@ impl<'p> Comparison<'p> {
         for (was, twin) in old.iter().zip(&twins) {
             match twin {
                 Some(twin) => self.trip([was, &new[*twin]]),
+                None if new.iter().any(|is| is.trip.name == was.trip.name) => {
+                    self.fires_alone(OLD, was, &[was.due], "no longer sends what it did")
+                }
                 None => self.fires_alone(OLD, was, &[was.due], "is gone"),
             }
         }
         for (_, is) in new.iter().enumerate().filter(|(place, _)| !twins.contains(&Some(*place))) {
-            self.fires_alone(NEW, is, &[is.due], "is new");
+            let is_known = old.iter().any(|was| was.trip.name == is.trip.name);
+            self.fires_alone(
+                NEW,
+                is,
+                &[is.due],
+                if is_known { "sends something else" } else { "is new" },
+            );
         }
         let kept: Vec<usize> = twins.into_iter().flatten().collect();
         self.order(&new, &kept);
@@ -55,17 +68,42 @@ impl<'p> Comparison<'p> {
         arguments.sort_unstable();
         let due =
             [lowering.truth(&trip.when, View::Exact), lowering.fault(&trip.when, View::Exact)];
-        Wired { trip, sends: (&op.name, arguments), due: self.logic.any(due) }
+        let (due, request) = (self.logic.any(due), self.request_of(side, trip));
+        Wired { trip, sends: (&op.name, arguments), due, request }
+    }
+
+    /// The role, and the arguments that are constants.
+    fn request_of(&mut self, side: usize, trip: &Trip) -> Formula {
+        let mut known = vec![self.sent_by_trip()];
+        let fields = &self.policies[side][trip.op].parameters.fields;
+        let mut lowering = self.lower(side, Target::Op(trip.op));
+        for ((argument, (_, ty)), place) in trip.arguments.iter().zip(fields).zip(0..) {
+            let Expr::Const(value) = argument else { continue };
+            let (read, is_given) = (Expr::Read(Read::Argument(place)), *value != Value::None);
+            let mut is = |subject: Expr, value: Value| {
+                let sides = Box::new([subject, Expr::Const(value)]);
+                known.push(lowering.truth(&Expr::Compare(Equal, sides), View::Exact));
+            };
+            if ty.is_optional() {
+                is(Expr::Has(Box::new(read.clone())), Value::Bool(is_given));
+            }
+            if let (Value::Text(text), Type::Text) = (value, ty.present()) {
+                is(Expr::Size(Box::new(read.clone())), Value::Int(text.chars().count() as i64));
+            }
+            if is_given {
+                is(read, value.clone());
+            }
+        }
+        self.logic.all(known)
     }
 
     fn trip(&mut self, pair: [&Wired<'p>; 2]) {
-        let engine = self.sent_by_trip();
         let fires = [OLD, NEW].map(|side| {
             let passes = self.judged(side, pair[side].trip.op).passes;
             self.logic.all([pair[side].due, passes])
         });
         for (side, what) in [(OLD, "fires less often"), (NEW, "fires more often")] {
-            let goals = [fires[side], !fires[other(side)], engine];
+            let goals = [fires[side], !fires[other(side)]];
             // A trip that stays due doesn't fire again, so one that is due for longer can miss a
             // turn. That matters unless its op stops the session for good.
             let longer = [pair[side].due, !pair[other(side)].due];
@@ -94,9 +132,10 @@ impl<'p> Comparison<'p> {
     /// Reports a trip of `side` that fires where `goals` hold, and has no twin that does.
     fn fires_alone(&mut self, side: usize, wired: &Wired<'p>, goals: &[Formula], what: &str) {
         let (policy, trip) = (self.policies[side], wired.trip);
-        let engine = self.sent_by_trip();
         let judged = self.judged(side, trip.op);
-        let Some(model) = self.model(&[goals, &[engine, judged.passes]].concat()) else { return };
+        let Some(model) = self.model(&[goals, &[wired.request, judged.passes]].concat()) else {
+            return;
+        };
         let example = self.witness(side, Aim::Trips, &model, Wanted::Fires(side));
         let change =
             self.change(format!("trip `{}` {what}", trip.name), Some((side, trip.span)), example);

@@ -1,5 +1,7 @@
 //! The search for examples. Whatever suggests one, the real evaluator runs it under both policies.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashSet;
 
 use super::example::{Example, Outcome, Sent, Values};
@@ -8,6 +10,7 @@ use super::{Comparison, NEW, OLD, other};
 use crate::check::examples::{Examples, rows};
 use crate::check::logic::{Input, Model, View};
 use crate::eval::{Request, Session};
+use crate::parts::Kind;
 use crate::policy::{Expr, Policy, Read, Rule, Target, Verdict};
 use crate::value::{Text, Typed, Value};
 
@@ -16,6 +19,8 @@ pub(super) const EFFORT: usize = 500_000;
 const EFFORT_OF_A_WALK: usize = 3_000;
 /// Variations of one model that are tried.
 const VARIATIONS: u64 = 200;
+/// How often an example may make one call.
+const MOST_REPEATS: i64 = 1_000;
 /// Rules of one policy whose calls a sequence may use.
 const RULES_IN_A_WALK: usize = 16;
 
@@ -58,6 +63,7 @@ impl Comparison<'_> {
                 self.attempt(trial, wanted)
             })
         });
+        let direct = direct.or_else(|| self.repeated(&first, model, wanted));
         if self.effort == 0 {
             return direct;
         }
@@ -86,6 +92,24 @@ impl Comparison<'_> {
         self.attempt(Trial::new(self.policies[side], aim, model), Wanted::Milder(side)).is_some()
     }
 
+    /// An example in which one call is made again and again, until it meets a limit on calls.
+    fn repeated(&mut self, trial: &Trial, model: &Model, wanted: Wanted<'_>) -> Option<Example> {
+        let call = trial.request.as_ref()?;
+        let is_counted = |policy: &&Policy| {
+            let tool = call.tool.as_deref().and_then(|name| policy.names.tools.get(name));
+            tool.is_some_and(|tool| policy[*tool].window.is_some())
+        };
+        let counts = model.hints.iter().filter_map(|hint| match hint {
+            Value::Int(count @ 1..=MOST_REPEATS) => Some(*count as usize + 1),
+            _ => None,
+        });
+        let counts = BTreeSet::from_iter(counts.filter(|_| self.policies.iter().any(is_counted)));
+        counts.into_iter().find_map(|count| {
+            self.effort = self.effort.checked_sub(count)?;
+            self.run(self.given(&trial.session, true), vec![call.clone(); count], wanted)
+        })
+    }
+
     fn attempt(&self, trial: Trial, wanted: Wanted<'_>) -> Option<Example> {
         self.run(self.given(&trial.session, true), Vec::from_iter(trial.request), wanted)
     }
@@ -102,6 +126,13 @@ impl Comparison<'_> {
             if new.op_expressions(*op).any(|expr| reads(new, expr)) {
                 probes.extend(Trial::new(new, Aim::Op(name), &Model::default()).request);
             }
+        }
+        if self
+            .policies
+            .iter()
+            .any(|it| it.default.unless.as_ref().is_some_and(|expr| reads(it, expr)))
+        {
+            probes.extend(Trial::new(new, Aim::Call(None, Kind::Call), &Model::default()).request);
         }
         probes.sort_by(|a, b| a.op.cmp(&b.op));
         let moves = self.moves(&vars, Examples::default());
@@ -206,8 +237,20 @@ impl Comparison<'_> {
                 }
             }
         }
-        moves.extend(self.calls_of(|policy, rule| {
+        let writes = |policy: &Policy, rule: &Rule| {
             rule.effects.iter().any(|effect| vars.contains(&policy[effect.var].name))
+        };
+        moves.extend(self.calls_of(writes));
+        // A rule with effects alone needs another to pass its calls.
+        let targets = self.policies.into_iter().flat_map(|policy| {
+            let writers =
+                policy.rules.iter().filter(move |it| it.verdict.is_none() && writes(policy, it));
+            writers.flat_map(|rule| rule.targets.iter().copied())
+        });
+        let targets: FxHashSet<Target> = targets.collect();
+        moves.extend(self.calls_of(|_, rule| {
+            rule.verdict == Some(Verdict::Pass)
+                && rule.targets.iter().any(|it| targets.contains(it))
         }));
         moves
     }
@@ -287,14 +330,14 @@ fn vary(model: &Model, examples: &Examples, seed: u64) -> Model {
     for (place, (input, ty)) in model.unsettled.iter().enumerate() {
         let hash = std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, (seed, place));
         let draw = (hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize;
-        let is_pinned = model.values.iter().any(|(other, ..)| other == input);
-        if !(is_pinned && draw.is_multiple_of(2)) && *input != Input::Role {
+        // Some variations change few inputs, and others all.
+        if draw % 4 <= seed as usize % 4 && *input != Input::Role {
             let values = examples.values(ty.present());
             varied.values.retain(|(other, ..)| other != input);
             varied.values.push((
                 input.clone(),
                 ty.clone(),
-                values[draw / 2 % values.len()].clone(),
+                values[draw / 4 % values.len()].clone(),
             ));
         }
     }

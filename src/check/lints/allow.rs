@@ -24,7 +24,7 @@ impl Allows {
     pub fn read(policy: &Policy) -> Self {
         let mut all: Vec<Allow> = Vec::new();
         for (source, file) in policy.sources.iter().zip(0..) {
-            if !policy.is_own(Span { file, ..Span::default() })  || !source.text.contains('#') {
+            if !policy.is_own(Span { file, ..Span::default() }) || !source.text.contains('#') {
                 continue;
             }
             let (mut offset, mut settled) = (0, all.len());
@@ -69,7 +69,8 @@ fn comment_start(line: &str) -> usize {
 /// The codes that `comment`, which starts at `offset`, allows.
 fn parse(comment: &str, file: u32, offset: usize) -> Vec<Allow> {
     let opening = comment.trim_start_matches('#').split_once('(');
-    let Some((_, rest)) = opening.filter(|(word, _)| word.trim().eq_ignore_ascii_case(KEYWORD)) else {
+    let Some((_, rest)) = opening.filter(|(word, _)| word.trim().eq_ignore_ascii_case(KEYWORD))
+    else {
         return Vec::new();
     };
     let (codes, reason) = rest.split_once(')').unwrap_or((rest, ""));

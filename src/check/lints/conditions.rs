@@ -4,9 +4,9 @@ use std::cell::{Cell, RefCell};
 
 use rustc_hash::FxHashMap;
 
-use crate::check::logic::{Budget, Formula, Logic, Lowering, View};
+use crate::check::logic::{Budget, Formula, Logic, Lowering, View, patterns_in};
 use crate::explore::{Node, StateGraph};
-use crate::policy::{Comparison, Expr, Patterns, Policy, Read, StateId, Target, VarId};
+use crate::policy::{Comparison, Expr, Policy, Read, StateId, Target, VarId};
 use crate::value::Value;
 
 const BUDGET: Budget = Budget { each: 200_000, in_all: 100_000_000 };
@@ -83,7 +83,9 @@ impl<'a> Conditions<'a> {
                 let logic = &mut *self.logic.borrow_mut();
                 let mut lowering = Lowering { logic, policy: self.policy, target };
                 match condition {
-                    Expr::Match(_, patterns) if is_long(patterns) => lowering.opaque(condition),
+                    Expr::Match(_, patterns) if patterns_in(patterns) > MOST_PATTERNS => {
+                        lowering.opaque(condition)
+                    }
                     _ => lowering.truth(condition, View::Exact),
                 }
             }
@@ -114,13 +116,5 @@ impl<'a> Conditions<'a> {
         let states = self.logic.borrow_mut().in_states(graph.may_hold(condition));
         judged.push((condition.clone(), states));
         Some(states)
-    }
-}
-
-fn is_long(patterns: &Patterns) -> bool {
-    match patterns {
-        Patterns::Folders(items) | Patterns::Domains(items) => items.len() > MOST_PATTERNS,
-        Patterns::Fixed { patterns, .. } => patterns.len() > MOST_PATTERNS,
-        Patterns::Computed(..) => false,
     }
 }

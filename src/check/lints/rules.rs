@@ -6,7 +6,7 @@ use super::conditions::Conditions;
 use crate::check::logic::Formula;
 use crate::parts::Kind;
 use crate::policy::{
-    Comparison, Expr, Mark, Patterns, Policy, Read, Rule, RuleId, StateId, Target, Verdict,
+    Comparison, Expr, Field, Mark, Patterns, Policy, Read, Rule, RuleId, StateId, Target, Verdict,
 };
 use crate::value::Value;
 
@@ -124,7 +124,7 @@ impl Rules {
             Target::Kind(kind) => (None, Some(kind)),
             Target::Tool(tool) => {
                 // Only a rule that names `unknown` passes such a part, and none has a path.
-                let skips_unknown = rule.verdict == Some(Verdict::Pass) || reads_subject(rule);
+                let skips_unknown = rule.verdict == Some(Verdict::Pass) || needs_subject(rule);
                 let mut kinds = policy.kinds_of_parts(tool);
                 kinds.retain(|kind| *kind != Kind::Unknown || !skips_unknown);
                 (Some(tool), kinds.first().copied().filter(|_| kinds.len() == 1))
@@ -146,7 +146,7 @@ impl Rules {
             buckets.filter(|(it, _)| kind.is_some() || !matches!(it, Target::Kind(_)))
         {
             // On a tool, a rule that reads `path` or `url` passes over the parts that have none.
-            let may_skip = matches!(target, Target::Tool(_)) && !reads_subject(rule);
+            let may_skip = matches!(target, Target::Tool(_)) && !needs_subject(rule);
             let _ = bucket.nominate(example, |other| {
                 consider(
                     other.rule,
@@ -195,16 +195,27 @@ fn stands_in(policy: &Policy, site: &Site, rival: Rival) -> bool {
     let (rule, other) = (&policy[site.rule], &policy[rival.rule]);
     match (other.verdict, other.targets[rival.place]) {
         // It leaves `default fail` standing, which a rule that covers the part does not.
-        (Some(Verdict::Review), Target::Any) => {
+        (Some(Verdict::Review), target) if target == Target::Any || other.is_blanket => {
             policy.default.verdict != Verdict::Fail
-                || (site.target, rule.verdict) == (Target::Any, other.verdict)
+                || (rule.verdict == other.verdict
+                    && (site.target == Target::Any || rule.is_blanket))
         }
         (Some(Verdict::Pass), Target::Any) => site.target != Target::Kind(Kind::Unknown),
         _ => true,
     }
 }
 
-fn reads_subject(rule: &Rule) -> bool {
+/// Whether it has no say on a part without a path or a URL.
+fn needs_subject(rule: &Rule) -> bool {
     let is_of_subject = |read| matches!(read, Read::Part(field) if field.is_of_subject());
-    rule.expressions().any(|expr| expr.reads(is_of_subject))
+    let is_missing = |read: &Read| is_of_subject(*read) && *read != Read::Part(Field::Recursive);
+    let tests_it = |conjunct: &Expr| match conjunct {
+        Expr::Test(read, ..) => is_missing(read),
+        Expr::Match(subject, _) => matches!(&**subject, Expr::Read(read) if is_missing(read)),
+        _ => false,
+    };
+    match rule.verdict {
+        Some(Verdict::Review | Verdict::Fail) => rule.when.conjuncts().iter().any(tests_it),
+        _ => rule.expressions().any(|expr| expr.reads(is_of_subject)),
+    }
 }

@@ -9,10 +9,10 @@ use rust_decimal::Decimal;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::{Formula, Logic};
-use crate::policy::{Fact, Field, domains};
+use crate::policy::{Fact, Field};
 use crate::value::path::Bases;
 use crate::value::pattern::{self, Pattern};
-use crate::value::{Text, Truth, Type, Value};
+use crate::value::{Text, Truth, Type, Value, host};
 
 /// The folders that examples are given, which are those of a `test`.
 pub(in crate::check) const BASES: Bases<'static> =
@@ -163,11 +163,16 @@ impl Atom {
     /// See [`Logic::demand`].
     pub fn demand(&self) -> Option<(Key, String)> {
         match (&self.test, self.view) {
-            (Test::Matches(it), _) => Some((Key::Folder(self.subject), format!("{}/", it.literal_folder()?))),
-            (Test::InDomain(domain), View::Exact) => {
-                Some((Key::Domain(self.subject), domain.rsplit('.').flat_map(|it| [it, "/"]).collect()))
+            (Test::Matches(it), _) => {
+                Some((Key::Folder(self.subject), format!("{}/", it.literal_folder()?)))
             }
-            (Test::Is(Value::Text(text)), View::Exact) => Some((Key::Text(self.subject), format!("{text}/"))),
+            (Test::InDomain(domain), View::Exact) => Some((
+                Key::Domain(self.subject),
+                domain.rsplit('.').flat_map(|it| [it, "/"]).collect(),
+            )),
+            (Test::Is(Value::Text(text)), View::Exact) => {
+                Some((Key::Text(self.subject), format!("{text}/")))
+            }
             _ => None,
         }
     }
@@ -193,10 +198,7 @@ impl Test {
                 let truth = pattern.matches(&pattern::Subject::new(value.as_str()?), bases);
                 (truth != Truth::Unknown).then_some(truth == Truth::True)
             }
-            Self::InDomain(domain) => {
-                let host = value.as_str()?.trim_end_matches('.');
-                Some(domains(host).any(|suffix| suffix.eq_ignore_ascii_case(domain)))
-            }
+            Self::InDomain(domain) => Some(host::is_under(&host::parse(value.as_str()?)?, domain)),
             Self::Contains(item) => Some(value.items().contains(item)),
             Self::Any(_) => value.items().is_empty().then_some(false),
             Self::Among(set) => Some(set.items.contains(value)),
@@ -214,7 +216,7 @@ impl Test {
             }
             (Self::Below(a, false), Self::Below(b, _)) => a.order(b).is_some_and(|it| it.is_le()),
             (Self::Matches(a), Self::Matches(b)) => a.is_within(b),
-            (Self::InDomain(a), Self::InDomain(b)) => domains(a).any(|suffix| suffix == b),
+            (Self::InDomain(a), Self::InDomain(b)) => host::is_under(a, b),
             (Self::Any(a), Self::Any(b)) => logic.implies(*a, *b),
             (Self::Among(a), Self::Among(b)) => a.items.is_subset(&b.items),
             _ => false,
@@ -226,7 +228,7 @@ impl Test {
             (Self::Is(value), _) => other.holds(value, Bases::default()) == Some(false),
             (Self::Matches(a), Self::Matches(b)) => a.is_apart_from(b),
             (Self::InDomain(a), Self::InDomain(b)) => {
-                !domains(a).any(|suffix| suffix == b) && !domains(b).any(|suffix| suffix == a)
+                !host::is_under(a, b) && !host::is_under(b, a)
             }
             _ => false,
         }

@@ -37,7 +37,9 @@ impl Logic {
             _ if subject.shape != Shape::Plain => (None, None),
             Some(Type::List(item)) => (self.list(item, literals), None),
             Some(Type::Path) => (None, Some(Value::text("/y"))),
-            Some(Type::Text) if subject.inputs[0].0 == Input::Part(Field::Scheme) => (None, Some(Value::text("http"))),
+            Some(Type::Text) if subject.inputs[0].0 == Input::Part(Field::Scheme) => {
+                (None, Some(Value::text("http")))
+            }
             Some(Type::Text) => (None, Some(Value::text("y"))),
             _ => (None, None),
         };

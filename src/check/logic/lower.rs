@@ -88,9 +88,50 @@ impl Lowering<'_> {
                 let each: Vec<_> = expr.children().map(|it| self.fault(it, view)).collect();
                 self.logic.any(each)
             }
+            Expr::Match(text, Patterns::Domains(_)) => {
+                let term = self.term(text);
+                let either =
+                    [self.fault(text, view), self.logic.flag(format!("{term} is no host"))];
+                self.logic.any(either)
+            }
             _ => {
                 let term = self.term(expr);
                 self.logic.flag(format!("fault of {term}"))
+            }
+        }
+    }
+
+    /// That `expr` is known to have this truth on a part that has no path and no URL.
+    pub fn without_subject(&mut self, expr: &Expr, truth: bool) -> Formula {
+        let is_missing =
+            |read| matches!(read, Read::Part(it) if it == Field::Path || it.is_of_url());
+        let is_read = |expr: &Expr| matches!(expr, Expr::Read(read) if is_missing(*read));
+        match expr {
+            _ if !expr.reads(is_missing) => self.truth(expr, View::Exact).signed(truth),
+            Expr::Not(inner) => self.without_subject(inner, !truth),
+            Expr::And(items) | Expr::Or(items) => {
+                let each: Vec<_> = items.iter().map(|it| self.without_subject(it, truth)).collect();
+                if matches!(expr, Expr::And(_)) == truth {
+                    self.logic.all(each)
+                } else {
+                    self.logic.any(each)
+                }
+            }
+            Expr::Test(..) => Formula::FALSE,
+            Expr::Compare(_, sides) if sides.iter().any(is_read) => Formula::FALSE,
+            Expr::InSet(item, _) if is_read(item) => Formula::FALSE,
+            // Against an empty list, these are known to be false.
+            Expr::In(sides) if is_read(&sides[0]) && (truth || is_filled(&sides[1])) => {
+                Formula::FALSE
+            }
+            Expr::Match(subject, patterns)
+                if is_read(subject) && (truth || patterns_in(patterns) > 0) =>
+            {
+                Formula::FALSE
+            }
+            _ => {
+                let term = self.term(expr);
+                self.logic.flag(format!("{term} is {truth} without a subject"))
             }
         }
     }
@@ -146,16 +187,11 @@ impl Lowering<'_> {
             let each: Vec<_> = each.collect();
             return self.logic.any(each);
         }
-        // Every order is said with `<`, so that `a <= b` and `b >= a` are one atom.
-        let (comparison, sides, holds) = match comparison {
-            Comparison::Equal | Comparison::Less => (comparison, [left, right], true),
-            Comparison::Unequal => (Comparison::Equal, [left, right], false),
-            Comparison::AtLeast => (Comparison::Less, [left, right], false),
-            Comparison::Greater => (Comparison::Less, [right, left], true),
-            Comparison::AtMost => (Comparison::Less, [right, left], false),
-        };
-        let subject = self.term(&Expr::Compare(comparison, Box::new(sides.map(Expr::clone))));
-        self.atom(subject, Test::HOLDS, if holds { view } else { view.opposite() }).signed(holds)
+        // Each comparison of the two is one of their difference with zero.
+        let [a, b] = [left, right].map(|side| self.term(side));
+        let comparison = if a < b { comparison } else { comparison.mirrored() };
+        let difference = self.difference(a.min(b), a.max(b));
+        self.compare_subject(difference, comparison, &Value::Int(0), view)
     }
 
     fn compare(
@@ -200,8 +236,19 @@ impl Lowering<'_> {
             let each: Vec<_> = names.map(|name| self.atom(subject, is(name), view)).collect();
             return self.logic.any(each).signed(!denies);
         }
+        self.compare_subject(subject, comparison, value, view)
+    }
+
+    fn compare_subject(
+        &mut self,
+        subject: SubjectId,
+        comparison: Comparison,
+        value: &Value,
+        view: View,
+    ) -> Formula {
         match comparison {
-            Comparison::Equal | Comparison::Unequal => self.equals(subject, value, view),
+            Comparison::Equal => self.equals(subject, value, view),
+            Comparison::Unequal => !self.equals(subject, value, view.opposite()),
             Comparison::Less => self.below(subject, value, false, view),
             Comparison::AtMost => self.below(subject, value, true, view),
             Comparison::AtLeast => !self.below(subject, value, false, view.opposite()),
@@ -306,7 +353,23 @@ pub(in crate::check) fn reads_path(expr: &Expr) -> bool {
 /// As [`Expr::can_fail_itself`], but for a missing base and the limit on nested walks.
 fn fails_itself(expr: &Expr) -> bool {
     expr.can_fail_itself()
-        && !matches!(expr, Expr::Path(_) | Expr::Match(_, Patterns::Fixed { .. }) | Expr::Quantifier { .. })
+        && !matches!(
+            expr,
+            Expr::Path(_) | Expr::Match(_, Patterns::Fixed { .. }) | Expr::Quantifier { .. }
+        )
+}
+
+fn is_filled(list: &Expr) -> bool {
+    matches!(list, Expr::Const(list) if !list.items().is_empty())
+}
+
+/// How many constant patterns there are.
+pub(in crate::check) fn patterns_in(patterns: &Patterns) -> usize {
+    match patterns {
+        Patterns::Folders(items) | Patterns::Domains(items) => items.len(),
+        Patterns::Fixed { patterns, .. } => patterns.len(),
+        Patterns::Computed(..) => 0,
+    }
 }
 
 fn compares(left: &Value, comparison: Comparison, right: &Value) -> bool {

@@ -19,7 +19,7 @@ use rustc_hash::FxHashMap;
 use crate::value::Value;
 use atom::{Atom, Range, Set, Shape, Subject, SubjectId, Test};
 pub(super) use atom::{BASES, Input, Key, View};
-pub(super) use lower::{Lowering, reads_path};
+pub(super) use lower::{Lowering, patterns_in, reads_path};
 pub(super) use solve::{Budget, Model};
 pub(super) use terms::describe;
 
@@ -161,7 +161,9 @@ impl Logic {
         match &self.nodes[formula.node()] {
             _ if formula.is_negated() => None,
             Node::Atom(atom) => atom.demand(),
-            Node::And(items) => items.iter().filter_map(|it| self.demand(*it)).min_by_key(|it| it.0),
+            Node::And(items) => {
+                items.iter().filter_map(|it| self.demand(*it)).min_by_key(|it| it.0)
+            }
         }
     }
 

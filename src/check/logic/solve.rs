@@ -13,6 +13,8 @@ use crate::value::{Truth, Type, Value};
 
 /// Atoms decided at once.
 const DEEPEST: usize = 1_000;
+/// Nodes that are searched for what a model only guesses.
+const MOST_RELIED_ON: usize = 1_000;
 /// The longest text that is made for its size.
 const LONGEST_TEXT: i64 = 1 << 16;
 
@@ -47,7 +49,8 @@ struct Reading {
     /// By the decisions alone.
     truth: Truth,
     guess: bool,
-    /// If the truth is unknown, an atom that would have to change for the guess to.
+    /// If the truth is unknown, an atom that would have to change for the guess to. For an atom
+    /// whose truth is known, the decision that settles it.
     blame: Formula,
 }
 
@@ -59,8 +62,8 @@ struct Decided {
 
 enum Found {
     Model,
-    /// The decisions on these subjects can't stand.
-    Conflict(FxHashSet<SubjectId>),
+    /// The decisions on these atoms can't stand together.
+    Conflict(FxHashSet<usize>),
     GaveUp,
 }
 
@@ -89,7 +92,11 @@ impl Logic {
         self.scratch.work > self.scratch.budget.in_all
     }
 
-    fn search<T: Default>(&mut self, goals: &[Formula], found: fn(&Search<'_>) -> T) -> Option<T> {
+    fn search<T: Default>(
+        &mut self,
+        goals: &[Formula],
+        found: fn(&mut Search<'_>) -> T,
+    ) -> Option<T> {
         if goals.iter().any(|goal| *goal == Formula::FALSE || goals.contains(&!*goal)) {
             return None;
         }
@@ -100,7 +107,7 @@ impl Logic {
         let decided = FxHashMap::default();
         let mut search = Search { logic: self, scratch: &mut scratch, goals, decided, last_work };
         let answer = match search.run(0) {
-            Found::Model => Some(found(&search)),
+            Found::Model => Some(found(&mut search)),
             Found::Conflict(_) => None,
             Found::GaveUp => Some(T::default()),
         };
@@ -131,30 +138,31 @@ impl<'a> Search<'a> {
         for goal in self.goals {
             let reading = self.read(*goal);
             if reading.truth == Truth::False {
-                let mut subjects = FxHashSet::default();
-                self.explain(*goal, &mut subjects, &mut FxHashSet::default());
-                return Found::Conflict(subjects);
+                let mut causes = FxHashSet::default();
+                self.explain(*goal, &mut causes, &mut FxHashSet::default());
+                return Found::Conflict(causes);
             }
             blamed = blamed.or((!reading.guess).then_some(reading.blame));
         }
         let Some((wanted, atom)) = blamed.and_then(|it| Some((it, self.atom(it)?))) else {
             return Found::Model;
         };
-        let mut subjects = FxHashSet::default();
+        let mut causes = FxHashSet::default();
         for choice in [wanted, !wanted] {
             let (earlier, is_possible) = self.decide(atom.subject, choice);
             let conflict = match is_possible.then(|| self.run(depth + 1)) {
-                None => FxHashSet::from_iter([atom.subject]),
+                None => self.decided[&atom.subject].atoms.iter().map(|it| it.node()).collect(),
                 Some(Found::Conflict(conflict)) => conflict,
                 Some(other) => return other,
             };
             self.undo(atom.subject, earlier);
-            if !conflict.contains(&atom.subject) {
+            if !conflict.contains(&wanted.node()) {
                 return Found::Conflict(conflict);
             }
-            subjects.extend(conflict);
+            causes.extend(conflict);
         }
-        Found::Conflict(subjects)
+        causes.remove(&wanted.node());
+        Found::Conflict(causes)
     }
 
     fn read(&mut self, formula: Formula) -> Reading {
@@ -194,12 +202,13 @@ impl<'a> Search<'a> {
         for choice in decided.iter().flat_map(|it| &it.atoms) {
             self.scratch.work += 1;
             let Some(other) = self.atom(*choice) else { continue };
-            match choice.is_negated() {
-                true if atom.implies(other, self.logic) => return Reading::known(false),
-                false if other.implies(atom, self.logic) => return Reading::known(true),
-                false if other.excludes(atom) => return Reading::known(false),
-                _ => {}
-            }
+            let truth = match choice.is_negated() {
+                true if atom.implies(other, self.logic) => false,
+                false if other.implies(atom, self.logic) => true,
+                false if other.excludes(atom) => false,
+                _ => continue,
+            };
+            return Reading { blame: *choice, ..Reading::known(truth) };
         }
         let value = decided.map_or(&self.logic.subjects[atom.subject].usual, |it| &it.value);
         let holds = value.as_ref().and_then(|value| self.logic.passes(&atom.test, value));
@@ -207,20 +216,37 @@ impl<'a> Search<'a> {
         Reading { truth: Truth::Unknown, guess, blame: formula.signed(!guess) }
     }
 
-    /// Gathers the subjects whose decisions give `formula` its known truth.
+    /// Gathers the decisions that give `formula` its known truth.
     fn explain(
         &mut self,
         formula: Formula,
-        subjects: &mut FxHashSet<SubjectId>,
+        causes: &mut FxHashSet<usize>,
         seen: &mut FxHashSet<usize>,
     ) {
         match &self.logic.nodes[formula.node()] {
             _ if !seen.insert(formula.node()) => {}
-            Node::Atom(atom) => _ = subjects.insert(atom.subject),
+            Node::Atom(_) => _ = causes.insert(self.read(formula).blame.node()),
             Node::And(items) => match items.iter().find(|it| self.read(**it).truth == Truth::False)
             {
-                Some(item) => self.explain(*item, subjects, seen),
-                None => items.iter().for_each(|item| self.explain(*item, subjects, seen)),
+                Some(item) => self.explain(*item, causes, seen),
+                None => items.iter().for_each(|item| self.explain(*item, causes, seen)),
+            },
+        }
+    }
+
+    /// Gathers the subjects of the atoms that give `formula` its guess.
+    fn relied_on(
+        &mut self,
+        formula: Formula,
+        subjects: &mut Vec<SubjectId>,
+        seen: &mut FxHashSet<usize>,
+    ) {
+        match &self.logic.nodes[formula.node()] {
+            _ if seen.len() > MOST_RELIED_ON || !seen.insert(formula.node()) => {}
+            Node::Atom(atom) => subjects.push(atom.subject),
+            Node::And(items) => match items.iter().find(|it| !self.read(**it).guess) {
+                Some(item) => self.relied_on(*item, subjects, seen),
+                None => items.iter().for_each(|item| self.relied_on(*item, subjects, seen)),
             },
         }
     }
@@ -252,7 +278,9 @@ impl<'a> Search<'a> {
         if let Node::Atom(atom) = &self.logic.nodes[formula.node()] { Some(atom) } else { None }
     }
 
-    fn model(&self) -> Model {
+    fn model(&mut self) -> Model {
+        let (mut guessed, mut seen) = (Vec::new(), FxHashSet::default());
+        self.goals.iter().for_each(|goal| self.relied_on(*goal, &mut guessed, &mut seen));
         let mut decided: Vec<_> = self.decided.iter().collect();
         // The first word on an input stands, unless a later one says that it is absent.
         decided.sort_by_key(|(id, _)| (self.logic.subjects[**id].shape as u8, **id));
@@ -274,6 +302,13 @@ impl<'a> Search<'a> {
                 }
                 None => model.unsettled.extend(subject.inputs.iter().cloned()),
             }
+        }
+        let opaque = guessed
+            .iter()
+            .map(|id| &self.logic.subjects[*id])
+            .filter(|it| it.shape == Shape::Opaque);
+        for input in opaque.flat_map(|subject| &subject.inputs) {
+            model.unsettled.extend((!model.unsettled.contains(input)).then(|| input.clone()));
         }
         model
     }

@@ -104,12 +104,7 @@ impl Lowering<'_> {
             _ => format!("{:?}", std::mem::discriminant(expr)),
         };
         let children: Vec<_> = expr.children().map(|child| self.term(child)).collect();
-        let mut inputs = Vec::from_iter(input);
-        for input in children.iter().flat_map(|child| &self.logic.subjects[*child].inputs) {
-            if !inputs.contains(input) {
-                inputs.push(input.clone());
-            }
-        }
+        let inputs = self.inputs(Vec::from_iter(input), &children);
         let (shape, range) = match expr {
             Expr::Read(Read::Item(0)) => (Shape::Item, Range::Any),
             Expr::Size(_) | Expr::Calls(..) => (Shape::Opaque, Range::Count),
@@ -117,6 +112,22 @@ impl Lowering<'_> {
         };
         let subject = || Subject { shape, range, inputs, usual: None };
         self.logic.subject(format!("{own} {children:?}"), subject)
+    }
+
+    /// What is below, at or above zero as `a` is below, equal to or above `b`. If they have no
+    /// order, only zero means anything.
+    pub(super) fn difference(&mut self, a: SubjectId, b: SubjectId) -> SubjectId {
+        let inputs = self.inputs(Vec::new(), &[a, b]);
+        self.logic.subject(format!("{a} - {b}"), || Subject { inputs, ..Subject::default() })
+    }
+
+    fn inputs(&self, mut inputs: Vec<(Input, Type)>, of: &[SubjectId]) -> Vec<(Input, Type)> {
+        for input in of.iter().flat_map(|subject| &self.logic.subjects[*subject].inputs) {
+            if !inputs.contains(input) {
+                inputs.push(input.clone());
+            }
+        }
+        inputs
     }
 
     /// A short name for the constant at `address`, which is spelt out only once.

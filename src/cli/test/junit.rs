@@ -4,8 +4,7 @@ use std::io::{self, Write};
 
 use super::{CoverageReport, Report, describe};
 use crate::check::{Item, TestResult};
-use crate::cli::output;
-use crate::diagnostic::printable;
+use crate::cli::output::{self, xml};
 
 pub(super) fn write(report: &Report) -> io::Result<()> {
     let mut out = output::raw();
@@ -37,8 +36,7 @@ struct Case {
 
 impl Case {
     fn of_test(test: &TestResult) -> Self {
-        let (name, file, line) =
-            (escape(&test.name), escape(&test.position.file), test.position.line);
+        let (name, file, line) = (xml(&test.name), xml(&test.position.file), test.position.line);
         let content =
             test.failure.as_ref().map(|it| failure(it.code, &it.message, &it.to_string()));
         Self {
@@ -60,7 +58,7 @@ impl Case {
 }
 
 fn suite(out: &mut impl Write, name: &str, cases: &[Case]) -> io::Result<()> {
-    let (name, tests) = (escape(name), cases.len());
+    let (name, tests) = (xml(name), cases.len());
     let failures = cases.iter().filter(|case| case.failed).count();
     writeln!(
         out,
@@ -73,20 +71,10 @@ fn suite(out: &mut impl Write, name: &str, cases: &[Case]) -> io::Result<()> {
 }
 
 fn failure(kind: &str, message: &str, text: &str) -> String {
-    let (message, text) = (escape(message), escape_lines(text));
+    let (message, text) = (xml(message), escape_lines(text));
     format!(r#"<failure type="{kind}" message="{message}">{text}</failure>"#)
 }
 
 fn escape_lines(text: &str) -> String {
-    text.lines().map(escape).collect::<Vec<_>>().join("\n")
-}
-
-/// XML has no way to write most control characters, or the last two of the basic plane.
-fn escape(line: &str) -> String {
-    printable(line)
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace('"', "&quot;")
-        .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+    text.lines().map(xml).collect::<Vec<_>>().join("\n")
 }
