@@ -26,7 +26,7 @@ const GLOBS: [&str; 6] = ["/a/*", "/a/**", "**/c", "/a/{b,e}/**", "/*/b/**", "**
 const HOSTS: [&str; 3] = ["a.com", "b.a.com", "c.org"];
 const STATES: [&str; 3] = ["running", "slow", "paused"];
 const TIERS: [&str; 3] = ["low", "mid", "high"];
-const TARGETS: [&str; 13] = [
+const TARGETS: [&str; 12] = [
     "read",
     "read",
     "read, delete",
@@ -37,7 +37,6 @@ const TARGETS: [&str; 13] = [
     "any",
     "unknown",
     "open",
-    "get",
     "any except read",
     "look",
 ];
@@ -52,7 +51,7 @@ fn atom(dice: &mut Dice, target: &str) -> String {
             format!("args.to {order} tier"),
         ],
         "look" if dice.below(2) == 0 => vec![format!("args.host under {:?}", dice.pick(&HOSTS))],
-        "fetch" | "get" => vec![
+        "fetch" => vec![
             format!("host under {:?}", dice.pick(&HOSTS)),
             format!("host == {:?}", dice.pick(&HOSTS)),
         ],

@@ -86,9 +86,8 @@ fn a_trip_that_undoes_a_built_in_one_is_found() {
         found.contains(&"fighting-trips: `refusal-storm` and `wake` undo each other".to_owned())
     );
     assert_eq!(findings(&trip("state == paused and used.in_state > 5m")), [""; 0]);
-    // Of the trips that hold, only this one has no condition on other data.
-    let wanted = "fighting-trips: `hold-drifting` and `wake` undo each other";
-    assert_eq!(findings(&trip("used.turns == 3")), [wanted]);
+    // In `paused`, a trip that holds is spent already, and doesn't fire again.
+    assert_eq!(findings(&trip("used.turns == 3")), [""; 0]);
 }
 
 #[test]

@@ -111,7 +111,10 @@ fn targets_count() {
         ("rule r: pass on open  rule s: fail on read", OVERRIDDEN),
         ("rule r: pass on edit  rule s: review on read", CLEAN),
         ("rule r: pass on read, write  rule s: fail on read", CLEAN),
-        ("rule r: pass on read  rule s: fail on any when tool != \"a\" and tool != \"b\"", CLEAN),
+        (
+            "rule r: pass on read  rule s: fail on any when tool != \"a\" and tool != \"edit\"",
+            CLEAN,
+        ),
         ("rule r: pass on open  rule s: fail on any when tool == \"open\"", OVERRIDDEN),
         ("rule r: pass on read  rule s: review on any", CLEAN),
         ("rule r: pass on unknown  rule s: pass on any", CLEAN),

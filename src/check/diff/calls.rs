@@ -174,10 +174,12 @@ impl Comparison<'_> {
             let mut cases = vec![("", Formula::TRUE)];
             if !refusing {
                 let says = [OLD, NEW].map(|side| self.say(judges, side, None));
-                let pass = [OLD, NEW].map(|side| !self.reaches(says[side], defaults[side], 0));
-                let goes_ahead = !self.reaches(says[NEW], defaults[NEW], 1);
-                cases =
-                    vec![("", self.logic.all(pass)), (", on a call that is approved,", goes_ahead)];
+                let [pass, go_ahead] = [0, 1].map(|level| {
+                    let each =
+                        [OLD, NEW].map(|side| !self.reaches(says[side], defaults[side], level));
+                    self.logic.all(each)
+                });
+                cases = vec![("", pass), (", on a call that is approved,", go_ahead)];
             }
             for (case, goal) in cases {
                 let subject = (&*format!("rule `{}`{case}", rule.name), Some((side, rule.span)));

@@ -19,7 +19,8 @@ When the first of them fires, the others are due at once, and the session ends w
 lint fires if one condition implies the others, or if they are ranges of one number that overlap.
 
 It is silent about trips whose conditions on data are unrelated, and about one that waits on
-`used.in_state` or on data that another changes.",
+`used.in_state` or on data that another changes. So it is about one that may have fired already, if
+only as a no-op.",
     fires: "\
 reason BUSY \"the session uses many tokens\"
 role operator can control
@@ -103,6 +104,7 @@ impl Trips<'_> {
                         && !logic.is_spent()
                 };
                 !fired.contains(trip)
+                    && self.is_armed(*trip, edge.from)
                     && !fired.iter().any(|before| self.disturbs(*before, *trip))
                     && (excludes(&given, !due) || overlaps())
             };
@@ -112,6 +114,12 @@ impl Trips<'_> {
             node = next.to;
         }
         Some(fired)
+    }
+
+    /// A trip that has fired, if only as a no-op, stays spent for as long as it is due.
+    fn is_armed(&self, trip: TripId, node: Node) -> bool {
+        let outcomes = self.context.policy.trip_outcomes(&self.graph.session(node), trip);
+        outcomes.is_none_or(|(_, outcomes)| outcomes.each.is_empty())
     }
 
     /// Whether one trip's op may change data that another's condition reads.

@@ -1,6 +1,7 @@
 //! A value that fits what has been decided of one subject, or the certainty that none does.
 
 use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashSet;
 
 use super::{Atom, BASES, Formula, Input, Logic, Node, Range, Shape, Subject, Test, View};
 use crate::explore::sample;
@@ -8,8 +9,10 @@ use crate::policy::Field;
 use crate::value::path::Bases;
 use crate::value::{Type, Value};
 
-/// Values that are tried as the item of a list.
-const MOST_ITEMS: usize = 512;
+/// Nodes of a quantifier's body that are read for one item.
+const FUEL: usize = 10_000;
+/// And for all the items that are tried for one list.
+const MOST_READINGS: usize = 200_000;
 
 /// An atom, and the truth that it is to have.
 pub(super) type Literal<'a> = (&'a Atom, bool);
@@ -35,7 +38,7 @@ impl Logic {
         });
         let (list, other) = match subject.inputs.first().map(|(_, ty)| ty.present()) {
             _ if subject.shape != Shape::Plain => (None, None),
-            Some(Type::List(item)) => (self.list(item, literals), None),
+            Some(Type::List(item)) => (self.list(item, literals, work), None),
             Some(Type::Path) => (None, Some(Value::text("/y"))),
             Some(Type::Text) if subject.inputs[0].0 == Input::Part(Field::Scheme) => {
                 (None, Some(Value::text("http")))
@@ -67,14 +70,15 @@ impl Logic {
     /// Whether `value` passes `test` in an example, if that can be told.
     pub(super) fn passes(&self, test: &Test, value: &Value) -> Option<bool> {
         let Test::Any(body) = test else { return test.holds(value, BASES) };
-        let fails = value.items().iter().map(|item| self.of_item(!*body, item));
+        let fails = value.items().iter().map(|item| self.of_item(!*body, item, &mut { FUEL }));
         all(fails).map(|none| !none)
     }
 
     /// The truth of a quantifier's body, as far as its item settles it.
-    fn of_item(&self, body: Formula, item: &Value) -> Option<bool> {
+    fn of_item(&self, body: Formula, item: &Value, fuel: &mut usize) -> Option<bool> {
+        *fuel = fuel.checked_sub(1)?;
         let truth = match &self.nodes[body.node()] {
-            Node::And(items) => all(items.iter().map(|it| self.of_item(*it, item))),
+            Node::And(items) => all(items.iter().map(|it| self.of_item(*it, item, fuel))),
             Node::Atom(atom) if self.subjects[atom.subject].shape == Shape::Item => {
                 self.passes(&atom.test, item)
             }
@@ -84,35 +88,44 @@ impl Logic {
     }
 
     /// A list with an item for each literal that asks for one.
-    fn list(&self, ty: &Type, literals: &[Literal<'_>]) -> Option<Value> {
-        let mut candidates = vec![sample(ty)];
+    fn list(&self, ty: &Type, literals: &[Literal<'_>], work: &mut usize) -> Option<Value> {
+        let (mut candidates, mut seen) = (vec![sample(ty)], FxHashSet::default());
         for (atom, _) in literals {
             if let Test::Any(body) = atom.test {
-                self.item_examples(body, &mut candidates);
+                self.item_examples(body, &mut candidates, &mut seen);
             }
         }
-        let is_allowed = |item: &Value| {
+        // Each is tried against each literal, and a long body may take long to read.
+        candidates.truncate(MOST_READINGS / seen.len().max(1));
+        *work += candidates.len() * seen.len() * literals.len();
+        let suits = |wanted: &Test, item: &Value| {
             let alone = Value::List([item.clone()].into());
-            literals.iter().all(|(it, truth)| *truth || self.passes(&it.test, &alone) != Some(true))
+            let denied = literals.iter().filter(|(_, truth)| !truth);
+            let denied = denied.map(|(atom, _)| self.passes(&atom.test, &alone).map(|it| !it));
+            let truths = denied.chain([self.passes(wanted, &alone)]);
+            // The fewer that the item leaves open, the better.
+            truths
+                .map(|it| (it != Some(false)).then_some(usize::from(it.is_none())))
+                .sum::<Option<usize>>()
         };
         let each = literals.iter().filter(|(_, truth)| *truth).filter_map(|it| match &it.0.test {
             Test::Contains(item) => Some(Some(item.clone())),
-            Test::Any(body) => {
-                let meets = |item: &&Value| self.of_item(*body, item) != Some(false);
-                Some(candidates.iter().filter(meets).find(|item| is_allowed(item)).cloned())
+            test @ Test::Any(_) => {
+                let suited = candidates.iter().filter_map(|item| Some((suits(test, item)?, item)));
+                Some(suited.min_by_key(|(open, _)| *open).map(|(_, item)| item.clone()))
             }
             _ => None,
         });
         each.collect::<Option<_>>().map(Value::List)
     }
 
-    fn item_examples(&self, body: Formula, examples: &mut Vec<Value>) {
+    fn item_examples(&self, body: Formula, examples: &mut Vec<Value>, seen: &mut FxHashSet<usize>) {
         match &self.nodes[body.node()] {
-            _ if examples.len() > MOST_ITEMS => {}
-            Node::And(items) => items.iter().for_each(|it| self.item_examples(*it, examples)),
+            _ if !seen.insert(body.node()) => {}
+            Node::And(items) => items.iter().for_each(|it| self.item_examples(*it, examples, seen)),
             Node::Atom(atom) if self.subjects[atom.subject].shape != Shape::Item => {}
             Node::Atom(Atom { test: Test::Among(set), .. }) => {
-                examples.extend(set.items.iter().take(MOST_ITEMS).cloned());
+                examples.extend(set.items.iter().cloned())
             }
             Node::Atom(atom) => examples.extend(atom.test.examples()),
         }

@@ -234,19 +234,19 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Gathers the subjects of the atoms that give `formula` its guess.
+    /// Gathers the atoms that give `formula` its guess.
     fn relied_on(
         &mut self,
         formula: Formula,
-        subjects: &mut Vec<SubjectId>,
+        atoms: &mut Vec<&'a Atom>,
         seen: &mut FxHashSet<usize>,
     ) {
         match &self.logic.nodes[formula.node()] {
             _ if seen.len() > MOST_RELIED_ON || !seen.insert(formula.node()) => {}
-            Node::Atom(atom) => subjects.push(atom.subject),
+            Node::Atom(atom) => atoms.push(atom),
             Node::And(items) => match items.iter().find(|it| !self.read(**it).guess) {
-                Some(item) => self.relied_on(*item, subjects, seen),
-                None => items.iter().for_each(|item| self.relied_on(*item, subjects, seen)),
+                Some(item) => self.relied_on(*item, atoms, seen),
+                None => items.iter().for_each(|item| self.relied_on(*item, atoms, seen)),
             },
         }
     }
@@ -303,12 +303,23 @@ impl<'a> Search<'a> {
                 None => model.unsettled.extend(subject.inputs.iter().cloned()),
             }
         }
-        let opaque = guessed
-            .iter()
-            .map(|id| &self.logic.subjects[*id])
-            .filter(|it| it.shape == Shape::Opaque);
-        for input in opaque.flat_map(|subject| &subject.inputs) {
-            model.unsettled.extend((!model.unsettled.contains(input)).then(|| input.clone()));
+        for atom in guessed {
+            let subject = &self.logic.subjects[atom.subject];
+            match (&subject.inputs[..], &subject.usual) {
+                // A request has no role unless it is given one.
+                ([(Input::Role, ty)], Some(usual)) if !self.decided.contains_key(&atom.subject) => {
+                    model.values.push((Input::Role, ty.clone(), usual.clone()));
+                }
+                (inputs, None) => {
+                    model.hints.extend(atom.test.examples());
+                    for input in inputs {
+                        model
+                            .unsettled
+                            .extend((!model.unsettled.contains(input)).then(|| input.clone()));
+                    }
+                }
+                _ => {}
+            }
         }
         model
     }
