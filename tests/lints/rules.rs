@@ -197,3 +197,18 @@ fn declarations_that_nothing_uses() {
         names.map(|it| format!("unused-declaration: the {it} is never used"))
     );
 }
+
+#[test]
+fn a_program_that_is_not_listed_has_no_subcommand() {
+    for (condition, wanted) in [
+        (r#"program == "acme" and subcommand == "apply""#, NEVER),
+        (r#"program in ["acme", "bin/zeta"] and subcommand in ["apply", "push"]"#, NEVER),
+        (r#"program in ["acme", "git"] and subcommand == "push""#, CLEAN),
+        (r#"program == "acme" and subcommand != "apply""#, CLEAN),
+        (r#"program == "acme" and "apply" in operands"#, CLEAN),
+    ] {
+        let text =
+            format!("tool sh(line: text) only runs line  rule r: fail on run when {condition}");
+        assert_eq!(codes(&text), wanted, "{condition}");
+    }
+}

@@ -9,6 +9,7 @@ use crate::check::logic::Formula;
 use crate::diagnostic::Severity;
 use crate::explore::{Act, Edge, Node, StateGraph};
 use crate::policy::{Expr, Fact, Policy, Read, TripId};
+use crate::value::Truth;
 
 pub(super) const LINT: Lint = Lint {
     code: "fighting-trips",
@@ -119,7 +120,7 @@ impl Trips<'_> {
     /// A trip that has fired, if only as a no-op, stays spent for as long as it is due.
     fn is_armed(&self, trip: TripId, node: Node) -> bool {
         let outcomes = self.context.policy.trip_outcomes(&self.graph.session(node), trip);
-        outcomes.is_none_or(|(_, outcomes)| outcomes.each.is_empty())
+        outcomes.is_some_and(|(due, outcomes)| due == Truth::False || outcomes.each.is_empty())
     }
 
     /// Whether one trip's op may change data that another's condition reads.

@@ -14,6 +14,8 @@ use crate::value::Value;
 const RIVALS_IN_ALL: usize = 500_000;
 /// Other rules looked at for one, however many rules there are.
 const FEWEST_RIVALS: usize = 32;
+/// Names of one list that are looked up in the table of programs.
+const MOST_PROGRAMS: usize = 64;
 
 pub(super) struct Rules {
     /// Each rule's condition on each of its targets.
@@ -32,6 +34,8 @@ pub(super) struct Site {
     place: usize,
     /// What the target says of `tool`.
     tool: Formula,
+    /// What the table of programs says of `subcommand`.
+    programs: Formula,
     /// The other rules that may match all that this one does there.
     pub rivals: Vec<Rival>,
 }
@@ -62,6 +66,18 @@ impl Rules {
             if !policy.is_own(rule.span) {
                 continue;
             }
+            let unlisted = unlisted_programs(policy, rule).into_iter();
+            let others = unlisted.map(|name| {
+                Expr::Test(Read::Part(Field::Program), Comparison::Unequal, name.clone())
+            });
+            let has_none =
+                Expr::Test(Read::Part(Field::Subcommand), Comparison::Equal, Value::text(""));
+            let programs = match others.collect::<Box<[Expr]>>() {
+                others if others.is_empty() => Formula::TRUE,
+                others => {
+                    logic.formula(&Expr::Or([Expr::And(others), has_none].into()), Target::Any)
+                }
+            };
             let site = |(place, target): (usize, &Target)| {
                 let tool = match target {
                     Target::Tool(tool) => {
@@ -74,7 +90,8 @@ impl Rules {
                     }
                     _ => Formula::TRUE,
                 };
-                let site = Site { rule: id, target: *target, place, tool, rivals: Vec::new() };
+                let site =
+                    Site { rule: id, target: *target, place, tool, programs, rivals: Vec::new() };
                 (!logic.excludes(rules.matching(&site)))
                     .then(|| Site { rivals: Self::rivals(policy, &site, most), ..site })
             };
@@ -88,7 +105,7 @@ impl Rules {
     pub fn matching(&self, site: &Site) -> impl Iterator<Item = Formula> {
         let is_call = !matches!(site.target, Target::AnyOp | Target::Op(_));
         let own = self.conditions[site.rule.index()][site.place];
-        is_call.then_some(self.admits_calls).into_iter().chain([site.tool, own])
+        is_call.then_some(self.admits_calls).into_iter().chain([site.tool, own, site.programs])
     }
 
     pub fn condition(&self, rival: Rival) -> Formula {
@@ -163,6 +180,29 @@ impl Rules {
         rivals.dedup();
         rivals
     }
+}
+
+/// The programs that a rule on `subcommand` names, and that have none since no table lists them.
+pub(super) fn unlisted_programs<'r>(policy: &Policy, rule: &'r Rule) -> Vec<&'r Value> {
+    fn gather<'r>(condition: &'r Expr, names: &mut Vec<&'r Value>) {
+        const PROGRAM: Read = Read::Part(Field::Program);
+        match condition {
+            Expr::Test(PROGRAM, Comparison::Equal, name) => names.push(name),
+            Expr::In(sides) if let [Expr::Read(PROGRAM), Expr::Const(list)] = &**sides => {
+                names.extend(list.items())
+            }
+            Expr::InSet(item, set) if **item == Expr::Read(PROGRAM) => {
+                names.extend(set.iter().take(MOST_PROGRAMS))
+            }
+            _ => condition.children().for_each(|child| gather(child, names)),
+        }
+    }
+    let mut names = Vec::new();
+    if rule.when.reads(|read| read == Read::Part(Field::Subcommand)) {
+        gather(&rule.when, &mut names);
+    }
+    names.retain(|name| name.as_str().is_some_and(|name| !policy.programs.lists(name)));
+    names
 }
 
 /// One of the texts, folders or domains to which `condition` holds `read`.
