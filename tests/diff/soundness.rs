@@ -19,6 +19,7 @@ tool open(file: path) only reads file
 tool sh(line: text) only runs line
 tool get(link: url) fetches link
 tool look(file: path, host: text) reads file
+tool edit(file: path?) only reads file writes file
 tool pay(sum: int, to: Tier)
 "#;
 const FOLDERS: [&str; 6] = ["/a", "/a/b", "/a/b/c", "/d", "~/a", "/"];
@@ -26,7 +27,7 @@ const GLOBS: [&str; 6] = ["/a/*", "/a/**", "**/c", "/a/{b,e}/**", "/*/b/**", "**
 const HOSTS: [&str; 3] = ["a.com", "b.a.com", "c.org"];
 const STATES: [&str; 3] = ["running", "slow", "paused"];
 const TIERS: [&str; 3] = ["low", "mid", "high"];
-const TARGETS: [&str; 12] = [
+const TARGETS: [&str; 13] = [
     "read",
     "read",
     "read, delete",
@@ -37,6 +38,7 @@ const TARGETS: [&str; 12] = [
     "any",
     "unknown",
     "open",
+    "edit",
     "any except read",
     "look",
 ];
@@ -50,7 +52,11 @@ fn atom(dice: &mut Dice, target: &str) -> String {
             format!("args.sum {order} (limit ?? {n})"),
             format!("args.to {order} tier"),
         ],
-        "look" if dice.below(2) == 0 => vec![format!("args.host under {:?}", dice.pick(&HOSTS))],
+        "look" => vec![
+            format!("args.host under {:?}", dice.pick(&HOSTS)),
+            format!("args.host == {:?}", dice.pick(&["a.com", "B.a.com", "no host"])),
+            format!("args.file under {:?}", dice.pick(&FOLDERS)),
+        ],
         "fetch" => vec![
             format!("host under {:?}", dice.pick(&HOSTS)),
             format!("host == {:?}", dice.pick(&HOSTS)),
@@ -122,7 +128,8 @@ fn request(dice: &mut Dice) -> Value {
     let spread = dice.pick(&["/a/*", "/*/b", "/*/b/c", "/a", "/a/b", "/", "~"]);
     let sum = json!({ "sum": dice.pick(&[-1, 0, 1, 2, 3, 4, i64::MAX]), "to": dice.pick(&TIERS) });
     let command = dice.pick(&["cat", "rm", "rm -r", "rm -f", "grep -r x", "ls -l", "eval $X"]);
-    let mut request = match dice.below(9) {
+    let mut request = match dice.below(10) {
+        9 => json!({ "tool": "edit", "args": { "file": dice.pick(&[None, Some(&path)]) } }),
         8 => {
             json!({ "tool": "look", "args": { "file": path, "host": dice.pick(&["a.com", "B.a.com", "c.org", "no host"]) } })
         }

@@ -32,7 +32,7 @@ pub use requirements::{Lapse, LostRequirement};
 const OLD: usize = 0;
 const NEW: usize = 1;
 
-const BUDGET: Budget = Budget { each: 20_000_000, in_all: 500_000_000 };
+const BUDGET: Budget = Budget { each: 300_000, per_node: 100, in_all: 300_000_000 };
 
 /// How a new policy differs from an old one in what it does.
 #[derive(Clone, Debug, Default, Serialize)]

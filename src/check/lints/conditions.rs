@@ -9,7 +9,7 @@ use crate::explore::{Node, StateGraph};
 use crate::policy::{Comparison, Expr, Policy, Read, StateId, Target, VarId};
 use crate::value::Value;
 
-const BUDGET: Budget = Budget { each: 200_000, in_all: 100_000_000 };
+const BUDGET: Budget = Budget { each: 200_000, per_node: 0, in_all: 100_000_000 };
 /// A longer list of folders, domains or globs is compared only as a whole.
 const MOST_PATTERNS: usize = 64;
 /// Conditions that are judged in every reachable state.

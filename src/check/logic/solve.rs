@@ -23,6 +23,8 @@ const LONGEST_TEXT: i64 = 1 << 16;
 pub(in crate::check) struct Budget {
     /// For one question.
     pub each: usize,
+    /// And so many more for each node that there is.
+    pub per_node: usize,
     pub in_all: usize,
 }
 
@@ -103,7 +105,8 @@ impl Logic {
         let budget = self.scratch.budget;
         let mut scratch = std::mem::replace(&mut self.scratch, Scratch::new(budget));
         scratch.readings.resize(self.nodes.len(), (0, Reading::known(true)));
-        let last_work = budget.in_all.min(scratch.work + budget.each);
+        let granted = budget.each + budget.per_node * self.nodes.len();
+        let last_work = budget.in_all.min(scratch.work + granted);
         let decided = FxHashMap::default();
         let mut search = Search { logic: self, scratch: &mut scratch, goals, decided, last_work };
         let answer = match search.run(0) {
