@@ -58,7 +58,7 @@ fn faults_of(page: &Path) -> Vec<String> {
         let Some(info) = line.strip_prefix("```") else { continue };
         let body: Vec<&str> =
             lines.by_ref().map(|(line, _)| line).take_while(|line| *line != "```").collect();
-        let marks: Vec<&str> = info.split(',').collect();
+        let marks: Vec<&str> = info.split([',', ' ']).collect();
         let name =
             marks.iter().find_map(|mark| mark.strip_prefix("file=")).unwrap_or("example.opg");
         folder.write(name, body.join("\n") + "\n");
