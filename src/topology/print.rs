@@ -109,7 +109,10 @@ impl Display for Quoted<'_> {
         for text in self.0.split_inclusive(|_| true) {
             match text.chars().next() {
                 Some('"' | '\\') => write!(f, "\\{text}")?,
-                Some(c) if printable(text) != text => write!(f, "\\u{:04X}", u32::from(c))?,
+                Some(c) if printable(text) != text => match u32::from(c) {
+                    code @ ..=0xFFFF => write!(f, "\\u{code:04X}")?,
+                    code => write!(f, "\\U{code:08X}")?,
+                },
                 _ => f.write_str(text)?,
             }
         }
