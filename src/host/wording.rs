@@ -27,7 +27,8 @@ fn grounds(ruling: &Ruling) -> String {
     let rule = ruling.rule.as_ref().map(|rule| format!(", rule {rule}")).unwrap_or_default();
     let part = ruling.explanation.as_ref().and_then(|explanation| explanation.part.as_ref());
     let subject = part.and_then(|part| {
-        let subject = [&part.path, &part.url, &part.why].into_iter().flatten().next()?;
+        let subject =
+            [&part.path, &part.url, &part.why, &part.command].into_iter().flatten().next()?;
         Some(format!(" [{} {subject}]", part.kind))
     });
     let (message, subject) = (ruling.message(), subject.unwrap_or_default());

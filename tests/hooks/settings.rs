@@ -174,6 +174,9 @@ fn the_doctor_finds_each_way_in_which_a_hook_is_dead() {
     assert_eq!(world.opgate(&["hook", "doctor"]).status.code(), Some(1));
     world.write("p.opg", "use \"std/coding-agent\"");
     HOSTS.iter().for_each(|host| succeeds(&world, &format!("hook install {host} --policy p.opg")));
+    assert!(faults(&world, "gemini").contains("doesn't trust"));
+    let folders = json!({ "/": "DO_NOT_TRUST", world.path("home"): "TRUST_PARENT" });
+    world.write("home/.gemini/trustedFolders.json", &folders.to_string());
     let reports = world.json(&["hook", "doctor"]).remove(0);
     let summary =
         |at: usize| json!([reports[at]["live"], reports[at]["kill_levels"][3]["support"]]);

@@ -51,7 +51,7 @@ fn a_review_is_asked_only_where_the_host_can_ask() {
             "claude" => &["--wait", "100ms", "--review", "inbox"],
             _ => &["--wait", "100ms"],
         });
-        hook.call("git push").denies("none came in time");
+        hook.call("ls; git push").denies("[run git push]. It needs an approval");
         assert!(hook.world.inbox().is_empty());
     }
 }

@@ -56,6 +56,10 @@ pub(crate) fn faults(
         (Host::Gemini, _, Some((Value::Bool(false), file))) => {
             faults.push(format!("`hooksConfig.enabled` in {file} turns it off"));
         }
+        (Host::Gemini, ..) if !gemini_trusts_this_folder() => faults.push(
+            "Gemini CLI runs no hook in a folder that it doesn't trust: start it here and say yes"
+                .into(),
+        ),
         (Host::Gemini, ..) => faults.extend(all.iter().find(lists_it).map(|settings| {
             format!("`hooksConfig.disabled` in {} turns it off", settings.file.display())
         })),
@@ -71,6 +75,24 @@ fn can_run(program: &str) -> bool {
     places.any(|file| {
         file.is_file() && rustix::fs::access(&file, rustix::fs::Access::EXEC_OK).is_ok()
     })
+}
+
+/// The longest entry that covers the folder decides. A project's own settings have no say.
+fn gemini_trusts_this_folder() -> bool {
+    let user = Host::Gemini.user_file().unwrap_or_default();
+    let read = |file| Settings::read(Host::Gemini, file).map(|it| it.value()).unwrap_or_default();
+    let (folders, here) =
+        (read(user.with_file_name("trustedFolders.json")), std::env::current_dir());
+    let covers = |(folder, level): &(&String, &Value)| {
+        let folder = Path::new(folder).ancestors().nth(usize::from(*level == "TRUST_PARENT"));
+        let real = folder.and_then(|folder| folder.canonicalize().ok());
+        real.is_some_and(|real| here.as_ref().is_ok_and(|here| here.starts_with(real)))
+    };
+    let entries = folders.as_object().into_iter().flatten().filter(covers);
+    let level =
+        entries.max_by_key(|(folder, _)| folder.len()).and_then(|(_, level)| level.as_str());
+    matches!(level, Some("TRUST_FOLDER" | "TRUST_PARENT"))
+        || read(user)["security"]["folderTrust"]["enabled"] == false
 }
 
 /// Codex skips, without a word, a hook that the user has not trusted just as it is now written.

@@ -34,7 +34,9 @@ impl Agent {
             world.root.display(),
         );
         world.write("home/.codex/config.toml", &codex);
-        let gemini = r#"{"security": {"auth": {"selectedType": "gemini-api-key"}, "folderTrust": {"enabled": false}},
+        let trusted = serde_json::json!({ world.root.to_str().unwrap(): "TRUST_FOLDER" });
+        world.write("home/.gemini/trustedFolders.json", &trusted.to_string());
+        let gemini = r#"{"security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": false}, "general": {"enableAutoUpdate": false}}"#;
         world.write("home/.gemini/settings.json", gemini);
         Self { process: None, host, world, model }
