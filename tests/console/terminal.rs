@@ -105,5 +105,5 @@ fn any_size_of_window_will_do() {
         top.sees("y send");
     }
     resize("40", "12");
-    top.press("n Tab Enter End").sees("│ ls");
+    top.loses("q quit").sees("y send").press("n Tab Enter End").sees("│ ls");
 }
