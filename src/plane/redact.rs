@@ -109,10 +109,14 @@ fn within(value: &mut Value, is_secret: bool) -> bool {
 }
 
 fn names_secret(name: &str) -> bool {
-    let letters = || name.bytes().rev().filter(|byte| !matches!(byte, b'-' | b'_'));
-    let ends_in = |end: &&str| {
-        letters().take(end.len()).map(|byte| byte.to_ascii_lowercase()).eq(end.bytes().rev())
-    };
+    // Every word of every record comes here, so its end is folded once, in room for the longest name.
+    let mut folded = [0; 16];
+    let letters = name.bytes().rev().filter(|byte| !matches!(byte, b'-' | b'_'));
+    for (place, letter) in folded.iter_mut().rev().zip(letters) {
+        *place = letter.to_ascii_lowercase();
+    }
+    let ends_in =
+        |end: &&str| end.as_bytes().last() == folded.last() && folded.ends_with(end.as_bytes());
     let is_folder = matches!(name, "PWD" | "OLDPWD" | "pwd");
     (NAMES.iter().any(ends_in) && !is_folder) || name.ends_with("_KEY") || name.ends_with("_PASS")
 }
