@@ -1,9 +1,20 @@
 //! The live commands, through `--server`.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::Stdio;
+use std::process::{Output, Stdio};
 
 use crate::world::*;
+
+fn hook(world: &World, tool: &str) -> Output {
+    let event = json!({
+        "session_id": "h", "cwd": world.folder.path(""), "hook_event_name": "PreToolUse",
+        "tool_name": tool, "tool_input": {}, "tool_use_id": tool,
+    });
+    world.folder.write("event", &event.to_string());
+    let mut hook = world.command(OPGATE, &world.runtime);
+    hook.args(["hook", "claude"]).stdin(std::fs::File::open(world.folder.path("event")).unwrap());
+    hook.output().unwrap()
+}
 
 #[test]
 fn an_operators_commands_work_through_a_server() {
@@ -73,6 +84,18 @@ fn the_mcp_gate_refuses_once_its_server_is_gone() {
     assert!(!reaches(3, "search"));
     drop(input);
     gate.wait().unwrap();
+}
+
+#[test]
+fn a_hook_is_judged_by_the_servers_policy_and_blocks_without_it() {
+    let mut world = World::new();
+    assert_eq!(printed(hook(&world, "search")), "");
+    assert!(printed(hook(&world, "erase")).contains("deny"));
+    world.server.kill().unwrap();
+    world.server.wait().unwrap();
+    let output = hook(&world, "search");
+    let says_deny = String::from_utf8_lossy(&output.stdout).contains("deny");
+    assert!(says_deny || output.status.code() == Some(2), "{output:?}");
 }
 
 #[test]
