@@ -21,7 +21,6 @@ pub struct Boundary {
     /// The session's state.
     pub state: String,
     /// What the loop is to do once it has taken the ops.
-    #[cfg_attr(feature = "server", schema(value_type = String))]
     pub mark: Mark,
     /// The reason of the trip that put the session in this state.
     pub cause: Option<String>,

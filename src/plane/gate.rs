@@ -89,7 +89,6 @@ pub struct Gated {
     #[serde(flatten)]
     pub ruling: Ruling,
     /// What the loop should now be doing.
-    #[cfg_attr(feature = "server", schema(value_type = String))]
     pub mark: Mark,
     /// Its id in the inbox.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -25,18 +25,14 @@ pub struct Delivery {
     /// Its arguments, as an object.
     pub args: Json,
     /// When it lands.
-    #[cfg_attr(feature = "server", schema(value_type = String))]
     pub at: Landing,
     /// The name of its witness.
     pub witness: String,
     /// What it asks of the runtime.
-    #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
     pub does: Option<Action>,
     /// The mark of the state that it left.
-    #[cfg_attr(feature = "server", schema(value_type = String))]
     pub left: Mark,
     /// The mark of the state that it led to.
-    #[cfg_attr(feature = "server", schema(value_type = String))]
     pub entered: Mark,
     /// Who sent it.
     pub sender: String,

@@ -65,7 +65,6 @@ pub struct Envelope {
     pub proved: bool,
     /// The answer to an op or a call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
     pub verdict: Option<Verdict>,
     /// The code of the reason for that, or for the trip that sent the op.
     #[serde(default, skip_serializing_if = "Option::is_none")]

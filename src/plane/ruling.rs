@@ -17,7 +17,6 @@ use crate::policy::{Policy, Verdict};
 #[non_exhaustive]
 pub struct Ruling {
     /// `pass`, `review` or `fail`.
-    #[cfg_attr(feature = "server", schema(value_type = String))]
     pub verdict: Verdict,
     /// The reason's code. Every `review` and `fail` has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -26,7 +26,6 @@ pub struct Status {
     /// Rises with each op that an operator or a trip changes it by. Turns and calls leave it.
     pub revision: u64,
     /// What its loop should be doing.
-    #[cfg_attr(feature = "server", schema(value_type = String))]
     pub mark: Mark,
     /// The reason of the trip that put it in this state, or that stopped it.
     pub cause: Option<String>,

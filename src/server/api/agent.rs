@@ -104,7 +104,6 @@ pub(super) async fn report(
 #[serde(deny_unknown_fields)]
 pub(super) struct Point {
     /// By default `quiesce`: between turns, with nothing in flight.
-    #[schema(value_type = Option<String>)]
     at: Option<Landing>,
 }
 

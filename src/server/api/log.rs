@@ -34,7 +34,7 @@ pub(super) struct Search {
     /// The records of one session.
     session: Option<String>,
     /// Those with this verdict.
-    #[param(value_type = Option<String>)]
+    #[param(inline)]
     verdict: Option<Verdict>,
     /// Those with this reason.
     reason: Option<String>,
