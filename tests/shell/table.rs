@@ -22,7 +22,7 @@ fn with_table(table: &str) -> Result<Policy, Diagnostics> {
 
 #[test]
 fn a_new_program_and_a_new_flag_are_judged_however_the_table_is_saved() {
-    let table = "[render]\noperands = ['read...']\nflags.write = '-o|--output'\n\n\
+    let table = "[render]\noperands = ['read...']\nflags.'read  write' = '-o|--output'\n\n\
         [ls]\nflags.plain = '--zero'";
     let cases = [
         ("render -o out.pdf a.md", "pass"),
@@ -56,6 +56,10 @@ fn a_faulty_entry_is_a_compile_error() {
         ("[a]\nlike = 'nothing'", "`like` names `nothing`"),
         ("[a]\nwhen.-x = ['read']", "`when` names `-x`"),
         ("[a]\nsafe = '('", "bad regex"),
+        ("[a]\noperands = ['filter']", "needs `safe` or `unsafe`"),
+        ("[a]\nflags.plain = '-a, --all'", "written as in"),
+        ("[a]\nflags.plain = '-a | --all'", "written as in"),
+        ("[a]\nflags.read = '-f'\nflags.write = '-f'", "`-f` is listed twice"),
     ];
     for (table, message) in faults {
         let errors = with_table(table).unwrap_err().to_string();

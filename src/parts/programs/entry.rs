@@ -93,13 +93,7 @@ impl Entry {
     pub(super) fn new(name: &str, written: Written, model: Option<&Self>) -> Result<Self, String> {
         let mut entry = model.cloned().unwrap_or_default();
         entry.names.insert(0, name.into());
-        for (roles, flags) in &written.flags {
-            for flag in flags.split_whitespace() {
-                let spellings: Arc<[Text]> = flag.split('|').map(Text::from).collect();
-                let flag = Flag { spellings: Arc::clone(&spellings), roles: *roles };
-                entry.flags.extend(spellings.iter().map(|name| (name.clone(), flag.clone())));
-            }
-        }
+        entry.flags.extend(flags(&written.flags)?);
         if let Some(when) = written.when {
             entry.when.clear();
             for (flags, slots) in &when {
@@ -121,6 +115,12 @@ impl Entry {
         entry.default = written.default.or(entry.default).filter(|text| !text.is_empty());
         entry.traits = written.traits.unwrap_or(entry.traits);
         entry.unknown = written.unknown.or(entry.unknown).filter(|text| !text.is_empty());
+        let filters = entry.operands.has(Role::Filter)
+            || entry.when.iter().any(|(_, slots)| slots.has(Role::Filter))
+            || written.flags.keys().any(|roles| roles.has(Role::Filter));
+        if filters && entry.safe.is_none() && entry.unsafe_.is_none() {
+            return Err("a `filter` needs `safe` or `unsafe`, or any text would be trusted".into());
+        }
         Ok(entry)
     }
 
@@ -169,4 +169,23 @@ impl Entry {
             && self.safe.as_ref().is_none_or(|safe| safe.is_match(filter))
             && self.unsafe_.as_ref().is_none_or(|unsafe_| !unsafe_.is_match(filter))
     }
+}
+
+/// Each flag under each of its spellings.
+fn flags(written: &BTreeMap<Roles, String>) -> Result<FxHashMap<Text, Flag>, String> {
+    let mut flags = FxHashMap::default();
+    for (roles, listed) in written {
+        for flag in listed.split_whitespace() {
+            let spellings: Arc<[Text]> = flag.split('|').map(Text::from).collect();
+            for name in spellings.iter() {
+                let flag = Flag { spellings: Arc::clone(&spellings), roles: *roles };
+                if name.is_empty() || (name.len() > 1 && name.contains(',')) {
+                    return Err(format!("`{listed}` is not flags written as in `-a|--all -l`"));
+                } else if flags.insert(name.clone(), flag).is_some() {
+                    return Err(format!("`{name}` is listed twice; give all its roles in one key"));
+                }
+            }
+        }
+    }
+    Ok(flags)
 }

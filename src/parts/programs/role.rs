@@ -128,7 +128,9 @@ impl TryFrom<String> for Roles {
 
     fn try_from(text: String) -> Result<Self, Error> {
         let role = |name| Role::deserialize(StrDeserializer::<Error>::new(name));
-        text.trim().split(' ').try_fold(Self::default(), |roles, name| Ok(roles.with(role(name)?)))
+        let mut names = text.split_whitespace();
+        let first = Self::from(role(names.next().unwrap_or(""))?);
+        names.try_fold(first, |roles, name| Ok(roles.with(role(name)?)))
     }
 }
 
