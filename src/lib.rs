@@ -74,7 +74,8 @@ mod store;
 #[cfg(feature = "live")]
 pub mod service;
 
-#[cfg(feature = "cli")]
+#[cfg(feature = "live")]
+#[doc(hidden)]
 pub mod host;
 
 #[cfg(feature = "server")]

@@ -10,6 +10,9 @@ pub(crate) mod wording;
 
 use std::io;
 
+#[cfg(fuzzing)]
+pub use {hook::fuzz::hook_input, mcp::fuzz::mcp_line};
+
 pub use mcp::{DraftedTool, ListingError, draft_tools};
 
 /// Why a program could not be supervised to its end, or an event answered.

@@ -59,7 +59,6 @@ fn read(path: &Path, limit: usize) -> io::Result<String> {
 }
 
 /// As [`read_text`], from a stream.
-#[cfg(feature = "cli")]
 pub(crate) fn read_all(input: impl Read, limit: usize) -> io::Result<String> {
     read_into(Vec::new(), input, limit)
 }

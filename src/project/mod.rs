@@ -10,7 +10,6 @@ use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Diagnostics, printable};
 use crate::policy::Policy;
-#[cfg(feature = "cli")]
 pub(crate) use files::read_all;
 pub(crate) use files::{Files, read_text};
 pub use settings::Settings;

@@ -50,7 +50,6 @@ impl Flaw {
 }
 
 /// Whether `text` is one JSON value within the limit of nesting, with no key twice in any object.
-#[cfg(feature = "server")]
 pub(crate) fn well_formed(text: &[u8]) -> Result<(), String> {
     Json::whole(text, |json| json.skip().map(drop)).map_err(|flaw| flaw.0.into())
 }

@@ -11,7 +11,6 @@ mod session;
 
 pub use builder::RequestBuilder;
 pub use decider::{Answer, Decider};
-#[cfg(feature = "server")]
 pub(crate) use json::well_formed;
 pub use session::InvalidSession;
 pub(crate) use session::as_json;

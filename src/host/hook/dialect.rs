@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde::Serialize;
 
 /// A program that runs a coding agent, and starts hooks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Host {
     /// Claude Code

@@ -6,6 +6,8 @@
 mod answer;
 mod dialect;
 mod event;
+#[cfg(fuzzing)]
+pub(super) mod fuzz;
 mod health;
 mod judge;
 mod refused;

@@ -5,6 +5,8 @@
 mod arguments;
 mod draft;
 mod duties;
+#[cfg(fuzzing)]
+pub(super) mod fuzz;
 mod gate;
 mod judge;
 mod listing;
