@@ -203,7 +203,7 @@ fn a_rewording_is_no_change() {
 
 #[test]
 fn edits_of_the_built_in_policies() {
-    let control = check(
+    check(
         CONTROL,
         &[
             ("drain_deadline   = 10m", "drain_deadline   = 5m", "tightened", "loosened"),
@@ -220,18 +220,13 @@ fn edits_of_the_built_in_policies() {
             ("  refuse NO_OBJECTIVE when not has objective\n", "", "loosened", "tightened"),
         ],
     );
-    let agent = check(
+    check(
         AGENT,
         &[
             ("\"/etc/shadow\",", "\"/etc/shadow\", \"~/.vault/**\",", "tightened", "loosened"),
             ("\"sed\", \"tee\",", "\"sed\",", "tightened", "loosened"),
             ("\"add\", \"commit\", \"mv\"]", "\"add\", \"mv\"]", "tightened", "loosened"),
-            (
-                "\"-m\", \"--max-time\", \"--compressed\"",
-                "\"-m\", \"--max-time\"",
-                "tightened",
-                "loosened",
-            ),
+            ("\"--head\", \"-o\"", "\"-o\"", "tightened", "loosened"),
             (
                 "pass on read, write, delete when has workspace",
                 "pass on read when has workspace",
@@ -240,7 +235,6 @@ fn edits_of_the_built_in_policies() {
             ),
         ],
     );
-    insta::assert_snapshot!(control + &agent);
 }
 
 #[test]

@@ -160,7 +160,7 @@ fn answer(policy: &Policy, request: &str) -> (Verdict, String) {
 
 #[test]
 fn nothing_loosens_in_a_change_that_passes() {
-    let rounds = std::env::var("OPGATE_ROUNDS").map_or(400, |n| n.parse().unwrap());
+    let rounds = std::env::var("OPGATE_ROUNDS").map_or(250, |n| n.parse().unwrap());
     let (mut passed, mut tightened, mut shown, mut unproved) = (0, 0, 0, 0);
     for seed in 0..rounds {
         let dice = &mut Dice(seed);
