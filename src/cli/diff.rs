@@ -189,7 +189,8 @@ impl Report<'_> {
 
 impl Item {
     fn of_change(change: &Change) -> Self {
-        let example = change.example.as_ref().map(ToString::to_string).unwrap_or_default();
+        let example =
+            change.example.as_ref().map_or("no example was found".to_owned(), ToString::to_string);
         let lines = example.lines().map(str::to_owned).collect();
         Self { headline: change.message.clone(), position: change.position.clone(), lines }
     }
