@@ -58,7 +58,7 @@ enum Format {
 }
 
 enum Input {
-    System(System),
+    System(Box<System>),
     /// One JSON object, or one a line.
     Descriptions(String),
 }
@@ -93,11 +93,9 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
 fn read(args: &Args, today: Date) -> Result<Input, Failure> {
     let file = match &args.files[..] {
         files if files.iter().all(|file| project::compose::is_compose(file)) => {
-            return Ok(Input::System(project::topology::load(
-                files,
-                &args.compose.options(),
-                today,
-            )?));
+            return Ok(Input::System(
+                project::topology::load(files, &args.compose.options(), today)?.into(),
+            ));
         }
         [file] => file,
         _ => return Err("only the files of one Compose project can be audited together".into()),
@@ -112,7 +110,7 @@ fn read(args: &Args, today: Date) -> Result<Input, Failure> {
     match text.trim_start_matches('\u{feff}').trim_start().chars().next() {
         None => Err(format!("`{}` is empty, so there is nothing to audit", file.display()).into()),
         Some(first) if first == '{' || extension.contains("json") => Ok(Input::Descriptions(text)),
-        Some(_) => Ok(Input::System(project::topology::parse(file, &text, today)?)),
+        Some(_) => Ok(Input::System(project::topology::parse(file, &text, today)?.into())),
     }
 }
 

@@ -77,12 +77,12 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
     let load = |file| project::topology::load(&[file], &compose::Options::default(), today);
     let system = args.topology.or(settings.topology.clone()).map(load).transpose()?;
     let scorer = system.as_ref().map(|_| args.risk.scorer(global)).transpose()?;
-    let mut options = Options::default();
-    options.subject = system.as_ref().zip(scorer.as_ref()).map(|(system, scorer)| Subject {
+    let subject = system.as_ref().zip(scorer.as_ref()).map(|(system, scorer)| Subject {
         system,
         scorer,
         today,
     });
+    let mut options = Options { subject, ..Options::default() };
     options.limits.max_states = args.max_states.unwrap_or(options.limits.max_states);
 
     let diff = old.diff(&new, &options);

@@ -109,7 +109,7 @@ impl Sources {
             })
         };
         let place_of = |name: &str| self.files.iter().position(|file| file.name == name);
-        let loaded = loaded.and_then(|(name, text)| {
+        let loaded = loaded.map_err(Box::new).and_then(|(name, text)| {
             let excess = match place_of(&name) {
                 None if depth >= limits::USE_DEPTH => {
                     format!("`use` goes more than {} files deep", limits::USE_DEPTH)
@@ -119,13 +119,13 @@ impl Sources {
                 }
                 known => return Ok((name, text, known)),
             };
-            Err(self.error("limit", excess, path.span))
+            Err(Box::new(self.error("limit", excess, path.span)))
         });
         let (name, text, known) = match loaded {
             Ok(loaded) => loaded,
             Err(error) => {
                 self.lost_file = true;
-                return self.errors.push(error);
+                return self.errors.push(*error);
             }
         };
         let to = known.unwrap_or(self.files.len()) as u32;

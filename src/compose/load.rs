@@ -393,9 +393,11 @@ impl Reader<'_> {
         for (name, place) in std::mem::take(&mut service.inherited) {
             if let Some(text) = self.expander.value(&name, &[&service.variables]) {
                 environment.insert(name, Setting { text, place });
-            } else if !environment.contains_key(&name) {
-                self.expander.unset.borrow_mut().insert(name.clone());
-                environment.insert(name, Setting { text: String::new(), place });
+            } else {
+                environment.entry(name).or_insert_with_key(|name| {
+                    self.expander.unset.borrow_mut().insert(name.clone());
+                    Setting { text: String::new(), place }
+                });
             }
         }
         environment.append(&mut service.environment);

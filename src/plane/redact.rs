@@ -213,7 +213,7 @@ fn key_block(text: &str, start: usize) -> Range<usize> {
     let start = text.len() - text[start..].trim_start_matches(['\r', '\n']).len();
     let is_data = |line: &&str| {
         let line = line.trim_end_matches(['\r', '\n']);
-        line.len() % 4 == 0
+        line.len().is_multiple_of(4)
             && line.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
     };
     let length: usize = text[start..].split_inclusive('\n').take_while(is_data).map(str::len).sum();

@@ -1,5 +1,7 @@
 //! `opgate run` and `opgate mcp`, through the real binary and real processes.
 
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
 mod draft;
 mod mcp;
 mod official;

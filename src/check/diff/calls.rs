@@ -25,11 +25,14 @@ const MOST_NAMED: usize = 4;
 /// The milder side, and the name of a rule or none for the default.
 type Suspect = (usize, Option<Text>);
 
+/// What each side calls the target, the kind of part, and whether a call can have many.
+type GroupKey = ([Option<Target>; 2], Kind, bool);
+
 #[derive(Default)]
 struct Findings {
     /// With how often an example was sought.
     examples: BTreeMap<Suspect, (Option<Example>, usize)>,
-    groups: FxHashMap<([Option<Target>; 2], Kind, bool), Rc<Group>>,
+    groups: FxHashMap<GroupKey, Rc<Group>>,
     /// Those whose writes have been reported.
     vars: Vec<Text>,
 }
