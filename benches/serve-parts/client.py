@@ -38,9 +38,10 @@ class Connection:
             sys.exit(f"refused: {body.decode()}")
         return body
 
-    async def post(self, token: str, path: str, body: str = "{}") -> Any:
+    async def post(self, token: str, path: str, body: str = "{}") -> dict[str, Any]:
         self.send(token, path, body)
-        return json.loads(await self.receive())
+        answer: dict[str, Any] = json.loads(await self.receive())
+        return answer
 
 
 def requests(name: str) -> list[list[str]]:
