@@ -12,9 +12,10 @@ use super::live::{Live, Placement, parse_duration};
 use super::options::{Format, Global};
 use super::output::{self, BAD, DOUBTFUL, FAINT, Failure, GOOD, Outcome};
 use crate::diagnostic::printable;
-use crate::govern::{Pipeline, Report, Status, TOOL, TargetOutput};
+use crate::govern::{self, Pipeline, Report, Status, TargetOutput};
 use crate::policy::Policy;
 use crate::risk::{Scorer, documents};
+use crate::service::NewSession;
 use crate::{limits, project};
 
 /// Score a proposed action, and run its command only if it passes
@@ -86,10 +87,12 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
     for signal in [SIGHUP, SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
     }
+    let is_chosen = global.policy.is_some() || global.settings()?.policy.is_some();
+    let fallback = args.live.server().is_some() && !is_chosen;
     let pipeline = Pipeline {
         service: &args.live.sender(None)?,
         scorer: &scorer,
-        session: args.placement.session(global, policy),
+        session: NewSession { fallback, ..args.placement.session(global, policy) },
         command: &args.command,
         environment: &|session| args.live.environment_of(session).map_err(|why| why.to_string()),
         captures: args.format == Format::Json,
@@ -115,15 +118,10 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
     Ok(output::status(is_well))
 }
 
-/// A policy that doesn't know of proposals could pass one by its default, whatever the scores.
 fn policy(global: &Global) -> Result<Policy, Failure> {
-    const BUILT_IN: &str = "std/governance";
-    let path = global.policy_path(BUILT_IN)?;
+    let path = global.policy_path(govern::BUILT_IN)?;
     let policy = project::load(&path)?;
-    if !policy.names.tools.contains_key(TOOL) {
-        let advice = format!("add `use \"{BUILT_IN}\"` to it, or give `--policy {BUILT_IN}`");
-        return Err(format!("`{}` declares no tool `{TOOL}`: {advice}", path.display()).into());
-    }
+    govern::check(&policy, &format!("`{}`", path.display()))?;
     Ok(policy)
 }
 
@@ -182,6 +180,6 @@ fn show(out: &mut impl Write, report: &Report) -> io::Result<()> {
         line("lineage", &lineage.lineage_id)?;
     }
     let checkpoint = report.checkpoint.as_ref().and_then(|it| it.checkpoint_id.as_deref());
-    line("checkpoint", checkpoint.unwrap_or("none: the policy has no op that takes one"))?;
+    line("checkpoint", checkpoint.unwrap_or("none: no op that this may send takes one"))?;
     out.flush()
 }

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::policy;
+use crate::policy::{self, Policy};
 use crate::risk::{Action, Failure, Scope, Scorer, Stage};
 use crate::service::{
     Call, Error, Filter, Gated, Json, Loop, NewSession, Op, Principal, Review, Service,
@@ -21,7 +21,9 @@ use crate::service::{
 pub(crate) use report::{Checkpoint, Lineage, Report, Status, TargetOutput, Validation};
 
 /// The tool as which a policy sees an action.
-pub(crate) const TOOL: &str = "propose";
+const TOOL: &str = "propose";
+/// The policy that judges actions unless another is chosen.
+pub(crate) const BUILT_IN: &str = "std/governance";
 /// The name under which the pipeline acts, and the label of its sessions.
 const NAME: &str = "govern";
 /// How often one who waits looks up to see whether it has been interrupted.
@@ -33,7 +35,7 @@ type Environment = Vec<(&'static str, OsString)>;
 pub(crate) struct Pipeline<'a> {
     pub service: &'a Service,
     pub scorer: &'a Scorer,
-    /// What each action's session starts from, its policy included.
+    /// What each action's session starts from. With `fallback`, a server chooses its policy.
     pub session: NewSession,
     /// The program and its arguments. With none, a run is dry.
     pub command: &'a [String],
@@ -49,28 +51,45 @@ pub(crate) struct Pipeline<'a> {
     pub interrupted: Arc<AtomicBool>,
 }
 
+/// A policy that doesn't know of proposals could pass one by its default, whatever the scores.
+pub(crate) fn check(policy: &Policy, name: &str) -> Result<(), Error> {
+    if policy.names.tools.contains_key(TOOL) {
+        return Ok(());
+    }
+    let advice = format!("add `use \"{BUILT_IN}\"` to it, or give `--policy {BUILT_IN}`");
+    Err(Error::refused("POLICY_ERROR", format!("{name} declares no tool `{TOOL}`: {advice}")))
+}
+
 impl Pipeline<'_> {
     /// Takes the action that one JSON object describes through every stage.
     ///
     /// # Errors
     /// If a step can't be put on record. The command never starts unless its `pass` is.
     pub fn run(&self, json: &[u8]) -> Result<Report, Error> {
-        let action = Action::from_json(json);
-        let workflow = action.as_ref().ok().and_then(|action| action.workflow_id.clone());
         let mut new = self.session.clone();
         new.labels.push(NAME.to_owned());
         let agent = self.service.agent(&self.service.create(new)?.session);
+        let (report, finished) = (self.attend(&agent, json), agent.finish());
+        report.and_then(|report| finished.map(|()| report))
+    }
 
+    fn attend(&self, agent: &Loop, json: &[u8]) -> Result<Report, Error> {
+        let policy = match self.session.policy.clone().filter(|_| !self.session.fallback) {
+            Some(chosen) => chosen,
+            None => agent.service().policy(agent.id())?,
+        };
+        check(&policy, "the policy that the server gives it")?;
+        let action = Action::from_json(json);
+        let workflow = action.as_ref().ok().and_then(|action| action.workflow_id.clone());
         let mut report = Report::new(agent.id(), workflow);
         match action {
-            Ok(action) => self.govern(&agent, &action, &mut report)?,
+            Ok(action) => self.govern(agent, &action, &mut report)?,
             Err(failure) => report.degrade(failure),
         }
         if let Some(failure) = &report.failure {
             agent.note("degraded", json!(failure))?;
         }
-        report.checkpoint = Some(self.checkpoint(&agent, &report)?);
-        agent.finish()?;
+        report.checkpoint = Some(self.checkpoint(agent, &policy, &report)?);
         Ok(report)
     }
 
@@ -147,7 +166,7 @@ impl Pipeline<'_> {
     }
 
     fn lineage(&self, agent: &Loop, number: Option<u64>) -> Result<Option<Lineage>, Error> {
-        for record in self.service.records(Filter::session(agent.id())) {
+        for record in agent.service().records(Filter::session(agent.id())) {
             let record = record?;
             if Some(record.envelope.number) == number {
                 return Ok(Some(Lineage::of(record)));
@@ -157,14 +176,24 @@ impl Pipeline<'_> {
     }
 
     /// Asks for a checkpoint by the policy's own op, and as the loop, hands over the outcome.
-    fn checkpoint(&self, agent: &Loop, report: &Report) -> Result<Checkpoint, Error> {
+    fn checkpoint(
+        &self,
+        agent: &Loop,
+        policy: &Policy,
+        report: &Report,
+    ) -> Result<Checkpoint, Error> {
         let mut checkpoint = Checkpoint::of(report);
-        let Some(policy) = &self.session.policy else { return Ok(checkpoint) };
         let op = policy.ops.iter().find(|op| op.does == Some(policy::Action::Checkpoint));
-        let role = op.and_then(|op| op.senders.iter().next());
+        let own = self.service.principal().role_in(policy);
+        let role = op.and_then(|op| op.senders.iter().min_by_key(|role| Some(*role) != own));
         let Some((op, role)) = op.zip(role) else { return Ok(checkpoint) };
         let sender = self.service.acting_as(Principal::new(NAME, policy.role_name(role)));
-        if let Some(id) = sender.send(agent.id(), Op::new(op.name.as_str()))?.id {
+        let asked = match sender.send(agent.id(), Op::new(op.name.as_str())) {
+            // A server believes no role but the token's.
+            Err(error) if error.reason() == Some("NOT_PERMITTED") => None,
+            sent => sent?.id,
+        };
+        if let Some(id) = asked {
             agent.witness_with(&id, checkpoint.state(report))?;
             let taken = agent.service().checkpoint(agent.id(), &id)?;
             checkpoint.recorded = taken.is_some();
