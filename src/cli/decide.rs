@@ -5,13 +5,10 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use serde::Serialize;
-
 use super::options::{CONTROL, Format, Global, cwd_and_home};
 use super::output::{self, Outcome};
-use crate::check::Remedy;
-use crate::eval::Explanation;
-use crate::wire::{Answer, Decider};
+use crate::server::Explained;
+use crate::wire::Decider;
 use crate::{limits, project};
 
 /// Judge requests, one JSON object a line, keeping no state
@@ -29,30 +26,15 @@ pub(super) struct Args {
     format: Option<Format>,
 }
 
-#[derive(Serialize)]
-struct Explained<'p> {
-    #[serde(flatten)]
-    answer: Answer<'p>,
-    #[serde(flatten)]
-    explanation: Explanation,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    remedy: Option<Remedy>,
-}
-
 pub(super) fn run(args: Args, global: &Global) -> Outcome {
     let policy = global.load_policy(CONTROL)?;
     let (cwd, home) = cwd_and_home();
     let mut decider =
         Decider::new(&policy).located(cwd.as_deref(), home.as_deref(), global.own_files(&policy));
     let mut out = output::raw();
-    each_line(args.file, &mut out, |line, out| {
-        let request = decider.read(line);
-        if !args.explain {
-            return output::json_line(out, &decider.apply(&request));
-        }
-        let explanation = policy.explain(decider.session(), &request);
-        let remedy = policy.remedy(decider.session(), &request);
-        output::json_line(out, &Explained { answer: decider.apply(&request), explanation, remedy })
+    each_line(args.file, &mut out, |line, out| match args.explain {
+        true => output::json_line(out, &Explained::new(&policy, &mut decider, line)),
+        false => output::json_line(out, &decider.answer(line)),
     })?;
     Ok(ExitCode::SUCCESS)
 }

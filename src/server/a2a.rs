@@ -17,7 +17,7 @@ use super::hub::{Hub, Patience};
 use super::input::{Raw, origin};
 use crate::policy::{Mark, Policy};
 use crate::service::remote::Problem;
-use crate::service::{Command, Error, Op, Order, Reply, Status, reply};
+use crate::service::{Command, Error, Op, Reply, Status, reply};
 use crate::wire::well_formed;
 
 /// How long a cancel waits for the loop to stop, before it answers with a task that still works.
@@ -94,7 +94,7 @@ pub(super) async fn call(
     let request = body.digest(read).await?;
     let id = request.as_ref().map(|request| &request["id"]);
     let id = id.filter(|id| id.is_string() || id.is_number()).cloned().unwrap_or_default();
-    match dispatch(hub, &by, &headers, request, &id).await {
+    match dispatch(hub, by, &headers, request, &id).await {
         Err(error) if code_of(&error).is_some() => Ok(Json(failure(&id, error)).into_response()),
         answer => answer,
     }
@@ -102,7 +102,7 @@ pub(super) async fn call(
 
 async fn dispatch(
     hub: Arc<Hub>,
-    by: &Caller,
+    by: Caller,
     headers: &HeaderMap,
     request: Option<Value>,
     id: &Value,
@@ -132,12 +132,9 @@ async fn dispatch(
     let session = session.ok_or_else(|| Error::refused("INVALID_PARAMS", "params need an id"))?;
     let show = Command::Status { session: session.to_owned(), seen: None };
     let status = match method {
-        "GetTask" => reply!(Status, hub.now(by.principal(), show).await)?,
-        "CancelTask" => cancel(&hub, by, session).await?,
-        _ => {
-            let order = Order { by: by.principal(), command: show, patient: true };
-            return stream(hub, order, Updates { id: id.clone(), last: None }).await;
-        }
+        "GetTask" => reply!(Status, hub.now(&by, show).await)?,
+        "CancelTask" => cancel(&hub, &by, session).await?,
+        _ => return stream(hub, by, show, Updates { id: id.clone(), last: None }).await,
     };
     Ok(Json(success(id, task(&status))).into_response())
 }
@@ -145,26 +142,27 @@ async fn dispatch(
 async fn cancel(hub: &Arc<Hub>, by: &Caller, session: &str) -> Result<Box<Status>, Error> {
     let refusal = |why: &str| Error::refused("TASK_NOT_CANCELABLE", why);
     let session = || session.to_owned();
-    let policy =
-        reply!(Policy, hub.now(by.principal(), Command::Policy { session: session() }).await)?;
+    let policy = reply!(Policy, hub.now(by, Command::Policy { session: session() }).await)?;
     let op = canceller(&policy).ok_or_else(|| refusal("its policy has no op that drains"))?;
     let send = Command::Send { session: session(), op: Op::new(op) };
-    let ruling = reply!(Sent, hub.now(by.principal(), send).await)?.ruling;
+    let ruling = reply!(Sent, hub.now(by, send).await)?.ruling;
     match ruling.reason.as_deref().filter(|_| !ruling.passed()) {
         Some("NOT_PERMITTED") => return Err(Error::not_permitted(ruling.message())),
         Some(reason) => return Err(refusal(&format!("{reason}: {}", ruling.message()))),
         None => {}
     }
-    let (deadline, mut seen) = (Instant::now() + CANCEL_WAIT, None);
-    loop {
+    let (deadline, show) =
+        (Instant::now() + CANCEL_WAIT, |seen| Command::Status { session: session(), seen });
+    let mut status = reply!(Status, hub.now(by, show(None)).await)?;
+    while status.mark != Mark::Final && Instant::now() < deadline {
         let patience = Patience { wait: deadline - Instant::now(), again: false };
-        let show = Command::Status { session: session(), seen };
-        let status = reply!(Status, hub.within(by.principal(), show, patience).await)?;
-        if status.mark == Mark::Final || seen == Some(status.records) || patience.wait.is_zero() {
-            return Ok(status);
+        // The op is accepted, which a wait that is refused must not hide.
+        match hub.within(by, show(Some(status.records)), patience).await {
+            Ok(Reply::Status(later)) if later.records != status.records => status = later,
+            _ => break,
         }
-        seen = Some(status.records);
     }
+    Ok(status)
 }
 
 /// The op that drains, or else the one that leads to A2A's own state for this.

@@ -112,7 +112,7 @@ pub(super) async fn evaluations(
 ) -> Result<Json<Decisions>, Error> {
     let loaded = hub.policies.current();
     loaded.must_trust(&by)?;
-    body.digest(move |text| evaluate_all(&hub, &loaded, text)).await.map(Json)
+    body.digest_aside(move |text| evaluate_all(&hub, &loaded, text)).await.map(Json)
 }
 
 /// Say where the AuthZEN endpoints are

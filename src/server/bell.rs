@@ -6,7 +6,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use tokio::sync::watch;
 
 /// By session, or under `None` for the whole log.
-type Ropes = HashMap<Option<String>, watch::Sender<()>>;
+type Ropes = HashMap<Option<String>, Rope>;
+
+#[derive(Default)]
+struct Rope {
+    sender: watch::Sender<()>,
+    parked: usize,
+}
 
 #[derive(Default)]
 pub(super) struct Bell(Mutex<Ropes>);
@@ -17,13 +23,14 @@ pub(super) struct Ear<'a> {
     bell: &'a Bell,
     session: Option<String>,
     receiver: watch::Receiver<()>,
+    is_parked: bool,
 }
 
 impl Bell {
     pub fn listen(&self, session: Option<&str>) -> Ear<'_> {
         let session = session.map(str::to_owned);
-        let receiver = self.ropes().entry(session.clone()).or_default().subscribe();
-        Ear { bell: self, session, receiver }
+        let receiver = self.ropes().entry(session.clone()).or_default().sender.subscribe();
+        Ear { bell: self, session, receiver, is_parked: false }
     }
 
     pub fn is_unheard(&self) -> bool {
@@ -34,7 +41,7 @@ impl Bell {
     pub fn ring(&self, sessions: impl IntoIterator<Item = String>) {
         let ropes = self.ropes();
         let keys = sessions.into_iter().map(Some).chain([None]);
-        keys.filter_map(|key| ropes.get(&key)).for_each(|rope| rope.send_replace(()));
+        keys.filter_map(|key| ropes.get(&key)).for_each(|rope| rope.sender.send_replace(()));
     }
 
     fn ropes(&self) -> MutexGuard<'_, Ropes> {
@@ -47,10 +54,13 @@ impl Ear<'_> {
         let _ = self.receiver.changed().await;
     }
 
-    /// How many listen for the same session.
-    pub fn company(&self) -> usize {
-        let ropes = self.bell.ropes();
-        self.session.as_ref().and(ropes.get(&self.session)).map_or(0, |it| it.receiver_count())
+    /// Counts this among those who were let in to wait on its session, and says how many they are.
+    /// Anybody may listen for a while, before their authority has been checked.
+    pub fn park(&mut self) -> usize {
+        let mut ropes = self.bell.ropes();
+        let Some(rope) = self.session.as_ref().and(ropes.get_mut(&self.session)) else { return 0 };
+        rope.parked += usize::from(!std::mem::replace(&mut self.is_parked, true));
+        rope.parked
     }
 }
 
@@ -60,7 +70,9 @@ impl Drop for Ear<'_> {
         let spare = watch::channel(()).1;
         let mut ropes = self.bell.ropes();
         self.receiver = spare;
-        if ropes.get(&self.session).is_some_and(watch::Sender::is_closed) {
+        let Some(rope) = ropes.get_mut(&self.session) else { return };
+        rope.parked -= usize::from(self.is_parked);
+        if rope.sender.is_closed() {
             ropes.remove(&self.session);
         }
     }

@@ -11,10 +11,14 @@ use tokio::sync::Semaphore;
 
 use super::hub::{Hub, off_thread};
 use super::limits;
+use super::load::Load;
 use crate::service::{Error, Principal, Token};
 
 /// The holder of the request's token.
-pub(super) struct Caller(Arc<Principal>);
+pub(super) struct Caller {
+    principal: Arc<Principal>,
+    pub load: Load,
+}
 
 /// The tokens that were lately found in the store, by digest.
 pub(super) struct Holders {
@@ -24,7 +28,31 @@ pub(super) struct Holders {
 
 impl Caller {
     pub fn principal(&self) -> Principal {
-        Principal::clone(&self.0)
+        Principal::clone(&self.principal)
+    }
+
+    /// The holder as the host of a session, which acts as its agent. The plane checks that it may.
+    pub fn hosting(self, session: &str) -> Self {
+        let agent = Principal {
+            proved: true,
+            lane: self.lane.clone(),
+            token: self.token.clone(),
+            through: Some(Box::new(self.principal())),
+            ..Principal::agent(session)
+        };
+        Self { principal: Arc::new(agent), load: self.load }
+    }
+
+    /// Returns once the token no longer proves this holder, or that can't be found out.
+    pub async fn lapse(&self, hub: &Arc<Hub>) -> Error {
+        loop {
+            tokio::time::sleep(limits::TOKEN_MEMORY).await;
+            match holder(hub, self.token.clone().unwrap_or_default()).await {
+                Ok(holder) if holder == self.principal => {}
+                Ok(_) => return Error::unauthenticated(),
+                Err(error) => return error,
+            }
+        }
     }
 }
 
@@ -32,7 +60,7 @@ impl std::ops::Deref for Caller {
     type Target = Principal;
 
     fn deref(&self) -> &Principal {
-        &self.0
+        &self.principal
     }
 }
 
@@ -44,20 +72,25 @@ impl FromRequestParts<Arc<Hub>> for Caller {
         let words = header.and_then(|header| header.split_once(' '));
         let words = words.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let digest = Token::digest(words.ok_or_else(Error::unauthenticated)?.1.trim());
-        if let Some(caller) = hub.holders.recall(&digest) {
-            return Ok(caller);
-        }
-        let _turn = hub.holders.looking.acquire().await;
-        if let Some(caller) = hub.holders.recall(&digest) {
-            return Ok(caller);
-        }
-        let (asked, shared, wanted) = (Instant::now(), Arc::clone(hub), digest.clone());
-        let holder = off_thread(move || shared.look(|rows| Token::holder(rows, &wanted))).await?;
-        let holder = Arc::new(holder.ok_or_else(Error::unauthenticated)?);
-        let mut known = hub.holders.known.write().unwrap_or_else(PoisonError::into_inner);
-        known.insert(digest, (asked, Arc::clone(&holder)));
-        Ok(Self(holder))
+        let principal = holder(hub, digest).await?;
+        Ok(Self { principal, load: hub.bodies.load(&mut parts.extensions) })
     }
+}
+
+async fn holder(hub: &Arc<Hub>, digest: String) -> Result<Arc<Principal>, Error> {
+    if let Some(holder) = hub.holders.recall(&digest) {
+        return Ok(holder);
+    }
+    let _turn = hub.holders.looking.acquire().await;
+    if let Some(holder) = hub.holders.recall(&digest) {
+        return Ok(holder);
+    }
+    let (asked, shared, wanted) = (Instant::now(), Arc::clone(hub), digest.clone());
+    let holder = off_thread(move || shared.look(|rows| Token::holder(rows, &wanted))).await?;
+    let holder = Arc::new(holder.ok_or_else(Error::unauthenticated)?);
+    let mut known = hub.holders.known.write().unwrap_or_else(PoisonError::into_inner);
+    known.insert(digest, (asked, Arc::clone(&holder)));
+    Ok(holder)
 }
 
 impl Holders {
@@ -65,10 +98,10 @@ impl Holders {
         Self { known: RwLock::default(), looking: Semaphore::new(limits::LOOKUPS) }
     }
 
-    fn recall(&self, digest: &str) -> Option<Caller> {
+    fn recall(&self, digest: &str) -> Option<Arc<Principal>> {
         let known = self.known.read().unwrap_or_else(PoisonError::into_inner);
         let (since, holder) = known.get(digest)?;
-        (since.elapsed() < limits::TOKEN_MEMORY).then(|| Caller(Arc::clone(holder)))
+        (since.elapsed() < limits::TOKEN_MEMORY).then(|| Arc::clone(holder))
     }
 
     pub fn forget_old(&self) {

@@ -10,15 +10,14 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, sleep_until};
 
 use super::bell::Bell;
-use super::caller::Holders;
+use super::caller::{Caller, Holders};
 use super::limits::{self, Places};
+use super::load::{Bodies, Load};
 use super::metrics::Metrics;
 use super::policy::Policies;
 use super::writer::{Turn, Writer};
 use super::{Capacity, Privacy, Source};
-use crate::service::{
-    Command, Error, Local, Order, Outcome, Principal, Query, Reply, Rows, Store, Watch,
-};
+use crate::service::{Command, Error, Local, Order, Outcome, Query, Reply, Rows, Store, Watch};
 use crate::store;
 
 /// How often trips that depend on time are looked for.
@@ -30,6 +29,7 @@ const PAGE: usize = 1_000;
 pub(super) struct Hub {
     pub policies: Policies,
     pub holders: Holders,
+    pub bodies: Arc<Bodies>,
     pub metrics: Metrics,
     pub writer: Writer,
     pub bell: Bell,
@@ -73,6 +73,7 @@ impl Hub {
         Ok(Self {
             policies: Policies::new(source)?,
             holders: Holders::new(),
+            bodies: Bodies::new(),
             metrics: Metrics::new(),
             writer: Writer::new(Local::new(store::open(location)?), capacity.queue),
             bell: Bell::default(),
@@ -88,13 +89,13 @@ impl Hub {
         })
     }
 
-    pub async fn now(self: &Arc<Self>, by: Principal, command: Command) -> Result<Reply, Error> {
+    pub async fn now(self: &Arc<Self>, by: &Caller, command: Command) -> Result<Reply, Error> {
         self.within(by, command, Patience::default()).await
     }
 
     pub async fn within(
         self: &Arc<Self>,
-        by: Principal,
+        by: &Caller,
         command: Command,
         patience: impl Into<Patience>,
     ) -> Result<Reply, Error> {
@@ -105,18 +106,17 @@ impl Hub {
     /// ask again, or the server is stopping.
     pub async fn execute(
         self: &Arc<Self>,
-        by: Principal,
+        by: &Caller,
         command: Command,
         patience: Patience,
     ) -> Result<Outcome, Error> {
         let Patience { wait, again } = patience.checked()?;
-        let command = self.policies.admit(&by, command).await?;
-        let turn =
-            if self.policies.current().is_stop(&by, &command) { Turn::Stop } else { Turn::New };
-        let order = Order { by, command, patient: again || !wait.is_zero() };
+        let command = self.policies.admit(by, command).await?;
+        let (turn, load) = (self.policies.current().turn(by, &command), &by.load);
+        let order = Order { by: by.principal(), command, patient: again || !wait.is_zero() };
         let outcome = match wait.is_zero() {
-            true => self.attempt(order, turn).await?.1,
-            false => self.wait_out(order, turn, Instant::now() + wait, again).await?,
+            true => self.attempt(order, turn, load).await?.1,
+            false => self.wait_out(order, turn, load, Instant::now() + wait, again).await?,
         };
         self.metrics.answered(&outcome);
         Ok(outcome)
@@ -126,16 +126,17 @@ impl Hub {
         self: &Arc<Self>,
         order: Order,
         turn: Turn,
+        load: &Load,
         deadline: Instant,
         again: bool,
     ) -> Result<Outcome, Error> {
         let mut ear = self.bell.listen(order.command.awaits());
-        let (mut order, mut outcome) = self.attempt(order, turn).await?;
+        let (mut order, mut outcome) = self.attempt(order, turn, load).await?;
         if outcome.watch.is_none() {
             return Ok(outcome);
         }
         let _place = self.waiters.take()?;
-        if ear.company() > limits::SESSION_WAITERS {
+        if ear.park() > limits::SESSION_WAITERS {
             let message = format!("{} requests wait on this session", limits::SESSION_WAITERS);
             return Err(Error::refused("TOO_MANY_WAITERS", message));
         }
@@ -149,12 +150,12 @@ impl Hub {
             }
             order.command.carry_on(&outcome.reply);
             order.patient = again || Instant::now() < deadline;
-            (order, outcome) = self.attempt(order, Turn::Admitted).await?;
+            (order, outcome) = self.attempt(order, Turn::Admitted, load).await?;
         }
         if outcome.watch.is_some() && !again && !*self.closing.borrow() {
             order.command.carry_on(&outcome.reply);
             order.patient = false;
-            outcome = self.attempt(order, Turn::Admitted).await?.1;
+            outcome = self.attempt(order, Turn::Admitted, load).await?.1;
         }
         Ok(outcome)
     }
@@ -163,9 +164,10 @@ impl Hub {
         self: &Arc<Self>,
         order: Order,
         turn: Turn,
+        load: &Load,
     ) -> Result<(Order, Outcome), Error> {
         let (order, outcome) = if order.command.writes() {
-            self.writer.submit(order, turn)?.await.map_err(lost)?
+            self.writer.submit(order, turn, Some(load.clone()))?.await.map_err(lost)?
         } else {
             let _place = (turn != Turn::Admitted).then(|| self.reads.take()).transpose()?;
             let reading = Arc::clone(&self.reading).acquire_owned().await.map_err(lost)?;
@@ -231,8 +233,11 @@ impl Hub {
         let due_by = Some(Timestamp::now().as_millisecond());
         let due = Query { due_by, limit: Some(1), ..Query::default() };
         if !self.look(|rows| rows.sessions(&due))?.is_empty()
-            && let (_, Err(error)) =
-                self.writer.submit(Order::sweep(), Turn::Stop)?.blocking_recv().map_err(lost)?
+            && let (_, Err(error)) = self
+                .writer
+                .submit(Order::sweep(), Turn::Stop, None)?
+                .blocking_recv()
+                .map_err(lost)?
         {
             return Err(error);
         }

@@ -1,19 +1,24 @@
 //! Reading a request. Whatever is wrong with it is a refusal with a reason.
 
-use axum::body::{Bytes, HttpBody};
+use std::sync::Arc;
+
+use axum::body::HttpBody;
 use axum::extract::{self, FromRequest, FromRequestParts, Request};
 use axum::http::header::HOST;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, uri};
+use memchr::memmem;
 use serde::de::DeserializeOwned;
+use tokio_stream::StreamExt;
 
-use super::hub::off_thread;
+use super::hub::{Hub, off_thread};
+use super::load::Load;
 use super::{Privacy, limits};
 use crate::service::Error;
 use crate::wire::well_formed;
 
 /// The body's bytes, whatever type it claims.
-pub(super) struct Raw(Bytes);
+pub(super) struct Raw(Vec<u8>, Load);
 
 /// A JSON body with no key twice. An empty one stands for `{}`.
 pub(super) struct Body<T>(pub T);
@@ -34,11 +39,29 @@ impl Raw {
         }
     }
 
+    /// The same, for JSON that may hold a policy, of which even a short one can be slow to compile.
+    pub async fn digest_with_policy<T: Send + 'static>(
+        self,
+        work: impl FnOnce(&[u8]) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let has = |word: &str| memmem::find(&self.0, word.as_bytes()).is_some();
+        // An escape could spell the key.
+        match has(r#""policy""#) || has(r"\u") {
+            true => self.digest_aside(work).await,
+            false => self.digest(work).await,
+        }
+    }
+
     pub async fn digest_aside<T: Send + 'static>(
         self,
         work: impl FnOnce(&[u8]) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        off_thread(move || work(self.text())).await
+        let turn = self.1.turn().await;
+        off_thread(move || {
+            let _turn = turn;
+            work(self.text())
+        })
+        .await
     }
 
     fn text(&self) -> &[u8] {
@@ -46,29 +69,40 @@ impl Raw {
     }
 }
 
-impl<S: Sync> FromRequest<S> for Raw {
+impl FromRequest<Arc<Hub>> for Raw {
     type Rejection = Error;
 
-    async fn from_request(request: Request, _: &S) -> Result<Self, Error> {
-        let most = limits::BODY_BYTES;
-        let too_large = || {
-            Error::refused("TOO_LARGE", format!("a body is whole, and at most {} MiB", most >> 20))
-        };
-        let body = request.into_body();
-        if body.size_hint().lower() > most as u64 {
-            return Err(too_large());
-        }
-        let read = tokio::time::timeout(limits::BODY_TIME, axum::body::to_bytes(body, most)).await;
+    async fn from_request(mut request: Request, hub: &Arc<Hub>) -> Result<Self, Error> {
+        let load = hub.bodies.load(request.extensions_mut());
+        let read = tokio::time::timeout(limits::BODY_TIME, read(request.into_body(), &load)).await;
         let read = read.map_err(|_| Error::refused("TOO_SLOW_A_BODY", "the body took too long"))?;
-        read.map(Self).map_err(|_| too_large())
+        Ok(Self(read?, load))
     }
 }
 
-impl<S: Sync, T: DeserializeOwned + Send + 'static> FromRequest<S> for Body<T> {
+async fn read(body: axum::body::Body, load: &Load) -> Result<Vec<u8>, Error> {
+    let most = limits::BODY_BYTES;
+    let too_large = || Error::refused("TOO_LARGE", format!("a body is at most {} MiB", most >> 20));
+    if body.size_hint().lower() > most as u64 {
+        return Err(too_large());
+    }
+    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
+    while let Some(chunk) = chunks.next().await {
+        let chunk = chunk.map_err(faulty_body)?;
+        if bytes.len() + chunk.len() > most {
+            return Err(too_large());
+        }
+        load.add(chunk.len())?;
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes)
+}
+
+impl<T: DeserializeOwned + Send + 'static> FromRequest<Arc<Hub>> for Body<T> {
     type Rejection = Error;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, Error> {
-        Raw::from_request(request, state).await?.digest(parse).await.map(Self)
+    async fn from_request(request: Request, hub: &Arc<Hub>) -> Result<Self, Error> {
+        Raw::from_request(request, hub).await?.digest(parse).await.map(Self)
     }
 }
 

@@ -17,14 +17,16 @@ pub(super) const BODY_TIME: Duration = Duration::from_secs(30);
 /// For a connection to send its next request's headers. Clients give up an idle one sooner.
 pub(super) const IDLE_TIME: Duration = Duration::from_secs(75);
 pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(600);
-/// Waiters and subscribers of one session, so that no agent takes up all of the server's.
+/// Waiters on one session, each of which is woken by its every record.
 pub(super) const SESSION_WAITERS: usize = 256;
 /// Commands in one commit.
 pub(super) const BATCH: usize = 256;
-/// Bytes of arguments, past which a commit takes no further command.
+/// Bytes of bodies, past which a commit takes no further command.
 pub(super) const BATCH_BYTES: usize = 256 << 10;
-/// Bytes of arguments that wait for a commit, past which only small commands are let in.
-pub(super) const QUEUE_BYTES: usize = 256 << 20;
+/// Bytes of bodies that are being read, queued or parked, past which only small ones are let in.
+pub(super) const HELD_BYTES: usize = 256 << 20;
+/// Large bodies that are worked on at once, unless there are more cores.
+pub(super) const WORKERS: usize = 4;
 /// Tokens that are looked up at once, so that a flood of false ones costs few threads.
 pub(super) const LOOKUPS: usize = 4;
 /// Lists and pages of the log that are read at once.
@@ -33,6 +35,8 @@ pub(super) const READERS: usize = 4;
 pub(super) const EVALUATIONS: usize = 1_000;
 /// For how long a token is remembered. The plane checks it again with each command.
 pub(super) const TOKEN_MEMORY: Duration = Duration::from_secs(1);
+/// Bytes of an `X-Request-ID` that is logged.
+pub(super) const REQUEST_ID_BYTES: usize = 200;
 /// For requests in flight, once the server is told to stop.
 pub(super) const SHUTDOWN_TIME: Duration = Duration::from_secs(10);
 

@@ -14,6 +14,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use super::hub::Hub;
+use super::limits;
 use crate::policy::Verdict;
 use crate::service::{Outcome, Reply};
 
@@ -27,8 +28,8 @@ pub(super) struct Metrics {
     verdicts: Family<[(&'static str, &'static str); 2], Counter>,
     commits: Counter,
     commands: Counter,
-    /// The queue, the waiters and the subscribers.
-    levels: [Gauge; 3],
+    /// The queue, the waiters, the subscribers and the bodies.
+    levels: [Gauge; 4],
 }
 
 impl Metrics {
@@ -50,6 +51,7 @@ impl Metrics {
             ("queued", "Commands that wait for a commit"),
             ("waiters", "Requests that wait for a session to change"),
             ("subscribers", "Open streams of events"),
+            ("body_bytes", "Bytes of requests that are being read, queued or parked"),
         ];
         let levels = levels.map(|(name, help)| {
             let gauge = Gauge::default();
@@ -82,7 +84,8 @@ impl Metrics {
 
 /// The metrics as OpenMetrics text.
 pub(super) fn render(hub: &Hub) -> String {
-    let levels = [hub.writer.queued(), hub.waiters.taken(), hub.subscribers.taken()];
+    let levels =
+        [hub.writer.queued(), hub.waiters.taken(), hub.subscribers.taken(), hub.bodies.bytes()];
     for (gauge, level) in hub.metrics.levels.iter().zip(levels) {
         gauge.set(level as i64);
     }
@@ -99,7 +102,7 @@ pub(super) async fn observe(State(hub): State<Arc<Hub>>, request: Request, next:
     let id = request.headers().get(REQUEST_ID).cloned();
     let mut response = next.run(request).await;
     let (status, seconds) = (response.status().as_u16(), start.elapsed().as_secs_f64());
-    let request = || id.as_ref().and_then(|id| id.to_str().ok());
+    let request = || id.as_ref().filter(|id| id.len() <= limits::REQUEST_ID_BYTES)?.to_str().ok();
     if matches!(status, 401 | 403) {
         tracing::warn!(%method, route, status, request = request(), "refused");
     } else {

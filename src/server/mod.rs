@@ -8,10 +8,12 @@ mod api;
 mod authzen;
 mod bell;
 mod caller;
+mod explained;
 mod hub;
 mod input;
 mod limits;
 mod listen;
+mod load;
 mod metrics;
 mod policy;
 mod problem;
@@ -23,6 +25,7 @@ use std::sync::Arc;
 
 use crate::policy::Policy;
 use crate::service::Error;
+pub(crate) use explained::Explained;
 use hub::Hub;
 
 /// How a server is set up.

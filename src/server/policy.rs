@@ -7,9 +7,10 @@ use sha2::{Digest, Sha256};
 
 use super::Source;
 use super::hub::off_thread;
+use super::writer::Turn;
 use crate::plane::Need;
-use crate::policy::{Mark, Policy};
-use crate::service::{Command, Error, NewSession, Principal};
+use crate::policy::{Mark, Op, Policy};
+use crate::service::{Command, Error, NewSession, Principal, Witness};
 use crate::wire::Decider;
 
 #[derive(Clone)]
@@ -137,15 +138,36 @@ impl Loaded {
         permit(by, manages && !by.is_confined())
     }
 
-    /// Whether a command reins a session in, and comes from one who may do that.
-    pub fn is_stop(&self, by: &Principal, command: &Command) -> bool {
-        let (Command::Send { op, .. } | Command::Broadcast { op, .. }) = command else {
-            return false;
-        };
+    /// How a command queues. The asking that a stop needs before and after it is favoured too.
+    pub fn turn(&self, by: &Principal, command: &Command) -> Turn {
         let policy = &*self.policy;
-        let Some(op) = policy.names.ops.get(op.name.as_str()).map(|op| &policy[*op]) else {
-            return false;
-        };
+        let is_stop = |op: &Op| self.is_stop(by, op);
+        match command {
+            Command::Send { op, .. } | Command::Broadcast { op, .. }
+                if policy
+                    .names
+                    .ops
+                    .get(op.name.as_str())
+                    .is_some_and(|op| is_stop(&policy[*op])) =>
+            {
+                Turn::Stop
+            }
+            Command::Policy { .. } if policy.ops.iter().any(is_stop) => Turn::Stop,
+            Command::Status { .. }
+            | Command::Fate { .. }
+            | Command::Witness { witness: Witness { supervisor: true, .. }, .. }
+            | Command::Finish { supervisor: true, .. }
+                if by.through.as_deref().unwrap_or(by).role.is_some() =>
+            {
+                Turn::Oversight
+            }
+            _ => Turn::New,
+        }
+    }
+
+    /// Whether an op reins a session in, and this is one who may send it.
+    fn is_stop(&self, by: &Principal, op: &Op) -> bool {
+        let policy = &*self.policy;
         let mut targets = op.transitions.iter().filter_map(|transition| transition.to);
         (!op.provides.is_empty() || targets.any(|to| policy[to].mark != Mark::Runs))
             && by.is_trusted_by(policy)

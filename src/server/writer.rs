@@ -7,6 +7,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use tokio::sync::oneshot;
 
 use super::limits;
+use super::load::Load;
 use super::metrics::Metrics;
 use crate::service::{Command, Error, Local, Order, Outcome};
 
@@ -24,19 +25,19 @@ pub(super) enum Turn {
     Stop,
     /// Never refused: a waiter that is woken was let in before.
     Admitted,
+    /// Has as many places again as a new one, since a stop is carried out and confirmed by these.
+    Oversight,
     New,
 }
 
 /// The order comes back with its outcome, for one who must ask again.
 type Answer = (Order, Result<Outcome, Error>);
-type Job = (Order, oneshot::Sender<Answer>);
+type Job = (Order, Option<Load>, oneshot::Sender<Answer>);
 
 #[derive(Default)]
 struct Queue {
     stops: VecDeque<Job>,
     others: VecDeque<Job>,
-    /// The weight of all that is queued.
-    bytes: usize,
     is_idle: bool,
     is_closed: bool,
 }
@@ -47,21 +48,28 @@ impl Writer {
     }
 
     /// The answer comes once the order is on the disk.
-    pub fn submit(&self, order: Order, turn: Turn) -> Result<oneshot::Receiver<Answer>, Error> {
+    pub fn submit(
+        &self,
+        order: Order,
+        turn: Turn,
+        load: Option<Load>,
+    ) -> Result<oneshot::Receiver<Answer>, Error> {
         let (sender, receiver) = oneshot::channel();
         let mut queue = self.queue();
         if queue.is_closed {
             return Err(Error::Store("the server is stopping".to_owned()));
         }
-        let bytes = weight(&order.command);
-        let is_heavy = bytes > limits::SMALL_BYTES && queue.bytes + bytes > limits::QUEUE_BYTES;
+        let most = match turn {
+            Turn::Stop | Turn::New => self.most,
+            Turn::Oversight => self.most.saturating_mul(2),
+            Turn::Admitted => usize::MAX,
+        };
         let line = if turn == Turn::Stop { &mut queue.stops } else { &mut queue.others };
-        if turn != Turn::Admitted && (line.len() >= self.most || is_heavy) {
+        if line.len() >= most {
             let message = format!("{} commands already wait for the store; try again", line.len());
             return Err(Error::refused("OVERLOADED", message));
         }
-        line.push_back((order, sender));
-        queue.bytes += bytes;
+        line.push_back((order, load, sender));
         let must_wake = std::mem::take(&mut queue.is_idle);
         drop(queue);
         if must_wake {
@@ -102,12 +110,10 @@ impl Writer {
             while batch.0.len() < limits::BATCH && bytes < limits::BATCH_BYTES {
                 let is_stop = !queue.stops.is_empty();
                 let line = if is_stop { &mut queue.stops } else { &mut queue.others };
-                let Some((order, sender)) = line.pop_front() else { break };
-                let own = weight(&order.command);
-                queue.bytes -= own;
+                let Some((order, load, sender)) = line.pop_front() else { break };
                 // An approval is not spent on a caller who has gone, but a stop needs no audience.
                 if is_stop || !sender.is_closed() {
-                    bytes += own;
+                    bytes += weight(&order.command, load.as_ref());
                     batch.0.push(order);
                     batch.1.push(sender);
                 }
@@ -128,14 +134,12 @@ impl Writer {
     }
 }
 
-/// The bytes of JSON that the plane must work through.
-fn weight(command: &Command) -> usize {
-    let json = match command {
-        Command::Gate { call, .. } => Some(&call.args),
-        Command::Send { op, .. } | Command::Broadcast { op, .. } => Some(&op.args),
-        Command::Witness { witness, .. } => witness.evidence.as_ref(),
-        Command::Note { data, .. } => Some(data),
-        _ => None,
-    };
-    json.map_or(0, |json| json.as_str().len())
+/// How much of a commit a command takes up. Some go through far more than their own bytes.
+fn weight(command: &Command, load: Option<&Load>) -> usize {
+    match command {
+        Command::Broadcast { .. } | Command::Checkpoint { .. } | Command::Erase { .. } => {
+            limits::BATCH_BYTES
+        }
+        _ => load.map_or(0, Load::bytes),
+    }
 }

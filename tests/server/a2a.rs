@@ -2,7 +2,7 @@
 
 use crate::world::*;
 
-fn request(method: &str, task: &str) -> Value {
+pub fn request(method: &str, task: &str) -> Value {
     json!({ "jsonrpc": "2.0", "id": 7, "method": method, "params": { "id": task } })
 }
 
@@ -56,4 +56,24 @@ fn errors_are_those_of_the_protocol() {
     world.start("t");
     let viewer = world.client(token("v", "viewer"));
     assert_eq!(viewer.refusal("POST /a2a", request("CancelTask", "t")), "403 NOT_PERMITTED");
+}
+
+#[test]
+fn a_stream_of_a_quiet_task_ends_with_its_token() {
+    let world = World::new();
+    world.start("s");
+    let subscribe = request("SubscribeToTask", "s").to_string();
+    let mut stream = events(world.client(token("v", "viewer")).open("POST /a2a", &[], &subscribe));
+    assert_eq!(stream.next().unwrap().1["result"]["task"]["id"], "s");
+    world.store.revoke_token("v").unwrap();
+    assert!(stream.next().unwrap().1["error"]["message"].as_str().unwrap().contains("revoked"));
+    assert!(stream.next().is_none());
+}
+
+#[test]
+fn a_cancel_that_may_not_wait_still_answers_with_its_task() {
+    let world = World::with(POLICY, &["--max-waiters", "0"]);
+    world.start("s");
+    assert_eq!(outcome(&world, "CancelTask", "s"), "TASK_STATE_WORKING");
+    assert_eq!(world.store.status("s").unwrap().state, "draining");
 }

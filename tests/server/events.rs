@@ -1,5 +1,7 @@
 //! Subscribing to the log.
 
+use sha2::{Digest, Sha256};
+
 use crate::world::*;
 
 #[test]
@@ -30,16 +32,19 @@ fn a_stream_that_is_taken_up_again_and_again_has_no_gap() {
 }
 
 #[test]
-fn a_subscriber_that_never_reads_holds_nobody_up() {
+fn a_subscriber_that_never_reads_holds_nobody_up_and_goes_with_its_token() {
     let world = World::new();
     let agent = world.start("s");
-    let _stuck = world.operator.open("GET /v1/events", &[], "");
+    let _stuck = world.client(token("v", "viewer")).open("GET /v1/events", &[], "");
     let mut stream = events(world.operator.open("GET /v1/events?verdict=pass", &[], ""));
     // More than the sockets between the two can hold.
     let note = json!({ "name": "big", "data": ".\n".repeat(15_000) });
     (0..300).for_each(|_| drop(agent.ok("POST /v1/sessions/s/notes", note.clone())));
     world.send("s", "terminate", json!({}));
     assert_eq!(stream.next().unwrap().1["name"], "terminate");
+    assert_eq!(world.metric("opgate_subscribers"), Some(2));
+    world.store.revoke_token("v").unwrap();
+    until(|| world.metric("opgate_subscribers") == Some(1));
 }
 
 #[test]
@@ -55,4 +60,17 @@ fn a_stream_shows_only_its_lane_and_ends_with_its_token() {
     assert!(stream.next().is_none());
     assert_eq!(world.operator.refusal("GET /v1/events?session=none", ""), "404 UNKNOWN_SESSION");
     assert_eq!(world.operator.open("GET /v1/events", &[("last-event-id", "x")], "").status(), 400);
+}
+
+#[test]
+fn a_stream_ends_though_its_revoked_secret_is_issued_again() {
+    let world = World::new();
+    let (agent, viewer) = (world.start("s"), world.client(token("v", "viewer")));
+    let mut stream = events(viewer.open("GET /v1/events?verdict=fail", &[], ""));
+    world.store.revoke_token("v").unwrap();
+    let digest = hex::encode(Sha256::digest(viewer.token.unwrap()));
+    let issue = json!({ "command": { "issue_token": { "session": "s", "digest": digest } } });
+    agent.ask("POST /v1/commands", issue);
+    assert_eq!(stream.next().unwrap().1["reason"], "UNAUTHENTICATED");
+    assert!(stream.next().is_none());
 }

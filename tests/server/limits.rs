@@ -1,4 +1,6 @@
-//! Bad input, and more than the server takes on.
+//! Bad input, and the bounds on what a server holds.
+
+use std::io::Write;
 
 use crate::world::*;
 
@@ -53,45 +55,41 @@ fn waiters_subscribers_and_pending_ops_are_bounded() {
 }
 
 #[test]
-fn under_overload_a_stop_is_let_in_and_goes_first() {
-    let world = World::with(POLICY, &["--max-queue", "8"]);
-    let agent = world.start("s");
-    let lock = rusqlite::Connection::open(world.folder.path("store.db")).unwrap();
-    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
-    let mut calls = Vec::new();
-    until(|| {
-        calls.push(agent.leave("/v1/sessions/s/calls", call("search")));
-        world.metric("opgate_queued") == Some(8)
-    });
-    assert_eq!(agent.refusal(CALLS, call("search")), "429 OVERLOADED");
-    let (ops, signal) = ("POST /v1/sessions/s/ops", r#"{"name":"signal","args":{"name":"n"}}"#);
-    assert_eq!(world.operator.refusal(ops, signal), "429 OVERLOADED");
-    assert_eq!(agent.refusal(ops, r#"{"name":"terminate"}"#), "429 OVERLOADED");
-    let stop = world.operator.leave("/v1/sessions/s/ops", json!({ "name": "terminate" }));
-    until(|| world.metric("opgate_queued") == Some(9));
-    let commits = world.metric("opgate_commits_total").unwrap();
-    lock.execute_batch("COMMIT").unwrap();
-    assert_eq!(collect(stop).1["state"], "terminating");
-    let answers = calls.into_iter().map(|socket| collect(socket).1);
-    assert_eq!(answers.filter(|answer| answer["reason"] == "SESSION_STOPPING").count(), 8);
-    assert!(world.metric("opgate_commits_total").unwrap() <= commits + 3);
+fn only_those_who_were_let_in_count_among_a_sessions_waiters() {
+    let world = World::new();
+    let (agent, listen) = (world.start("s"), json!({ "at": "immediate" }));
+    let path = "/v1/sessions/s/boundary?wait=600";
+    let (outsider, stall) = (world.start("other"), Stall::new(&world, &agent));
+    let mut waiters = vec![agent.leave(path, listen.clone())];
+    until(|| world.metric("opgate_queued") == Some(1));
+    let outsiders = Vec::from_iter((0..300).map(|_| outsider.leave(path, listen.clone())));
+    until(|| world.metric("opgate_queued") == Some(301));
+    drop(stall);
+    assert!(outsiders.into_iter().all(|socket| collect(socket).0 == 403));
+    waiters.extend((1..256).map(|_| agent.leave(path, listen.clone())));
+    until(|| world.metric("opgate_waiters") == Some(256));
+    assert_eq!(agent.refusal(&format!("POST {path}"), &listen), "429 TOO_MANY_WAITERS");
+    waiters.pop();
+    until(|| world.metric("opgate_waiters") == Some(255));
+    assert_eq!(agent.ok("POST /v1/sessions/s/boundary?wait=1", listen)["mark"], "runs");
 }
 
 #[test]
-fn large_calls_share_no_commit_so_a_stop_waits_for_one_at_most() {
+fn bodies_take_bounded_memory_and_a_small_one_always_fits() {
     let world = World::new();
-    let agent = world.start("s");
-    let lock = rusqlite::Connection::open(world.folder.path("store.db")).unwrap();
-    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
-    let large = json!({ "tool": "search", "args": { "text": ".".repeat(300 << 10) } });
-    let calls = [(); 4].map(|()| agent.leave("/v1/sessions/s/calls", large.clone()));
-    until(|| world.metric("opgate_queued") == Some(3));
-    let stop = world.operator.leave("/v1/sessions/s/ops", json!({ "name": "isolate" }));
-    until(|| world.metric("opgate_queued") == Some(4));
-    lock.execute_batch("COMMIT").unwrap();
-    assert_eq!(collect(stop).0, 200);
-    let reasons = calls.map(|socket| collect(socket).1["reason"].clone());
-    assert_eq!(reasons.iter().filter(|reason| *reason == "ISOLATED").count(), 3);
+    let (agent, piece) = (world.start("s"), vec![b' '; 16 << 20]);
+    let unfinished = [(); 16].map(|()| {
+        let mut socket = agent.post_and_leave("/v1/sessions/s/calls", 17 << 20, "");
+        socket.write_all(&piece).unwrap();
+        socket
+    });
+    until(|| world.metric("opgate_body_bytes") == Some(256 << 20));
+    let large = json!({ "tool": "search", "args": { "text": ".".repeat(9_000) } });
+    assert_eq!(agent.refusal(CALLS, &large), "429 OVERLOADED");
+    assert_eq!(world.send("s", "throttle", json!({}))["state"], "throttled");
+    drop(unfinished);
+    until(|| world.metric("opgate_body_bytes") == Some(0));
+    assert_eq!(agent.ok(CALLS, large)["verdict"], "pass");
 }
 
 #[test]

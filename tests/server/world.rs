@@ -224,6 +224,28 @@ impl Client {
     }
 }
 
+/// Keeps the server's writer waiting for the store, so that all commands queue.
+pub struct Stall {
+    _lock: rusqlite::Connection,
+    _first: TcpStream,
+}
+
+impl Stall {
+    /// `agent` is that of the session `s`.
+    pub fn new(world: &World, agent: &Client) -> Self {
+        let lock = rusqlite::Connection::open(world.folder.path("store.db")).unwrap();
+        lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+        let note = json!({ "name": "first", "data": ".".repeat(100) });
+        let first = agent.leave("/v1/sessions/s/notes", note.clone());
+        let bytes = Some(note.to_string().len() as u64);
+        // The body counts until it is answered, and the queue is seen empty again once it is taken.
+        until(|| world.metric("opgate_body_bytes") >= bytes);
+        std::thread::sleep(Duration::from_millis(100));
+        until(|| world.metric("opgate_queued") == Some(0));
+        Self { _lock: lock, _first: first }
+    }
+}
+
 /// The status and the body of an answer that was left on its socket.
 pub fn collect(mut socket: TcpStream) -> (u16, Value) {
     let mut text = String::new();

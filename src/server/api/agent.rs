@@ -23,7 +23,7 @@ pub(super) async fn tell(
     by: Caller,
     it: Command,
 ) -> Result<Json<Value>, Error> {
-    hub.now(by.principal(), it).await.map(|_| Json(json!({})))
+    hub.now(&by, it).await.map(|_| Json(json!({})))
 }
 
 /// What a loop says of itself.
@@ -45,7 +45,7 @@ pub(super) async fn attach(
     Path(session): Path<String>,
     Body(Attachment { measures }): Body<Attachment>,
 ) -> Result<Json<Box<Status>>, Error> {
-    reply!(Status, hub.now(by.principal(), Command::Attach { session, measures }).await).map(Json)
+    reply!(Status, hub.now(&by, Command::Attach { session, measures }).await).map(Json)
 }
 
 /// Ask whether a call may go ahead
@@ -65,7 +65,7 @@ pub(super) async fn gate(
     Body(call): Body<Box<Call>>,
 ) -> Result<(StatusCode, Json<Box<Gated>>), Error> {
     let command = Command::Gate { session, call };
-    let gated = reply!(Gated, hub.within(by.principal(), command, wait).await)?;
+    let gated = reply!(Gated, hub.within(&by, command, wait).await)?;
     let status = match (gated.ruling.reason.as_deref(), &gated.ruling.state) {
         // With no state, the call never came to a session.
         (Some(reason), None) | (Some(reason @ "INBOX_FULL"), _) => status_of(reason),
@@ -122,7 +122,7 @@ pub(super) async fn boundary(
     Body(Point { at }): Body<Point>,
 ) -> Result<Json<Boundary>, Error> {
     let command = Command::Boundary { session, at: at.unwrap_or(Landing::Quiesce) };
-    reply!(Boundary, hub.within(by.principal(), command, wait).await).map(Json)
+    reply!(Boundary, hub.within(&by, command, wait).await).map(Json)
 }
 
 /// Say what the loop did with an op
@@ -171,7 +171,7 @@ pub(super) async fn inherited(
     Path(session): Path<String>,
 ) -> Result<Json<Option<Checkpoint>>, Error> {
     let command = Command::Checkpoint { session, id: None };
-    reply!(Checkpoint, hub.now(by.principal(), command).await).map(Json)
+    reply!(Checkpoint, hub.now(&by, command).await).map(Json)
 }
 
 /// Who ends a session.

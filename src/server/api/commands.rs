@@ -10,7 +10,7 @@ use crate::server::caller::Caller;
 use crate::server::hub::Patience;
 use crate::server::input::{Raw, faulty_body};
 use crate::service::remote::{Parcel, Receipt};
-use crate::service::{Command, Error, Principal};
+use crate::service::{Command, Error};
 
 /// Carry out any command of the Rust library
 ///
@@ -23,7 +23,7 @@ pub(super) async fn command(
     body: Raw,
 ) -> Result<Json<Receipt>, Error> {
     // Faulty arguments are for the plane to refuse, on record.
-    let parcel = body.digest(|text| serde_json::from_slice(text).map_err(faulty_body));
+    let parcel = body.digest_with_policy(|text| serde_json::from_slice(text).map_err(faulty_body));
     let Parcel { command, agent, role, wait_ms, again } = parcel.await?;
     if let Some(role) = role.filter(|role| holder.role.as_ref() != Some(role)) {
         let message = format!("the token of `{}` does not have the role `{role}`", holder.name);
@@ -31,16 +31,10 @@ pub(super) async fn command(
     }
     let begins_a_tree = matches!(&command, Command::Create(new) if new.parent.is_none());
     let by = match agent.filter(|_| !begins_a_tree) {
-        Some(session) => Principal {
-            proved: true,
-            lane: holder.lane.clone(),
-            token: holder.token.clone(),
-            through: Some(Box::new(holder.principal())),
-            ..Principal::agent(&session)
-        },
-        None => holder.principal(),
+        Some(session) => holder.hosting(&session),
+        None => holder,
     };
     let wait = Duration::from_millis(wait_ms.into());
-    let outcome = hub.execute(by, command, Patience { wait, again }).await?;
+    let outcome = hub.execute(&by, command, Patience { wait, again }).await?;
     Ok(Json(Receipt { waiting: outcome.watch.is_some(), reply: outcome.reply }))
 }

@@ -77,7 +77,7 @@ pub(super) async fn page(
     Query(search): Query<Search>,
 ) -> Result<Json<Page>, Error> {
     let wait = Wait { wait: search.wait };
-    reply!(Page, hub.within(by.principal(), Command::Log(search.into()), wait).await).map(Json)
+    reply!(Page, hub.within(&by, Command::Log(search.into()), wait).await).map(Json)
 }
 
 /// Subscribe to the log
@@ -100,8 +100,7 @@ pub(super) async fn events(
         filter.after = cursor.ok_or_else(|| Error::malformed("Last-Event-ID is no cursor"))?;
     }
     hub.policies.current().must_trust(&by)?;
-    stream(hub, Order { by: by.principal(), command: Command::Log(filter), patient: true }, Records)
-        .await
+    stream(hub, by, Command::Log(filter), Records).await
 }
 
 /// Turns the replies to one command, asked again and again, into events.
@@ -135,21 +134,25 @@ impl Follower for Records {
 /// Each subscriber reads the store at its own pace, so a slow one holds up only itself.
 pub(in crate::server) async fn stream(
     hub: Arc<Hub>,
-    order: Order,
+    by: Caller,
+    command: Command,
     mut follower: impl Follower,
 ) -> Result<Response, Error> {
     let place = hub.subscribers.take()?;
+    let order = Order { by: by.principal(), command, patient: true };
     // What is wrong from the start gets a status, and no stream.
-    let (mut order, first) = hub.attempt(order, Turn::New).await?;
+    let (mut order, first) = hub.attempt(order, Turn::New, &by.load).await?;
     let first = follower.take(&mut order.command, first.reply)?;
     let (sender, receiver) = mpsc::channel(16);
     tokio::spawn(async move {
-        let _place = place;
         let followed = tokio::select! {
-            followed = follow(&hub, order, &mut follower, first, &sender) => followed,
+            followed = follow(&hub, &by, order, &mut follower, first, &sender) => followed,
+            lapse = by.lapse(&hub) => Err(lapse),
             () = sender.closed() => Ok(()),
             () = hub.closed() => Ok(()),
         };
+        // A subscriber that reads nothing never takes the last event.
+        drop((place, by));
         if let Err(error) = followed {
             let _ = sender.send(Ok(follower.fail(error))).await;
         }
@@ -159,6 +162,7 @@ pub(in crate::server) async fn stream(
 
 async fn follow(
     hub: &Arc<Hub>,
+    by: &Caller,
     mut order: Order,
     follower: &mut impl Follower,
     (mut events, mut goes_on): (Vec<Event>, bool),
@@ -174,7 +178,7 @@ async fn follow(
             return Ok(());
         }
         let outcome;
-        (order, outcome) = hub.attempt(order, Turn::Admitted).await?;
+        (order, outcome) = hub.attempt(order, Turn::Admitted, &by.load).await?;
         (events, goes_on) = follower.take(&mut order.command, outcome.reply)?;
         if let Some(watch) = outcome.watch.filter(|_| events.is_empty()) {
             tokio::select! {
@@ -191,7 +195,7 @@ async fn follow(
 #[utoipa::path(get, path = "/v1/log/head", tag = "log",
     responses((status = 200, description = "The head.", body = Head)))]
 pub(super) async fn head(State(hub): Shared, by: Caller) -> Result<Json<Head>, Error> {
-    reply!(Head, hub.now(by.principal(), Command::Head).await).map(Json)
+    reply!(Head, hub.now(&by, Command::Head).await).map(Json)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -211,7 +215,7 @@ pub(super) async fn entries(
     Query(After { after }): Query<After>,
 ) -> Result<Json<Vec<Entry>>, Error> {
     let command = Command::Entries { after: after.unwrap_or(i64::MIN) };
-    reply!(Entries, hub.now(by.principal(), command).await).map(Json)
+    reply!(Entries, hub.now(&by, command).await).map(Json)
 }
 
 /// Erase the arguments from an ended session's records

@@ -12,8 +12,7 @@ use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
-use crate::check::Remedy;
-use crate::eval::Explanation;
+use crate::server::Explained;
 use crate::server::caller::Caller;
 use crate::server::input::{Query, Raw};
 use crate::server::policy::Loaded;
@@ -96,16 +95,6 @@ pub(super) struct Detail {
     explain: Option<bool>,
 }
 
-#[derive(Serialize)]
-struct Explained<'p> {
-    #[serde(flatten)]
-    answer: Answer<'p>,
-    #[serde(flatten)]
-    explanation: Explanation,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    remedy: Option<Remedy>,
-}
-
 /// Judge an op or a call, and keep nothing
 ///
 /// The request and the answer are those of `opgate decide`. A body that is no request is answered
@@ -123,22 +112,20 @@ pub(super) async fn decide(
 ) -> Result<Response, Error> {
     let loaded = hub.policies.current();
     loaded.must_trust(&by)?;
+    let count = move |answer: &Answer<'_>| hub.metrics.judged("decision", answer.verdict);
+    if explain == Some(true) {
+        // A remedy is a search.
+        let explain = move |text: &[u8]| {
+            let explained = Explained::new(&loaded.policy, &mut loaded.decider(), text);
+            count(&explained.answer);
+            Ok(Json(explained).into_response())
+        };
+        return body.digest_aside(explain).await;
+    }
     let judge = move |text: &[u8]| {
-        let (policy, mut decider) = (&*loaded.policy, loaded.decider());
-        let request = decider.read(text);
-        let why = (explain == Some(true)).then(|| {
-            let session = decider.session();
-            (policy.explain(session, &request), policy.remedy(session, &request))
-        });
-        let answer = decider.apply(&request);
-        hub.metrics.judged("decision", answer.verdict);
-        Ok(match why {
-            None => Json(answer).into_response(),
-            Some((explanation, remedy)) => {
-                Json(Explained { answer, explanation, remedy }).into_response()
-            }
-        })
+        let answer = loaded.decider().answer(text);
+        count(&answer);
+        Ok(Json(answer).into_response())
     };
-    // A remedy is a search.
-    if explain == Some(true) { body.digest_aside(judge).await } else { body.digest(judge).await }
+    body.digest(judge).await
 }

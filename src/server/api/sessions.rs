@@ -9,7 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::{Shared, Wait};
 use crate::server::caller::Caller;
 use crate::server::hub::Patience;
-use crate::server::input::{Body, Path, Query};
+use crate::server::input::{Body, Path, Query, Raw, parse};
 use crate::server::problem::status_of;
 use crate::service::{
     Checkpoint, Command, Error, Fate, NewSession, Op, Question, Reply, Secret, Selector, Sent,
@@ -47,7 +47,7 @@ pub(super) async fn list(
     Query(selection): Query<Selection>,
 ) -> Result<Json<Vec<Status>>, Error> {
     let command = Command::List { all: selection.all == Some(true), selector: selection.into() };
-    reply!(Sessions, hub.now(by.principal(), command).await).map(Json)
+    reply!(Sessions, hub.now(&by, command).await).map(Json)
 }
 
 /// Start a session
@@ -57,9 +57,10 @@ pub(super) async fn list(
 pub(super) async fn create(
     State(hub): Shared,
     by: Caller,
-    Body(new): Body<Box<NewSession>>,
+    body: Raw,
 ) -> Result<(StatusCode, Json<Box<Status>>), Error> {
-    let status = reply!(Status, hub.now(by.principal(), Command::Create(new)).await)?;
+    let new = body.digest_with_policy(parse::<Box<NewSession>>).await?;
+    let status = reply!(Status, hub.now(&by, Command::Create(new)).await)?;
     Ok((StatusCode::CREATED, Json(status)))
 }
 
@@ -85,7 +86,7 @@ pub(super) async fn show(
     Query(Since { seen, wait }): Query<Since>,
 ) -> Result<Json<Box<Status>>, Error> {
     let command = Command::Status { session, seen };
-    reply!(Status, hub.within(by.principal(), command, Wait { wait }).await).map(Json)
+    reply!(Status, hub.within(&by, command, Wait { wait }).await).map(Json)
 }
 
 /// Send an op
@@ -105,17 +106,15 @@ pub(super) async fn send(
 ) -> Result<(StatusCode, Json<Box<Sent>>), Error> {
     let (waits, patience) = (wait.wait > Some(0), Patience::from(wait).checked()?);
     let command = Command::Send { session: session.clone(), op: op.clone() };
-    let mut sent = reply!(Sent, hub.now(by.principal(), command).await)?;
+    let mut sent = reply!(Sent, hub.now(&by, command).await)?;
     // What follows only adds to the answer, which its failure must not hide.
     if sent.ruling.is_by_clause() {
-        if let Ok(Reply::Remedy(it)) =
-            hub.now(by.principal(), Command::Remedy { session, op }).await
-        {
+        if let Ok(Reply::Remedy(it)) = hub.now(&by, Command::Remedy { session, op }).await {
             sent.ruling.remedy = it;
         }
     } else if let (Some(op), Some(Fate::Accepted), true) = (&sent.id, sent.status, waits) {
         let command = Command::Fate { session, op: op.clone() };
-        if let Ok(Reply::Fate(fate)) = hub.within(by.principal(), command, patience).await {
+        if let Ok(Reply::Fate(fate)) = hub.within(&by, command, patience).await {
             sent.status = Some(fate);
         }
     }
@@ -139,8 +138,7 @@ pub(super) async fn fate(
     Path((session, op)): Path<(String, String)>,
     Query(wait): Query<Wait>,
 ) -> Result<Json<OpStatus>, Error> {
-    let status =
-        reply!(Fate, hub.within(by.principal(), Command::Fate { session, op }, wait).await)?;
+    let status = reply!(Fate, hub.within(&by, Command::Fate { session, op }, wait).await)?;
     Ok(Json(OpStatus { status }))
 }
 
@@ -155,7 +153,7 @@ pub(super) async fn checkpoint(
 ) -> Result<Json<Checkpoint>, Error> {
     let command = Command::Checkpoint { session, id: Some(op) };
     let unknown = || Error::refused("UNKNOWN_CHECKPOINT", "the session has no such checkpoint");
-    reply!(Checkpoint, hub.now(by.principal(), command).await)?.map(Json).ok_or_else(unknown)
+    reply!(Checkpoint, hub.now(&by, command).await)?.map(Json).ok_or_else(unknown)
 }
 
 /// A token for a session's agent.
@@ -178,7 +176,7 @@ pub(super) async fn issue_token(
     Path(session): Path<String>,
 ) -> Result<(StatusCode, Json<Issued>), Error> {
     let Secret { text, digest } = Secret::new()?;
-    hub.now(by.principal(), Command::IssueToken { session, digest }).await?;
+    hub.now(&by, Command::IssueToken { session, digest }).await?;
     Ok((StatusCode::CREATED, Json(Issued { token: text })))
 }
 
@@ -202,7 +200,7 @@ pub(super) async fn broadcast(
     Body(Broadcast { selector, op, dry_run }): Body<Broadcast>,
 ) -> Result<Json<Vec<Sent>>, Error> {
     let command = Command::Broadcast { selector, op, dry_run };
-    reply!(Broadcast, hub.now(by.principal(), command).await).map(Json)
+    reply!(Broadcast, hub.now(&by, command).await).map(Json)
 }
 
 /// List the calls that wait for a person
@@ -214,5 +212,5 @@ pub(super) async fn inbox(
     Query(selection): Query<Selection>,
 ) -> Result<Json<Vec<Question>>, Error> {
     let command = Command::Inbox { selector: selection.into() };
-    reply!(Inbox, hub.now(by.principal(), command).await).map(Json)
+    reply!(Inbox, hub.now(&by, command).await).map(Json)
 }
