@@ -41,6 +41,7 @@ impl Security<'_> {
             }
         };
         let file = self.roots.filter(|file| *file != "system");
+        #[expect(deprecated, reason = "ring works, and lacks only post-quantum key exchange")]
         let provider = Arc::new(crypto::ring::default_provider());
         let verifier = Verifier {
             roots: checks_signer.then(|| roots(file)).transpose()?,
