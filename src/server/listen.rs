@@ -43,7 +43,7 @@ fn read_tls(certificate: &Path, key: &Path) -> Result<Arc<ServerConfig>, Error> 
     let chain = CertificateDer::pem_file_iter(certificate).and_then(Iterator::collect);
     let chain = chain.map_err(|why| unreadable(certificate, why))?;
     let key = PrivateKeyDer::from_pem_file(key).map_err(|why| unreadable(key, why))?;
-    ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+    ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
         .with_safe_default_protocol_versions()
         .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
         .map(Arc::new)

@@ -42,7 +42,7 @@ impl Security<'_> {
         };
         let file = self.roots.filter(|file| *file != "system");
         #[expect(deprecated, reason = "ring works, and lacks only post-quantum key exchange")]
-        let provider = Arc::new(crypto::ring::default_provider());
+        let provider = Arc::new(crypto::aws_lc_rs::default_provider());
         let verifier = Verifier {
             roots: checks_signer.then(|| roots(file)).transpose()?,
             // A public authority signs for anybody, so its word means nothing without the name.
