@@ -37,7 +37,6 @@ pub(super) fn tls(address: SocketAddr, privacy: &Privacy) -> Result<Option<Rustl
     }
 }
 
-#[expect(deprecated, reason = "ring works, and lacks only post-quantum key exchange")]
 fn read_tls(certificate: &Path, key: &Path) -> Result<Arc<ServerConfig>, Error> {
     let unreadable = |path: &Path, why| failure(format!("can't read {}: {why}", path.display()));
     let chain = CertificateDer::pem_file_iter(certificate).and_then(Iterator::collect);

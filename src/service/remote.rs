@@ -178,7 +178,6 @@ impl Transport for Remote {
 }
 
 /// The system's root certificates, or those that `SSL_CERT_FILE` or `SSL_CERT_DIR` names.
-#[expect(deprecated, reason = "ring works, and lacks only post-quantum key exchange")]
 fn system_trust() -> TlsConfig {
     let roots = rustls_native_certs::load_native_certs().certs;
     let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned()).collect();

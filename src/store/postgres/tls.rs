@@ -41,7 +41,6 @@ impl Security<'_> {
             }
         };
         let file = self.roots.filter(|file| *file != "system");
-        #[expect(deprecated, reason = "ring works, and lacks only post-quantum key exchange")]
         let provider = Arc::new(crypto::aws_lc_rs::default_provider());
         let verifier = Verifier {
             roots: checks_signer.then(|| roots(file)).transpose()?,
