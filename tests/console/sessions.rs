@@ -1,7 +1,7 @@
 //! Sending ops from the console.
 
 use opgate::Policy;
-use opgate::service::{Command, Local, Order, Principal, open_store};
+use opgate::service::{Command, Local, NewSession, Order, Principal, open_store};
 use serde_json::json;
 
 use crate::fleet::Fleet;
@@ -122,4 +122,30 @@ fn one_of_ten_thousand_sessions_can_be_found_and_stopped() {
     top.write("/JOB-4321").press("Enter").sees("1 of 10000").sees("> job-4321");
     top.press("t y").sees("> job-4321 terminating");
     assert_eq!(fleet.state("job-4321"), "terminating");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_selection_holds_for_the_log_too() {
+    let fleet = Fleet::of(&["outside"]);
+    let inside = NewSession { lane: Some("auth".into()), ..fleet.session("inside") };
+    fleet.service.create(inside).unwrap();
+    let top = Tmux::top(&fleet.world, &["--lane", "auth"]);
+    top.sees("inside created");
+    fleet.send("outside", "hold", json!({}));
+    fleet.service.agent("inside").finish().unwrap();
+    top.sees("inside pass finish").sees("no sessions").loses("outside");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_conversation_can_be_told_from_its_delegates() {
+    let id = "9fc3b18e-f36d-4ef7-9509-5561c3a459f0";
+    let fleet = Fleet::of(&[id, &format!("{id}:a8c1f0e2d4b6a8c1f")]);
+    fleet.send(id, "set-budget", json!({"calls": 100}));
+    let top = Tmux::top(&fleet.world, &[]);
+    top.sees("> 9fc3b18e")
+        .sees("c3a459f0 running")
+        .sees("4b6a8c1f running")
+        .sees("sent set-budget");
 }

@@ -6,6 +6,8 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rustc_hash::FxHashMap;
+
 use super::list::Row;
 use super::rows;
 use super::text::Cells;
@@ -97,9 +99,9 @@ impl Feed {
         let (source, (tell, news), (jobs, queue)) = (Arc::new(source), channel(), channel());
         let link = || (Link { source: Arc::clone(&source), service: None }, tell.clone());
         repeat(link(), Reading::Sessions, sessions);
-        let mut cursor = None;
+        let (mut cursor, mut selected) = (None, FxHashMap::default());
         repeat(link(), Reading::Activity, move |service, source| {
-            activity(service, source, &mut cursor)
+            activity(service, source, &mut cursor, &mut selected)
         });
         let (mut link, tell) = link();
         thread::spawn(move || queue.into_iter().try_for_each(|job| work(&mut link, job, &tell)));
@@ -152,15 +154,35 @@ fn sessions(service: &Service, source: &Source) -> Result<News, Failure> {
     Ok(News::Sessions(all.into_iter().map(rows::session).collect(), began))
 }
 
-/// A log that grows faster than it is read is taken up again at its end.
-fn activity(service: &Service, source: &Source, cursor: &mut Option<i64>) -> Result<News, Failure> {
+/// A log that grows faster than it is read is taken up again at its end. `selected` says of each
+/// session that has been met whether its records are shown.
+fn activity(
+    service: &Service,
+    source: &Source,
+    cursor: &mut Option<i64>,
+    selected: &mut FxHashMap<String, bool>,
+) -> Result<News, Failure> {
     let read = |after| service.log(Filter { after, ..Filter::default() }, Duration::ZERO);
     let next = cursor.take().map(read).transpose()?.filter(|page| !page.more);
     let gap = next.is_none();
     let page = next.map_or_else(|| read(-(LOG_LINES as i64)), Ok)?;
     let inbox = service.inbox(source.selector.clone())?.into_iter().map(rows::question).collect();
+    let Selector { lane, wave, labels, .. } = &source.selector;
+    let mut log = Vec::new();
+    for record in &page.records {
+        let id = &record.envelope.session;
+        if source.selector != Selector::default() && !selected.contains_key(id) {
+            let its = service.status(id)?;
+            let is_placed = [(lane, its.lane), (wave, its.wave)]
+                .iter()
+                .all(|(wanted, own)| wanted.is_none() || *wanted == own);
+            let has_labels = labels.iter().all(|label| its.labels.contains(label));
+            selected.insert(id.clone(), is_placed && has_labels);
+        }
+        log.extend((selected.get(id) != Some(&false)).then(|| rows::record(record)));
+    }
     *cursor = Some(page.cursor);
-    Ok(News::Activity { inbox, log: page.records.iter().map(rows::record).collect(), gap })
+    Ok(News::Activity { inbox, log, gap })
 }
 
 /// `None` once the console has gone.

@@ -83,7 +83,7 @@ fn lists(console: &mut Console, width: usize, full: usize, height: usize) -> Lin
     let calls = inbox.len().min(if *in_inbox { full / 3 } else { full / 5 });
     let room = full - 3 - calls - (full / 4).max(3);
     let headings = SESSION_HEADINGS.iter().map(|it| span(it, FAINT)).collect();
-    let mut lines = table(sessions, Some(&headings), !*in_inbox, width, room);
+    let mut lines = table(sessions, (Some(&headings), Some(0)), !*in_inbox, width, room);
     if sessions.len() == 0 {
         lines.push(span(if *loaded { "  no sessions" } else { "  reading…" }, FAINT).into());
     }
@@ -92,17 +92,17 @@ fn lists(console: &mut Console, width: usize, full: usize, height: usize) -> Lin
         waiting => span(format!("inbox: {}", count(waiting, "call")), DOUBTFUL),
     };
     lines.push(rule(title, width));
-    lines.extend(table(inbox, None, *in_inbox, width, calls));
+    lines.extend(table(inbox, (None, Some(0)), *in_inbox, width, calls));
     lines.push(rule(span("log", FAINT), width));
     let hidden = log.len().saturating_sub(height.saturating_sub(lines.len()));
     let records: Vec<&Cells> = log.iter().skip(hidden).collect();
-    lines.extend(columns(&records, width - 2).into_iter().map(|line| marked(line, false)));
+    lines.extend(columns(&records, Some(1), width - 2).into_iter().map(|line| marked(line, false)));
     lines
 }
 
 fn table<T>(
     list: &mut List<T>,
-    headings: Option<&Cells>,
+    (headings, ids): (Option<&Cells>, Option<usize>),
     has_focus: bool,
     width: usize,
     height: usize,
@@ -112,7 +112,11 @@ fn table<T>(
         headings.into_iter().chain(window.clone().map(|place| list.cells(place))).collect();
     let chosen = window.map(|place| has_focus && list.is_chosen(place));
     let chosen = headings.map(|_| false).into_iter().chain(chosen);
-    columns(&rows, width - 2).into_iter().zip(chosen).map(|(line, it)| marked(line, it)).collect()
+    columns(&rows, ids, width - 2)
+        .into_iter()
+        .zip(chosen)
+        .map(|(line, it)| marked(line, it))
+        .collect()
 }
 
 /// The selection has a mark as well, for a terminal that shows no styles.
@@ -184,7 +188,7 @@ fn popup(frame: &mut Frame<'_>, dialog: &mut Dialog, body: Rect) {
             let prompt = span("type to find: ", FAINT);
             lines.push([prompt].into_iter().chain(words.view(width - 14, true)).collect());
             let room = height.saturating_sub(lines.len());
-            lines.extend(table(list, None, true, width, room));
+            lines.extend(table(list, (None, None), true, width, room));
             lines
         }
         Dialog::Edit(call, field, error) => {

@@ -18,6 +18,8 @@ pub(super) const BAD: Style = STRONG.fg(Color::Red);
 const CONTINUED: &str = "  ┆ ";
 /// Between columns.
 const GUTTER: usize = 2;
+/// The width in which ids can still be told apart.
+const SHORT_ID: usize = 17;
 
 pub(super) type Cells = Vec<Span<'static>>;
 
@@ -58,26 +60,39 @@ pub(super) fn wrap(lines: &[Span<'static>], width: usize) -> Vec<Line<'static>> 
     wrapped
 }
 
-/// Rows in aligned columns. Where they don't fit, the widest column gives way.
-pub(super) fn columns(rows: &[&Cells], width: usize) -> Vec<Line<'static>> {
+/// Rows in aligned columns. Where they don't fit, the column of `ids` gives way first, and then the
+/// widest.
+pub(super) fn columns(rows: &[&Cells], ids: Option<usize>, width: usize) -> Vec<Line<'static>> {
     let widest = |column: usize| rows.iter().map(|row| row[column].width().min(width)).max();
     let count = rows.first().map_or(0, |row| row.len());
     let mut widths: Vec<usize> = (0..count).filter_map(widest).collect();
     let room = width.saturating_sub(GUTTER * count.saturating_sub(1));
     for _ in room..widths.iter().sum() {
-        if let Some(widest) = widths.iter_mut().max() {
-            *widest -= 1;
+        let long_ids = ids.filter(|ids| widths.get(*ids).is_some_and(|it| *it > SHORT_ID));
+        if let Some(column) = long_ids.or_else(|| (0..count).max_by_key(|it| widths[*it])) {
+            widths[column] -= 1;
         }
     }
-    let fit = |(cell, width): (&Span<'_>, &usize)| {
-        let shown = match split(&cell.content, *width) {
-            (whole, "") => whole.to_owned(),
-            _ => format!("{}…", split(&cell.content, width.saturating_sub(1)).0),
-        };
-        let padding = (width + GUTTER).saturating_sub(Span::raw(&shown).width());
+    let fit = |(column, cell): (usize, &Span<'_>)| {
+        let shown = shorten(&cell.content, widths[column], ids == Some(column));
+        let padding = (widths[column] + GUTTER).saturating_sub(Span::raw(&shown).width());
         Span::styled(shown + &" ".repeat(padding), cell.style)
     };
-    rows.iter().map(|row| row.iter().zip(&widths).map(fit).collect()).collect()
+    rows.iter().map(|row| row.iter().enumerate().map(fit).collect()).collect()
+}
+
+/// An id loses its middle, since those of a session and its children differ only at their ends.
+fn shorten(text: &str, width: usize, is_id: bool) -> String {
+    if split(text, width).1.is_empty() {
+        return text.to_owned();
+    }
+    let room = width.saturating_sub(1);
+    if !is_id {
+        return format!("{}…", split(text, room).0);
+    }
+    let tails = text.char_indices().rev().map(|(at, _)| &text[at..]);
+    let tail = tails.take_while(|tail| Span::raw(*tail).width() <= room / 2).last();
+    format!("{}…{}", split(text, room.div_ceil(2)).0, tail.unwrap_or_default())
 }
 
 /// Keys and what they do, on one line.
