@@ -3,15 +3,20 @@
 mod doctor;
 mod event;
 mod install;
+mod installed;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use super::live::{Live, Placement, enclosing_session, parse_duration};
+use etcetera::BaseStrategy;
+
+use super::live::{Live, Placement, STORE, enclosing_session, parse_duration};
 use super::options::Global;
-use super::output::Outcome;
+use super::output::{Failure, Outcome};
 use crate::host::hook::Host;
 use crate::project;
 pub(super) use event::misuse;
+pub(super) use installed::policy_of;
 
 /// Put Claude Code, Codex or Gemini CLI under control, through its hooks
 #[derive(clap::Args)]
@@ -83,6 +88,26 @@ pub(super) fn run(Args { mut live, action }: Args, global: &Global) -> Outcome {
 /// Whether the policy is the server's, since nobody has chosen another.
 fn defers_to_server(live: &Live, global: &Global) -> Result<bool, project::Error> {
     Ok(live.server().is_some() && global.policy.is_none() && global.settings()?.policy.is_none())
+}
+
+/// Where hooks keep what they know of conversations: beside a store that is a file, and otherwise
+/// in the user's state folder.
+fn memory(live: &Live) -> Result<PathBuf, Failure> {
+    let mut places = live.environment()?.into_iter();
+    if let Some((_, mut store)) =
+        places.find(|(name, place)| *name == STORE && PathBuf::from(place).is_absolute())
+    {
+        store.push("-hooks");
+        return Ok(store.into());
+    }
+    let folders = etcetera::choose_base_strategy()?;
+    Ok(folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("opgate/hooks"))
+}
+
+/// What a hook rests on, besides its policy and its store, and an agent must leave alone.
+pub(super) fn own_files(live: &Live) -> Vec<String> {
+    let files = std::env::current_exe().into_iter().chain(memory(live));
+    files.flat_map(|file| project::spellings(&file)).collect()
 }
 
 fn parse_wait(text: &str) -> Result<Duration, &'static str> {

@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::process::{Child, Command, ExitCode};
 use std::time::Duration;
 
+use super::hook;
 use super::live::{Live, Placement, enclosing_session, parse_duration};
 use super::options::{CONTROL, Global};
 use super::output::{Failure, Outcome};
@@ -53,7 +54,12 @@ pub(super) fn run(Args { launch }: Args, global: &Global) -> Outcome {
         });
     }
     let is_named = launch.placement.session.is_some();
-    let new = new_session(launch.placement, global)?;
+    let mut global = global.clone();
+    if !inherits(&launch.placement, &global) && !is_chosen(&global)? {
+        global.policy = launch.command.first().and_then(|program| hook::policy_of(program));
+    }
+    let mut new = new_session(launch.placement, &global)?;
+    new.own_files.extend(hook::own_files(&launch.live));
     let new = NewSession { supervised: true, measures: Some(Vec::new()), ..new };
     let id = service.create(new)?.session;
     if !is_named && io::stderr().is_terminal() {
@@ -67,13 +73,19 @@ pub(super) fn run(Args { launch }: Args, global: &Global) -> Outcome {
     Ok(exit.mirror())
 }
 
-/// Within another session, and with no `--policy`, it is a child with its parent's constraints.
 pub(super) fn new_session(placement: Placement, global: &Global) -> Result<NewSession, Failure> {
-    let inherits =
-        global.policy.is_none() && (placement.parent.is_some() || enclosing_session().is_some());
-    let is_chosen = global.policy.is_some() || global.settings()?.policy.is_some();
+    let (inherits, fallback) = (inherits(&placement, global), !is_chosen(global)?);
     let new = placement.session(global, global.load_policy(CONTROL)?);
-    Ok(NewSession { policy: new.policy.filter(|_| !inherits), fallback: !is_chosen, ..new })
+    Ok(NewSession { policy: new.policy.filter(|_| !inherits), fallback, ..new })
+}
+
+/// Within another session, and with no `--policy`, it is a child with its parent's constraints.
+fn inherits(placement: &Placement, global: &Global) -> bool {
+    global.policy.is_none() && (placement.parent.is_some() || enclosing_session().is_some())
+}
+
+fn is_chosen(global: &Global) -> Result<bool, Failure> {
+    Ok(global.policy.is_some() || global.settings()?.policy.is_some())
 }
 
 impl Launch {

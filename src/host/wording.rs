@@ -5,6 +5,9 @@ use crate::policy::Policy;
 use crate::service::{Delivery, Ruling};
 use crate::value::Type;
 
+/// A host cuts a long answer, and with it the ops' words that follow a refusal.
+const LONGEST_SUBJECT: usize = 500;
+
 /// Why a call was not carried out, in one line.
 pub(super) fn refusal(ruling: &Ruling) -> String {
     format!("opgate refused this call {}", grounds(ruling))
@@ -29,7 +32,8 @@ fn grounds(ruling: &Ruling) -> String {
     let subject = part.and_then(|part| {
         let subject =
             [&part.path, &part.url, &part.why, &part.command].into_iter().flatten().next()?;
-        Some(format!(" [{} {subject}]", part.kind))
+        let (shown, rest) = subject.split_at(subject.floor_char_boundary(LONGEST_SUBJECT));
+        Some(format!(" [{} {shown}{}]", part.kind, if rest.is_empty() { "" } else { "…" }))
     });
     let (message, subject) = (ruling.message(), subject.unwrap_or_default());
     format!("({reason}{rule}): {message}{subject}")

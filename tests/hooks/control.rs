@@ -1,9 +1,8 @@
-//! What ops do to a host's session, to its delegates, and under `opgate run`.
+//! What ops do to a host's session, and to its delegates.
 
 use serde_json::{Value, json};
 
-use crate::hook::{At, HOSTS, Hook, ID, Said, feed, merged};
-use crate::world::OPGATE;
+use crate::hook::{At, HOSTS, Hook, ID, Said, TAINTS, merged};
 
 const CHILD: &str = "talk:a1";
 
@@ -167,28 +166,45 @@ fn a_delegate_that_returned_can_be_woken_and_one_that_was_stopped_cannot() {
     }
 }
 
-fn under_run(hook: &Hook, policy: &str, command: &str) -> Said {
-    let mut run = hook.world.command(OPGATE);
-    run.current_dir(hook.world.path("project"))
-        .args(["run", "--policy", policy, "--label", "run", "--"]);
-    run.args([OPGATE, "hook", hook.host]).args(&hook.options);
-    Said::by(feed(&mut run, hook.shell(At::Before, command).to_string().as_bytes()))
+#[test]
+fn a_delegate_is_bound_by_its_parents_throttle_and_by_what_its_parent_has_done() {
+    let hook = Hook::new("claude").with(&["--policy", "p.opg", "--wait", "50ms"]);
+    hook.world.write("p.opg", TAINTS);
+    let call = |command| hook.send(&delegated(hook.shell(At::Before, command)));
+    call("touch a").is_silent();
+    hook.call("pwd").is_silent();
+    call("touch a").denies("rule careful");
+    hook.world.send("throttle talk gap=1h");
+    call("ls").denies("THROTTLED");
 }
 
 #[test]
-fn under_run_the_session_is_the_runs() {
-    let hook = Hook::new("claude");
-    under_run(&hook, "std/coding-agent", "ls").is_silent();
-    let [run] = &hook.world.sessions()[..] else { panic!() };
-    assert_eq!((&run["labels"], &run["used"]["calls"]), (&json!(["run"]), &json!(1)));
+fn a_call_that_waited_in_the_parents_inbox_is_judged_again_in_the_delegate() {
+    let hook = Hook::started("codex");
+    let event = delegated(hook.shell(At::Before, "touch ran"));
+    hook.send(&event).is_silent();
+    hook.world.send("set-autonomy talk level=ask");
+    let waiting = hook.begin(&event);
+    let call = hook.world.reviewed_call();
+    hook.world.send("add-constraint talk:a1 deny_path=**/ran");
+    hook.world.send(&format!("approve talk call={call}"));
+    Said::by(waiting).denies("DENIED_PATH");
 }
 
 #[test]
-fn a_run_loosens_neither_the_hooks_policy_nor_an_earlier_stop() {
-    let hook = Hook::new("claude");
-    hook.world.write("project/all.opg", "rule all: pass on any");
-    under_run(&hook, "all.opg", "cat .env").denies("SECRET_PATH");
-    under_run(&hook, "all.opg", "git push").asks();
-    hook.world.send("terminate talk");
-    assert_eq!(under_run(&hook, "std/coding-agent", "ls").denies("stop now")["continue"], false);
+fn a_delegate_that_never_returned_ends_when_the_host_leaves() {
+    let hook = Hook::started("claude");
+    hook.send(&delegated(hook.event(At::Before))).is_silent();
+    hook.send(&hook.event(At::End)).is_silent();
+    assert_eq!([hook.world.state(ID), hook.world.state(CHILD)], ["running", "stopped"]);
+}
+
+#[test]
+fn words_are_not_lost_behind_a_long_refusal_or_with_a_call_that_will_not_run() {
+    let hook = Hook::started("codex");
+    hook.world.send("steer talk text=look");
+    hook.send(&merged(hook.event(At::Before), json!({"review_only": true}))).is_silent();
+    let said = hook.call(&format!("cat {}/.env", "x".repeat(20_000)));
+    said.denies("[opgate] `steer`");
+    assert!(said.out.len() < 2_000);
 }

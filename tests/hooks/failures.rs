@@ -2,6 +2,7 @@
 
 use std::process::Stdio;
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use crate::hook::{At, HOSTS, Hook, Said, feed, merged};
@@ -66,6 +67,17 @@ fn a_call_that_was_blocked_by_an_error_and_ran_is_a_leak() {
     hook.call("ls").blocks("p.opg");
     hook.world.write("p.opg", "use \"std/coding-agent\"");
     assert!(hook.send(&hook.event(At::After)).out.contains("ran a call that opgate refused"));
+}
+
+#[test]
+fn a_hook_that_is_told_to_end_blocks_the_call_that_waits() {
+    for signal in [Signal::TERM, Signal::INT, Signal::HUP] {
+        let hook = Hook::started("gemini");
+        let waiting = hook.begin(&hook.shell(At::Before, "git push"));
+        hook.world.reviewed_call();
+        kill_process(Pid::from_child(&waiting), signal).unwrap();
+        Said::by(waiting).blocks("a signal ended the hook");
+    }
 }
 
 #[test]

@@ -9,6 +9,11 @@ use crate::world::{OPGATE, World};
 
 pub const HOSTS: [&str; 3] = ["claude", "codex", "gemini"];
 pub const ID: &str = "talk";
+/// After `pwd`, nothing may be written.
+pub const TAINTS: &str = r#"use "std/coding-agent"
+    var tainted: bool = false
+    rule taints: on run when program == "pwd" then set tainted = true
+    rule careful: fail UNLISTED on write when tainted"#;
 
 /// The places of the events in a recording.
 #[derive(Clone, Copy)]

@@ -6,6 +6,7 @@ mod agents;
 mod control;
 mod failures;
 mod hook;
+mod run;
 mod server;
 mod settings;
 mod verdicts;

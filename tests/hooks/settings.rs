@@ -64,26 +64,91 @@ fn uninstalling_gives_back_every_byte() {
     let theirs =
         r#"{"matcher": "Bash", "hooks": [{"type": "command", "command": "lint hook claude"}]}"#;
     let files = [
-        "{}\n".to_owned(),
-        r#"{"n":1.10e400x}"#.replace("e400x", "0000000000000000001"),
-        "\u{feff}{\r\n\t\"z\": \"é \\\" // \\\\\", // why\r\n\t/* \" */ \"a\": [] // last\r\n}"
-            .to_owned(),
-        format!(
-            "{{\n    \"hooks\": {{\n        \"PreToolUse\": [{theirs}] // mine\n    }},\n    \"model\": \"m\"\n}}\n"
+        ("codex", "{}\n".to_owned()),
+        ("claude", r#"{"n":1.100000000000000000001}"#.to_owned()),
+        ("claude", "\u{feff}{\r\n\t\"z\": \"é \\\" // \\\\\"\r\n}".to_owned()),
+        (
+            "gemini",
+            "{\r\n\t\"z\": \"\\\\\", // why\r\n\t/* \" */ \"a\": [] // last\r\n}".to_owned(),
+        ),
+        (
+            "gemini",
+            format!(
+                "{{\n    \"hooks\": {{\n        \"BeforeTool\": [{theirs}] // mine\n    }},\n    \"model\": \"m\"\n}}\n"
+            ),
         ),
     ];
-    for original in files {
-        let world = World::new();
-        world.write(CLAUDE, &original);
-        succeeds(&world, "hook install claude");
-        let installed = world.read(CLAUDE);
-        assert_eq!(faults(&world, "claude"), "[]", "{installed}");
+    for (host, original) in files {
+        let (world, file) = (World::new(), file_of(host));
+        world.write(&file, &original);
+        succeeds(&world, &format!("hook install {host}"));
+        let (installed, faults) = (world.read(&file), faults(&world, host));
+        assert!(
+            faults == "[]" || (faults.contains("trust") && !faults.contains("\",\"")),
+            "{faults}"
+        );
         assert_eq!(installed.contains("\r\n"), !installed.replace("\r\n", "").contains('\n'));
-        succeeds(&world, "hook install claude --wait 1m");
-        succeeds(&world, "hook install claude");
-        assert_eq!(world.read(CLAUDE), installed);
-        succeeds(&world, "hook uninstall claude");
-        assert_eq!(world.read(CLAUDE), original);
+        succeeds(&world, &format!("hook install {host} --wait 1m"));
+        succeeds(&world, &format!("hook install {host}"));
+        assert_eq!(world.read(&file), installed);
+        succeeds(&world, &format!("hook uninstall {host}"));
+        assert_eq!(world.read(&file), original);
+    }
+}
+
+/// Files from which the host loads nothing, with what is wrong in each.
+const UNLOADED: [(&str, &str, &str); 8] = [
+    ("claude", "{ // mine\n}", "a comment"),
+    ("claude", r#"{"hooks":{"PreToolUse":[{"type":"command","command":"true"}]}}"#, "`hooks`"),
+    ("claude", r#"{"hooks":{"PreToolUse":[{"hooks":[{"command":"true"}]}]}}"#, "`type`"),
+    ("codex", "/* mine */ {}", "a comment"),
+    ("codex", "\u{feff}{}", "byte order mark"),
+    ("codex", r#"{"$schema":"hooks"}"#, "`$schema`"),
+    ("codex", r#"{"hooks":{"Stop":[{"hooks":[{"type":"command"}]}]}}"#, "`command`"),
+    ("gemini", "\u{feff}{}", "byte order mark"),
+];
+
+#[test]
+fn a_file_that_the_host_would_not_load_gets_no_hook_and_has_no_live_one() {
+    for (host, text, why) in UNLOADED {
+        let world = World::new();
+        world.write(&file_of(host), text);
+        let output = world.opgate(&["hook", "install", host]);
+        let is_said = String::from_utf8_lossy(&output.stderr).contains(why);
+        assert!(output.status.code() == Some(2) && is_said, "{output:?}");
+        assert_eq!(world.read(&file_of(host)), text);
+    }
+    let world = World::new();
+    succeeds(&world, "hook install claude");
+    world.write(CLAUDE, &(world.read(CLAUDE) + "// opgate's\n"));
+    assert!(faults(&world, "claude").contains("a comment"));
+    succeeds(&world, "hook uninstall claude");
+    assert_eq!(world.read(CLAUDE), "{}\n// opgate's\n");
+}
+
+#[test]
+fn a_policy_for_another_agent_or_one_that_the_hook_ignores_is_pointed_out() {
+    let world = World::new();
+    let notes = || world.json(&["hook", "doctor"])[0][0]["notes"].to_string();
+    succeeds(&world, "hook install claude");
+    assert_eq!(notes(), "[]");
+    succeeds(&world, "init");
+    assert!(notes().contains("ignores opgate.toml"), "{}", notes());
+    let said = world.opgate(&["hook", "install", "claude"]).stdout;
+    assert!(String::from_utf8(said).unwrap().contains("doesn't declare the tool `Bash`"));
+    assert!(notes().contains("`Bash`") && !notes().contains("ignores"), "{}", notes());
+}
+
+#[test]
+fn only_codex_finds_the_hook_from_a_folder_below() {
+    let world = World::new();
+    [".git/HEAD", "src/main.rs"].iter().for_each(|file| world.write(file, ""));
+    for (host, is_found) in [("claude", false), ("codex", true)] {
+        succeeds(&world, &format!("hook install {host}"));
+        let mut doctor = world.command(OPGATE);
+        let said = doctor.args(["hook", "doctor", host]).current_dir(world.path("src")).output();
+        let said = String::from_utf8(said.unwrap().stdout).unwrap();
+        assert_eq!(said.contains("not installed"), !is_found, "{said}");
     }
 }
 
@@ -144,6 +209,10 @@ fn the_users_file_stays_a_link_with_its_permissions() {
         0o600
     );
     succeeds(&world, "hook doctor");
+    world.write(".codex/config.toml", "");
+    symlink("../dotfiles/unborn.json", world.path(".codex/hooks.json")).unwrap();
+    succeeds(&world, "hook install codex");
+    assert!(world.read("dotfiles/unborn.json").contains("PreToolUse"));
 }
 
 #[test]

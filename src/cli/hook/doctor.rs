@@ -3,16 +3,14 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use clap::Parser;
 use serde::Serialize;
 
 use super::event::OVERTIME;
-use super::{Action, BUILT_IN};
+use super::{BUILT_IN, defers_to_server, installed};
 use crate::cli::options::Format;
 use crate::cli::output::{self, BAD, Failure, GOOD, Outcome, STRONG};
-use crate::cli::{Cli, Command};
 use crate::diagnostic::printable;
-use crate::host::hook::{Host, Installed, Settings, Stage, faults};
+use crate::host::hook::{Host, Installed, Settings, faults};
 use crate::policy::Policy;
 use crate::topology::Level;
 
@@ -77,10 +75,10 @@ fn examine(host: Host, project: &Path) -> Report {
     }
     let mut policy = None;
     for own in &all {
-        for gate in own.installed().iter().filter(|it| it.stage == Some(Stage::BeforeTool)) {
+        for gate in &own.gates() {
             files.push(own.file.clone());
-            match rehearse(host, (own, gate), &all, &mut found) {
-                Ok(loaded) => policy = Some(loaded),
+            match rehearse(host, (own, gate), &all, (&mut found, &mut notes)) {
+                Ok(loaded) => policy = loaded,
                 Err(why) => found.push(why.to_string()),
             }
         }
@@ -101,21 +99,14 @@ fn examine(host: Host, project: &Path) -> Report {
     Report { host, live: found.is_empty(), files, faults: found, notes, kill_levels, is_absent }
 }
 
-/// Reads the installed command as the hook would, and opens what it names. It starts no program.
+/// Opens what the installed command names, and gives its policy, unless that is a server's.
 fn rehearse(
     host: Host,
     (own, gate): (&Settings, &Installed),
     all: &[Settings],
-    found: &mut Vec<String>,
-) -> Result<Policy, Failure> {
-    let Cli { global, command } = Cli::try_parse_from(&gate.words)?;
-    let Command::Hook(super::Args {
-        live,
-        action: Action::Claude(options) | Action::Codex(options) | Action::Gemini(options),
-    }) = command
-    else {
-        return Err("its command answers no event".into());
-    };
+    (found, notes): (&mut Vec<String>, &mut Vec<String>),
+) -> Result<Option<Policy>, Failure> {
+    let (global, live, options) = installed::parse(gate)?;
     found.extend(faults(
         host,
         (own, gate),
@@ -130,7 +121,19 @@ fn rehearse(
         _ => Ok(()),
     });
     found.extend(reached.err().map(|why| why.to_string()));
-    global.load_policy(BUILT_IN).map_err(|why| format!("its policy can't be used: {why}").into())
+    if defers_to_server(&live, &global)? {
+        return Ok(None);
+    }
+    let policy =
+        global.load_policy(BUILT_IN).map_err(|why| format!("its policy can't be used: {why}"))?;
+    notes.extend(host.stranger_to(&policy));
+    let named = global.settings().ok().and_then(|settings| settings.policy);
+    let real = |path: &PathBuf| path.canonicalize().unwrap_or_else(|_| path.clone());
+    if let Some((own, named)) = global.policy.zip(named).filter(|(a, b)| real(a) != real(b)) {
+        let (own, named) = (own.display(), named.display());
+        notes.push(format!("it was installed with {own}, and ignores opgate.toml's {named}"));
+    }
+    Ok(Some(policy))
 }
 
 fn kill_levels(host: Host, policy: Option<&Policy>) -> Vec<KillLevel> {

@@ -2,23 +2,23 @@
 //!
 //! Exit status 2 with text on standard error is the one failure that all hosts block on.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal, Read, Write};
+use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use etcetera::BaseStrategy;
+use signal_hook::consts::{SIGABRT, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
-use super::{BUILT_IN, Options, Reviewer, defers_to_server};
-use crate::cli::live::{Live, STORE, enclosing_session};
+use super::{BUILT_IN, Options, Reviewer, defers_to_server, memory, own_files};
+use crate::cli::live::{Live, enclosing_session};
 use crate::cli::options::{Global, cwd_and_home};
 use crate::cli::output::Failure;
 use crate::diagnostic::printable;
 use crate::host::Error;
-use crate::host::hook::{Event, Host, Refused, Seats, Stage, Visit};
+use crate::host::hook::{Event, Host, Refused, Runs, Seats, Stage, Visit};
 
 /// How long the hook's own work may take, beyond a call's wait.
 pub(super) const OVERTIME: Duration = Duration::from_secs(10);
@@ -36,13 +36,18 @@ pub(super) fn example(host: Host) -> String {
 
 pub(super) fn run(host: Host, options: Options, live: &Live, global: &Global) -> ExitCode {
     let wait = options.wait.unwrap_or(host.usual_wait());
+    shield(host, wait, || answer(host, Instant::now() + wait, options, live, global)).into()
+}
+
+/// Does `work`, and gives the status to exit with, however that ends.
+fn shield(host: Host, wait: Duration, work: impl FnOnce() -> Result<(), Failure>) -> u8 {
     let answered = catch_unwind(AssertUnwindSafe(|| {
         guard(host, wait)?;
-        answer(host, Instant::now() + wait, options, live, global)
+        work()
     }));
     match answered.unwrap_or_else(|_| Err("opgate has a bug; please report it".into())) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(failure) => fail(host, &failure.to_string()).into(),
+        Ok(()) => 0,
+        Err(failure) => fail(host, &failure.to_string()),
     }
 }
 
@@ -60,13 +65,21 @@ pub(in crate::cli) fn misuse(error: &clap::Error) -> ExitCode {
     }
 }
 
-/// Sees to it that neither a hang nor an abort, as on a full stack, ends in the host's own way.
+/// Sees to it that no hang, signal or abort, as on a full stack, ends in the host's own way.
 fn guard(host: Host, wait: Duration) -> io::Result<()> {
     let always = Arc::new(AtomicBool::new(true));
-    signal_hook::flag::register_conditional_shutdown(signal_hook::consts::SIGABRT, 2, always)?;
+    signal_hook::flag::register_conditional_shutdown(SIGABRT, 2, always)?;
+    let (rope, mut bell) = UnixStream::pair()?;
+    for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM] {
+        signal_hook::low_level::pipe::register(signal, rope.try_clone()?)?;
+    }
+    bell.set_read_timeout(Some(wait + OVERTIME))?;
     let watchdog = move || {
-        std::thread::sleep(wait + OVERTIME);
-        std::process::exit(fail(host, "the event or the store did not answer in time").into())
+        let why = match bell.read_exact(&mut [0]) {
+            Ok(()) => "a signal ended the hook",
+            Err(_) => "the event or the store did not answer in time",
+        };
+        std::process::exit(fail(host, why).into())
     };
     std::thread::Builder::new().spawn(watchdog).map(drop)
 }
@@ -85,40 +98,27 @@ fn answer(
     global: &Global,
 ) -> Result<(), Failure> {
     let Some((stage, event)) = read(host)? else { return Ok(()) };
-    let refused = Refused::new(&refused_folder(live)?, &event);
+    let memory = memory(live)?;
+    let (refused, runs) = (Refused::new(&memory, &event), Runs::new(&memory, &event));
     let (prefers_inbox, home) = (review == Reviewer::Inbox, cwd_and_home().1);
     let visit =
         Visit { host, stage, event: &event, refused: &refused, home, prefers_inbox, deadline };
     let id = placement.session.clone().unwrap_or_else(|| event.conversation.clone());
     let begin = || {
         let mut new = placement.session(global, global.load_policy(BUILT_IN)?);
-        new.own_files
-            .extend(std::env::current_exe().iter().flat_map(|it| crate::project::spellings(it)));
+        new.own_files.extend(own_files(live));
         new.fallback = defers_to_server(live, global)?;
         Ok(new)
     };
     let said = live.service().and_then(|service| {
-        let seats =
-            Seats::find(&service, (stage, &event), (&id, enclosing_session().as_deref()), begin);
+        let around = enclosing_session();
+        let seats = Seats::find(&service, (stage, &event), (&id, around.as_deref()), &runs, begin);
         seats.and_then(|seats| visit.answer(&seats)).map_err(|error| advise(&error).into())
     });
     if said.is_err() && stage == Stage::BeforeTool {
         refused.add();
     }
     Ok(said?.map_or(Ok(()), |text| writeln!(io::stdout(), "{text}"))?)
-}
-
-/// Beside a store that is a file, and otherwise in the user's state folder.
-fn refused_folder(live: &Live) -> Result<PathBuf, Failure> {
-    let mut places = live.environment()?.into_iter();
-    if let Some((_, mut store)) =
-        places.find(|(name, place)| *name == STORE && PathBuf::from(place).is_absolute())
-    {
-        store.push("-refused");
-        return Ok(store.into());
-    }
-    let folders = etcetera::choose_base_strategy()?;
-    Ok(folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("opgate/refused"))
 }
 
 fn advise(error: &Error) -> String {
@@ -147,4 +147,39 @@ fn fail(host: Host, why: &str) -> u8 {
         name = host.name(),
     );
     1 + u8::from(blocks)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::hint::black_box;
+    use std::process::Command;
+
+    use super::*;
+
+    const CRASH: &str = "OPGATE_TEST_CRASH";
+
+    fn overflow(depth: u64) -> u64 {
+        if black_box(depth) == u64::MAX { 0 } else { black_box(overflow(depth + 1)) + 1 }
+    }
+
+    /// It starts itself again, so as to see how a whole process ends.
+    #[test]
+    fn a_panic_or_a_full_stack_blocks_the_call() -> io::Result<()> {
+        if let Ok(crash) = std::env::var(CRASH) {
+            let status = shield(Host::Codex, Duration::from_secs(60), || {
+                assert!(crash == "stack" && overflow(0) == 0);
+                Ok(())
+            });
+            std::process::exit(status.into());
+        }
+        let name = std::thread::current().name().unwrap_or_default().to_owned();
+        for (crash, said) in [("panic", "and so blocks it: opgate has a bug"), ("stack", "stack")] {
+            let mut again = Command::new(std::env::current_exe()?);
+            let output =
+                again.args([&name, "--exact", "--nocapture"]).env(CRASH, crash).output()?;
+            let is_said = String::from_utf8_lossy(&output.stderr).contains(said);
+            assert!(output.status.code() == Some(2) && is_said, "{output:?}");
+        }
+        Ok(())
+    }
 }

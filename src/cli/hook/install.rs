@@ -68,7 +68,7 @@ pub(super) fn install(
     let (host, mut settings) = (target.host, target.settings()?);
     // A hook that can't work blocks every call, so it is not installed.
     let mut policy = global.policy_path(BUILT_IN)?;
-    project::load(&policy)?;
+    let loaded = project::load(&policy)?;
     live.service()?;
     if project::built_in_name(&policy).is_none() {
         policy = std::path::absolute(policy)?;
@@ -77,16 +77,21 @@ pub(super) fn install(
     let wait = options.wait.unwrap_or(WAIT);
     settings.install(&command_line(host, policy.clone(), wait, options, live)?, wait)?;
     settings.save()?;
+    let doubt = policy.as_ref().and_then(|_| host.stranger_to(&loaded));
     let (title, file) = (host.title(), settings.file.display());
     let policy = policy.map_or("the server's policy".into(), |it| it.display().to_string());
     let next = match host {
         Host::Codex => "Codex skips a hook until you trust it: start it, and do so under /hooks",
-        Host::Claude => "Start it anew, and its session shows in `opgate ps`",
+        Host::Claude if target.user => "Start it anew, and its session shows in `opgate ps`",
+        Host::Claude => "Start it anew in this very folder, and its session shows in `opgate ps`",
         Host::Gemini => {
             "Start it anew in a folder that it trusts, and its session shows in `opgate ps`"
         }
     };
     say(&format!("{title} now asks opgate before each call, under {policy} ({file})."))?;
+    if let Some(doubt) = doubt {
+        say(&format!("But {doubt}."))?;
+    }
     say(&format!("{next}. `opgate hook doctor {}` checks it.", host.name()))
 }
 

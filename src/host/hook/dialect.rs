@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use crate::policy::Policy;
+
 /// A program that runs a coding agent, and starts hooks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -81,6 +83,18 @@ impl Host {
         self.events().iter().find(|(name, _)| *name == event).map(|(_, stage)| *stage)
     }
 
+    /// Why `policy` seems to be written for some other agent, if it does.
+    pub fn stranger_to(self, policy: &Policy) -> Option<String> {
+        let shell = if self == Self::Gemini { "run_shell_command" } else { "Bash" };
+        (!policy.names.tools.contains_key(shell)).then(|| {
+            format!(
+                "the policy doesn't declare the tool `{shell}`, as std/coding-agent does, \
+                so it can't see what {}'s commands do",
+                self.title()
+            )
+        })
+    }
+
     /// Whether a tool's hook can end the agent's loop, and not just refuse each call.
     pub fn can_stop(self) -> bool {
         self != Self::Codex
@@ -125,10 +139,15 @@ impl Host {
 
     /// Every file of the user's or the project's in which it looks for hooks, the weakest first.
     pub fn files(self, project: &Path) -> Vec<PathBuf> {
-        let shared = self.project_file(project);
-        let local = (self == Self::Claude).then(|| shared.with_file_name("settings.local.json"));
-        let mut files = Vec::from_iter(self.user_file().into_iter().chain([shared]).chain(local));
-        files.dedup();
+        // Only Codex looks above the folder in which it starts, up to the repository's.
+        let top = project.ancestors().position(|folder| folder.join(".git").exists());
+        let folders =
+            project.ancestors().take(1 + top.filter(|_| self == Self::Codex).unwrap_or(0));
+        let mut files = Vec::from_iter(folders.map(|folder| self.project_file(folder)));
+        files.extend(self.user_file().filter(|file| !files.contains(file)));
+        files.reverse();
+        let local = || self.project_file(project).with_file_name("settings.local.json");
+        files.extend((self == Self::Claude).then(local));
         files
     }
 }

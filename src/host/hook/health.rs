@@ -19,7 +19,7 @@ pub(crate) fn faults(
 ) -> Vec<String> {
     let (installed, handler, title) = (own.installed(), &gate.handler, host.title());
     let reinstall = |fault: &str| format!("{fault}: run `opgate hook install {}`", host.name());
-    let mut faults = Vec::new();
+    let mut faults = Vec::from_iter(own.flaw());
     if !gate.words.first().is_some_and(|program| can_run(program)) {
         faults.push(reinstall("its program can't be found or run"));
     }

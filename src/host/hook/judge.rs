@@ -1,5 +1,6 @@
 //! Putting one call to its sessions, and waiting while they hold it.
 
+use std::ptr;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -19,14 +20,18 @@ impl Visit<'_> {
     pub(super) fn judge(&self, seats: &Seats) -> Result<Word, Error> {
         let mut call = self.event.call(self.home.clone())?;
         call.review = self.review();
-        let mut seat = &seats.main;
-        match self.oversee(seats, &call)? {
+        let stricter = match self.oversee(seats, &call)? {
             Some((_, gated)) if gated.ruling.verdict == Verdict::Fail => {
                 return Ok(self.deny(&gated));
             }
-            Some((stricter, _)) if self.recheck(seat, &call)?.ruling.passed() => seat = stricter,
-            _ => {}
-        }
+            Some((stricter, _)) => Some(stricter),
+            // A delegate that has no limits of its own takes its turn among its parent's calls.
+            None => seats.parent().filter(|it| it.is_paced() && seats.main.status.revision == 0),
+        };
+        let seat = match stricter {
+            Some(stricter) if self.recheck(&seats.main, &call)?.ruling.passed() => stricter,
+            _ => &seats.main,
+        };
         let (gated, has_waited) = self.ask(seat, call.clone())?;
         let word = match (gated.ruling.verdict, &gated.args) {
             (Verdict::Pass, None) => Word::Pass,
@@ -49,13 +54,15 @@ impl Visit<'_> {
             }
             _ => return Ok(self.deny(&gated)),
         };
-        // An operator may have tightened the others meanwhile. Only an approval lifts a review.
         let is_lifted = gated.call.is_some() || matches!(word, Word::Ask(_));
-        if (has_waited || gated.args.is_some())
-            && let Some((_, gated)) = self.oversee(seats, &call)?
-            && (gated.ruling.verdict == Verdict::Fail || !is_lifted)
-        {
-            return Ok(self.deny(&gated));
+        let is_stale = has_waited || gated.args.is_some();
+        for (other, review) in others(seats, seat, is_stale, call.review) {
+            let (gated, _) = self.ask(other, Call { review, ..call.clone() })?;
+            // Only a person's word lifts a review.
+            let is_passed = is_lifted && gated.ruling.verdict == Verdict::Review && !gated.waiting;
+            if !is_passed && !gated.ruling.passed() {
+                return Ok(self.deny(&gated));
+            }
         }
         Ok(word)
     }
@@ -71,23 +78,26 @@ impl Visit<'_> {
         }
     }
 
-    /// The strictest objection of an overseer. One that has the main session's policy, and that no
-    /// op has changed, can have none.
+    /// The strictest objection of an overseer. A parent that no op or call has set apart from its
+    /// delegate can have none.
     fn oversee<'s>(
         &self,
         seats: &'s Seats,
         call: &Call,
     ) -> Result<Option<(&'s Seat, Gated)>, Error> {
+        let is_alike = |parent: &Seat| {
+            parent.status.revision == 0 && parent.status.vars == seats.main.status.vars
+        };
+        if seats.overseers.len() == 1 && seats.parent().is_some_and(is_alike) {
+            return Ok(None);
+        }
         let mut strictest = None;
         for seat in &seats.overseers {
-            let status = seat.session.service().status(seat.session.id())?;
-            if status.revision > 0 || status.policy != seats.main.status.policy {
-                let gated = self.recheck(seat, call)?;
-                match gated.ruling.verdict {
-                    Verdict::Fail => return Ok(Some((seat, gated))),
-                    Verdict::Review => strictest = Some((seat, gated)),
-                    Verdict::Pass => {}
-                }
+            let gated = self.recheck(seat, call)?;
+            match gated.ruling.verdict {
+                Verdict::Fail => return Ok(Some((seat, gated))),
+                Verdict::Review => strictest = Some((seat, gated)),
+                Verdict::Pass => {}
             }
         }
         Ok(strictest)
@@ -149,4 +159,22 @@ impl Visit<'_> {
         };
         Word::Deny(wording::refusal(&gated.ruling) + more)
     }
+}
+
+/// How a call that `asked` has let through is put to the other sessions. Each counts it, so that
+/// its budgets and its rules' effects hold, but a delegate and its parent count it once between
+/// them. The other of those two judges it again if it `is_stale`, as after a wait.
+fn others<'s>(
+    seats: &'s Seats,
+    asked: &Seat,
+    is_stale: bool,
+    review: Review,
+) -> impl Iterator<Item = (&'s Seat, Review)> {
+    let kin = seats.parent().map(|it| if ptr::eq(it, asked) { &seats.main } else { it });
+    let counts = move |seat: &&Seat| {
+        let is_kin = kin.is_some_and(|kin| ptr::eq(kin, *seat));
+        review != Review::Recheck && !is_kin && !ptr::eq(*seat, asked)
+    };
+    let counted = seats.all().filter(counts).map(|seat| (seat, Review::Host));
+    kin.filter(|_| is_stale).map(|kin| (kin, Review::Recheck)).into_iter().chain(counted)
 }

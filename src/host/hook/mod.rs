@@ -1,7 +1,7 @@
 //! The hook that a coding agent's host starts for each event, and its place in the host's settings.
 //!
 //! `event` reads, `seats` finds the sessions, `judge` puts a call to them, `visit` takes their ops,
-//! and `answer` writes in the host's own form. A process handles one event and keeps nothing.
+//! and `answer` writes in the host's own form. A process handles one event.
 
 mod answer;
 mod dialect;
@@ -11,6 +11,7 @@ pub(super) mod fuzz;
 mod health;
 mod judge;
 mod refused;
+mod runs;
 mod seats;
 mod settings;
 mod splice;
@@ -22,6 +23,7 @@ pub(crate) use dialect::{Host, Stage};
 pub(crate) use event::Event;
 pub(crate) use health::faults;
 pub(crate) use refused::Refused;
+pub(crate) use runs::Runs;
 pub(crate) use seats::Seats;
 pub(crate) use settings::{Installed, Settings};
 pub(crate) use visit::Visit;

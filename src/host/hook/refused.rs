@@ -19,8 +19,8 @@ pub(crate) struct Refused {
 }
 
 impl Refused {
-    pub fn new(folder: &Path, event: &Event) -> Self {
-        let conversation = folder.join(digest(&event.conversation));
+    pub fn new(memory: &Path, event: &Event) -> Self {
+        let conversation = memory.join("refused").join(digest(&event.conversation));
         let call = match &event.tool_use_id {
             Some(id) => json!([event.agent, id]),
             None => {

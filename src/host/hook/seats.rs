@@ -3,7 +3,10 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use super::{Event, LABEL, Stage};
+use serde_json::{Map, Value};
+
+use super::runs::Run;
+use super::{Event, LABEL, Runs, Stage, digest};
 use crate::host::Error;
 use crate::policy::{Action, Mark, Policy};
 use crate::project;
@@ -15,8 +18,8 @@ const MEASURES: [Measure; 2] = [Measure::Calls, Measure::Questions];
 pub(crate) struct Seats {
     /// Where calls are judged and counted.
     pub(super) main: Seat,
-    /// Those whose holds and constraints bind `main` too: a delegate's parent, and under
-    /// `opgate run` the conversation's own session, if it has one.
+    /// Those that a call must pass too: a delegate's parent, and the conversation's other sessions,
+    /// which it has from `opgate run`.
     pub(super) overseers: Vec<Seat>,
     /// Whether `main` is the session of an agent that was delegated to.
     pub(super) is_delegate: bool,
@@ -36,6 +39,7 @@ impl Seats {
         service: &Service,
         (stage, event): (Stage, &Event),
         (id, around): (&str, Option<&str>),
+        runs: &Runs,
         begin: impl FnOnce() -> Result<NewSession, project::Error>,
     ) -> Result<Self, Error> {
         let new = || -> Result<NewSession, Error> {
@@ -48,17 +52,27 @@ impl Seats {
                 ..new
             })
         };
-        let (main, conversation) = match around.filter(|around| *around != id) {
-            None => match Seat::of(service.agent(id))? {
-                Some(seat) => (seat, None),
-                None => (Seat::start(service, new()?)?, None),
+        let run = around.filter(|around| *around != id);
+        let run = run.map(|around| Seat::read(service.agent(around))).transpose()?;
+        let mut overseers = Vec::new();
+        for earlier in runs.before(run.as_ref().map(|run| &run.status))? {
+            overseers.extend(left_by(service, event, &earlier)?);
+        }
+        let main = match (run, overseers.iter().position(Seat::is_stopping)) {
+            (Some(run), _) => {
+                overseers.extend(beside_run(service, stage, (id, &run), new)?);
+                run
+            }
+            (None, Some(stopped)) => overseers.remove(stopped),
+            (None, None) => match Seat::of(service.agent(id))? {
+                Some(seat) => seat,
+                None => Seat::start(service, new()?)?,
             },
-            Some(around) => under_run(service, stage, (id, around), new)?,
         };
         if !main.status.attached && !main.is_stopping() {
             main.session.attach(&MEASURES)?;
         }
-        let mut seats = Self { main, overseers: Vec::from_iter(conversation), is_delegate: false };
+        let mut seats = Self { main, overseers, is_delegate: false };
         if let Some(agent) = event.agent.as_ref().filter(|agent| !agent.is_empty())
             && let Some(child) = seats.main.delegate(service, stage, agent)?
         {
@@ -67,30 +81,64 @@ impl Seats {
         }
         Ok(seats)
     }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = &Seat> {
+        self.overseers.iter().chain([&self.main])
+    }
+
+    /// The parent of a delegate, in which the plane counts the delegate's calls too.
+    pub(super) fn parent(&self) -> Option<&Seat> {
+        self.overseers.last().filter(|_| self.is_delegate)
+    }
 }
 
-/// The session of the run, and the conversation's own. It has one if it began outside the run, or
-/// if the hook's policy is not the run's, since neither policy may loosen the other.
-fn under_run(
+/// The conversation's own session under `opgate run`. It has one if it began outside the run, or if
+/// the hook's policy is not the run's, since neither policy may loosen the other.
+fn beside_run(
     service: &Service,
     stage: Stage,
-    (id, around): (&str, &str),
+    (id, run): (&str, &Seat),
     new: impl FnOnce() -> Result<NewSession, Error>,
-) -> Result<(Seat, Option<Seat>), Error> {
-    let run = Seat::read(service.agent(around))?;
-    let mut conversation = match Seat::of(service.agent(id)) {
-        // A token that reaches only the run's sessions can't have begun one outside them.
-        Err(error) if error.reason() == Some("NOT_PERMITTED") => None,
-        found => found?,
-    };
+) -> Result<Option<Seat>, Error> {
+    let conversation = Seat::within_reach(service.agent(id))?;
     let is_new = stage == Stage::Start || stage == Stage::Prompt || !run.status.attached;
     if conversation.is_none() && is_new && !run.is_stopping() {
         let (new, pinned) = (new()?, run.policy()?);
         if !new.fallback && new.policy.as_ref().is_some_and(|own| own.id != pinned.id) {
-            conversation = Some(Seat::start(service, new)?);
+            // Each of the two counts every call, so neither may draw on the other.
+            let parent = new.parent.clone().filter(|parent| parent != run.session.id());
+            return Ok(Some(Seat::start(service, NewSession { parent, ..new })?));
         }
     }
-    Ok((run, conversation))
+    Ok(conversation)
+}
+
+/// What still binds a conversation of a run that it was in: the run itself, if that is live or was
+/// stopped, or else a session that goes on with its constraints and what is left of its budget.
+fn left_by(service: &Service, event: &Event, (id, began): &Run) -> Result<Option<Seat>, Error> {
+    let run = Seat::within_reach(service.agent(id))?;
+    let Some(run) = run.filter(|run| run.status.created == *began) else { return Ok(None) };
+    if run.status.mark != Mark::Final || run.status.cut_short || !run.ends_only_by_itself()? {
+        return Ok(Some(run));
+    }
+    let restore = |vars| run.policy().map(|it| it.restore(&Value::Object(vars).to_string()).ok());
+    let mut changed = run.status.vars.clone();
+    let root = changed.remove("workspace").and_then(|folder| Some(folder.as_str()?.to_owned()));
+    if restore(changed)?.zip(restore(Map::new())?).is_some_and(|(now, new)| now.vars == new.vars) {
+        return Ok(None);
+    }
+    let short = if id.len() > 64 { &digest(id) } else { id };
+    let heir = format!("{}:{short}", event.conversation);
+    if let Some(heir) = Seat::of(service.agent(&heir))? {
+        return Ok(Some(heir));
+    }
+    let Status { vars, lane, wave, mut labels, used, .. } = run.status;
+    labels.push(LABEL.into());
+    let new = NewSession::new(run.session.service().policy(id)?).named(heir);
+    let new = NewSession { vars, lane, wave, labels, root, measures: Some(MEASURES.into()), ..new };
+    let heir = Seat::start(service, new)?;
+    heir.session.report(used)?;
+    Ok(Some(heir))
 }
 
 impl Seat {
@@ -106,6 +154,14 @@ impl Seat {
         match Self::read(session) {
             Err(error) if error.reason() == Some("UNKNOWN_SESSION") => Ok(None),
             found => found.map(Some),
+        }
+    }
+
+    /// Behind a server, a token may reach only the sessions of the run that it was made for.
+    fn within_reach(session: Loop) -> Result<Option<Self>, service::Error> {
+        match Self::of(session) {
+            Err(error) if error.reason() == Some("NOT_PERMITTED") => Ok(None),
+            found => found,
         }
     }
 
@@ -130,6 +186,12 @@ impl Seat {
 
     pub fn is_stopping(&self) -> bool {
         !matches!(self.status.mark, Mark::Runs | Mark::Waits)
+    }
+
+    /// Whether the plane keeps its calls apart.
+    pub fn is_paced(&self) -> bool {
+        let is_set = |name| self.status.vars.get(name).is_some_and(|gap| !gap.is_null());
+        is_set("throttle_gap") || is_set("pace_gap")
     }
 
     /// The child in which `agent` works. Where there is none, its calls are this session's own.

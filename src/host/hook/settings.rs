@@ -26,7 +26,7 @@ pub(crate) struct Settings {
 pub(crate) struct Installed {
     /// The program and its arguments.
     pub words: Vec<String>,
-    pub stage: Option<Stage>,
+    pub(super) stage: Option<Stage>,
     pub(super) event: String,
     /// The index of its group, and its own in that.
     pub(super) place: (usize, usize),
@@ -54,7 +54,45 @@ impl Settings {
         self.document.value()
     }
 
-    pub fn installed(&self) -> Vec<Installed> {
+    /// Why the host would drop the whole file, and so run every call unjudged.
+    pub(super) fn flaw(&self) -> Option<String> {
+        let (host, settings) = (self.host, self.value());
+        let is_known =
+            |key: &&String| host != Host::Codex || [HOOKS, "description"].contains(&&***key);
+        let is_unsound = |handler: &Value| {
+            !handler["type"].is_string()
+                || (handler["type"] == "command" && !handler["command"].is_string())
+        };
+        let is_fatal = |(event, groups): &(&String, &Value)| {
+            let mut lists = groups.as_array().into_iter().flatten().map(|it| it[HOOKS].as_array());
+            let is_guard = ["PreToolUse", "PermissionRequest"].contains(&event.as_str());
+            match host {
+                Host::Claude => {
+                    is_guard && lists.any(|it| it.is_none_or(|it| it.iter().any(is_unsound)))
+                }
+                Host::Codex => lists.flatten().flatten().any(is_unsound),
+                Host::Gemini => false,
+            }
+        };
+        let why = if host != Host::Claude && self.document.text.starts_with('\u{feff}') {
+            "it starts with a byte order mark".to_owned()
+        } else if host != Host::Gemini && self.document.has_comments() {
+            "it has a comment".to_owned()
+        } else if let Some(key) = settings.as_object()?.keys().find(|key| !is_known(key)) {
+            format!("it has the key `{key}`")
+        } else {
+            let (event, _) = settings[HOOKS].as_object()?.iter().find(is_fatal)?;
+            format!("an entry of `{event}` lacks its `hooks`, its `type` or its `command`")
+        };
+        Some(format!("{} loads nothing from `{}` while {why}", host.title(), self.file.display()))
+    }
+
+    /// The handlers before each tool.
+    pub fn gates(&self) -> Vec<Installed> {
+        self.installed().into_iter().filter(|it| it.stage == Some(Stage::BeforeTool)).collect()
+    }
+
+    pub(super) fn installed(&self) -> Vec<Installed> {
         let (settings, mut found) = (self.value(), Vec::new());
         let items =
             |list: &Value| list.as_array().cloned().unwrap_or_default().into_iter().enumerate();
@@ -91,6 +129,9 @@ impl Settings {
     /// Makes `words` the hook for every event, in place of any earlier one.
     pub fn install(&mut self, words: &[String], wait: Duration) -> io::Result<()> {
         self.uninstall();
+        if let Some(flaw) = self.flaw() {
+            return Err(io::Error::other(flaw));
+        }
         for (event, stage) in self.host.events() {
             let group = json!({ HOOKS: [self.handler(words, *stage, wait)?] });
             let settings = self.value();
@@ -163,7 +204,9 @@ impl Settings {
 
     /// Replaces the file in one step, since a running host watches it. A link stays a link.
     pub fn save(&self) -> io::Result<()> {
-        let real = self.file.canonicalize().unwrap_or_else(|_| self.file.clone());
+        let unborn =
+            |_| self.file.read_link().map(|target| self.file.with_file_name("").join(target));
+        let real = self.file.canonicalize().or_else(unborn).unwrap_or_else(|_| self.file.clone());
         let draft = real.with_extension(format!("opgate-{}", std::process::id()));
         let write = || {
             real.parent().map_or(Ok(()), fs::create_dir_all)?;

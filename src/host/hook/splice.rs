@@ -30,6 +30,10 @@ impl Document {
         serde_json::from_str(&self.bare).unwrap_or_default()
     }
 
+    pub fn has_comments(&self) -> bool {
+        self.text.trim_start_matches('\u{feff}').trim_start() != self.bare.trim_start()
+    }
+
     /// Adds a last member to the object at `path`, or without a `key` an item to the list there.
     pub fn append(&mut self, path: &[&str], key: Option<&str>, value: &Value) -> Option<()> {
         let container = self.find(path)?;

@@ -9,7 +9,7 @@ use super::seats::{Seat, Seats};
 use super::{Event, Host, LABEL, Refused, Stage};
 use crate::host::{Error, wording};
 use crate::policy::{Action, Landing, Mark};
-use crate::service::{Boundary, Delivery, Loop, Selector};
+use crate::service::{Boundary, Delivery, Loop, Selector, Status};
 
 /// Claude Code cuts a hook's text at 10,000 characters. Ops that don't fit wait for the next event.
 const MOST_CONTEXT: usize = 8_000;
@@ -30,30 +30,33 @@ impl Visit<'_> {
     /// Does all that the event calls for, and gives the text to print.
     pub fn answer(&self, seats: &Seats) -> Result<Option<String>, Error> {
         let (mut answer, main) = (Answer::default(), &seats.main.session);
+        let is_own = self.event.agent.as_ref().is_none_or(String::is_empty);
         match self.stage {
             Stage::BeforeTool => {
                 // The call is the boundary at which a drain lands, and so comes too late.
-                if seats.main.status.mark == Mark::Drains {
-                    main.boundary(Landing::Quiesce, Duration::ZERO)?;
+                for seat in seats.all().filter(|seat| seat.status.mark == Mark::Drains) {
+                    seat.session.boundary(Landing::Quiesce, Duration::ZERO)?;
                 }
                 answer.word = self.judge(seats)?;
-                match answer.word {
-                    Word::Deny(_) => self.refused.add(),
-                    _ => self.refused.remove(),
+            }
+            Stage::Start if is_own => {
+                // A session that has just begun under the conversation's id says as much itself.
+                let is_news = |seat: &&Seat| seat.status.attached || seat.status.supervised;
+                self.note(seats.all().filter(is_news), "host-came")?;
+                if seats.main.status.supervised {
+                    answer.warning = self.host.stranger_to(seats.main.policy()?).map(|fault| {
+                        format!("opgate: {fault}. Give `opgate run` the hook's --policy.")
+                    });
                 }
             }
             Stage::AfterTool if self.refused.has() => answer.warning = Some(self.leak(main)?),
             Stage::End => {
                 self.refused.clear();
-                main.note(
-                    "host-left",
-                    json!({ "host": self.host, "id": self.event.conversation }),
-                )?;
+                self.note(seats.all(), "host-left")?;
             }
             _ => {}
         }
         // A parent's ops are for its own model, and wait for its own events.
-        let is_own = self.event.agent.as_ref().is_none_or(String::is_empty);
         if is_own || seats.is_delegate {
             self.take_ops(&seats.main, &mut answer)?;
         }
@@ -61,9 +64,20 @@ impl Visit<'_> {
             self.take_ops(seat, &mut answer)?;
         }
         if self.stage == Stage::Return && seats.is_delegate && answer.context.is_empty() {
-            dismiss(&seats.main)?;
+            dismiss(&seats.main, &seats.main.status)?;
+        }
+        match (self.stage, &answer.word) {
+            (Stage::BeforeTool, Word::Deny(_)) => self.refused.add(),
+            (Stage::BeforeTool, _) => self.refused.remove(),
+            (Stage::End, _) => leave_delegates(&seats.main)?,
+            _ => {}
         }
         Ok(answer.encode(self.host, self.stage, &self.event.name).map_err(std::io::Error::from)?)
+    }
+
+    fn note<'s>(&self, mut seats: impl Iterator<Item = &'s Seat>, name: &str) -> Result<(), Error> {
+        let data = json!({ "host": self.host, "id": self.event.conversation });
+        Ok(seats.try_for_each(|seat| seat.session.note(name, data.clone()))?)
     }
 
     fn leak(&self, session: &Loop) -> Result<String, Error> {
@@ -117,6 +131,7 @@ impl Visit<'_> {
     fn can_tell(&self, boundary: &Boundary, answer: &Answer) -> bool {
         let is_resting = matches!(self.stage, Stage::Rest | Stage::Return);
         answer.stop.is_none()
+            && self.event.review_only != Some(true)
             && answer.has_room(self.host, self.stage)
             && !(is_resting && boundary.mark == Mark::Waits)
     }
@@ -142,14 +157,6 @@ impl Visit<'_> {
             }
             conclude(session, &boundary.ops)?;
         }
-        if self.stage == Stage::End {
-            let children = Selector { parent: Some(session.id().into()), ..Selector::default() };
-            for child in session.service().sessions(children, false)? {
-                if !child.supervised && child.labels.iter().any(|label| label == LABEL) {
-                    conclude(&session.service().agent(&child.session), &child.pending)?;
-                }
-            }
-        }
         Ok(())
     }
 }
@@ -162,10 +169,29 @@ fn conclude(session: &Loop, ops: &[Delivery]) -> Result<(), Error> {
     Ok(session.finish()?)
 }
 
-/// Ends a delegate that has returned. One that an op has changed is kept, in case it is woken.
-fn dismiss(seat: &Seat) -> Result<(), Error> {
-    if seat.status.revision == 0 && seat.ends_only_by_itself()? {
-        seat.session.finish()?;
+/// The delegates that had not returned have gone with the host.
+fn leave_delegates(seat: &Seat) -> Result<(), Error> {
+    let (service, id) = (seat.session.service(), seat.session.id());
+    let children = Selector { parent: Some(id.into()), ..Selector::default() };
+    let is_delegate = |child: &&Status| {
+        child.labels.iter().any(|label| label == LABEL)
+            && child.session.starts_with(&format!("{id}:"))
+            && !child.supervised
+    };
+    for child in service.sessions(children, false)?.iter().filter(is_delegate) {
+        match child.mark {
+            Mark::Runs | Mark::Waits => dismiss(seat, child)?,
+            _ => conclude(&service.agent(&child.session), &child.pending)?,
+        }
+    }
+    Ok(())
+}
+
+/// Ends a delegate, which has the policy of `seat`. One that an op has changed is kept, in case it
+/// is woken.
+fn dismiss(seat: &Seat, delegate: &Status) -> Result<(), Error> {
+    if delegate.revision == 0 && seat.ends_only_by_itself()? {
+        seat.session.service().agent(&delegate.session).finish()?;
     }
     Ok(())
 }

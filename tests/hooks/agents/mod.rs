@@ -84,11 +84,13 @@ impl Agent {
     }
 
     fn start_under_run(&mut self) {
-        self.start(&[OPGATE, "run", "--session", "job", "--policy", "p.opg", "--"], &[]);
+        self.start(&[OPGATE, "run", "--session", "job", "--"], &[]);
     }
 
     fn resume(&mut self) {
-        let id = self.session();
+        let came = self.world.json(&["log"]).into_iter().find(|it| it["name"] == "host-came");
+        let id = came
+            .map_or(self.session(), |it| it["lineage"]["trigger"]["id"].as_str().unwrap().into());
         self.start(&[], &[if self.host == "codex" { "resume" } else { "--resume" }, &id]);
     }
 

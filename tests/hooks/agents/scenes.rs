@@ -134,6 +134,11 @@ mod scene {
         let tool = agent.world.processes("pid", 1);
         agent.world.apply("terminate job");
         until("the tool is gone", || are_gone(&tool));
+        agent.exits();
+        agent.resume();
+        agent.exits();
+        let comings = agent.world.json(&["log"]).into_iter().filter(|it| it["name"] == "host-came");
+        assert_eq!(comings.count(), 2, "{host}");
         assert_eq!((agent.made("after"), agent.world.sessions().len()), (false, 1), "{host}");
     }
 }
