@@ -89,8 +89,7 @@ impl Agent {
 
     fn resume(&mut self) {
         let came = self.world.json(&["log"]).into_iter().find(|it| it["name"] == "host-came");
-        let id = came
-            .map_or(self.session(), |it| it["lineage"]["trigger"]["id"].as_str().unwrap().into());
+        let id = came.map_or(self.session(), |it| it["trigger"]["id"].as_str().unwrap().into());
         self.start(&[], &[if self.host == "codex" { "resume" } else { "--resume" }, &id]);
     }
 
