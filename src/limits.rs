@@ -14,7 +14,7 @@ pub(crate) const NESTING: usize = 64;
 pub(crate) const CHAIN: usize = 10_000;
 /// Values in all constants together, counting those in lists and records.
 pub(crate) const CONSTANT_VALUES: usize = 4_000_000;
-/// Bytes that constants and groups stand for, counted at each use that needs its own copy.
+/// Bytes that constants, groups and braces stand for, counted at each use that needs its own copy.
 pub(crate) const COPIED_BYTES: usize = 256 << 20;
 /// Lifecycle states.
 pub(crate) const STATES: usize = 1_000;

@@ -28,7 +28,7 @@ impl Examples {
                         set.iter().take(Self::OF_A_LIST).for_each(|item| examples.add(item))
                     }
                     Expr::Match(_, Patterns::Folders(items) | Patterns::Domains(items)) => {
-                        examples.add(&Value::List(items.clone()))
+                        examples.add(&Value::List(items.clone().into()))
                     }
                     _ => {}
                 }

@@ -466,7 +466,7 @@ impl Compiler<'_> {
 fn own_bytes(expr: &Expr) -> usize {
     match expr {
         Expr::Const(Value::Text(text)) | Expr::Path(text) => text.len(),
-        Expr::Const(Value::List(items)) if Arc::strong_count(items) == 1 => size_of_val(&**items),
+        Expr::Const(Value::List(items)) if !items.is_shared() => size_of_val(&**items),
         Expr::List(items) => items.iter().map(|item| size_of::<Expr>() + own_bytes(item)).sum(),
         _ => 0,
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Compiler;
 use super::expr::{Checked, Context, Spelling, folded};
+use crate::limits;
 use crate::policy::{Arithmetic, Comparison, Expr, Matcher, Patterns, Read};
 use crate::syntax::tree::{self, Operator};
 use crate::value::{Type, Value, host, path};
@@ -163,7 +164,7 @@ impl Compiler<'_> {
         match self.spelt_like(&item, list, &operands[1]) {
             Expr::Const(Value::List(items)) if items.len() > LONGEST_SCAN => {
                 let make =
-                    || (Value::List(Arc::clone(&items)), Arc::new(items.iter().cloned().collect()));
+                    || (Value::List(items.clone()), Arc::new(items.iter().cloned().collect()));
                 Expr::InSet(
                     Box::new(item),
                     Arc::clone(&self.sets.entry(items.as_ptr().addr()).or_insert_with(make).1),
@@ -180,7 +181,7 @@ impl Compiler<'_> {
         self.respell(value, Spelling::Host, |it| {
             let hosts = value.items().iter().filter_map(Value::as_str).map(domain);
             match (hosts.collect::<Result<Arc<[Value]>, _>>(), value) {
-                (Ok(hosts), Value::List(_)) => Expr::Const(Value::List(hosts)),
+                (Ok(hosts), Value::List(_)) => Expr::Const(Value::List(hosts.into())),
                 (Ok(hosts), _) => Expr::Const(hosts.first().unwrap_or(value).clone()),
                 (Err(why), _) => {
                     it.error("bad-pattern", why, written.span);
@@ -242,19 +243,25 @@ impl Compiler<'_> {
         of_host: bool,
     ) -> Result<Patterns, String> {
         let Value::List(items) = &texts else {
-            return fixed_patterns(matcher, texts.items(), of_host);
+            return fixed_patterns(matcher, texts.items(), of_host, &mut self.copied);
         };
         let key = (items.as_ptr().addr(), matcher, of_host);
         if let Some((_, patterns)) = self.patterns.get(&key) {
             return Ok(patterns.clone());
         }
-        let patterns = fixed_patterns(matcher, items, of_host)?;
+        let patterns = fixed_patterns(matcher, items, of_host, &mut self.copied)?;
         self.patterns.insert(key, (texts, patterns.clone()));
         Ok(patterns)
     }
 }
 
-fn fixed_patterns(matcher: Matcher, values: &[Value], of_host: bool) -> Result<Patterns, String> {
+/// `copied` counts what braces expand to.
+fn fixed_patterns(
+    matcher: Matcher,
+    values: &[Value],
+    of_host: bool,
+    copied: &mut usize,
+) -> Result<Patterns, String> {
     let texts = || values.iter().filter_map(Value::as_str);
     let is_folder = matches!(matcher, Matcher::Folder | Matcher::ResolvedFolder);
     if let Some(glob) = texts().find(|text| is_folder && text.contains('*')) {
@@ -278,10 +285,18 @@ fn fixed_patterns(matcher: Matcher, values: &[Value], of_host: bool) -> Result<P
     }
     let anchored = matches!(matcher, Matcher::TextGlob { .. })
         || texts().all(|text| text.starts_with('/') || text.starts_with("**"));
-    Ok(Patterns::Fixed {
-        patterns: texts().map(|text| matcher.pattern(text)).collect::<Result<_, _>>()?,
-        anchored,
-    })
+    let counted = |text: &str| {
+        const BYTES_OF_A_WAY: usize = 256;
+        let pattern = matcher.pattern(text)?;
+        let copies = pattern.ways() - 1;
+        *copied += copies * (text.len() + BYTES_OF_A_WAY);
+        if copies > 0 && *copied > limits::COPIED_BYTES {
+            let most = limits::COPIED_BYTES >> 20;
+            return Err(format!("the braces in the policy's globs give more than {most} MiB"));
+        }
+        Ok(pattern)
+    };
+    Ok(Patterns::Fixed { patterns: texts().map(counted).collect::<Result<_, _>>()?, anchored })
 }
 
 fn searchable(mut texts: Arc<[Value]>) -> Arc<[Value]> {

@@ -79,11 +79,11 @@ pub(super) fn commit(vars: &mut [Value], changes: &Changes) {
     for same_var in changes.chunk_by(|a, b| a.var == b.var) {
         let Some(first) = same_var.first() else { continue };
         let var = &mut vars[first.var.index()];
-        let added = same_var.iter().map(|change| &change.value);
-        *var = if first.adds {
-            Value::List(var.items().iter().chain(added).cloned().collect())
-        } else {
-            first.value.clone()
-        };
+        let added = same_var.iter().map(|change| change.value.clone());
+        match var {
+            _ if !first.adds => *var = first.value.clone(),
+            Value::List(items) => items.extend(added),
+            _ => *var = Value::List(var.items().iter().cloned().chain(added).collect()),
+        }
     }
 }

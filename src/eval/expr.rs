@@ -289,7 +289,7 @@ impl<'a, O: Oracle> Scope<'a, O> {
             Read::Fact(fact) => {
                 match (fact, self.request.and_then(|request| request.sender.as_deref())) {
                     (Fact::SenderName, Some(sender)) => Value::Text(sender.name.clone()),
-                    (Fact::SenderGroups, Some(sender)) => Value::List(sender.groups.clone()),
+                    (Fact::SenderGroups, Some(sender)) => Value::List(sender.groups.clone().into()),
                     _ => self.live_session().map_or(Value::Unknown, |session| session.fact(fact)),
                 }
             }

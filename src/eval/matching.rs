@@ -126,7 +126,7 @@ impl<'a, O: Oracle> Scope<'a, O> {
         let (matcher, texts) = match patterns {
             Patterns::Fixed { patterns, .. } => return fold(patterns, Truth::True, test),
             Patterns::Folders(texts) | Patterns::Domains(texts) => {
-                (Matcher::Folder, Cow::Owned(Value::List(texts.clone())))
+                (Matcher::Folder, Cow::Owned(Value::List(texts.clone().into())))
             }
             Patterns::Computed(matcher, texts) => (*matcher, self.value(texts)?),
         };

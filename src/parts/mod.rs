@@ -93,7 +93,7 @@ impl Command {
     fn new(text: &str, program: &str, cwd: Option<&str>) -> Self {
         const LONGEST_TEXT: usize = 400;
         let shown = &text[..text.floor_char_boundary(LONGEST_TEXT)];
-        let none = || Value::List(Arc::default());
+        let none = Value::empty_list;
         Self {
             text: Text::from_iter([shown, if shown.len() < text.len() { "…" } else { "" }]),
             program: Value::text(program),

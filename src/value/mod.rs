@@ -2,6 +2,7 @@
 
 pub(crate) mod duration;
 pub(crate) mod host;
+mod list;
 pub(crate) mod path;
 pub(crate) mod pattern;
 mod truth;
@@ -15,6 +16,7 @@ use compact_str::CompactString;
 use rust_decimal::Decimal;
 use url::Url;
 
+pub(crate) use list::List;
 pub(crate) use truth::Truth;
 pub(crate) use types::{Enumeration, Record, Type, Typed, TypedFields};
 
@@ -42,7 +44,7 @@ pub(crate) enum Value {
     Url(Arc<Url>),
     Json(Arc<serde_json::Value>),
     /// A list, or a record with its fields in the order of its type.
-    List(Arc<[Value]>),
+    List(List),
 }
 
 impl Value {
@@ -52,7 +54,7 @@ impl Value {
 
     /// It shares one static allocation with every other.
     pub fn empty_list() -> Self {
-        Self::List(Arc::default())
+        Self::List(List::Fixed(Arc::default()))
     }
 
     pub fn texts<T: Into<Text>>(texts: impl IntoIterator<Item = T>) -> Self {
@@ -120,7 +122,7 @@ fn is_same_otherwise(left: &Value, right: &Value) -> bool {
         (Value::None, Value::None) | (Value::Unknown, Value::Unknown) => true,
         (Value::Url(a), Value::Url(b)) => a == b,
         (Value::Json(a), Value::Json(b)) => a == b,
-        (Value::List(a), Value::List(b)) => a == b,
+        (Value::List(a), Value::List(b)) => a[..] == b[..],
         _ => left.order(right) == Some(Ordering::Equal),
     }
 }

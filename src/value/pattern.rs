@@ -98,6 +98,14 @@ impl Pattern {
         }
     }
 
+    /// How many ways there are through its braces.
+    pub fn ways(&self) -> usize {
+        match &self.choices {
+            Choices::Texts(names) => names.len(),
+            Choices::Paths(routes) => routes.len(),
+        }
+    }
+
     /// A resolved folder, other than the root, that every match is at or under.
     pub fn literal_folder(&self) -> Option<&str> {
         let Choices::Paths(routes) = &self.choices else { return None };

@@ -55,6 +55,29 @@ fn a_long_constant_that_is_used_too_often() {
 }
 
 #[test]
+fn braces_that_multiply_long_or_many_globs() {
+    let glob = |length| format!("{}{}", "x".repeat(length), "{a,b}".repeat(8));
+    let of_globs = |globs: Vec<String>| condition(format!("tool matches {globs:?}"));
+    assert_eq!(of_globs(vec![glob(4_000)]), [""; 0]);
+    assert_eq!(of_globs(vec![glob(4_100)]), ["bad-pattern"]);
+
+    let policy = compile("tool t(glob: text) rule r: pass on t when not (tool matches args.glob)");
+    let call = |glob: String| json!({ "tool": "t", "args": { "glob": glob } }).to_string();
+    assert_eq!(answer(&policy, call(glob(10))), "pass");
+    assert_eq!(answer(&policy, call(glob(15 << 20))), "fail POLICY_ERROR");
+
+    // The constant's copies use up most of the room.
+    let filled = |globs: Vec<String>| {
+        let (long, uses) = ("x".repeat(1 << 20), "long, ".repeat(254));
+        errors(&format!(
+            "const long = {long:?} const many = [{uses}] rule r: pass on any when tool matches {globs:?}"
+        ))
+    };
+    assert_eq!(filled(vec![glob(1); 10]), [""; 0]);
+    assert_eq!(filled(vec![glob(1); 100]), ["bad-pattern"]);
+}
+
+#[test]
 fn file_size() {
     let text = format!("#{}", "x".repeat(16 << 20));
     assert_eq!(errors(&text), ["limit"]);

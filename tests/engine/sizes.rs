@@ -87,6 +87,21 @@ fn effects_in_any_order_add_in_theirs_and_clash_where_they_differ() {
 }
 
 #[test]
+fn a_list_grows_without_being_copied_and_an_earlier_session_keeps_its_own() {
+    let policy = compile("var all: [int] tool t rule r: pass on t then add size(all) to all");
+    let (mut session, call) = (policy.session(), policy.call("t").build());
+    let mut grow = |times| {
+        (0..times).for_each(|_| drop(policy.apply(&mut session, &call)));
+        session.clone()
+    };
+    // To copy the list at each addition would take many minutes.
+    let (earlier, later) = (grow(3), grow(300_000));
+    assert_eq!(earlier.var(&policy, "all"), Some(json!([0, 1, 2])));
+    assert_eq!(later.var(&policy, "all"), Some((0..300_003).collect()));
+    assert_eq!(policy.restore(&policy.save(&earlier)).unwrap(), earlier);
+}
+
+#[test]
 fn a_call_with_many_parts_answers_as_one_with_few() {
     let policy = compile(
         r#"var last: [path]  var seen: [path]

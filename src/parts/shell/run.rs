@@ -297,5 +297,5 @@ fn paths(parts: &[Part], kind: Kind) -> impl Iterator<Item = &str> {
 }
 
 fn texts(texts: &[Text]) -> Value {
-    if texts.is_empty() { Value::List(Arc::default()) } else { Value::texts(texts.iter().cloned()) }
+    if texts.is_empty() { Value::empty_list() } else { Value::texts(texts.iter().cloned()) }
 }

@@ -6,6 +6,8 @@ use crate::value::Text;
 
 const MOST_CHOICES: usize = 256;
 const MOST_BRACES: usize = 64;
+/// Bytes in a glob that has braces, since each way through them is a copy.
+const LONGEST: usize = 4 << 10;
 
 /// Each way through the braces of `glob`, in order.
 pub(crate) fn expand(glob: &str) -> Result<SmallVec<[Text; 1]>, String> {
@@ -20,6 +22,9 @@ pub(crate) fn expand(glob: &str) -> Result<SmallVec<[Text; 1]>, String> {
             done.push(glob);
             continue;
         };
+        if glob.len() > LONGEST {
+            return Err(format!("a pattern with braces can have at most {LONGEST} bytes"));
+        }
         if done.len() + pending.len() + marks.len() - 1 > MOST_CHOICES {
             return Err(format!("the braces give more than {MOST_CHOICES} patterns"));
         }
