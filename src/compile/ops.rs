@@ -114,7 +114,9 @@ impl Compiler<'_> {
             effects,
             cascades,
             provides,
-            does: singles.does.and_then(|does| self.keyword("action", does, Action::NAMES)),
+            does: singles.does.and_then(|does| {
+                self.keyword("action", does, &Action::ALL.map(|it| (it.name(), it)))
+            }),
         }
     }
 
@@ -165,7 +167,10 @@ impl Compiler<'_> {
 
     fn delivery(&mut self, singles: &Singles<'_>) -> Option<(Landing, Text)> {
         match (singles.at, singles.witness) {
-            (Some(at), Some(witness)) => return Some((self.keyword("landing", at, Landing::NAMES)?, witness.text.clone())),
+            (Some(at), Some(witness)) => {
+                let landings = Landing::ALL.map(|it| (it.name(), it));
+                return Some((self.keyword("landing", at, &landings)?, witness.text.clone()));
+            }
             (Some(at), None) => self.error("missing-clause", "an op that the loop takes needs a `witness`", at.span),
             (None, Some(witness)) => self.error("missing-clause", "an op with a witness needs an `at`", witness.span),
             (None, None) => return None,

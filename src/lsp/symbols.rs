@@ -11,11 +11,12 @@ use crate::syntax::tree::{Body, Declaration, Name};
 use crate::topology::Level;
 use crate::value::Type;
 
-const KEYWORDS: &str = "use except reason role can untrusted state initial waits drains aborts final refuses group \
-    enum var const op needs at witness from to when noop in refuse set add cascades provides does trip send because \
-    tool only reads writes deletes fetches searches matching runs patches rule pass review fail on then default unless \
-    require never once cannot cause force within node where has tested reach test given expect sends calls \
-    and or not if else any all under matches imatches size true false none";
+/// The keywords: each word that the grammar has in quotes, and the three that are values.
+fn keywords() -> impl Iterator<Item = &'static str> {
+    let between_quotes = include_str!("../../grammar/opgate.pest").split('"');
+    let is_word = |text: &&str| text.len() > 1 && text.bytes().all(|it| it.is_ascii_lowercase());
+    between_quotes.filter(is_word).chain(["true", "false", "none"])
+}
 
 /// In the order in which they are preferred, where the word before doesn't tell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -79,6 +80,7 @@ impl Kind {
             "from" => &[Self::State, Self::Group],
             "set" => &[Self::Var],
             "refuse" | "refuses" | "because" => &[Self::Reason],
+            "fail" | "review" => &[Self::Reason, Self::Keyword],
             "rule" | "trip" | "require" => &[Self::Declaration],
             _ => &[],
         }
@@ -263,14 +265,10 @@ fn engines_own() -> impl Iterator<Item = Symbol> {
     let reasons = ReasonId::PREDECLARED.map(|(name, message)| {
         own(Kind::Reason, name, format!("The engine's own reason: {message}."))
     });
-    let words = KEYWORDS
-        .split_whitespace()
-        .chain(Type::NAMED.map(|(name, _)| name))
-        .chain(Level::ALL.map(Level::name));
+    let words =
+        keywords().chain(Type::NAMED.map(|(name, _)| name)).chain(Level::ALL.map(Level::name));
     let words = words.chain(crate::parts::Kind::ALL.map(crate::parts::Kind::name));
-    let words = words
-        .chain(Landing::NAMES.iter().map(|(name, _)| *name))
-        .chain(Action::NAMES.iter().map(|(name, _)| *name));
+    let words = words.chain(Landing::ALL.map(Landing::name)).chain(Action::ALL.map(Action::name));
     offered.chain(reasons).chain(words.map(move |word| own(Kind::Keyword, word, String::new())))
 }
 

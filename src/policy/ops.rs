@@ -1,10 +1,10 @@
 //! Ops, with their answer in each state laid out as a table, and trips.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::{Expr, OpId, ReasonId, Roles, RuleId, StateId, VarId};
 use crate::diagnostic::Span;
-use crate::topology::Level;
+use crate::topology::{Level, words};
 use crate::value::{Record, Text};
 
 #[derive(Debug)]
@@ -101,29 +101,11 @@ impl Effect {
     }
 }
 
-macro_rules! keywords {
-    ($(#[$about:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)* }) => {
-        $(#[$about])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
-        #[serde(rename_all = "snake_case")]
-        pub enum $name {
-            $($(#[$doc])*  $variant,)*
-        }
-
-        impl $name {
-            pub(crate) const NAMES: &[(&str, Self)] = &[$(($word, Self::$variant),)*];
-
-            /// The word by which a policy names it.
-            pub fn name(self) -> &'static str {
-                Self::NAMES[self as usize].0
-            }
-        }
-    };
-}
-
-keywords! {
+words! {
     /// When the loop is told of an accepted op.
+    #[derive(Deserialize)]
+    #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+    #[serde(rename_all = "snake_case")]
     Landing {
         /// At once, even in the middle of a turn.
         Immediate = "immediate",
@@ -134,8 +116,11 @@ keywords! {
     }
 }
 
-keywords! {
+words! {
     /// What only a runtime can do, bound to an op by `does`.
+    #[derive(Deserialize)]
+    #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+    #[serde(rename_all = "snake_case")]
     Action {
         /// Show the session.
         Observe = "observe",

@@ -27,8 +27,8 @@ use crate::value::Text;
 
 #[cfg(feature = "project")]
 pub(crate) use read::LARGEST_FILE;
-pub(crate) use words::labels;
 pub use words::{Access, Kind, Level};
+pub(crate) use words::{labels, words};
 
 /// A declared system. `Display` prints it as a topology file.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -41,9 +41,10 @@ macro_rules! words {
             pub const ALL: [Self; [$($word),+].len()] = [$(Self::$variant),+];
         }
 
-        labels!($set { $($variant => $word),+ });
+        $crate::topology::labels!($set { $($variant => $word),+ });
     };
 }
+pub(crate) use words;
 
 words! {
     /// What a node is. Only `Agent` and `Secret` change how paths run.

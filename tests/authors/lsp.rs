@@ -170,6 +170,9 @@ fn completion_works_on_text_that_does_not_parse() {
             .all(|label| label.starts_with("used."))
     );
     assert!(editor.labels("rule a: pass on any when iso|").contains(&"isolated".to_owned()));
+    assert!(editor.labels("rule a: pass on read when path ins|").contains(&"inside".to_owned()));
+    let after_fail = editor.labels("rule a: fail |");
+    assert!(after_fail.contains(&"ISOLATED".into()) && !after_fail.contains(&"isolated".into()));
     assert_eq!(editor.ask("textDocument/rename", json!({})), -32601);
     assert_eq!(editor.ask("textDocument/hover", json!({})), -32602);
     editor.close();
