@@ -1,12 +1,16 @@
 //! What the tests share.
 
+#[allow(dead_code, reason = "each test binary uses a part of it")]
+#[path = "ran.rs"]
+mod ran;
+
 use std::fs;
 use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::Command;
 
 use opgate::{Decider, Policy};
-use serde_json::Value;
+pub use ran::Ran;
 use tempfile::TempDir;
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -40,12 +44,6 @@ pub fn answer(policy: &Policy, request: impl AsRef<[u8]>) -> String {
 
 /// A scratch folder in which to run the binary.
 pub struct Folder(pub TempDir);
-
-pub struct Ran {
-    pub status: i32,
-    pub out: String,
-    pub err: String,
-}
 
 impl Folder {
     pub fn with(files: &[(&str, &str)]) -> Self {
@@ -82,18 +80,6 @@ impl Folder {
         let mut file = tempfile::tempfile().unwrap();
         file.write_all(input.as_ref()).unwrap();
         file.rewind().unwrap();
-        let output = self.command(arguments).stdin(file).output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Ran {
-            status: output.status.code().unwrap(),
-            out: text(output.stdout),
-            err: text(output.stderr),
-        }
-    }
-}
-
-impl Ran {
-    pub fn json(&self) -> Value {
-        serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("{}{}", self.out, self.err))
+        self.command(arguments).stdin(file).output().unwrap().into()
     }
 }

@@ -1,18 +1,15 @@
 //! Runs the binary in a scratch folder, with a store of its own.
 
-use std::path::PathBuf;
-use std::process::{Command, Output, Stdio};
+#[path = "../engine/ran.rs"]
+mod ran;
 
-use serde_json::Value;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+pub use ran::Ran;
 use tempfile::TempDir;
 
 pub struct Folder(TempDir);
-
-pub struct Ran {
-    pub status: i32,
-    pub out: String,
-    pub err: String,
-}
 
 impl Folder {
     pub fn new() -> Self {
@@ -39,25 +36,5 @@ impl Folder {
 
     pub fn run(&self, line: &str) -> Ran {
         self.command(line).output().unwrap().into()
-    }
-}
-
-impl From<Output> for Ran {
-    fn from(output: Output) -> Self {
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        let status = output.status.code().unwrap();
-        Self { status, out: text(output.stdout), err: text(output.stderr) }
-    }
-}
-
-impl Ran {
-    pub fn json(&self) -> Value {
-        serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("{}{}", self.out, self.err))
-    }
-
-    #[track_caller]
-    pub fn assert_refused(&self, saying: &str) {
-        assert!(self.err.contains(saying), "{}", self.err);
-        assert_eq!((self.status, self.out.as_str()), (2, ""));
     }
 }
