@@ -102,6 +102,7 @@ pub use syntax::format;
 pub use wire::{Answer, Decider, InvalidSession, RequestBuilder};
 
 /// Runs the manual's Rust examples.
-#[cfg(doctest)]
+#[cfg(all(doctest, feature = "live"))]
 #[doc = include_str!("../docs/decide.md")]
+#[doc = include_str!("../docs/sessions.md")]
 struct Manual;

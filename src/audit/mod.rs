@@ -1,6 +1,6 @@
 //! The audit of a topology: every node scored by what it reaches, and its kill paths proved.
 
-pub mod html;
+pub(crate) mod html;
 mod report;
 
 use jiff::civil::Date;

@@ -1,6 +1,6 @@
 //! Policies on disk, and `opgate.toml`.
 
-pub mod compose;
+pub(crate) mod compose;
 mod files;
 mod settings;
 pub mod topology;
@@ -10,9 +10,8 @@ use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Diagnostics, printable};
 use crate::policy::Policy;
-pub(crate) use files::read_all;
-pub(crate) use files::{Files, read_text};
-pub use settings::Settings;
+pub(crate) use files::{Files, read_all, read_text};
+pub(crate) use settings::Settings;
 
 /// Why a file could not be used.
 #[derive(Debug, thiserror::Error)]

@@ -11,8 +11,7 @@ use crate::limits;
 /// What an `opgate.toml` says. Its paths start from the file's own folder.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Settings {
+pub(crate) struct Settings {
     /// The file itself, if there is one.
     #[serde(skip)]
     pub file: Option<PathBuf>,

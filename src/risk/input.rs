@@ -49,6 +49,7 @@ impl Stage {
 /// The descriptions in `text`, which holds one a line, or each spread over several.
 ///
 /// One that isn't JSON is still an item, so that it gets its own answer and hides no other.
+#[doc(hidden)]
 pub fn documents(text: &str) -> impl Iterator<Item = &str> {
     let mut rest = text.trim_start_matches('\u{feff}');
     std::iter::from_fn(move || {

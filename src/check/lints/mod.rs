@@ -41,8 +41,10 @@ pub struct Lint {
     /// Why that matters and when the lint stays silent, as Markdown.
     pub explanation: &'static str,
     /// A policy on which it fires once, and no other lint does.
+    #[doc(hidden)]
     pub fires: &'static str,
     /// A text in [`Lint::fires`], and what to put in its place to make the near miss.
+    #[doc(hidden)]
     pub mend: (&'static str, &'static str),
     find: fn(&Context<'_>) -> Vec<Finding>,
 }
@@ -71,6 +73,7 @@ impl Lint {
     }
 
     /// A policy much like [`Lint::fires`], on which no lint fires.
+    #[doc(hidden)]
     pub fn near_miss(&self) -> String {
         self.fires.replacen(self.mend.0, self.mend.1, 1)
     }
