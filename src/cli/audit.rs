@@ -23,7 +23,8 @@ use crate::topology::LARGEST_FILE;
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     /// A topology, Compose files or their folder, or services described in JSON; - is standard input
-    #[arg(value_name = "FILE", required = true)]
+    /// [default: the topology of opgate.toml]
+    #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The form of the output
     #[arg(long, value_enum, default_value_t)]
@@ -63,7 +64,10 @@ enum Input {
     Descriptions(String),
 }
 
-pub(super) fn run(args: Args, global: &Global) -> Outcome {
+pub(super) fn run(mut args: Args, global: &Global) -> Outcome {
+    if args.files.is_empty() {
+        args.files.push(global.needed_topology(None)?);
+    }
     let (scorer, today) = (args.risk.scorer(global)?, global.today());
     let passes = match read(&args, today)? {
         Input::Descriptions(_) if global.policy.is_some() => {

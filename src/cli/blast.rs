@@ -19,8 +19,8 @@ use tree::{Direction, Tree};
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// A topology file, or a Compose file or its folder
-    topology: PathBuf,
+    /// A topology file, or a Compose file or its folder [default: that of opgate.toml]
+    topology: Option<PathBuf>,
     /// The node to ask about [default: every node, widest reach first]
     node: Option<String>,
     /// Ask who can reach this node
@@ -55,8 +55,8 @@ const BAR: usize = 16;
 
 pub(super) fn run(args: Args, global: &Global) -> Outcome {
     let policy = global.load_policy(CONTROL)?;
-    let system =
-        project::topology::load(&[args.topology], &args.compose.options(), global.today())?;
+    let file = global.needed_topology(args.topology)?;
+    let system = project::topology::load(&[file], &args.compose.options(), global.today())?;
     let analysis = Analysis::new(&system, &policy);
     let question = Question { session: args.session, without: args.without };
     let scene = analysis.scene(&question)?;
@@ -208,6 +208,7 @@ fn share(some: usize, others: usize) -> String {
     match (some, others) {
         (0, _) => "no other node".to_owned(),
         (_, 1) => "the only other node".to_owned(),
+        (2, 2) => "both other nodes".to_owned(),
         _ if some == others => format!("all {others} other nodes"),
         _ => format!("{some} of the {others} other nodes"),
     }

@@ -12,28 +12,22 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::blast;
-use super::govern::RiskArgs;
 use super::options::Global;
 use super::output::{self, BAD, DOUBTFUL, FAINT, GOOD, Outcome, count};
-use crate::check::{Checked, Limits, Options, Proof, Status, Subject};
+use super::proving::ProofArgs;
+use crate::check::{Checked, Proof, Status};
 use crate::diagnostic::{Diagnostic, Severity, printable};
-use crate::{compose, limits, project};
+use crate::project;
 use annotation::Annotation;
 
 /// Compile a policy, prove its requirements and lint it
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  opgate check policy.opg --topology topology.toml")]
 pub(super) struct Args {
-    /// The policies, as files or std/NAME
+    /// The policies, as files or std/NAME [default: that of opgate.toml]
     files: Vec<PathBuf>,
-    /// The topology, or Compose project, for requirements about nodes [default: that of opgate.toml]
-    #[arg(long, value_name = "FILE")]
-    topology: Option<PathBuf>,
     #[command(flatten)]
-    risk: RiskArgs,
-    /// Past so many reachable states, a requirement is `unknown`
-    #[arg(long, value_name = "N", default_value_t = limits::GRAPH_STATES)]
-    max_states: usize,
+    proof: ProofArgs,
     /// Fail on a warning too
     #[arg(long)]
     deny_warnings: bool,
@@ -78,29 +72,16 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
     let spinner = ProgressBar::new_spinner();
     let progress =
         |states| spinner.set_message(format!("{} states so far", HumanCount(states as u64)));
-    let topology = match args.topology {
-        None => global.settings()?.topology,
-        given => given,
-    };
-    let today = global.today();
-    let load = |file| project::topology::load(&[file], &compose::Options::default(), today);
-    let system = topology.map(load).transpose()?;
-    let scorer = system.as_ref().map(|_| args.risk.scorer(global)).transpose()?;
-    let options = Options {
-        limits: Limits { max_states: args.max_states, progress: Some(&progress) },
-        subject: (system.as_ref().zip(scorer.as_ref())).map(|(system, scorer)| Subject {
-            system,
-            scorer,
-            today,
-        }),
-    };
+    let grounds = args.proof.load(global)?;
+    let mut options = grounds.options();
+    options.limits.progress = Some(&progress);
     for path in global.policy_paths(args.files)? {
         let path = from_here(&path);
         match project::load(path) {
             Ok(policy) => {
                 let Checked { diagnostics, proofs } = policy.check(&options);
                 report.add(path, proofs.states, diagnostics, proofs.requirements);
-                if let (Some(system), Format::Text) = (&system, args.format) {
+                if let (Some(system), Format::Text) = (grounds.system(), args.format) {
                     blast::agents(&mut report.reach, system, &policy)?;
                 }
             }

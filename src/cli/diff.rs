@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use clap::builder::styling::Style;
 use serde::Serialize;
 
-use super::govern::RiskArgs;
 use super::options::Global;
 use super::output::{self, BAD, DOUBTFUL, FAINT, GOOD, Outcome};
-use crate::check::{Change, Diff, Lapse, LostRequirement, Options, Subject};
+use super::proving::ProofArgs;
+use crate::check::{Change, Diff, Lapse, LostRequirement};
 use crate::diagnostic::{Position, printable};
+use crate::project;
 use crate::reach::{Gain, NewReach};
-use crate::{compose, project};
 
 /// Items of one section in Markdown, so that it fits a comment on a pull request.
 const MOST_IN_MARKDOWN: usize = 25;
@@ -25,14 +25,8 @@ pub(super) struct Args {
     old: PathBuf,
     /// The policy as it is now
     new: PathBuf,
-    /// A topology, or Compose project, in which to look for new reach [default: that of opgate.toml]
-    #[arg(long, value_name = "FILE")]
-    topology: Option<PathBuf>,
     #[command(flatten)]
-    risk: RiskArgs,
-    /// Reachable states past which no requirement is proved
-    #[arg(long, value_name = "N")]
-    max_states: Option<usize>,
+    proof: ProofArgs,
     /// The form of the output
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
@@ -72,21 +66,9 @@ struct Item {
 
 pub(super) fn run(args: Args, global: &Global) -> Outcome {
     let (old, new) = (project::load(&args.old)?, project::load(&args.new)?);
-    let settings = global.settings()?;
-    let today = global.today();
-    let load = |file| project::topology::load(&[file], &compose::Options::default(), today);
-    let system = args.topology.or(settings.topology.clone()).map(load).transpose()?;
-    let scorer = system.as_ref().map(|_| args.risk.scorer(global)).transpose()?;
-    let subject = system.as_ref().zip(scorer.as_ref()).map(|(system, scorer)| Subject {
-        system,
-        scorer,
-        today,
-    });
-    let mut options = Options { subject, ..Options::default() };
-    options.limits.max_states = args.max_states.unwrap_or(options.limits.max_states);
-
-    let diff = old.diff(&new, &options);
-    let reach = system.as_ref().map(|system| system.new_reach(&old, &new));
+    let grounds = args.proof.load(global)?;
+    let diff = old.diff(&new, &grounds.options());
+    let reach = grounds.system().map(|system| system.new_reach(&old, &new));
     let ok =
         diff.is_no_looser() && reach.as_ref().is_none_or(|it| it.gains.is_empty() && !it.truncated);
     let report = Report { ok, diff, reach };

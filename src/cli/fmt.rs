@@ -6,7 +6,7 @@ use std::{fs, process};
 
 use serde_json::json;
 
-use super::options::{CONTROL, Format, Global};
+use super::options::{Format, Global};
 use super::output::{self, Failure, Outcome};
 use crate::diagnostic::printable;
 use crate::{limits, project, syntax};
@@ -26,7 +26,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, global: &Global) -> Outcome {
-    let named = global.policy_paths(args.files)?;
+    let named = global.own_policies(args.files)?;
     if named == [Path::new("-")] {
         let text = project::read_all(io::stdin(), limits::FILE_BYTES)?;
         let formatted = syntax::format("<stdin>", &text)?;
@@ -35,8 +35,11 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
         }
         return Ok(output::status(!args.check || formatted == text));
     }
-    if named == [Path::new(CONTROL)] {
-        return Err("name the files to format: there is no opgate.toml with a policy here".into());
+    if named.is_empty() {
+        return Err("name the files to format: no opgate.toml here names a policy".into());
+    }
+    if let Some(name) = named.iter().find_map(|path| project::built_in_name(path)) {
+        return Err(format!("`{name}` is built in; a folder of your own is `./{name}`").into());
     }
     // Nothing is written unless every file can be read.
     let mut changes = Vec::new();

@@ -60,7 +60,8 @@ pub(super) fn run(args: Args, _: &Global) -> Outcome {
             writeln!(out, "kept  {}, which is already there", printable(name))
         })?;
         if kept.is_empty() {
-            writeln!(out, "Next: opgate check && opgate test")?;
+            let there = if args.folder == Path::new(".") { "" } else { ", in that folder" };
+            writeln!(out, "Next{there}: opgate check && opgate test")?;
         }
     }
     out.flush()?;

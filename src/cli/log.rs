@@ -71,19 +71,23 @@ pub(super) struct Args {
 #[derive(clap::Subcommand)]
 enum Task {
     /// Look for edited, removed and reordered records
+    #[command(after_help = "Example:\n  opgate log verify --head head.json")]
     Verify {
         /// What `log head` printed earlier, against which to find a log that was cut short
         #[arg(long, value_name = "FILE")]
         head: Option<PathBuf>,
     },
     /// Print the last record of each session, to keep out of the store's reach
+    #[command(after_help = "Example:\n  opgate log head > head.json")]
     Head,
     /// List the past decisions that --policy would change
+    #[command(after_help = "Example:\n  opgate log replay --policy stricter.opg")]
     Replay {
         /// Only this session's
         session: Option<String>,
     },
     /// Erase the arguments from an ended session's records, and leave its chain whole
+    #[command(after_help = "Example:\n  opgate log erase build-7")]
     Erase {
         /// The session
         session: String,

@@ -20,6 +20,7 @@ mod mcp;
 mod ops;
 mod options;
 mod output;
+mod proving;
 mod ps;
 mod run;
 mod send;

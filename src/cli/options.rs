@@ -1,9 +1,11 @@
 //! The options that commands share.
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use jiff::civil::Date;
 
+use super::output::Failure;
 use crate::policy::Policy;
 use crate::project::{self, Settings};
 
@@ -46,13 +48,31 @@ impl Global {
         }
     }
 
-    /// The policies that a command names, or else its own.
-    pub fn policy_paths(&self, named: Vec<PathBuf>) -> Result<Vec<PathBuf>, project::Error> {
-        if named.is_empty() {
-            Ok(vec![self.policy_path(CONTROL)?])
-        } else {
-            Ok(self.policy.iter().cloned().chain(named).collect())
+    /// The policies that a command names, or else the project's, if it has one.
+    pub fn own_policies(&self, named: Vec<PathBuf>) -> Result<Vec<PathBuf>, project::Error> {
+        let given: Vec<PathBuf> = self.policy.iter().cloned().chain(named).collect();
+        Ok(if given.is_empty() { self.settings()?.policy.into_iter().collect() } else { given })
+    }
+
+    /// The policies to report on. A report on the built-in one must not be taken for the user's.
+    pub fn policy_paths(&self, named: Vec<PathBuf>) -> Result<Vec<PathBuf>, Failure> {
+        let mut paths = self.own_policies(named)?;
+        if paths.is_empty() {
+            let cause = "no file is named, and no opgate.toml here names a policy";
+            writeln!(io::stderr(), "note: this is about the built-in {CONTROL}: {cause}")?;
+            paths.push(CONTROL.into());
         }
+        Ok(paths)
+    }
+
+    /// The topology that a command names, or else the project's, if it has one.
+    pub fn topology(&self, named: Option<PathBuf>) -> Result<Option<PathBuf>, project::Error> {
+        Ok(if named.is_some() { named } else { self.settings()?.topology })
+    }
+
+    /// As [`Global::topology`], for a command that needs one.
+    pub fn needed_topology(&self, named: Option<PathBuf>) -> Result<PathBuf, Failure> {
+        Ok(self.topology(named)?.ok_or("name a topology: no opgate.toml here names one")?)
     }
 
     pub fn load_policy(&self, built_in: &str) -> Result<Policy, project::Error> {

@@ -19,7 +19,7 @@ use crate::project;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  opgate test policy.opg --min-coverage 100")]
 pub(super) struct Args {
-    /// The policies, as files or std/NAME
+    /// The policies, as files or std/NAME [default: that of opgate.toml]
     files: Vec<PathBuf>,
     /// List the rules, transitions, refusals and trips that no test reaches
     #[arg(long)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::diagnostic::{Diagnostics, Source};
+use crate::diagnostic::{Diagnostic, Diagnostics, Place, Source};
 use crate::parts::Programs;
 use crate::policy::Policy;
 
@@ -19,6 +19,14 @@ pub(crate) const BUILT_IN: [(&str, &str); 4] = [
     ("std/governance", include_str!("../../policies/std/governance.opg")),
     ("std/kill-paths", include_str!("../../policies/std/kill-paths.opg")),
 ];
+
+pub(super) fn not_built_in(name: &str, place: Place) -> Diagnostic {
+    let names = BUILT_IN.map(|(name, _)| name);
+    let mut error = Diagnostic::error("bad-use", format!("no policy `{name}` is built in"), place);
+    let help = format!("there are {}; a file of your own is \"./std/…\"", names.join(", "));
+    error.help(help).suggest(name, names);
+    error
+}
 
 /// Finds the files that `use` names.
 pub trait Loader {

@@ -46,10 +46,7 @@ impl Policy {
             Some((name, text)) => Self::compile(name, text),
             None => {
                 let place = Place::new(&Source::new(name, name), 0..name.len());
-                let mut error =
-                    Diagnostic::error("bad-use", format!("no policy `{name}` is built in"), place);
-                error.suggest(name, BUILT_IN.map(|(name, _)| name));
-                Err(error.into())
+                Err(loader::not_built_in(name, place).into())
             }
         }
     }

@@ -7,7 +7,7 @@ use petgraph::graph::DiGraph;
 use petgraph::visit::Dfs;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::loader::{BUILT_IN, Loader, PROGRAMS};
+use super::loader::{Loader, PROGRAMS, not_built_in};
 use crate::diagnostic::{Diagnostic, Place, Source, Span};
 use crate::limits;
 use crate::parts::Programs;
@@ -92,15 +92,8 @@ impl Sources {
                 .built_in(&path.text)
                 .map(|text| (path.text.to_string(), text.to_owned()))
                 .ok_or_else(|| {
-                    let mut error = self.error(
-                        "bad-use",
-                        format!("no policy `{}` is built in", path.text),
-                        path.span,
-                    );
-                    error
-                        .help("a file of your own is written as \"./std/…\"")
-                        .suggest(&path.text, BUILT_IN.map(|(name, _)| name));
-                    error
+                    let place = Place::new(&self.files[from as usize], path.span.range());
+                    not_built_in(&path.text, place)
                 })
         } else {
             let loaded = loader.load(&self.files[from as usize].name, &path.text);

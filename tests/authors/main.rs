@@ -21,10 +21,26 @@ fn a_new_project_is_proved_tested_clean_and_formatted() {
         "test --min-coverage 100",
         "fmt --check",
         "blast topology.toml assistant",
+        "blast --to mail",
+        "audit",
     ] {
         let ran = folder.run(command);
         assert_eq!(ran.status, 0, "{command}: {}{}", ran.out, ran.err);
     }
+}
+
+#[test]
+fn outside_a_project_a_command_says_what_it_lacks() {
+    let folder = Folder::with(&[("policy.opg", "not a policy")]);
+    for command in ["check", "test"] {
+        assert!(folder.run(command).err.contains("about the built-in std/control"));
+        assert_eq!(folder.run(&format!("{command} std/control")).err, "");
+    }
+    folder.run("blast").assert_refused("name a topology");
+    folder.run("audit").assert_refused("name a topology");
+    folder.run("fmt").assert_refused("name the files");
+    folder.run("fmt std/control").assert_refused("is built in");
+    folder.run("ops std/other").assert_refused("std/coding-agent, std/governance");
 }
 
 #[test]
