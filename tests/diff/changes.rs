@@ -206,9 +206,14 @@ fn edits_of_the_built_in_policies() {
     check(
         CONTROL,
         &[
-            ("drain_deadline   = 10m", "drain_deadline   = 5m", "tightened", "loosened"),
-            ("longest_text     = 4000", "longest_text     = 100", "tightened", "loosened"),
-            ("rule cut-off: fail ISOLATED on any when isolated", "", "loosened", "tightened"),
+            ("drain_deadline = 10m", "drain_deadline = 5m", "tightened", "loosened"),
+            ("longest_text = 4000", "longest_text = 100", "tightened", "loosened"),
+            (
+                "rule cut-off:        fail ISOLATED on any when isolated",
+                "",
+                "loosened",
+                "tightened",
+            ),
             ("unless autonomy == free", "unless autonomy >= guarded", "loosened", "tightened"),
             ("used.spend >= spend_limit", "used.spend > spend_limit", "loosened", "tightened"),
             (
