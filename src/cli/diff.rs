@@ -197,6 +197,7 @@ impl Item {
         let when = if *at_start { "" } else { ", in some later state" };
         let (access, gate) = (to.access, to.gate);
         let headline = format!("`{from}` reaches `{}` ({access}, {gate}){when}", to.node);
-        Self { headline, position: None, lines: vec![to.path.join(" → ")] }
+        let start = if to.hops < to.path.len() { "" } else { "… → " };
+        Self { headline, position: None, lines: vec![start.to_owned() + &to.path.join(" → ")] }
     }
 }

@@ -9,7 +9,7 @@ use crate::explore::TraceStep;
 use crate::topology::{Kind, Level, NodeId};
 
 /// The names that the paths of one list may hold. The paths of a chain grow with its square.
-const PATH_NAMES: usize = 4_000_000;
+pub(super) const PATH_NAMES: usize = 4_000_000;
 const NEAREST: usize = 3;
 
 /// What one node reaches, now and in the states that its session could come to.
@@ -166,7 +166,7 @@ impl<'a> Scene<'a> {
             let left = graph.reach_through(origin, |edge| self.unless_removed(edge, gate(edge)));
             Some(Stopped { level, op, reach: analysis.mildest(&left) })
         };
-        let after_own_moves = analysis.gained(&graph.reach(origin, &later), &now);
+        let after_own_moves = analysis.gained(&graph.reach(origin, &later), &now, PATH_NAMES);
         Blast {
             node: graph.topology[origin].name(),
             reach: analysis.mildest(&now),
@@ -192,7 +192,7 @@ impl<'a> Scene<'a> {
             to: graph.topology[target].name(),
             reached_by: analysis.mildest(&now),
             after_approval: analysis.reviewed(&now),
-            after_own_moves: analysis.gained(&later, &now),
+            after_own_moves: analysis.gained(&later, &now, PATH_NAMES),
             assumptions: self.assumptions(),
         }
     }
@@ -219,27 +219,33 @@ impl<'a> Scene<'a> {
 
 impl<'a> Analysis<'a> {
     fn mildest(&self, reach: &Reach) -> Vec<Entry<'a>> {
-        self.entries(reach, reach.nodes().iter().map(|reached| (reached.node, reached.mildest)))
+        self.entries(
+            reach,
+            reach.nodes().iter().map(|reached| (reached.node, reached.mildest)),
+            PATH_NAMES,
+        )
     }
 
     fn reviewed(&self, reach: &Reach) -> Vec<Entry<'a>> {
         let routes = reach.nodes().iter().filter_map(|reached| {
             Some((reached.node, reached.routes().find(|route| route.gate == Gate::Review)?))
         });
-        self.entries(reach, routes)
+        self.entries(reach, routes, PATH_NAMES)
     }
 
-    pub(super) fn gained(&self, reach: &Reach, before: &Reach) -> Vec<Entry<'a>> {
-        self.entries(reach, reach.beyond(before))
+    /// The paths hold about `names` names in all, or fewer.
+    pub(super) fn gained(&self, reach: &Reach, before: &Reach, names: usize) -> Vec<Entry<'a>> {
+        self.entries(reach, reach.beyond(before), names)
     }
 
     fn entries(
         &self,
         reach: &Reach,
         routes: impl Iterator<Item = (NodeId, Route)>,
+        names: usize,
     ) -> Vec<Entry<'a>> {
         let topology = self.topology();
-        let longest = (PATH_NAMES / reach.nodes().len().max(1)).max(2);
+        let longest = (names / reach.nodes().len().max(1)).max(2);
         let entry = |(id, route): (NodeId, Route)| {
             let (node, edge) = (&topology[id], &topology.edges()[route.far_edge()]);
             Entry {

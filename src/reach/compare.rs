@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::blast::PATH_NAMES;
 use super::{Analysis, Entry, Gates, Governor, System};
 use crate::policy::Policy;
 use crate::topology::NodeId;
@@ -43,7 +44,7 @@ impl System {
             analysis.gates(&of_tools.collect::<Vec<_>>())
         };
         let mut found = NewReach::default();
-        let mut effort = EFFORT;
+        let (mut effort, mut names) = (EFFORT, PATH_NAMES);
         let stages =
             [(at_start(&before), at_start(&after)), (before.widest_gates(), after.widest_gates())];
         for origin in loosened(&after, &stages) {
@@ -54,7 +55,9 @@ impl System {
             let [first, widest] = stages.each_ref().map(|(was, is)| {
                 let (was, is) = (after.graph.reach(origin, was), after.graph.reach(origin, is));
                 effort = effort.saturating_sub(was.nodes().len() + is.nodes().len());
-                after.gained(&is, &was)
+                let gained = after.gained(&is, &was, names);
+                names = names.saturating_sub(gained.iter().map(|it| it.path.len()).sum());
+                gained
             });
             let key = |entry: &Entry<'a>| (entry.node, entry.access, entry.gate);
             let known: rustc_hash::FxHashSet<_> = first.iter().map(key).collect();

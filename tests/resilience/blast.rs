@@ -214,6 +214,22 @@ fn a_new_policy_shows_its_new_reach() {
 }
 
 #[test]
+fn the_paths_of_all_new_reach_share_one_limit() {
+    const AGENTS: usize = 400;
+    let link = |at| {
+        let next = (at + 1) % AGENTS;
+        format!("[node.n{at}]\nkind='agent'\n[[edge]]\nfrom='n{at}'\nto='n{next}'\ntool='t'\n")
+    };
+    let ring = system(&(0..AGENTS).map(link).collect::<String>());
+    let (old, new) = (compile("rule r: review on any"), compile("rule r: pass on any"));
+    let found = ring.new_reach(&old, &new);
+    assert_eq!((found.gains.len(), found.truncated), (AGENTS * (AGENTS - 1), false));
+    assert!(found.gains[..AGENTS].iter().all(|gain| gain.to.path.len() == gain.to.hops + 1));
+    assert!(found.gains.iter().all(|gain| gain.to.path.last() == Some(&gain.to.node)));
+    assert!(found.gains.iter().map(|gain| gain.to.path.len()).sum::<usize>() < 5_000_000);
+}
+
+#[test]
 fn a_compose_project_is_taken_directly() {
     let compose = include_str!("../../policies/examples/compose/compose.yaml");
     let folder = Folder::new().with("app/compose.yaml", compose);
