@@ -91,6 +91,16 @@ fn a_trip_that_undoes_a_built_in_one_is_found() {
 }
 
 #[test]
+fn a_fight_is_found_among_hundreds_of_trips() {
+    let trip = |at: usize| {
+        let op = ["throttle", "resume"][at % 2];
+        format!("trip t{at}: send {op} because STALLED when used.turns > {at}\n")
+    };
+    let policy = format!("{CONTROL}{}", (0..200).map(trip).collect::<String>());
+    assert!(codes(&policy).contains(&"fighting-trips"));
+}
+
+#[test]
 fn requirements_that_nothing_matches() {
     for (claim, is_vacuous) in [
         ("never state == paused and state == running", true),

@@ -1,5 +1,6 @@
 //! Requirements that were dropped or weakened, or that no longer hold.
 
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::{Comparison, NEW, OLD};
@@ -64,17 +65,26 @@ impl Comparison<'_> {
         });
         let proofs = new.prove(options).requirements;
         let earlier = std::cell::LazyCell::new(|| old.prove(options).requirements);
+        let by_name: FxHashMap<&str, _> =
+            is.iter().zip(&proofs).map(|both| (both.1.name.as_str(), both)).collect();
         for (place, (requirement, said)) in old.requirements.iter().zip(&was).enumerate() {
+            let namesake = by_name.get(requirement.name.as_str());
+            // Most are kept as they were, and need not be compared with all the others.
+            if let Some((now, proof)) = namesake
+                && self.says_as_much(now, said)
+                && (proof.passes() || !earlier[place].passes())
+            {
+                continue;
+            }
             let heirs = is.iter().zip(&proofs).filter(|(it, _)| self.says_as_much(it, said));
             let heirs: Vec<&Proof> = heirs.map(|(_, proof)| proof).collect();
-            let namesake = proofs.iter().find(|proof| proof.name == requirement.name);
             let lost = |status, position| {
                 let name = requirement.name.to_string();
                 LostRequirement { name, status, position, message: None, trace: None }
             };
             self.diff.requirements.push(match (heirs.first(), namesake) {
                 (None, None) => lost(Lapse::Dropped, old.position(requirement.span)),
-                (None, Some(proof)) => lost(Lapse::Weakened, proof.position.clone()),
+                (None, Some((_, proof))) => lost(Lapse::Weakened, proof.position.clone()),
                 _ if heirs.iter().any(|proof| proof.passes()) || !earlier[place].passes() => {
                     continue;
                 }

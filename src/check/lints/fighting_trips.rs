@@ -1,5 +1,6 @@
 //! `fighting-trips`.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use petgraph::algo::kosaraju_scc;
@@ -37,6 +38,8 @@ trip carry-on: send resume because BUSY when used.throughput < 1000",
 
 /// States on a cycle of trips, from which the trips are followed.
 const MOST_STARTS: usize = 10_000;
+/// Times that a trip is tried in a state, in all.
+const MOST_TRIES: usize = 1_000_000;
 
 fn find(context: &Context<'_>) -> Vec<Finding> {
     let policy = context.policy;
@@ -44,7 +47,7 @@ fn find(context: &Context<'_>) -> Vec<Finding> {
     let Some(graph) = context.graph.filter(|_| has_own && policy.trips.len() > 1) else {
         return Vec::new();
     };
-    let trips = Trips { context, graph };
+    let trips = Trips { context, graph, tries: Cell::new(0) };
     let cycles = kosaraju_scc(&graph.graph(|edge| matches!(graph.by(edge).act, Act::Trip(_))));
     let starts = cycles.into_iter().filter(|nodes| nodes.len() > 1).flatten().take(MOST_STARTS);
     let firsts = starts.flat_map(|node| trips.firing(node.index() as Node));
@@ -66,11 +69,17 @@ fn find(context: &Context<'_>) -> Vec<Finding> {
 struct Trips<'a> {
     context: &'a Context<'a>,
     graph: &'a StateGraph<'a>,
+    tries: Cell<usize>,
 }
 
 impl Trips<'_> {
     /// The trips that, if they are due, are sure to lead from `node` to one other state.
+    /// Past the limit, none is known to.
     fn firing(&self, node: Node) -> Vec<(TripId, Edge)> {
+        self.tries.update(|tries| tries + self.context.policy.trips.len());
+        if self.tries.get() > MOST_TRIES {
+            return Vec::new();
+        }
         let (graph, session) = (self.graph, self.graph.session(node));
         let sure = |outcomes: &[Edge]| {
             let [edge] = *outcomes else { return None };
