@@ -60,7 +60,10 @@ impl Policy {
             return Err(in_source_order(errors, &sources.files));
         }
         let mut compiler = Compiler::new(&sources, errors);
-        compiler.declare();
+        // Each use of a name for which there was no room would be another error.
+        if !compiler.declare() {
+            return Err(in_source_order(compiler.errors, &sources.files));
+        }
         compiler.session();
         compiler.tools();
         let mut ops = compiler.ops();

@@ -105,8 +105,9 @@ impl Space {
 }
 
 impl<'a> Compiler<'a> {
-    /// Files every declaration under its name. Of two with one name, the first counts.
-    pub(super) fn declare(&mut self) {
+    /// Files every declaration under its name. Of two with one name, the first counts. Says
+    /// whether there was room for all.
+    pub(super) fn declare(&mut self) -> bool {
         let mut is_full = [false; Space::COUNT];
         for declaration in &self.sources.declarations {
             let Some(space) = Space::of(&declaration.body) else { continue };
@@ -135,6 +136,7 @@ impl<'a> Compiler<'a> {
                 declared.referenced.push(Cell::new(false));
             }
         }
+        !is_full.contains(&true)
     }
 
     pub(super) fn duplicate(&mut self, name: &Name, first: Span) {

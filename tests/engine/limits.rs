@@ -149,5 +149,5 @@ fn too_many_of_a_kind_is_one_error() {
     let roles = |count| (0..count).map(|at| format!("role r{at}\n")).collect::<String>();
     assert_eq!(errors(&roles(126)), [""; 0]);
     assert_eq!(errors(&roles(127)), ["limit"]);
-    assert_eq!(errors(&roles(300)), ["limit"]);
+    assert_eq!(errors(&(roles(300) + "rule r: pass on any when role == r200")), ["limit"]);
 }
