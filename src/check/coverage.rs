@@ -86,10 +86,7 @@ impl Policy {
     pub fn run_tests_with_coverage(&self) -> (Vec<TestResult>, Coverage) {
         let mut reached = Reached { policy: self, spans: FxHashSet::default() };
         let results = self.run_tests_watched(&mut |event| match event {
-            Event::Request(before, request, applied) => {
-                reached.request(before, request, applied.decision);
-                reached.trips(applied.decision.state, &applied.trips);
-            }
+            Event::Request(before, request, decision) => reached.request(before, request, decision),
             Event::Trips(before, fired) => reached.trips(before, fired),
         });
         let item = |(kind, name, span): (ItemKind, &str, Span)| Item {

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Remedy;
 use crate::diagnostic::{Diagnostic, Position, Span};
-use crate::eval::{Applied, Fired, Live, Request, Scope, Session, show_values};
+use crate::eval::{Decision, Fired, Live, Request, Scope, Session, show_values};
 use crate::policy::{Expr, Fact, Policy, Setting, StateId, Step, Test, TestRequest, Verdict};
 use crate::value::{Truth, Value};
 
@@ -27,8 +27,8 @@ pub struct TestResult {
 /// Something that a test made happen.
 pub(super) enum Event<'a> {
     /// With the session as it was before.
-    Request(&'a Session, &'a Request, &'a Applied),
-    /// Trips that fired on a new session, or after `given`, with the state before them.
+    Request(&'a Session, &'a Request, Decision),
+    /// Trips that fired, with the state before them.
     Trips(StateId, &'a [Fired]),
 }
 
@@ -129,11 +129,22 @@ impl Run<'_> {
         let builder =
             builder.role(&step.role).args(&step.arguments).cwd(&self.cwd).home(&self.home);
         let request = builder.sender(&self.sender.0, &self.sender.1).build();
-        let before = self.session.clone();
-        let applied = policy.apply(&mut self.session, &request);
-        (self.watch)(Event::Request(&before, &request, &applied));
+        // A copy of the session, to explain a failure by, would make each `add` copy its list.
+        let decision = policy.decide(&self.session, &request);
+        (self.watch)(Event::Request(&self.session, &request, decision));
+        let failure = self.wrong_answer(step, &request, decision);
+        let fired = policy.apply(&mut self.session, &request).trips;
+        (self.watch)(Event::Trips(decision.state, &fired));
+        failure
+    }
 
-        let (wanted, decision) = (step.verdict?, applied.decision);
+    fn wrong_answer(
+        &self,
+        step: &TestRequest,
+        request: &Request,
+        decision: Decision,
+    ) -> Option<Diagnostic> {
+        let (policy, before, wanted) = (self.policy, &self.session, step.verdict?);
         if decision.verdict == wanted
             && step.reason.is_none_or(|reason| decision.reason == Some(reason))
         {
@@ -146,13 +157,13 @@ impl Run<'_> {
         let given = answer(decision.verdict, decision.reason(policy));
         let mut failure =
             self.failure(format!("expected `{expected}`, and the answer is `{given}`"), step.span);
-        if let (Some(span), _) = policy.deciding_clause(decision, &request) {
+        if let (Some(span), _) = policy.deciding_clause(decision, request) {
             failure.related(policy.place(span), "decided here");
         }
-        let why = policy.explain(&before, &request);
+        let why = policy.explain(before, request);
         let values =
             (!why.values.is_empty()).then(|| format!(", with {}", show_values(&why.values)));
-        let remedy = match (wanted == Verdict::Pass).then(|| policy.remedy(&before, &request)) {
+        let remedy = match (wanted == Verdict::Pass).then(|| policy.remedy(before, request)) {
             Some(Some(steps @ Remedy::Found { .. })) => format!("; after {steps}, it would pass"),
             Some(Some(none)) => format!("; {none}"),
             _ => String::new(),
