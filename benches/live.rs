@@ -53,14 +53,16 @@ fn main() -> Outcome {
             ("100,000 sessions", &mut |n| gate(&large, n * 7919 % 100_000)),
         ],
     )?;
-    drop(fill(&path("cold.db"), &policy, 10, 10)?);
+    drop(fill(&path("cold.db"), &policy, 11, 11)?);
     compare(
         "from a closed store",
         200,
         &mut [
             ("bare commit of one row", &mut commit),
             ("open, compile, gate, close", &mut |n| gate(&Service::open(path("cold.db"))?, n % 10)),
-            ("`opgate send`, whole process", &mut |_| opgate(&path("cold.db"), "send isolate s-0")),
+            ("`opgate send`, whole process", &mut |_| {
+                opgate(&path("cold.db"), "send isolate s-10")
+            }),
         ],
     )?;
     read(&path("large.db"))
