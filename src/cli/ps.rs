@@ -8,6 +8,7 @@ use super::live::{Live, Selection, roughly};
 use super::options::{Format, Global};
 use super::output::{self, Outcome};
 use crate::diagnostic::printable;
+use crate::host::hook::is_dormant;
 use crate::service::{Delivery, Status};
 
 /// List sessions, with what they have used and the ops that they have yet to take
@@ -17,7 +18,7 @@ pub(super) struct Args {
     /// Show this session in full
     #[arg(conflicts_with_all = ["all", "lane", "wave", "labels"])]
     session: Option<String>,
-    /// Include the sessions that have ended
+    /// Include the sessions that have ended, and the conversations whose host has exited
     #[arg(long, short)]
     all: bool,
     #[command(flatten)]
@@ -31,7 +32,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, _: &Global) -> Outcome {
     let service = args.live.service()?;
-    let sessions = match &args.session {
+    let mut sessions = match &args.session {
         Some(id) => vec![service.status(id)?],
         None => service.sessions(args.selection.into(), args.all)?,
     };
@@ -39,6 +40,8 @@ pub(super) fn run(args: Args, _: &Global) -> Outcome {
         output::json(&sessions)?;
         return Ok(output::status(true));
     }
+    let hides = !args.all && args.session.is_none();
+    let dormant = sessions.extract_if(.., |status| hides && is_dormant(status)).count();
     let mut out = output::text();
     match sessions.as_slice() {
         [] => writeln!(out, "no {}sessions", if args.all { "" } else { "live " })?,
@@ -47,6 +50,13 @@ pub(super) fn run(args: Args, _: &Global) -> Outcome {
             let heading = ["SESSION", "STATE", "REV", "LANE", "TIME", "USED", "WAITING"];
             output::table(&mut out, &heading, &sessions.iter().map(row).collect::<Vec<_>>())?;
         }
+    }
+    if dormant > 0 {
+        writeln!(
+            out,
+            "--all adds {} whose host has exited",
+            output::count(dormant, "conversation")
+        )?;
     }
     out.flush()?;
     Ok(output::status(true))

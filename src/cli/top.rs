@@ -37,7 +37,7 @@ const TICK: Duration = Duration::from_millis(40);
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  opgate top --lane auth\n\nPress ? for the keys.")]
 pub(super) struct Args {
-    /// Include the sessions that have ended
+    /// Include the sessions that have ended, and the conversations whose host has exited
     #[arg(long, short)]
     all: bool,
     #[command(flatten)]

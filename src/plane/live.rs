@@ -61,6 +61,9 @@ pub(super) struct Body {
     pub revision: u64,
     /// The hash of the last record.
     pub head: String,
+    /// The name of the last record, if that is a note.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
     pub saved: Option<Json>,
     /// How many ops have been accepted, and how many calls sent to the inbox.
     pub ops: u64,

@@ -368,6 +368,7 @@ impl Work<'_> {
             previous: std::mem::take(&mut live.body.head),
         })?;
         live.body.head = digest(&envelope);
+        live.body.note = (draft.event == Event::Note).then(|| draft.name.to_owned());
         let (session, hash) = (live.id.clone(), live.body.head.clone());
         self.entries.push(Entry { cursor: 0, session, envelope, payload: Some(payload), hash });
         Ok(())

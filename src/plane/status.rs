@@ -68,6 +68,9 @@ pub struct Status {
     pub supervised: bool,
     /// How many records it has.
     pub records: u64,
+    /// The name of its last record, if that is a note of its loop's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
 }
 
 /// Which sessions are meant: those that meet every condition given.
@@ -130,6 +133,7 @@ impl Live {
             attached: body.attached,
             supervised: body.supervised,
             records: self.records.unsigned_abs(),
+            note: body.note.clone(),
         }
     }
 

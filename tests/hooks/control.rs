@@ -118,6 +118,18 @@ fn a_resumed_conversation_keeps_its_constraints_and_its_policy() {
     hook.call("touch other").is_silent();
 }
 
+#[test]
+fn a_conversation_whose_host_has_exited_is_listed_only_on_request() {
+    let hook = Hook::started("claude");
+    let listed = |words: &[&str]| String::from_utf8(hook.world.opgate(words).stdout).unwrap();
+    hook.send(&hook.event(At::End)).is_silent();
+    let short = "no live sessions\n--all adds 1 conversation whose host has exited\n";
+    assert_eq!(listed(&["ps"]), short);
+    assert!(listed(&["ps", "--all"]).contains(ID));
+    hook.call("ls").is_silent();
+    assert!(listed(&["ps"]).contains(ID));
+}
+
 fn delegated(event: Value) -> Value {
     merged(event, json!({"agent_id": "a1", "agent_type": "Explore"}))
 }

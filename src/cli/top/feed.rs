@@ -14,6 +14,7 @@ use super::text::Cells;
 use crate::cli::live::Live;
 use crate::cli::output::{self, Failure};
 use crate::diagnostic::printable;
+use crate::host::hook::is_dormant;
 use crate::policy::Policy;
 use crate::service::{Fate, Filter, Op, Principal, Question, Selector, Sent, Service, Status};
 
@@ -150,7 +151,8 @@ fn repeat(
 
 fn sessions(service: &Service, source: &Source) -> Result<News, Failure> {
     let began = Instant::now();
-    let all = service.sessions(source.selector.clone(), source.all)?;
+    let mut all = service.sessions(source.selector.clone(), source.all)?;
+    all.retain(|status| source.all || !is_dormant(status));
     Ok(News::Sessions(all.into_iter().map(rows::session).collect(), began))
 }
 

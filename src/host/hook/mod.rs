@@ -19,6 +19,7 @@ mod visit;
 
 use sha2::{Digest, Sha256};
 
+use crate::service::Status;
 pub(crate) use dialect::{Host, Stage};
 pub(crate) use event::Event;
 pub(crate) use health::faults;
@@ -30,6 +31,16 @@ pub(crate) use visit::Visit;
 
 /// Marks the sessions that a hook began.
 pub(crate) const LABEL: &str = "hook";
+/// The note that a hook makes when its host exits.
+const LEFT: &str = "host-left";
+
+/// Whether it is a conversation that is only kept in case it is resumed.
+pub(crate) fn is_dormant(status: &Status) -> bool {
+    status.note.as_deref() == Some(LEFT)
+        && status.labels.iter().any(|label| label == LABEL)
+        && !status.supervised
+        && status.pending.len() + status.asking == 0
+}
 
 fn digest(text: &str) -> String {
     hex::encode(Sha256::digest(text))

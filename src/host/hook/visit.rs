@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::answer::{Answer, Word};
 use super::seats::{Seat, Seats};
-use super::{Event, Host, LABEL, Refused, Stage};
+use super::{Event, Host, LABEL, LEFT, Refused, Stage};
 use crate::host::{Error, wording};
 use crate::policy::{Action, Landing, Mark};
 use crate::service::{Boundary, Delivery, Loop, Selector, Status};
@@ -52,7 +52,7 @@ impl Visit<'_> {
             Stage::AfterTool if self.refused.has() => answer.warning = Some(self.leak(main)?),
             Stage::End => {
                 self.refused.clear();
-                self.note(seats.all(), "host-left")?;
+                self.note(seats.all(), LEFT)?;
             }
             _ => {}
         }
