@@ -110,6 +110,13 @@ impl Work<'_> {
         if let Some(parent) = parent.filter(|parent| parent.is_stopping()) {
             return Err(Ruling::of_state(parent).into_error());
         }
+        // Another lane has other approvers, and the parent's operators would lose sight of it.
+        if let Some((parent, lane)) = parent.zip(new.lane.as_ref())
+            && self.by.proved
+            && !(parent.lane.is_empty() || parent.lane == *lane || self.by.is_trusted_in(parent))
+        {
+            return Err(Error::not_permitted("an agent's child stays in its parent's lane"));
+        }
         let heir_of = parent.filter(|parent| parent.pinned.digest == pinned.digest);
         // Under another policy it would not inherit a hold, and a program runs before it is frozen.
         if let Some(parent) = parent

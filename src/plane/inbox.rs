@@ -258,7 +258,8 @@ impl Work<'_> {
         if action == Action::Deny {
             return Ok(Deed::Answer(at, Answer::Denied { by, note: args.text_member("note") }));
         }
-        if asked[at].sender == by || self.by.session.is_some() {
+        let is_approver = self.by.proved && self.by.is_trusted_in(&self.sessions[place]);
+        if asked[at].sender == by || (self.by.session.is_some() && !is_approver) {
             return Err(Error::refused("OWN_CALL", "nobody approves their own call"));
         }
         let args = args.member("args");

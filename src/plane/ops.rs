@@ -187,6 +187,9 @@ impl Work<'_> {
         if let Err(error) = check_name("an idempotency key", key) {
             return self.refuse(place, sending, Ruling::of_error(error)?, false);
         }
+        // Agents and tokens have keys of their own, so that none can use up that of another's stop.
+        let has_own = self.by.proved || self.by.role.is_none();
+        let key = &if has_own { format!("{}\n{key}", self.by.name) } else { key.clone() };
         let print =
             digest(&json!([self.by.name, self.by.role, op.name, op.args.value()]).to_string());
         if let Some(kept) = self.item(place, KEY, key)? {

@@ -13,6 +13,8 @@ use super::{Error, Principal, Reply, Rows};
 /// The kinds of item that hold a token under its digest, and that digest under its name.
 const TOKEN: &str = "token";
 const NAME: &str = "token-name";
+/// The kind that marks a digest as revoked. Its old holder could otherwise have it issued again.
+const REVOKED: &str = "token-revoked";
 
 /// What a token proves of its holder.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -115,7 +117,8 @@ impl Work<'_> {
         digest: &str,
     ) -> Result<Reply, Error> {
         let is_digest = digest.len() == 64 && digest.bytes().all(|byte| byte.is_ascii_hexdigit());
-        if !is_digest || self.rows.item("", TOKEN, digest)?.is_some() {
+        let mut has = |kind| self.rows.item("", kind, digest).map(|item| item.is_some());
+        if !is_digest || has(TOKEN)? || has(REVOKED)? {
             return Err(Error::malformed("a token needs the SHA-256 of a new secret"));
         }
         let stored = Stored { token: Token { created: timestamp(self.now), ..token }, issuer };
@@ -142,6 +145,7 @@ impl Work<'_> {
             let Stored { issuer, .. } = serde_json::from_str(&text)?;
             if digest == revoked || issuer.as_ref() == Some(&revoked) {
                 self.put_item(None, TOKEN, &digest, None);
+                self.put_item(None, REVOKED, &digest, Some(String::new()));
             }
         }
         Ok(Reply::Done)

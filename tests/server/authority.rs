@@ -206,3 +206,26 @@ fn tokens_are_managed_from_the_command_line_and_stored_hashed() {
     assert!(complaint(token("revoke bo")).contains("UNKNOWN_TOKEN"));
     assert!(!printed(token("list --format json")).contains("\"bo\""));
 }
+
+#[test]
+fn an_agent_can_neither_leave_its_lane_nor_use_up_the_key_of_a_stop() {
+    let world = World::new();
+    let (agent, child) = (world.start("s"), |lane| json!({ "parent": "s", "lane": lane }));
+    assert_eq!(agent.refusal("POST /v1/sessions", child("y")), "403 NOT_PERMITTED");
+    assert_eq!(agent.ok("POST /v1/sessions", child("x"))["lane"], "x");
+    assert_eq!(world.operator.ok("POST /v1/sessions", child("y"))["lane"], "y");
+    let ops = "POST /v1/sessions/s/ops";
+    agent.ok(ops, json!({ "name": "progress", "args": { "score": 1 }, "key": "stop" }));
+    let stop = world.operator.ok(ops, json!({ "name": "terminate", "key": "stop" }));
+    assert_eq!(stop["state"], "terminating");
+}
+
+#[test]
+fn an_approver_of_one_session_approves_its_calls() {
+    let world = World::new();
+    let agent = world.start("s");
+    let approver = world.client(Token { session: Some("s".into()), ..token("p", "approver") });
+    assert_eq!(agent.ok("POST /v1/sessions/s/calls", call("deploy"))["call"], "c-1");
+    approver.ok("POST /v1/sessions/s/ops", json!({ "name": "approve", "args": { "call": "c-1" } }));
+    assert_eq!(agent.ok("POST /v1/sessions/s/calls", call("deploy"))["verdict"], "pass");
+}

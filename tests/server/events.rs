@@ -63,14 +63,14 @@ fn a_stream_shows_only_its_lane_and_ends_with_its_token() {
 }
 
 #[test]
-fn a_stream_ends_though_its_revoked_secret_is_issued_again() {
+fn a_revoked_secret_is_never_issued_again() {
     let world = World::new();
     let (agent, viewer) = (world.start("s"), world.client(token("v", "viewer")));
     let mut stream = events(viewer.open("GET /v1/events?verdict=fail", &[], ""));
     world.store.revoke_token("v").unwrap();
     let digest = hex::encode(Sha256::digest(viewer.token.unwrap()));
     let issue = json!({ "command": { "issue_token": { "session": "s", "digest": digest } } });
-    agent.ask("POST /v1/commands", issue);
+    assert_eq!(agent.refusal("POST /v1/commands", issue), "400 MALFORMED");
     assert_eq!(stream.next().unwrap().1["reason"], "UNAUTHENTICATED");
     assert!(stream.next().is_none());
 }
