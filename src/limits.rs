@@ -2,6 +2,8 @@
 
 /// Bytes in one policy file.
 pub(crate) const FILE_BYTES: usize = 16 << 20;
+/// Bytes in one declaration. The parser holds all its tokens, at up to 150 bytes for each of text.
+pub(crate) const DECLARATION_BYTES: usize = 4 << 20;
 /// Bytes in a policy and all that it uses.
 pub(crate) const POLICY_BYTES: usize = 64 << 20;
 /// Files in a chain of `use`.

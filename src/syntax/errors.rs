@@ -14,6 +14,9 @@ const OPENERS: [&str; 15] = [
     "rule", "default", "require", "test",
 ];
 
+/// The longest opener, and a character after it.
+pub(super) const OPENER_BYTES: usize = "require".len() + 4;
+
 /// Explains the `error` in the declaration at `start`, and gives the offset of the next one.
 pub(super) fn explain(
     source: &Arc<Source>,

@@ -46,9 +46,16 @@ pub(crate) fn parse(source: &Arc<Source>, file: u32) -> File {
             continue;
         }
         let reader = Reader { source, file, offset };
-        let (declaration, end) = match Grammar::parse(Rule::declaration, &text[offset..])
-            .map(|mut pairs| pairs.next())
-        {
+        let bound = text.floor_char_boundary(offset + limits::DECLARATION_BYTES);
+        let read = Grammar::parse(Rule::declaration, &text[offset..bound]);
+        let read = read.map(|mut pairs| pairs.next());
+        // Only the next declaration's first word, seen whole, shows that the bound cut nothing off.
+        let is_cut = |next: usize| bound < text.len() && next + errors::OPENER_BYTES > bound;
+        let (declaration, end) = match read {
+            Ok(Some(pair)) if is_cut(skip_blank(text, offset + pair.as_span().end())) => {
+                reader.too_long()
+            }
+            Err(_) if is_cut(errors::next_declaration(source, offset)) => reader.too_long(),
             Ok(Some(pair)) => {
                 let end = offset + pair.as_span().end();
                 (reader.declaration(pair), end)
@@ -108,6 +115,14 @@ impl Reader<'_> {
 
     fn error(&self, code: &'static str, message: impl Into<String>, span: Span) -> Box<Diagnostic> {
         Box::new(Diagnostic::error(code, message, Place::new(self.source, span.range())))
+    }
+
+    /// The refusal of the declaration, and the offset of the next one.
+    fn too_long(&self) -> (Read<Declaration>, usize) {
+        let (start, most) = (self.offset, limits::DECLARATION_BYTES >> 20);
+        let message = format!("this declaration is longer than {most} MiB");
+        let error = Diagnostic::error("limit", message, Place::new(self.source, start..start));
+        (Err(Box::new(error)), errors::next_declaration(self.source, start))
     }
 
     /// A word, or a string with its escapes undone.

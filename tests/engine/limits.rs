@@ -48,6 +48,15 @@ fn constants_that_double_or_nest_through_each_other() {
 }
 
 #[test]
+fn a_declaration_that_is_too_long_is_never_read_in_part() {
+    let gap = |length| format!("#{}\n", "x".repeat(length));
+    let rule = |length| format!("rule r: pass on any {} when false\nvar v: int?", gap(length));
+    assert_eq!(errors(&rule((4 << 20) - 100)), [""; 0]);
+    assert_eq!(errors(&rule(4 << 20)), ["limit"]);
+    assert_eq!(errors(&format!("const c = \"{}\"\nvar v: int?", "é".repeat(3 << 20))), ["limit"]);
+}
+
+#[test]
 fn a_long_constant_that_is_used_too_often() {
     let text =
         format!("const a = \"{}\" const all = [{}]", "x".repeat(1 << 20), "a, ".repeat(100_000));
