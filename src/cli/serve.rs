@@ -7,14 +7,13 @@ use std::process::ExitCode;
 
 use tracing::Level;
 
-use super::govern::RiskArgs;
 use super::live::Location;
 use super::options::{CONTROL, Global};
 use super::output::{Failure, Outcome};
-use crate::check::{Options, Status, Subject};
+use super::proving::ProofArgs;
+use crate::check::Status;
 use crate::policy::Policy;
 use crate::server::{self, Capacity, Config, Privacy, Source};
-use crate::{compose, project};
 
 /// Serve sessions and decisions over HTTP
 #[derive(clap::Args)]
@@ -32,11 +31,8 @@ pub(super) struct Args {
     /// Allow plain HTTP off loopback, because a proxy in front serves TLS
     #[arg(long, conflicts_with = "tls_cert")]
     behind_proxy: bool,
-    /// The topology, for requirements about nodes [default: that of opgate.toml]
-    #[arg(long, value_name = "FILE")]
-    topology: Option<PathBuf>,
     #[command(flatten)]
-    risk: RiskArgs,
+    proof: ProofArgs,
     /// The most commands that wait for the store
     #[arg(long, value_name = "N", default_value_t = Capacity::default().queue)]
     max_queue: usize,
@@ -78,11 +74,7 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
         listen: args.listen,
         store: args.location.store()?,
         privacy,
-        source: Box::new(Files {
-            global: global.clone(),
-            topology: args.topology,
-            risk: args.risk,
-        }),
+        source: Box::new(Files { global: global.clone(), proof: args.proof }),
         capacity: Capacity {
             queue: args.max_queue.max(1),
             waiters: args.max_waiters,
@@ -96,8 +88,7 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
 /// The files that `opgate check` would read.
 struct Files {
     global: Global,
-    topology: Option<PathBuf>,
-    risk: RiskArgs,
+    proof: ProofArgs,
 }
 
 impl Source for Files {
@@ -117,12 +108,7 @@ impl Files {
         if policy.requirements.is_empty() {
             return Ok(());
         }
-        let today = self.global.today();
-        let load = |file| project::topology::load(&[file], &compose::Options::default(), today);
-        let system = self.topology.clone().or(self.global.settings()?.topology).map(load);
-        let (system, scorer) = (system.transpose()?, self.risk.scorer(&self.global)?);
-        let subject = system.as_ref().map(|system| Subject { system, scorer: &scorer, today });
-        let proofs = policy.prove(&Options { subject, ..Options::default() });
+        let proofs = policy.prove(&self.proof.load(&self.global)?.options());
         let failures = proofs.requirements.iter().filter(|proof| !proof.passes()).map(|proof| {
             let what = if proof.status == Status::Refuted { "refuted" } else { "not proved" };
             format!("`{}` is {what}", proof.name)

@@ -84,9 +84,8 @@ fn the_textmate_grammar_knows_every_keyword() {
         "source.opgate"
     );
     let words: Vec<&str> = grammar.split(|c: char| !c.is_alphabetic()).collect();
-    for line in
-        include_str!("../../grammar/opgate.pest").lines().filter(|line| line.starts_with("kw_"))
-    {
-        assert!(words.contains(&line.split('"').nth(1).unwrap()), "{line}");
+    let is_word = |text: &&str| text.len() > 1 && text.chars().all(char::is_lowercase);
+    for keyword in include_str!("../../grammar/opgate.pest").split('"').filter(is_word) {
+        assert!(words.contains(&keyword), "{keyword}");
     }
 }
