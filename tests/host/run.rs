@@ -43,9 +43,6 @@ fn streams_and_the_exit_code_are_the_programs_own() {
 
 #[test]
 fn a_death_by_signal_is_mirrored() {
-    // Tests that run in a shell's background ignore SIGINT. Children inherit that, but no handler.
-    let always = std::sync::Arc::new(true.into());
-    signal_hook::flag::register_conditional_default(Signal::INT.as_raw(), always).unwrap();
     for signal in [Signal::INT, Signal::KILL, Signal::SEGV, Signal::PIPE] {
         let world = World::new();
         let status = start(&world, &format!("ulimit -c 0; kill -{} $$", signal.as_raw())).status();

@@ -4,10 +4,12 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::sync::mpsc::{Receiver, channel};
+use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
+use signal_hook::flag::register_conditional_default;
 
 pub const OPGATE: &str = env!("CARGO_BIN_EXE_opgate");
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -17,8 +19,20 @@ pub struct World {
     _folder: tempfile::TempDir,
 }
 
+/// Under `nohup` or in a shell's background, the tests ignore some signals. Their children would
+/// inherit that, but they inherit no handler.
+fn heed_signals() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        for signal in [Signal::INT, Signal::HUP, Signal::TSTP] {
+            register_conditional_default(signal.as_raw(), Arc::new(true.into())).unwrap();
+        }
+    });
+}
+
 impl World {
     pub fn new() -> Self {
+        heed_signals();
         let folder = tempfile::Builder::new().prefix("a world ").tempdir().unwrap();
         Self { root: folder.path().canonicalize().unwrap(), _folder: folder }
     }
