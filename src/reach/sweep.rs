@@ -10,7 +10,7 @@ use super::graph::{Arc, Graph, Lists, Vertex, acts};
 use super::{Effect, Gate, Gates};
 use crate::topology::NodeId;
 
-const WORDS: usize = 16;
+const WORDS: usize = 32;
 const BLOCK: usize = 64 * WORDS;
 
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -179,7 +179,7 @@ proptest! {
 
 #[test]
 fn counts_agree_with_a_search_across_several_blocks() {
-    const SIZE: usize = 2_500;
+    const SIZE: usize = 5_000;
     let mut topology = Topology::default();
     let kinds = [Kind::Agent, Kind::Secret, Kind::Service, Kind::Datastore, Kind::Queue];
     let ids: Vec<_> =
@@ -191,7 +191,7 @@ fn counts_agree_with_a_search_across_several_blocks() {
     }
     let (graph, gates) = (Graph::new(&topology), Gates::open(&topology));
     let counts = graph.counts(&gates);
-    assert!(counts.iter().any(|count| *count > 1_024));
+    assert!(counts.iter().any(|count| *count > 2_048));
     for id in ids.into_iter().step_by(23) {
         assert_eq!(counts[id.index()] as usize, graph.reach(id, &gates).nodes().len());
     }
