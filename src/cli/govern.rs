@@ -87,8 +87,7 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
     for signal in [SIGHUP, SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
     }
-    let is_chosen = global.policy.is_some() || global.settings()?.policy.is_some();
-    let fallback = args.live.server().is_some() && !is_chosen;
+    let fallback = args.live.defers_to_server(global)?;
     let pipeline = Pipeline {
         service: &args.live.sender(None)?,
         scorer: &scorer,

@@ -85,11 +85,6 @@ pub(super) fn run(Args { mut live, action }: Args, global: &Global) -> Outcome {
     }
 }
 
-/// Whether the policy is the server's, since nobody has chosen another.
-fn defers_to_server(live: &Live, global: &Global) -> Result<bool, project::Error> {
-    Ok(live.server().is_some() && global.policy.is_none() && global.settings()?.policy.is_none())
-}
-
 /// Where hooks keep what they know of conversations: beside a store that is a file, and otherwise
 /// in the user's state folder.
 fn memory(live: &Live) -> Result<PathBuf, Failure> {

@@ -101,6 +101,11 @@ impl Location {
 }
 
 impl Live {
+    /// Whether the policy is the server's, since nobody has chosen another.
+    pub fn defers_to_server(&self, global: &Global) -> Result<bool, crate::project::Error> {
+        Ok(self.server().is_some() && !global.has_policy()?)
+    }
+
     /// The server's URL, if the sessions are behind one. An option goes before a variable.
     pub fn server(&self) -> Option<String> {
         let inherited = || variable(SERVER).filter(|_| self.location.store.is_none());

@@ -234,7 +234,7 @@ fn verify(service: &Service, head: Option<&Path>, format: Format) -> Outcome {
 }
 
 fn replay(service: &Service, global: &Global, session: Option<&str>, format: Format) -> Outcome {
-    if global.policy.is_none() && global.settings()?.policy.is_none() {
+    if !global.has_policy()? {
         return Err("name the policy to judge by, with --policy".into());
     }
     let replay = service.replay(&global.load_policy(CONTROL)?, session)?;

@@ -48,6 +48,11 @@ impl Global {
         }
     }
 
+    /// Whether `--policy` or an `opgate.toml` names a policy.
+    pub fn has_policy(&self) -> Result<bool, project::Error> {
+        Ok(self.policy.is_some() || self.settings()?.policy.is_some())
+    }
+
     /// The policies that a command names, or else the project's, if it has one.
     pub fn own_policies(&self, named: Vec<PathBuf>) -> Result<Vec<PathBuf>, project::Error> {
         let given: Vec<PathBuf> = self.policy.iter().cloned().chain(named).collect();

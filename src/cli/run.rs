@@ -55,7 +55,7 @@ pub(super) fn run(Args { launch }: Args, global: &Global) -> Outcome {
     }
     let is_named = launch.placement.session.is_some();
     let mut global = global.clone();
-    if !inherits(&launch.placement, &global) && !is_chosen(&global)? {
+    if !inherits(&launch.placement, &global) && !global.has_policy()? {
         global.policy = launch.command.first().and_then(|program| hook::policy_of(program));
     }
     let mut new = new_session(launch.placement, &global)?;
@@ -74,7 +74,7 @@ pub(super) fn run(Args { launch }: Args, global: &Global) -> Outcome {
 }
 
 pub(super) fn new_session(placement: Placement, global: &Global) -> Result<NewSession, Failure> {
-    let (inherits, fallback) = (inherits(&placement, global), !is_chosen(global)?);
+    let (inherits, fallback) = (inherits(&placement, global), !global.has_policy()?);
     let new = placement.session(global, global.load_policy(CONTROL)?);
     Ok(NewSession { policy: new.policy.filter(|_| !inherits), fallback, ..new })
 }
@@ -82,10 +82,6 @@ pub(super) fn new_session(placement: Placement, global: &Global) -> Result<NewSe
 /// Within another session, and with no `--policy`, it is a child with its parent's constraints.
 fn inherits(placement: &Placement, global: &Global) -> bool {
     global.policy.is_none() && (placement.parent.is_some() || enclosing_session().is_some())
-}
-
-fn is_chosen(global: &Global) -> Result<bool, Failure> {
-    Ok(global.policy.is_some() || global.settings()?.policy.is_some())
 }
 
 impl Launch {

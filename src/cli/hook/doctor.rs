@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::event::OVERTIME;
-use super::{BUILT_IN, defers_to_server, installed};
+use super::{BUILT_IN, installed};
 use crate::cli::options::Format;
 use crate::cli::output::{self, BAD, Failure, GOOD, Outcome, STRONG};
 use crate::diagnostic::printable;
@@ -121,7 +121,7 @@ fn rehearse(
         _ => Ok(()),
     });
     found.extend(reached.err().map(|why| why.to_string()));
-    if defers_to_server(&live, &global)? {
+    if live.defers_to_server(&global)? {
         return Ok(None);
     }
     let policy =

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGABRT, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
-use super::{BUILT_IN, Options, Reviewer, defers_to_server, memory, own_files};
+use super::{BUILT_IN, Options, Reviewer, memory, own_files};
 use crate::cli::live::{Live, enclosing_session};
 use crate::cli::options::{Global, cwd_and_home};
 use crate::cli::output::Failure;
@@ -107,7 +107,7 @@ fn answer(
     let begin = || {
         let mut new = placement.session(global, global.load_policy(BUILT_IN)?);
         new.own_files.extend(own_files(live));
-        new.fallback = defers_to_server(live, global)?;
+        new.fallback = live.defers_to_server(global)?;
         Ok(new)
     };
     let said = live.service().and_then(|service| {

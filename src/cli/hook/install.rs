@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use super::{BUILT_IN, Options, Reviewer, defers_to_server};
+use super::{BUILT_IN, Options, Reviewer};
 use crate::cli::live::{Live, Placement, SERVER, STORE, enclosing_session};
 use crate::cli::options::Global;
 use crate::cli::output::{self, Failure, Outcome};
@@ -73,7 +73,7 @@ pub(super) fn install(
     if project::built_in_name(&policy).is_none() {
         policy = std::path::absolute(policy)?;
     }
-    let policy = (!defers_to_server(live, global)?).then_some(policy);
+    let policy = (!live.defers_to_server(global)?).then_some(policy);
     let wait = options.wait.unwrap_or(WAIT);
     settings.install(&command_line(host, policy.clone(), wait, options, live)?, wait)?;
     settings.save()?;

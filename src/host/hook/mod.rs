@@ -37,9 +37,13 @@ const LEFT: &str = "host-left";
 /// Whether it is a conversation that is only kept in case it is resumed.
 pub(crate) fn is_dormant(status: &Status) -> bool {
     status.note.as_deref() == Some(LEFT)
-        && status.labels.iter().any(|label| label == LABEL)
-        && !status.supervised
+        && is_kept_by_hooks(status)
         && status.pending.len() + status.asking == 0
+}
+
+/// Whether a hook began it, and no supervisor will end it.
+fn is_kept_by_hooks(status: &Status) -> bool {
+    status.labels.iter().any(|label| label == LABEL) && !status.supervised
 }
 
 fn digest(text: &str) -> String {

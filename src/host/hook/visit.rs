@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::answer::{Answer, Word};
 use super::seats::{Seat, Seats};
-use super::{Event, Host, LABEL, LEFT, Refused, Stage};
+use super::{Event, Host, LEFT, Refused, Stage, is_kept_by_hooks};
 use crate::host::{Error, wording};
 use crate::policy::{Action, Landing, Mark};
 use crate::service::{Boundary, Delivery, Loop, Selector, Status};
@@ -173,11 +173,8 @@ fn conclude(session: &Loop, ops: &[Delivery]) -> Result<(), Error> {
 fn leave_delegates(seat: &Seat) -> Result<(), Error> {
     let (service, id) = (seat.session.service(), seat.session.id());
     let children = Selector { parent: Some(id.into()), ..Selector::default() };
-    let is_delegate = |child: &&Status| {
-        child.labels.iter().any(|label| label == LABEL)
-            && child.session.starts_with(&format!("{id}:"))
-            && !child.supervised
-    };
+    let is_delegate =
+        |child: &&Status| is_kept_by_hooks(child) && child.session.starts_with(&format!("{id}:"));
     for child in service.sessions(children, false)?.iter().filter(is_delegate) {
         match child.mark {
             Mark::Runs | Mark::Waits => dismiss(seat, child)?,
