@@ -14,20 +14,20 @@ fn queue(world: &World, by: &Client, path: &str, body: Value, place: u64) -> Tcp
     socket
 }
 
-/// Fills a queue of 8 with calls.
-fn fill(world: &World, agent: &Client) -> Vec<TcpStream> {
-    let search = |place| queue(world, agent, "/v1/sessions/s/calls", call("search"), place);
+/// A stalled server whose queue of 8 is full of one agent's calls.
+fn overloaded() -> (World, Client, Stall, Vec<TcpStream>) {
+    let world = World::with(POLICY, &["--max-queue", "8"]);
+    let agent = world.start("s");
+    let stall = Stall::new(&world, &agent);
+    let search = |place| queue(&world, &agent, "/v1/sessions/s/calls", call("search"), place);
     let calls = (1..=8).map(search).collect();
     assert_eq!(agent.refusal("POST /v1/sessions/s/calls", call("search")), "429 OVERLOADED");
-    calls
+    (world, agent, stall, calls)
 }
 
 #[test]
 fn a_stop_is_let_in_and_goes_first() {
-    let world = World::with(POLICY, &["--max-queue", "8"]);
-    let agent = world.start("s");
-    let stall = Stall::new(&world, &agent);
-    let calls = fill(&world, &agent);
+    let (world, agent, stall, calls) = overloaded();
     let (ops, signal) = (format!("POST {OPS}"), r#"{"name":"signal","args":{"name":"n"}}"#);
     assert_eq!(world.operator.refusal(&ops, signal), "429 OVERLOADED");
     assert_eq!(agent.refusal(&ops, r#"{"name":"terminate"}"#), "429 OVERLOADED");
@@ -41,10 +41,7 @@ fn a_stop_is_let_in_and_goes_first() {
 
 #[test]
 fn so_are_a_cancel_and_the_supervisor_that_carries_it_out() {
-    let world = World::with(POLICY, &["--max-queue", "8"]);
-    let agent = world.start("s");
-    let stall = Stall::new(&world, &agent);
-    let _calls = fill(&world, &agent);
+    let (world, agent, stall, _calls) = overloaded();
     let look = json!({ "agent": "s", "command": { "status": { "session": "s" } } });
     assert_eq!(agent.refusal("POST /v1/commands", &look), "429 OVERLOADED");
     let look = queue(&world, &world.runtime, "/v1/commands", look, 9);
