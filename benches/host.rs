@@ -9,7 +9,7 @@ use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use opgate::service::{Call, Fate, NewSession, Op, Service};
+use opgate::service::{Call, NewSession, Op, OpStatus, Service};
 use serde_json::json;
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
@@ -148,7 +148,7 @@ fn reactions(folder: &Path, processes: usize, rounds: usize) -> Outcome {
             times.push(time(|| {
                 let sent = service.send(&id, Op::new(*op))?.id.ok_or("refused")?;
                 let fate = service.fate(&id, &sent, Duration::from_secs(10))?;
-                Ok((fate == Fate::Applied).then_some(()).ok_or("not applied")?)
+                Ok((fate == OpStatus::Applied).then_some(()).ok_or("not applied")?)
             })?);
         }
         run.process.wait()?;

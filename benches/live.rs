@@ -11,7 +11,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use opgate::service::{
-    Call, Command, Filter, Local, NewSession, Op, Order, Principal, Selector, Service, open_store,
+    Call, Command, CommandRequest, LocalTransport, LogFilter, NewSession, Op, Principal, Selector,
+    Service, open_store,
 };
 use opgate::{Landing, Policy};
 use rusqlite::Connection;
@@ -89,7 +90,7 @@ fn insert(bare: &Connection, row: &str, rows: usize) -> Outcome {
 
 /// A store of so many sessions and records, written in commits of 10,000.
 fn fill(path: &Path, policy: &Arc<Policy>, sessions: usize, records: usize) -> Outcome<Service> {
-    let (local, start) = (Local::new(open_store(path)?), Instant::now());
+    let (local, start) = (LocalTransport::new(open_store(path)?), Instant::now());
     let order = |n: usize| {
         let session = format!("s-{}", n % sessions);
         let (by, command) = if n < sessions {
@@ -99,10 +100,10 @@ fn fill(path: &Path, policy: &Arc<Policy>, sessions: usize, records: usize) -> O
         } else {
             (Principal::agent(&session), Command::Gate { session, call: Box::new(call(n)) })
         };
-        Order { by, command, patient: false }
+        CommandRequest { by, command, patient: false }
     };
     for first in (0..records).step_by(LANE) {
-        let orders: Vec<Order> = (first..records.min(first + LANE)).map(order).collect();
+        let orders: Vec<CommandRequest> = (first..records.min(first + LANE)).map(order).collect();
         local.execute_all(&orders)?.into_iter().try_for_each(|outcome| outcome.map(drop))?;
     }
     if records > LANE {
@@ -142,7 +143,7 @@ fn broadcast(service: &Service, bare: &Connection) -> Outcome {
         let accepted = answers.iter().filter(|sent| sent.ruling.passed()).count();
         if accepted == LANE { Ok(()) } else { Err(format!("only {accepted} accepted").into()) }
     };
-    let record = service.records(Filter::default()).next().ok_or("no record")??;
+    let record = service.records(LogFilter::default()).next().ok_or("no record")??;
     let (long, short) = (serde_json::to_string(&record)?, "x".repeat(50));
     compare(
         "a broadcast to 10,000 sessions",

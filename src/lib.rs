@@ -29,50 +29,26 @@
 // Some of the core is used only by the edges.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-// Each module imports only from those above it.
-mod limits;
+// The layers, lowest first. A layer imports only from the layers that are declared before it.
+// The first four are the pure core, which may use nothing that `clippy.toml` disallows.
 
-mod value;
+#[forbid(clippy::disallowed_methods, clippy::disallowed_macros, clippy::disallowed_types)]
+mod base;
 
-mod diagnostic;
-
+#[forbid(clippy::disallowed_methods, clippy::disallowed_macros, clippy::disallowed_types)]
 pub mod topology;
 
-mod syntax;
+#[forbid(clippy::disallowed_methods, clippy::disallowed_macros, clippy::disallowed_types)]
+mod engine;
 
-mod parts;
-
-mod policy;
-
-mod eval;
-
-mod compile;
-
-mod wire;
-
-mod explore;
-
-pub mod compose;
-
-pub mod reach;
-
-pub mod risk;
-
-pub mod check;
-
-pub mod audit;
-
-#[cfg(feature = "live")]
-mod plane;
+#[forbid(clippy::disallowed_methods, clippy::disallowed_macros, clippy::disallowed_types)]
+mod analysis;
 
 #[cfg(feature = "project")]
 pub mod project;
 
 #[cfg(feature = "live")]
-mod store;
-
-#[cfg(feature = "live")]
-pub mod service;
+mod control;
 
 #[cfg(feature = "live")]
 #[doc(hidden)]
@@ -82,24 +58,22 @@ pub mod host;
 pub mod server;
 
 #[cfg(feature = "cli")]
-mod govern;
-
-#[cfg(feature = "cli")]
-mod lsp;
-
-#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 
-pub use compile::{Bundle, Loader};
-pub use diagnostic::{Diagnostic, Diagnostics, Position, Severity};
-pub use eval::{
-    Applied, DecidingPart, Decision, Explanation, Fired, Identity, Request, Session, Usage,
+pub use analysis::{audit, check, reach, risk};
+pub use base::diagnostic::{Diagnostic, Diagnostics, Position, Severity};
+#[cfg(feature = "live")]
+pub use control::service;
+pub use engine::compile::{Bundle, Loader};
+pub use engine::eval::{
+    Applied, DecidingPart, Decision, Explanation, FiredTrip, Identity, Request, Session, Usage,
 };
-pub use parts::Survey;
-pub use policy::{Action, Landing, Mark, Policy, Verdict};
-pub use syntax::format;
-pub use wire::{Answer, Decider, InvalidSession, RequestBuilder};
+pub use engine::parts::FsSnapshot;
+pub use engine::policy::{Action, Landing, Mark, Policy, Verdict};
+pub use engine::syntax::format;
+pub use engine::wire::{DecideResponse, Decider, InvalidSession, RequestBuilder};
+pub use topology::import::compose;
 
 /// Runs the manual's Rust examples.
 #[cfg(all(doctest, feature = "live"))]

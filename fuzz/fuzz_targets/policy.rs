@@ -2,7 +2,7 @@
 #![no_main]
 
 use opgate::Policy;
-use opgate::check::Options;
+use opgate::check::CheckOptions;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let compiled = Policy::compile("policy.opg", text);
@@ -12,7 +12,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     }
     match compiled {
         Ok(policy) => {
-            let mut options = Options::default();
+            let mut options = CheckOptions::default();
             options.limits.max_states = 200;
             policy.check(&options);
             policy.run_tests();

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use jiff::civil::{Date, date};
-use opgate::reach::{Analysis, Question, System};
+use opgate::reach::{Analysis, Scenario, System};
 use opgate::risk::Scorer;
 use opgate::topology::Topology;
 use opgate::{Decider, Policy, Verdict};
@@ -34,7 +34,7 @@ pub fn analyse(topology: Topology) {
     assert_eq!(Topology::parse("printed.toml", &printed, TODAY).unwrap().to_string(), printed);
 
     let system = System::new(topology, |_| Policy::built_in("std/control")).unwrap();
-    let (analysis, question) = (Analysis::new(&system, &TOUR), Question::default());
+    let (analysis, question) = (Analysis::new(&system, &TOUR), Scenario::default());
     let scene = analysis.scene(&question).unwrap();
     scene.ranking();
     for node in system.topology().ids().take(3) {

@@ -12,10 +12,10 @@ use super::govern::RiskArgs;
 use super::import::ComposeArgs;
 use super::options::{self, Global};
 use super::output::{self, Failure, Outcome};
-use crate::audit::html;
+use crate::analysis::audit::html;
+use crate::analysis::reach::{Analysis, System};
+use crate::analysis::risk::{Scorer, documents};
 use crate::project;
-use crate::reach::{Analysis, System};
-use crate::risk::{Scorer, documents};
 use crate::topology::LARGEST_FILE;
 
 /// Score what a system could damage, and prove that it can be stopped
@@ -30,7 +30,7 @@ pub(super) struct Args {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     /// Past so many reachable states of a policy, what rests on it is `unknown`
-    #[arg(long, value_name = "N", default_value_t = crate::limits::GRAPH_STATES)]
+    #[arg(long, value_name = "N", default_value_t = crate::base::limits::MAX_GRAPH_STATES)]
     max_states: usize,
     #[command(flatten)]
     risk: RiskArgs,
@@ -79,7 +79,7 @@ pub(super) fn run(mut args: Args, global: &Global) -> Outcome {
         Input::System(system) => {
             let policy = global.load_policy(POLICY)?;
             let analysis = Analysis::new(&system, &policy).with_max_states(args.max_states);
-            let report = crate::audit::audit(&analysis, &policy, &scorer, today);
+            let report = crate::analysis::audit::audit(&analysis, &policy, &scorer, today);
             let show =
                 |format| super::blast::show(format, &report, |out| text::report(out, &report));
             match args.format {

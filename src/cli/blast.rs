@@ -8,10 +8,12 @@ use std::path::PathBuf;
 use super::import::ComposeArgs;
 use super::options::{CONTROL, Format, Global};
 use super::output::{self, BAD, FAINT, Failure, GOOD, Outcome, STRONG, count};
-use crate::diagnostic::printable;
-use crate::policy::Policy;
+use crate::analysis::reach::{
+    Analysis, Blast, Exposure, Gate, Impact, Ranking, ReachedNode, Scenario, System,
+};
+use crate::base::diagnostic::printable;
+use crate::engine::policy::Policy;
 use crate::project;
-use crate::reach::{Analysis, Blast, Effect, Entry, Exposure, Gate, Question, Ranking, System};
 use crate::topology::{Kind, Level, listed};
 use tree::{Direction, Tree};
 
@@ -58,7 +60,7 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
     let file = global.needed_topology(args.topology)?;
     let system = project::topology::load(&[file], &args.compose.options(), global.today())?;
     let analysis = Analysis::new(&system, &policy);
-    let question = Question { session: args.session, without: args.without };
+    let question = Scenario { session: args.session, without: args.without };
     let scene = analysis.scene(&question)?;
     let others = system.topology().nodes().len().saturating_sub(1);
     match (&args.node, &args.to) {
@@ -106,7 +108,7 @@ fn blast<'a>(out: &mut dyn Write, answer: &Blast<'a>, others: usize) -> io::Resu
     let mut rows = stages(&answer.reach, &answer.after_approval, &answer.after_own_moves);
     for stopped in &answer.once_stopped {
         let label = if stopped.level == Level::Isolate { "Once isolated" } else { "Once stopped" };
-        let facts = |entry: &Entry<'a>| (entry.node, entry.access, entry.gate);
+        let facts = |entry: &ReachedNode<'a>| (entry.node, entry.access, entry.gate);
         let is_uncut = stopped.reach.iter().map(facts).eq(answer.reach.iter().map(facts));
         let left = names(&stopped.reach).map(|names| match is_uncut {
             true => format!("{BAD}still all of it{BAD:#}"),
@@ -133,7 +135,7 @@ fn blast<'a>(out: &mut dyn Write, answer: &Blast<'a>, others: usize) -> io::Resu
 
 /// What the first few agents reach in a new session, for a report that is mainly about `policy`.
 pub(super) fn agents(out: &mut dyn Write, system: &System, policy: &Policy) -> Result<(), Failure> {
-    let (analysis, question) = (Analysis::new(system, policy), Question::default());
+    let (analysis, question) = (Analysis::new(system, policy), Scenario::default());
     let (scene, topology) = (analysis.scene(&question)?, system.topology());
     let mut agents = topology.ids().filter(|node| topology[*node].kind == Kind::Agent);
     for agent in agents.by_ref().take(MOST_AGENTS) {
@@ -148,7 +150,12 @@ pub(super) fn agents(out: &mut dyn Write, system: &System, policy: &Policy) -> R
     Ok(())
 }
 
-fn headline(out: &mut dyn Write, node: &str, reach: &[Entry], others: usize) -> io::Result<()> {
+fn headline(
+    out: &mut dyn Write,
+    node: &str,
+    reach: &[ReachedNode],
+    others: usize,
+) -> io::Result<()> {
     write!(out, "{STRONG}{} reaches {}{STRONG:#}", printable(node), share(reach.len(), others))?;
     match reach.iter().filter(|entry| entry.external).count() {
         0 => writeln!(out, "."),
@@ -159,7 +166,7 @@ fn headline(out: &mut dyn Write, node: &str, reach: &[Entry], others: usize) -> 
 fn draw<'e>(
     out: &mut dyn Write,
     direction: Direction,
-    lists: &[&'e [Entry<'e>]],
+    lists: &[&'e [ReachedNode<'e>]],
 ) -> io::Result<()> {
     Tree::new(direction, lists.iter().copied().flatten(), MOST_PATHS).write(out, "`--format json`")
 }
@@ -188,7 +195,7 @@ fn ranking(mut out: &mut dyn Write, answer: &Ranking) -> io::Result<()> {
     });
     let widest = shown.first().map_or(0, |rank| rank.reach_count as usize);
     let digits = widest.to_string().len();
-    let row = |rank: &crate::reach::Rank| {
+    let row = |rank: &crate::analysis::reach::Rank| {
         let reach = rank.reach_count as usize;
         let bar = "█".repeat((reach * BAR).div_ceil(widest.max(1)));
         let more = if reach > rank.nearest.len() { ", …" } else { "" };
@@ -214,7 +221,11 @@ fn share(some: usize, others: usize) -> String {
     }
 }
 
-fn stages(mildest: &[Entry], reviewed: &[Entry], later: &[Entry]) -> Vec<(&'static str, String)> {
+fn stages(
+    mildest: &[ReachedNode],
+    reviewed: &[ReachedNode],
+    later: &[ReachedNode],
+) -> Vec<(&'static str, String)> {
     let open = mildest.iter().filter(|entry| entry.gate == Gate::Open);
     vec![
         ("Now", or_else(names(open), "nothing")),
@@ -224,14 +235,16 @@ fn stages(mildest: &[Entry], reviewed: &[Entry], later: &[Entry]) -> Vec<(&'stat
 }
 
 /// The nodes by their access, strongest first.
-fn names<'e>(entries: impl IntoIterator<Item = &'e Entry<'e>, IntoIter: Clone>) -> Option<String> {
+fn names<'e>(
+    entries: impl IntoIterator<Item = &'e ReachedNode<'e>, IntoIter: Clone>,
+) -> Option<String> {
     let entries = entries.into_iter();
-    let group = |access: Effect| {
+    let group = |access: Impact| {
         let nodes = entries.clone().filter(|entry| entry.access == access).map(|entry| entry.node);
         listed(nodes).map(|nodes| format!("{FAINT}{access}{FAINT:#} {}", printable(&nodes)))
     };
     let groups: Vec<_> =
-        [Effect::Write, Effect::Influence, Effect::Read].into_iter().filter_map(group).collect();
+        [Impact::Write, Impact::Influence, Impact::Read].into_iter().filter_map(group).collect();
     Some(groups.join("; ")).filter(|text| !text.is_empty())
 }
 

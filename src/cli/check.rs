@@ -15,8 +15,8 @@ use super::blast;
 use super::options::Global;
 use super::output::{self, BAD, DOUBTFUL, FAINT, GOOD, Outcome, count};
 use super::proving::ProofArgs;
-use crate::check::{Checked, Proof, Status};
-use crate::diagnostic::{Diagnostic, Severity, printable};
+use crate::analysis::check::{CheckReport, Proof, ProofStatus};
+use crate::base::diagnostic::{Diagnostic, Severity, printable};
 use crate::project;
 use annotation::Annotation;
 
@@ -79,7 +79,7 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
         let path = from_here(&path);
         match project::load(path) {
             Ok(policy) => {
-                let Checked { diagnostics, proofs } = policy.check(&options);
+                let CheckReport { diagnostics, proofs } = policy.check(&options);
                 report.add(path, proofs.states, diagnostics, proofs.requirements);
                 if let (Some(system), Format::Text) = (grounds.system(), args.format) {
                     blast::agents(&mut report.reach, system, &policy)?;
@@ -179,10 +179,10 @@ fn show(report: &Report, format: Format) -> io::Result<()> {
 
 pub(super) fn show_proof(out: &mut impl Write, proof: &Proof) -> io::Result<()> {
     let (style, word) = match proof.status {
-        Status::Proved if proof.vacuous => (BAD, "vacuous"),
-        Status::Proved => return writeln!(out, "{GOOD}proved{GOOD:#}   {}", proof.name),
-        Status::Refuted => (BAD, "refuted"),
-        Status::Unknown => (DOUBTFUL, "unknown"),
+        ProofStatus::Proved if proof.vacuous => (BAD, "vacuous"),
+        ProofStatus::Proved => return writeln!(out, "{GOOD}proved{GOOD:#}   {}", proof.name),
+        ProofStatus::Refuted => (BAD, "refuted"),
+        ProofStatus::Unknown => (DOUBTFUL, "unknown"),
     };
     writeln!(out, "{style}{word}{style:#}  {} {FAINT}({}){FAINT:#}", proof.name, proof.position)?;
     evidence(proof).iter().try_for_each(|line| writeln!(out, "         {}", printable(line)))

@@ -7,9 +7,10 @@ use std::process::ExitCode;
 
 use super::options::{CONTROL, Format, Global, cwd_and_home};
 use super::output::{self, Outcome};
+use crate::base::limits;
+use crate::engine::wire::Decider;
+use crate::project;
 use crate::server::Explained;
-use crate::wire::Decider;
-use crate::{limits, project};
 
 /// Judge requests, one JSON object a line, keeping no state
 #[derive(clap::Args)]
@@ -60,7 +61,7 @@ fn each_line<W: Write>(
             out.flush()?;
         }
         line.clear();
-        let most = limits::REQUEST_BYTES + "\u{feff}\r\n".len();
+        let most = limits::MAX_REQUEST_BYTES + "\u{feff}\r\n".len();
         match input.by_ref().take(most as u64).read_until(b'\n', &mut line).map_err(unreadable)? {
             0 => return Ok(()),
             read if read == most && !line.ends_with(b"\n") => {

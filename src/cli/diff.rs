@@ -9,10 +9,10 @@ use serde::Serialize;
 use super::options::Global;
 use super::output::{self, BAD, DOUBTFUL, FAINT, GOOD, Outcome};
 use super::proving::ProofArgs;
-use crate::check::{Change, Diff, Lapse, LostRequirement};
-use crate::diagnostic::{Position, printable};
+use crate::analysis::check::{Diff, LossReason, LostRequirement, PolicyChange};
+use crate::analysis::reach::{Gain, NewReach};
+use crate::base::diagnostic::{Position, printable};
 use crate::project;
-use crate::reach::{Gain, NewReach};
 
 /// Items of one section in Markdown, so that it fits a comment on a pull request.
 const MOST_IN_MARKDOWN: usize = 25;
@@ -138,7 +138,7 @@ fn escaped(text: &str) -> String {
 
 impl Report<'_> {
     fn sections(&self) -> Vec<Section> {
-        let changes = |all: &[Change]| all.iter().map(Item::of_change).collect::<Vec<_>>();
+        let changes = |all: &[PolicyChange]| all.iter().map(Item::of_change).collect::<Vec<_>>();
         let gains = self.reach.iter().flat_map(|it| &it.gains).map(Item::of_gain);
         let mut unproved = changes(&self.diff.unproved);
         unproved.extend(self.reach.iter().filter(|it| it.truncated).map(|_| Item {
@@ -170,7 +170,7 @@ impl Report<'_> {
 }
 
 impl Item {
-    fn of_change(change: &Change) -> Self {
+    fn of_change(change: &PolicyChange) -> Self {
         let example =
             change.example.as_ref().map_or("no example was found".to_owned(), ToString::to_string);
         let lines = example.lines().map(str::to_owned).collect();
@@ -179,10 +179,10 @@ impl Item {
 
     fn of_requirement(lost: &LostRequirement) -> Self {
         let what = match lost.status {
-            Lapse::Dropped => "is dropped",
-            Lapse::Weakened => "no longer says as much",
-            Lapse::Refuted => "is now refuted",
-            Lapse::Unproved => "is no longer proved",
+            LossReason::Dropped => "is dropped",
+            LossReason::Weakened => "no longer says as much",
+            LossReason::Refuted => "is now refuted",
+            LossReason::Unproved => "is no longer proved",
         };
         let steps = lost.trace.iter().flatten().map(ToString::to_string);
         let lines = steps.chain(lost.message.clone()).collect();

@@ -8,8 +8,10 @@ use serde_json::json;
 
 use super::options::{Format, Global};
 use super::output::{self, Failure, Outcome};
-use crate::diagnostic::printable;
-use crate::{limits, project, syntax};
+use crate::base::diagnostic::printable;
+use crate::base::limits;
+use crate::engine::syntax;
+use crate::project;
 
 /// Lay policies out in the usual way, keeping their comments and meaning
 #[derive(clap::Args)]
@@ -28,7 +30,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args, global: &Global) -> Outcome {
     let named = global.own_policies(args.files)?;
     if named == [Path::new("-")] {
-        let text = project::read_all(io::stdin(), limits::FILE_BYTES)?;
+        let text = project::read_all(io::stdin(), limits::MAX_FILE_BYTES)?;
         let formatted = syntax::format("<stdin>", &text)?;
         if !args.check {
             io::stdout().write_all(formatted.as_bytes())?;
@@ -44,7 +46,7 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
     // Nothing is written unless every file can be read.
     let mut changes = Vec::new();
     for path in policies_in(named)? {
-        let text = project::read_text(&path, limits::FILE_BYTES)?;
+        let text = project::read_text(&path, limits::MAX_FILE_BYTES)?;
         let formatted = syntax::format(&path.to_string_lossy(), &text)?;
         changes.extend((formatted != text).then_some((path, formatted)));
     }

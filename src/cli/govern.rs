@@ -11,12 +11,13 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use super::live::{Live, Placement, parse_duration};
 use super::options::{Format, Global};
 use super::output::{self, BAD, DOUBTFUL, FAINT, Failure, GOOD, Outcome};
-use crate::diagnostic::printable;
-use crate::govern::{self, Pipeline, Report, Status, TargetOutput};
-use crate::policy::Policy;
-use crate::risk::{Scorer, documents};
-use crate::service::NewSession;
-use crate::{limits, project};
+use crate::analysis::risk::{Scorer, documents};
+use crate::base::diagnostic::printable;
+use crate::base::limits;
+use crate::control::service::NewSession;
+use crate::engine::policy::Policy;
+use crate::host::govern::{self, GovernReport, GovernStatus, Pipeline, TargetOutput};
+use crate::project;
 
 /// Score a proposed action, and run its command only if it passes
 #[derive(clap::Args)]
@@ -66,7 +67,7 @@ impl RiskArgs {
             given => given.clone(),
         };
         let Some(file) = file else { return Ok(Scorer::standard()) };
-        let text = project::read_text(&file, limits::FILE_BYTES)?;
+        let text = project::read_text(&file, limits::MAX_FILE_BYTES)?;
         Ok(Scorer::with_overrides(&file.to_string_lossy(), &text)?)
     }
 }
@@ -126,15 +127,15 @@ fn policy(global: &Global) -> Result<Policy, Failure> {
 
 fn read(file: &Path) -> Result<String, Failure> {
     if file != Path::new("-") {
-        return Ok(project::read_text(file, limits::REQUEST_BYTES)?);
+        return Ok(project::read_text(file, limits::MAX_REQUEST_BYTES)?);
     }
-    let text = project::read_all(io::stdin(), limits::REQUEST_BYTES);
+    let text = project::read_all(io::stdin(), limits::MAX_REQUEST_BYTES);
     Ok(text.map_err(|why| format!("standard input: {why}"))?)
 }
 
-fn show(out: &mut impl Write, report: &Report) -> io::Result<()> {
+fn show(out: &mut impl Write, report: &GovernReport) -> io::Result<()> {
     let style = match report.status {
-        Status::NeedsReview => DOUBTFUL,
+        GovernStatus::NeedsReview => DOUBTFUL,
         _ if report.is_well() => GOOD,
         _ => BAD,
     };

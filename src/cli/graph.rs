@@ -12,8 +12,8 @@ use std::path::PathBuf;
 
 use super::options::{CONTROL, Global};
 use super::output::{self, Failure, Outcome};
-use crate::check::{Options, Proof, Status};
-use crate::policy::Policy;
+use crate::analysis::check::{CheckOptions, Proof, ProofStatus};
+use crate::engine::policy::Policy;
 use crate::project;
 use diagram::Diagram;
 
@@ -76,10 +76,11 @@ fn proof(policy: &Policy, named: Option<&str>) -> Result<Option<Proof>, Failure>
     }
     // Only a full check finds that a requirement holds because nothing matches it.
     let proofs = match named {
-        Some(_) => policy.check(&Options::default()).proofs,
-        None => policy.prove(&Options::default()),
+        Some(_) => policy.check(&CheckOptions::default()).proofs,
+        None => policy.prove(&CheckOptions::default()),
     };
-    let is_wanted =
-        |proof: &Proof| named.map_or(proof.status == Status::Refuted, |name| proof.name == name);
+    let is_wanted = |proof: &Proof| {
+        named.map_or(proof.status == ProofStatus::Refuted, |name| proof.name == name)
+    };
     Ok(proofs.requirements.into_iter().find(is_wanted))
 }

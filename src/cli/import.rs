@@ -7,7 +7,8 @@ use serde_json::Value as Json;
 
 use super::options::{Format, Global};
 use super::output::{self, Outcome};
-use crate::{compose, project};
+use crate::project;
+use crate::topology::import::compose;
 
 /// Print the topology of a system that another tool's files describe
 #[derive(clap::Args)]
@@ -51,8 +52,8 @@ pub(super) struct ComposeArgs {
 }
 
 impl ComposeArgs {
-    pub fn options(&self) -> compose::Options {
-        compose::Options {
+    pub fn options(&self) -> compose::ImportOptions {
+        compose::ImportOptions {
             env_files: self.env_file.clone(),
             profiles: self.profile.clone(),
             networks: self.networks,

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use super::live::{Live, Selection, roughly};
 use super::options::{Format, Global};
 use super::output::{self, DOUBTFUL, Outcome, STRONG};
-use crate::diagnostic::printable;
-use crate::service::Question;
+use crate::base::diagnostic::printable;
+use crate::control::service::ApprovalRequest;
 
 const EXAMPLE: &str = "Example:
   opgate inbox
@@ -52,8 +52,8 @@ pub(super) fn run(args: Args, _: &Global) -> Outcome {
 }
 
 /// The arguments are shown whole, since they are what a person approves.
-fn show(out: &mut impl Write, question: &Question) -> io::Result<()> {
-    let Question { session, call, tool, args, .. } = question;
+fn show(out: &mut impl Write, question: &ApprovalRequest) -> io::Result<()> {
+    let ApprovalRequest { session, call, tool, args, .. } = question;
     let left = roughly(question.expires.as_millisecond() - Timestamp::now().as_millisecond());
     let (session, tool) = (printable(session), printable(tool));
     writeln!(out, "{STRONG}{session} {call}{STRONG:#}  {tool}, expires in {left}")?;

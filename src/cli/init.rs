@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::options::{Format, Global};
 use super::output::{self, Failure, Outcome};
-use crate::diagnostic::printable;
+use crate::base::diagnostic::printable;
 use crate::host::mcp::draft_tools;
 use crate::project::Settings;
 

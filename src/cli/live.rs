@@ -9,10 +9,10 @@ use etcetera::BaseStrategy;
 
 use super::options::{Global, cwd_and_home};
 use super::output::Failure;
-use crate::policy::Policy;
+use crate::base::value::duration;
+use crate::control::service::{NewSession, Principal, Selector, Service};
+use crate::engine::policy::Policy;
 use crate::project;
-use crate::service::{NewSession, Principal, Selector, Service};
-use crate::value::duration;
 
 /// Names the store.
 pub(super) const STORE: &str = "OPGATE_STORE";

@@ -12,10 +12,10 @@ use serde_json::Value;
 use super::live::{Live, parse_duration};
 use super::options::{CONTROL, Format, Global};
 use super::output::{self, BAD, DOUBTFUL, FAINT, GOOD, Outcome};
-use crate::diagnostic::printable;
-use crate::policy::Verdict;
+use crate::base::diagnostic::printable;
+use crate::control::service::{LogFilter, LogHead, Record, RecordKind, Service};
+use crate::engine::policy::Verdict;
 use crate::project::read_text;
-use crate::service::{Event, Filter, Head, Record, Service};
 
 /// Room for the heads of several million sessions.
 const HEAD_BYTES: usize = 1 << 30;
@@ -120,7 +120,8 @@ fn list(service: &Service, args: Args) -> Result<(), output::Failure> {
     let Args { session, verdict, reason, rule, since, until, follow, .. } = args;
     let reason = reason.map(|reason| reason.to_uppercase());
     let after = args.after.try_into()?;
-    let mut filter = Filter { session, verdict, reason, rule, since, until, after, live: follow };
+    let mut filter =
+        LogFilter { session, verdict, reason, rule, since, until, after, live: follow };
     let mut out: Box<dyn Write> = match args.format {
         Format::Json => Box::new(output::raw()),
         Format::Text => Box::new(output::text()),
@@ -162,12 +163,15 @@ fn show(out: &mut impl Write, record: &Record) -> io::Result<()> {
 pub(super) fn summary(record: &Record) -> String {
     let (envelope, lineage) = (&record.envelope, record.lineage.as_ref());
     let mut words = Vec::from_iter(envelope.reason.clone());
-    if !matches!(envelope.event, Event::Created | Event::Attached | Event::Usage | Event::Ended) {
+    if !matches!(
+        envelope.event,
+        RecordKind::Created | RecordKind::Attached | RecordKind::Usage | RecordKind::Ended
+    ) {
         words.push(envelope.name.clone());
     }
     words.extend(lineage.and_then(|lineage| match envelope.event {
-        Event::Op | Event::Call => brief(&lineage.trigger["args"]),
-        Event::Usage => {
+        RecordKind::Op | RecordKind::Call => brief(&lineage.trigger["args"]),
+        RecordKind::Usage => {
             let amounts = lineage.trigger.as_object()?.iter();
             let amounts =
                 amounts.filter(|(_, amount)| amount.as_f64().is_some_and(|amount| amount > 0.0));
@@ -178,12 +182,12 @@ pub(super) fn summary(record: &Record) -> String {
                     .join(" "),
             )
         }
-        Event::Note => brief(&lineage.trigger),
+        RecordKind::Note => brief(&lineage.trigger),
         _ => Some(lineage.action_taken.clone()),
     }));
     words.extend(envelope.id.iter().map(|id| format!("({id})")));
     words.extend(envelope.rule.iter().map(|rule| format!("by {rule}")));
-    words.extend((envelope.event == Event::Op).then(|| format!("from {}", envelope.sender)));
+    words.extend((envelope.event == RecordKind::Op).then(|| format!("from {}", envelope.sender)));
     words.extend(envelope.from.iter().map(|from| format!("[{from} -> {}]", envelope.state)));
     words.join(" ")
 }
@@ -197,7 +201,7 @@ fn brief(args: &Value) -> Option<String> {
 }
 
 fn verify(service: &Service, head: Option<&Path>, format: Format) -> Outcome {
-    let read = |file: &Path| -> Result<Head, output::Failure> {
+    let read = |file: &Path| -> Result<LogHead, output::Failure> {
         let text = read_text(file, HEAD_BYTES)?;
         serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|why| {
             format!("{} is not what `opgate log head` prints: {why}", file.display()).into()
@@ -246,7 +250,7 @@ fn replay(service: &Service, global: &Global, session: Option<&str>, format: For
         Some(reason) => format!("{verdict} {reason}"),
         None => verdict.to_string(),
     };
-    let row = |changed: &crate::service::Changed| {
+    let row = |changed: &crate::control::service::ChangedDecision| {
         vec![
             changed.session.clone(),
             changed.number.to_string(),

@@ -6,11 +6,11 @@ use super::live::{Placement, enclosing_session};
 use super::options::{Global, cwd_and_home};
 use super::output::{self, Failure, Outcome};
 use super::run::{Launch, new_session, stopped, tell};
+use crate::control::service::{Measure, NewSession, Principal, Service, SessionStatus};
+use crate::engine::policy::Mark;
 use crate::host::mcp::{Folders, Standing, relay};
-use crate::host::process::{Errand, stand_in_front};
+use crate::host::process::{SupervisorArgs, stand_in_front};
 use crate::host::supervise::conclude;
-use crate::policy::Mark;
-use crate::service::{Measure, NewSession, Principal, Service, Status};
 
 /// Gate the calls to an MCP server that speaks on its standard streams
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ const LABEL: &str = "mcp";
 
 pub(super) fn run(Args { launch }: Args, global: &Global) -> Outcome {
     let service = launch.live.sender(None)?;
-    if let Some(errand) = Errand::received() {
+    if let Some(errand) = SupervisorArgs::received() {
         let (standing, id): (Standing, String) = serde_json::from_str(&errand.note)?;
         let (cwd, home) = cwd_and_home();
         let folders = Folders::new(cwd, home, &launch.command);
@@ -68,7 +68,7 @@ fn join(
     service: &Service,
     mut placement: Placement,
     global: &Global,
-) -> Result<(Status, Standing), Failure> {
+) -> Result<(SessionStatus, Standing), Failure> {
     let Placement { session: name, lane, wave, labels, parent } = &placement;
     let asks_nothing = [name, lane, wave, parent].iter().all(|option| option.is_none())
         && labels.is_empty()

@@ -6,8 +6,8 @@ use std::process::ExitCode;
 
 use super::options::{CONTROL, Format, Global};
 use super::output::{self, FAINT, Outcome, STRONG};
-use crate::check::{OpAnswer, OpEntry};
-use crate::diagnostic::printable;
+use crate::analysis::check::{OpAnswer, OpEntry};
+use crate::base::diagnostic::printable;
 use crate::project;
 
 /// List the ops: their arguments, who may send each, when it lands, and its answer in every state

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use jiff::civil::Date;
 
 use super::output::Failure;
-use crate::policy::Policy;
+use crate::engine::policy::Policy;
 use crate::project::{self, Settings};
 
 /// What every command takes.

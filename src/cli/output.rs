@@ -8,7 +8,7 @@ use anstream::{AutoStream, ColorChoice};
 use clap::builder::styling::{AnsiColor, Style};
 use serde::Serialize;
 
-use crate::diagnostic::{Diagnostic, Diagnostics, printable};
+use crate::base::diagnostic::{Diagnostic, Diagnostics, printable};
 use crate::project;
 
 /// Wrong usage or unreadable input. Text converts with `.into()`.

@@ -6,10 +6,12 @@ use jiff::civil::Date;
 
 use super::govern::RiskArgs;
 use super::options::Global;
-use crate::check::{Limits, Options, Subject};
-use crate::reach::System;
-use crate::risk::Scorer;
-use crate::{compose, limits, project};
+use crate::analysis::check::{CheckOptions, DatedSystem, Limits};
+use crate::analysis::reach::System;
+use crate::analysis::risk::Scorer;
+use crate::base::limits;
+use crate::project;
+use crate::topology::import::compose;
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
@@ -20,7 +22,7 @@ pub(super) struct ProofArgs {
     #[command(flatten)]
     risk: RiskArgs,
     /// Past so many reachable states, a requirement is `unknown`
-    #[arg(long, value_name = "N", default_value_t = limits::GRAPH_STATES)]
+    #[arg(long, value_name = "N", default_value_t = limits::MAX_GRAPH_STATES)]
     max_states: usize,
 }
 
@@ -35,7 +37,8 @@ impl ProofArgs {
     pub fn load(&self, global: &Global) -> Result<Grounds, project::Error> {
         let today = global.today();
         let load = |file| -> Result<_, project::Error> {
-            let system = project::topology::load(&[file], &compose::Options::default(), today)?;
+            let system =
+                project::topology::load(&[file], &compose::ImportOptions::default(), today)?;
             Ok((system, self.risk.scorer(global)?))
         };
         let scored = global.topology(self.topology.clone())?.map(load).transpose()?;
@@ -48,11 +51,15 @@ impl Grounds {
         self.scored.as_ref().map(|(system, _)| system)
     }
 
-    pub fn options(&self) -> Options<'_> {
+    pub fn options(&self) -> CheckOptions<'_> {
         let today = self.today;
-        Options {
+        CheckOptions {
             limits: Limits { max_states: self.max_states, progress: None },
-            subject: self.scored.as_ref().map(|(system, scorer)| Subject { system, scorer, today }),
+            subject: self.scored.as_ref().map(|(system, scorer)| DatedSystem {
+                system,
+                scorer,
+                today,
+            }),
         }
     }
 }

@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::live::{Live, Selection, roughly};
 use super::options::{Format, Global};
 use super::output::{self, Outcome};
-use crate::diagnostic::printable;
+use crate::base::diagnostic::printable;
+use crate::control::service::{Delivery, SessionStatus};
 use crate::host::hook::is_dormant;
-use crate::service::{Delivery, Status};
 
 /// List sessions, with what they have used and the ops that they have yet to take
 #[derive(clap::Args)]
@@ -62,7 +62,7 @@ pub(super) fn run(args: Args, _: &Global) -> Outcome {
     Ok(output::status(true))
 }
 
-fn row(status: &Status) -> Vec<String> {
+fn row(status: &SessionStatus) -> Vec<String> {
     let or_dash = |text: String| if text.is_empty() { "-".to_owned() } else { text };
     vec![
         status.session.clone(),
@@ -75,7 +75,7 @@ fn row(status: &Status) -> Vec<String> {
     ]
 }
 
-fn state(status: &Status) -> String {
+fn state(status: &SessionStatus) -> String {
     match &status.cause {
         Some(cause) => format!("{} ({cause})", status.state),
         None => status.state.clone(),
@@ -83,7 +83,7 @@ fn state(status: &Status) -> String {
 }
 
 /// Each axis that is used or limited, such as `3/10 turns`.
-pub(super) fn usage(status: &Status) -> String {
+pub(super) fn usage(status: &SessionStatus) -> String {
     let used = &status.used;
     let axes = [
         ("turns", used.turns.to_string(), "turn_limit"),
@@ -102,7 +102,7 @@ pub(super) fn usage(status: &Status) -> String {
     shown.collect::<Vec<_>>().join(", ")
 }
 
-fn waiting(status: &Status) -> String {
+fn waiting(status: &SessionStatus) -> String {
     const SHOWN: usize = 3;
     let name = |op: &Delivery| format!("{}{}", op.op, if op.overdue { " (overdue)" } else { "" });
     let mut items: Vec<String> = status.pending.iter().take(SHOWN).map(name).collect();
@@ -114,7 +114,7 @@ fn waiting(status: &Status) -> String {
 }
 
 /// One session in full.
-pub(super) fn show(out: &mut impl Write, status: &Status) -> io::Result<()> {
+pub(super) fn show(out: &mut impl Write, status: &SessionStatus) -> io::Result<()> {
     let mut line = |name: &str, text: &str| match text {
         "" => Ok(()),
         _ => writeln!(out, "{name:<9} {}", printable(text)),

@@ -9,12 +9,12 @@ use super::hook;
 use super::live::{Live, Placement, enclosing_session, parse_duration};
 use super::options::{CONTROL, Global};
 use super::output::{Failure, Outcome};
-use crate::diagnostic::printable;
-use crate::host::process::{self, Errand, Keeper, stand_in_front};
+use crate::base::diagnostic::printable;
+use crate::control::service::{NewSession, SessionStatus};
+use crate::engine::policy::Mark;
+use crate::host::process::{self, Supervisor, SupervisorArgs, stand_in_front};
 use crate::host::supervise::{Ending, supervise};
 use crate::host::wording;
-use crate::policy::Mark;
-use crate::service::{NewSession, Status};
 
 /// Run any program as a session that can be held, drained and terminated
 #[derive(clap::Args)]
@@ -46,7 +46,7 @@ pub(super) struct Launch {
 
 pub(super) fn run(Args { launch }: Args, global: &Global) -> Outcome {
     let service = launch.live.sender(None)?;
-    if let Some(errand) = Errand::received() {
+    if let Some(errand) = SupervisorArgs::received() {
         let session = service.agent(&errand.note);
         return launch.keep(&mut launch.program(session.id())?, &errand, |keeper, _| {
             process::release_streams()?;
@@ -96,10 +96,10 @@ impl Launch {
     pub fn keep(
         &self,
         program: &mut Command,
-        errand: &Errand,
-        watch: impl FnOnce(Keeper, Child) -> Result<Ending, Failure>,
+        errand: &SupervisorArgs,
+        watch: impl FnOnce(Supervisor, Child) -> Result<Ending, Failure>,
     ) -> Outcome {
-        let (keeper, child) = match Keeper::start(program, errand, self.grace) {
+        let (keeper, child) = match Supervisor::start(program, errand, self.grace) {
             Ok(started) => started,
             Err(error) => {
                 tell(&format!("can't start `{}`: {error}", program.get_program().display()));
@@ -118,7 +118,7 @@ impl Launch {
     }
 }
 
-pub(super) fn stopped(status: &Status) -> String {
+pub(super) fn stopped(status: &SessionStatus) -> String {
     wording::stopped(&status.session, status.cause.as_deref())
 }
 

@@ -7,12 +7,12 @@ use super::live::{Live, Selection, parse_duration};
 use super::options::{Format, Global, cwd_and_home};
 use super::output::{self, BAD, DOUBTFUL, Failure, GOOD, Outcome};
 use super::ps;
-use crate::diagnostic::printable;
-use crate::policy::Policy;
-use crate::service::{Error, Fate, Json, Op, Selector, Sent, Service};
-use crate::value::Type;
-use crate::value::path::{self, Bases};
-use crate::wire::as_json;
+use crate::base::diagnostic::printable;
+use crate::base::value::Type;
+use crate::base::value::path::{self, BaseDirs};
+use crate::control::service::{Error, Json, Op, OpStatus, Selector, SendResponse, Service};
+use crate::engine::policy::Policy;
+use crate::engine::wire::as_json;
 
 const EXAMPLE: &str = "Example:
   opgate send hold build-7 --wait
@@ -92,8 +92,9 @@ pub(super) fn run(args: Args, _: &Global) -> Outcome {
             out.flush()?;
         }
     }
-    let went_well =
-        |sent: &Sent| sent.ruling.passed() && (!args.wait || sent.status == Some(Fate::Applied));
+    let went_well = |sent: &SendResponse| {
+        sent.ruling.passed() && (!args.wait || sent.status == Some(OpStatus::Applied))
+    };
     Ok(output::status(!answers.is_empty() && answers.iter().all(went_well)))
 }
 
@@ -130,7 +131,7 @@ pub(super) fn arguments(
         let ty = parameters
             .and_then(|record| Some(&record.fields[record.find(name)?].1))
             .unwrap_or(&Type::Text);
-        let bases = Bases { cwd: cwd.as_deref(), home: home.as_deref() };
+        let bases = BaseDirs { cwd: cwd.as_deref(), home: home.as_deref() };
         let resolved = (*ty.present() == Type::Path && !text.is_empty())
             .then(|| path::resolve(text, bases).ok());
         let json = as_json(resolved.flatten().as_deref().unwrap_or(text), ty);
@@ -140,9 +141,9 @@ pub(super) fn arguments(
     Ok(format!("{{{}}}", members.join(",")).parse()?)
 }
 
-fn wait(service: &Service, answers: &mut [Sent], timeout: Duration) -> Result<(), Error> {
+fn wait(service: &Service, answers: &mut [SendResponse], timeout: Duration) -> Result<(), Error> {
     let start = Instant::now();
-    for sent in answers.iter_mut().filter(|sent| sent.status == Some(Fate::Accepted)) {
+    for sent in answers.iter_mut().filter(|sent| sent.status == Some(OpStatus::Accepted)) {
         if let Some(id) = &sent.id {
             sent.status =
                 Some(service.fate(&sent.session, id, timeout.saturating_sub(start.elapsed()))?);
@@ -154,7 +155,7 @@ fn wait(service: &Service, answers: &mut [Sent], timeout: Duration) -> Result<()
 fn show(
     out: &mut impl Write,
     op: &str,
-    sent: &Sent,
+    sent: &SendResponse,
     dry_run: bool,
     waited: bool,
 ) -> io::Result<()> {
@@ -172,11 +173,11 @@ fn show(
         );
     }
     let (style, word) = match sent.status {
-        Some(Fate::Accepted) if waited => (DOUBTFUL, "accepted, but not applied in time"),
-        Some(Fate::Undelivered) => (BAD, "undelivered"),
+        Some(OpStatus::Accepted) if waited => (DOUBTFUL, "accepted, but not applied in time"),
+        Some(OpStatus::Undelivered) => (BAD, "undelivered"),
         _ if sent.ruling.noop => (GOOD, "changes nothing"),
         _ if dry_run => (GOOD, "would be accepted"),
-        status => (GOOD, status.map_or("", Fate::name)),
+        status => (GOOD, status.map_or("", OpStatus::name)),
     };
     write!(out, "{session}: {op} {style}{word}{style:#}")?;
     if let Some(id) = sent.id.as_ref().filter(|_| !dry_run) {

@@ -11,8 +11,8 @@ use super::live::Location;
 use super::options::{CONTROL, Global};
 use super::output::{Failure, Outcome};
 use super::proving::ProofArgs;
-use crate::check::Status;
-use crate::policy::Policy;
+use crate::analysis::check::ProofStatus;
+use crate::engine::policy::Policy;
 use crate::server::{self, Capacity, Config, Privacy, Source};
 
 /// Serve sessions and decisions over HTTP
@@ -110,7 +110,7 @@ impl Files {
         }
         let proofs = policy.prove(&self.proof.load(&self.global)?.options());
         let failures = proofs.requirements.iter().filter(|proof| !proof.passes()).map(|proof| {
-            let what = if proof.status == Status::Refuted { "refuted" } else { "not proved" };
+            let what = if proof.status == ProofStatus::Refuted { "refuted" } else { "not proved" };
             format!("`{}` is {what}", proof.name)
         });
         match failures.collect::<Vec<_>>().join(", ") {

@@ -11,8 +11,8 @@ use serde::Serialize;
 use super::check::from_here;
 use super::options::Global;
 use super::output::{self, BAD, DOUBTFUL, FAINT, GOOD, Outcome};
-use crate::check::{Coverage, Item, ItemKind, TestResult};
-use crate::diagnostic::printable;
+use crate::analysis::check::{Coverage, CoverageItem, CoverageItemKind, TestResult};
+use crate::base::diagnostic::printable;
 use crate::project;
 
 /// Run a policy's tests
@@ -61,7 +61,7 @@ struct CoverageReport {
     percent: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     minimum: Option<f64>,
-    uncovered: Vec<Item>,
+    uncovered: Vec<CoverageItem>,
 }
 
 pub(super) fn run(args: Args, global: &Global) -> Outcome {
@@ -122,11 +122,11 @@ impl CoverageReport {
     }
 }
 
-fn describe(item: &Item) -> String {
+fn describe(item: &CoverageItem) -> String {
     let name = &item.name;
     match (item.kind, &item.clause) {
         (_, Some(clause)) => format!("op {name}: {}", printable(clause)),
-        (ItemKind::Trip, None) => format!("trip {name}"),
+        (CoverageItemKind::Trip, None) => format!("trip {name}"),
         (_, None) => format!("rule {name}"),
     }
 }

@@ -5,8 +5,8 @@ use std::io::Write;
 use super::live::{Location, enclosing_session};
 use super::options::{Format, Global};
 use super::output::{self, Outcome};
-use crate::diagnostic::printable;
-use crate::service::{Service, Token};
+use crate::base::diagnostic::printable;
+use crate::control::service::{Service, Token};
 
 /// Make, list and revoke the tokens that `opgate serve` takes
 #[derive(clap::Args)]

@@ -3,13 +3,13 @@
 use std::fs;
 use std::io::ErrorKind;
 
-use crate::parts::{Disk, Survey};
-use crate::policy::Policy;
-use crate::service::Call;
+use crate::control::service::Call;
+use crate::engine::parts::{FileSystem, FsSnapshot};
+use crate::engine::policy::Policy;
 
 /// The links and the listings that judging `call` under `policy` would ask for, as they are now.
 /// They travel with the call, so that the plane needs no disk and the log can be replayed.
-pub(crate) fn survey(policy: &Policy, call: &Call) -> Option<Survey> {
+pub(crate) fn survey(policy: &Policy, call: &Call) -> Option<FsSnapshot> {
     if policy[*policy.names.tools.get(call.tool.as_str())?].acts.is_empty() {
         return None;
     }
@@ -22,19 +22,19 @@ pub(crate) fn survey(policy: &Policy, call: &Call) -> Option<Survey> {
     }
     let mut disk = RealDisk::default();
     request.build_on(Some(&mut disk));
-    Some(disk.seen).filter(|seen| *seen != Survey::default())
+    Some(disk.seen).filter(|seen| *seen != FsSnapshot::default())
 }
 
 /// Answers from this machine's disk, and keeps its answers.
 #[derive(Default)]
 struct RealDisk {
-    seen: Survey,
+    seen: FsSnapshot,
 }
 
 /// A larger folder counts as one that can't be seen into, so that a call's cost stays bounded.
 const MOST_NAMES: usize = 20_000;
 
-impl Disk for RealDisk {
+impl FileSystem for RealDisk {
     fn link(&mut self, path: &str) -> Option<String> {
         let target = fs::read_link(path).ok()?.into_os_string();
         // A target that is not text can't be followed. A link to itself makes the path `unknown`.

@@ -1,6 +1,8 @@
 //! Hooks, the MCP gate and the process supervisor.
 
 pub(crate) mod disk;
+#[cfg(feature = "cli")]
+pub(crate) mod govern;
 pub(crate) mod hook;
 pub(crate) mod mcp;
 pub(crate) mod process;
@@ -21,7 +23,7 @@ pub(crate) enum Error {
     #[error("{0}")]
     System(#[from] io::Error),
     #[error("{0}")]
-    Plane(#[from] crate::service::Error),
+    Plane(#[from] crate::control::service::Error),
     #[error("{0}")]
     Policy(#[from] crate::project::Error),
 }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::process::{Exit, Keeper};
+use super::process::{Exit, Supervisor};
 use super::watcher::Watcher;
 use super::{Error, hook};
-use crate::policy::Mark;
-use crate::service::{self, Delivery, Filter, Loop, Selector, Status};
+use crate::control::service::{self, Delivery, LogFilter, Loop, Selector, SessionStatus};
+use crate::engine::policy::Mark;
 
 /// The longest wait between two looks at the keeper's deadlines.
 pub(super) const TICK: Duration = Duration::from_millis(50);
@@ -16,11 +16,11 @@ pub(super) const TICK: Duration = Duration::from_millis(50);
 pub(crate) struct Ending {
     pub exit: Exit,
     /// The session, as it was when the last process had gone.
-    pub status: Status,
+    pub status: SessionStatus,
 }
 
 /// Supervises the program until its whole tree is gone, and then ends the session.
-pub(crate) fn supervise(mut keeper: Keeper, session: &Loop) -> Result<Ending, Error> {
+pub(crate) fn supervise(mut keeper: Supervisor, session: &Loop) -> Result<Ending, Error> {
     let mut watcher = Watcher::start(session)?;
     let mut status = None;
     let exit = loop {
@@ -40,7 +40,7 @@ pub(crate) fn supervise(mut keeper: Keeper, session: &Loop) -> Result<Ending, Er
     Ok(Ending { exit, status })
 }
 
-fn obey(keeper: &mut Keeper, session: &Loop, status: &mut Status) -> Result<(), Error> {
+fn obey(keeper: &mut Supervisor, session: &Loop, status: &mut SessionStatus) -> Result<(), Error> {
     match status.mark {
         Mark::Aborts => Ok(keeper.end()?),
         // No op reaches a session that has ended, so nothing may go on running under it.
@@ -51,7 +51,11 @@ fn obey(keeper: &mut Keeper, session: &Loop, status: &mut Status) -> Result<(), 
     }
 }
 
-fn park_or_wake(keeper: &mut Keeper, session: &Loop, status: &mut Status) -> Result<(), Error> {
+fn park_or_wake(
+    keeper: &mut Supervisor,
+    session: &Loop,
+    status: &mut SessionStatus,
+) -> Result<(), Error> {
     let must_park =
         status.mark == Mark::Waits || status.pending.iter().any(|op| op.enters(Mark::Waits));
     if must_park && !keeper.is_still() {
@@ -75,7 +79,7 @@ fn park_or_wake(keeper: &mut Keeper, session: &Loop, status: &mut Status) -> Res
 /// whether a drain was this supervisor's to carry out.
 pub(crate) fn conclude(
     session: &Loop,
-    status: &Status,
+    status: &SessionStatus,
     drained: bool,
 ) -> Result<(), service::Error> {
     let session = session.supervisor();
@@ -95,12 +99,12 @@ pub(crate) fn conclude(
 fn conclude_nested(session: &Loop) -> Result<(), service::Error> {
     let service = session.service();
     let children = Selector { parent: Some(session.id().into()), ..Selector::default() };
-    let is_gone = |child: &&Status| {
+    let is_gone = |child: &&SessionStatus| {
         let is_stopped = matches!(child.mark, Mark::Drains | Mark::Aborts);
         child.supervised || (is_stopped && child.labels.iter().any(|label| label == hook::LABEL))
     };
     for child in service.sessions(children, false)?.iter().filter(is_gone) {
-        let creation = service.records(Filter::session(&child.session)).next().transpose()?;
+        let creation = service.records(LogFilter::session(&child.session)).next().transpose()?;
         if creation.is_some_and(|record| record.envelope.sender == service.principal().name) {
             conclude(&service.agent(&child.session), child, false)?;
         }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
 
-use crate::service::{Error, Loop, Status};
+use crate::control::service::{Error, Loop, SessionStatus};
 
 /// For how long the store may fail before the session counts as out of control.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -18,7 +18,7 @@ const PAUSE: Duration = Duration::from_millis(5);
 /// A thread that waits on the session, and rings when it has changed. Waiting also fires the
 /// session's trips on time.
 pub(super) struct Watcher {
-    news: Receiver<Result<Status, Error>>,
+    news: Receiver<Result<SessionStatus, Error>>,
     bell: UnixStream,
 }
 
@@ -49,7 +49,7 @@ impl Watcher {
     }
 
     /// The latest status, once the bell has rung. An error is one that has lasted.
-    pub fn take(&mut self) -> Result<Option<Status>, super::Error> {
+    pub fn take(&mut self) -> Result<Option<SessionStatus>, super::Error> {
         if self.bell.read(&mut [0; 256])? == 0 {
             return Err(io::Error::other("the session can no longer be watched").into());
         }

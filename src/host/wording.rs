@@ -1,9 +1,9 @@
 //! What a model is told.
 
-use crate::diagnostic::printable;
-use crate::policy::Policy;
-use crate::service::{Delivery, Ruling};
-use crate::value::Type;
+use crate::base::diagnostic::printable;
+use crate::base::value::Type;
+use crate::control::service::{Delivery, Ruling};
+use crate::engine::policy::Policy;
 
 /// A host cuts a long answer, and with it the ops' words that follow a refusal.
 const LONGEST_SUBJECT: usize = 500;

@@ -6,9 +6,9 @@ use std::{env, io};
 use jiff::civil::Date;
 
 use super::{Error, read_text};
-use crate::compose::{self, Loader, Options};
-use crate::limits;
+use crate::base::limits;
 use crate::topology::Topology;
+use crate::topology::import::compose::{self, ImportOptions, ProjectFiles};
 
 /// What Compose looks for in a folder, in its order.
 const NAMES: [&str; 4] =
@@ -22,7 +22,7 @@ pub fn is_compose(path: &Path) -> bool {
 }
 
 /// The topology of the project in `paths`. A folder stands for its Compose file and the override.
-pub fn load(paths: &[PathBuf], options: &Options, today: Date) -> Result<Topology, Error> {
+pub fn load(paths: &[PathBuf], options: &ImportOptions, today: Date) -> Result<Topology, Error> {
     let mut files = Vec::new();
     for path in paths {
         if path.is_dir() {
@@ -56,9 +56,9 @@ fn override_of(file: &Path) -> Option<PathBuf> {
 
 struct Disk;
 
-impl Loader for Disk {
+impl ProjectFiles for Disk {
     fn read(&self, path: &Path) -> io::Result<String> {
-        read_text(path, limits::FILE_BYTES).map_err(|error| match error {
+        read_text(path, limits::MAX_FILE_BYTES).map_err(|error| match error {
             Error::Unreadable { cause, .. } => cause,
             other => io::Error::other(other),
         })

@@ -6,8 +6,8 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use super::Error;
-use crate::compile::Loader;
-use crate::limits;
+use crate::base::limits;
+use crate::engine::compile::Loader;
 
 /// Follows `use` on disk.
 pub(crate) struct Files {
@@ -34,7 +34,7 @@ impl Loader for Files {
             // A file that is known loads no second time, so its text is not looked at.
             return Ok((name.clone(), String::new()));
         }
-        let text = read(&real, limits::FILE_BYTES)?;
+        let text = read(&real, limits::MAX_FILE_BYTES)?;
         let here = std::env::current_dir().unwrap_or_default();
         let name = name_of(real.strip_prefix(here).unwrap_or(&real));
         known.push((name.clone(), real));

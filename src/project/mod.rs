@@ -8,8 +8,8 @@ pub mod topology;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::diagnostic::{Diagnostics, printable};
-use crate::policy::Policy;
+use crate::base::diagnostic::{Diagnostics, printable};
+use crate::engine::policy::Policy;
 pub(crate) use files::{Files, read_all, read_text};
 pub(crate) use settings::Settings;
 
@@ -36,7 +36,7 @@ pub fn load(policy: impl AsRef<Path>) -> Result<Policy, Error> {
     if let Some(name) = built_in_name(path) {
         return Ok(Policy::built_in(name)?);
     }
-    let text = read_text(path, crate::limits::FILE_BYTES)?;
+    let text = read_text(path, crate::base::limits::MAX_FILE_BYTES)?;
     let (name, files) = Files::starting_at(path);
     Ok(Policy::compile_with(&name, &text, &files)?)
 }

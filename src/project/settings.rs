@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Deserializer, de};
 
 use super::{Error, built_in_name, read_text};
-use crate::diagnostic::{Diagnostic, Place, Source};
-use crate::limits;
+use crate::base::diagnostic::{Diagnostic, Source, SourceSpan};
+use crate::base::limits;
 
 /// What an `opgate.toml` says. Its paths start from the file's own folder.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -44,9 +44,9 @@ impl Settings {
     }
 
     fn read(file: &Path) -> Result<Self, Error> {
-        let source = Source::new(file.to_string_lossy(), &read_text(file, limits::FILE_BYTES)?);
+        let source = Source::new(file.to_string_lossy(), &read_text(file, limits::MAX_FILE_BYTES)?);
         let written: Self = toml::from_str(&source.text).map_err(|error| {
-            let place = Place::new(&source, error.span().unwrap_or_default());
+            let place = SourceSpan::new(&source, error.span().unwrap_or_default());
             Error::Invalid(Diagnostic::error("bad-settings", error.message(), place).into())
         })?;
         let beside = |path: PathBuf| file.with_file_name(path);

@@ -6,13 +6,17 @@ use jiff::civil::Date;
 
 use super::compose::is_compose;
 use super::{Error, built_in_name, read_text};
-use crate::compose;
-use crate::reach::System;
+use crate::analysis::reach::System;
+use crate::topology::import::compose;
 use crate::topology::{LARGEST_FILE, Topology};
 
 /// Reads one topology file, or the files of one Compose project, and compiles the policies that
 /// its nodes name. No kill path may have been tested after `today`.
-pub fn load(paths: &[PathBuf], options: &compose::Options, today: Date) -> Result<System, Error> {
+pub fn load(
+    paths: &[PathBuf],
+    options: &compose::ImportOptions,
+    today: Date,
+) -> Result<System, Error> {
     match paths {
         [file] if !is_compose(file) => parse(file, &read_text(file, LARGEST_FILE)?, today),
         _ => {

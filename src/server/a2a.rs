@@ -15,10 +15,10 @@ use super::api::{Follower, Shared, stream};
 use super::caller::Caller;
 use super::hub::{Hub, Patience};
 use super::input::{Raw, origin};
-use crate::policy::{Mark, Policy};
-use crate::service::remote::Problem;
-use crate::service::{Command, Error, Op, Reply, Status, reply};
-use crate::wire::well_formed;
+use crate::control::service::remote::ProblemDetails;
+use crate::control::service::{Command, Error, Op, Reply, SessionStatus, reply};
+use crate::engine::policy::{Mark, Policy};
+use crate::engine::wire::well_formed;
 
 /// How long a cancel waits for the loop to stop, before it answers with a task that still works.
 const CANCEL_WAIT: Duration = Duration::from_secs(2);
@@ -139,7 +139,7 @@ async fn dispatch(
     Ok(Json(success(id, task(&status))).into_response())
 }
 
-async fn cancel(hub: &Arc<Hub>, by: &Caller, session: &str) -> Result<Box<Status>, Error> {
+async fn cancel(hub: &Arc<Hub>, by: &Caller, session: &str) -> Result<Box<SessionStatus>, Error> {
     let refusal = |why: &str| Error::refused("TASK_NOT_CANCELABLE", why);
     let session = || session.to_owned();
     let policy = reply!(Policy, hub.now(by, Command::Policy { session: session() }).await)?;
@@ -178,7 +178,7 @@ fn canceller(policy: &Policy) -> Option<&str> {
 }
 
 /// A task that was told to stop works until its loop has stopped.
-fn state(status: &Status) -> String {
+fn state(status: &SessionStatus) -> String {
     let name = match status.mark {
         _ if STATES.contains(&(status.state.as_str(), status.mark)) => status.state.as_str(),
         Mark::Final if status.cut_short => CANCELED,
@@ -190,7 +190,7 @@ fn state(status: &Status) -> String {
     format!("TASK_STATE_{}", name.to_uppercase())
 }
 
-fn task(status: &Status) -> Value {
+fn task(status: &SessionStatus) -> Value {
     json!({
         "id": status.session,
         "contextId": status.session,
@@ -236,6 +236,7 @@ fn success(id: &Value, result: Value) -> Value {
 }
 
 fn failure(id: &Value, error: Error) -> Value {
-    let (code, message) = (code_of(&error).unwrap_or(INTERNAL_ERROR), Problem::from(error).message);
+    let (code, message) =
+        (code_of(&error).unwrap_or(INTERNAL_ERROR), ProblemDetails::from(error).message);
     json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } })
 }

@@ -16,8 +16,8 @@ use super::hub::Hub;
 use super::input::{Raw, origin, parse};
 use super::limits;
 use super::policy::Loaded;
-use crate::policy::Verdict;
-use crate::service::{self, Error};
+use crate::control::service::{self, Error};
+use crate::engine::policy::Verdict;
 
 /// One question. Unknown fields are ignored.
 #[derive(Deserialize, ToSchema)]

@@ -12,7 +12,7 @@ use tokio::sync::Semaphore;
 use super::hub::{Hub, off_thread};
 use super::limits;
 use super::load::Load;
-use crate::service::{Error, Principal, Token};
+use crate::control::service::{Error, Principal, Token};
 
 /// The holder of the request's token.
 pub(super) struct Caller {

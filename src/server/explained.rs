@@ -2,15 +2,15 @@
 
 use serde::Serialize;
 
-use crate::check::Remedy;
-use crate::eval::Explanation;
-use crate::policy::Policy;
-use crate::wire::{Answer, Decider};
+use crate::analysis::check::Remedy;
+use crate::engine::eval::Explanation;
+use crate::engine::policy::Policy;
+use crate::engine::wire::{DecideResponse, Decider};
 
 #[derive(Serialize)]
 pub(crate) struct Explained<'p> {
     #[serde(flatten)]
-    pub answer: Answer<'p>,
+    pub answer: DecideResponse<'p>,
     #[serde(flatten)]
     explanation: Explanation,
     #[serde(skip_serializing_if = "Option::is_none")]

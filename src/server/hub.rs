@@ -17,8 +17,11 @@ use super::metrics::Metrics;
 use super::policy::Policies;
 use super::writer::{Turn, Writer};
 use super::{Capacity, Privacy, Source};
-use crate::service::{Command, Error, Local, Order, Outcome, Query, Reply, Rows, Store, Watch};
-use crate::store;
+use crate::control::service::{
+    Command, CommandRequest, CommandResponse, Error, LocalTransport, Reply, SessionQuery, Store,
+    TransactionRows, Watch,
+};
+use crate::control::store;
 
 /// How often trips that depend on time are looked for.
 const TICK: Duration = Duration::from_millis(100);
@@ -39,7 +42,7 @@ pub(super) struct Hub {
     /// True from when the server is told to stop.
     pub closing: watch::Sender<bool>,
     /// For lists and the log, which may take long and must hold up no commit.
-    reader: Local,
+    reader: LocalTransport,
     reads: Places,
     reading: Arc<Semaphore>,
     /// For quick looks, which must wait for neither.
@@ -75,13 +78,13 @@ impl Hub {
             holders: Holders::new(),
             bodies: Bodies::new(),
             metrics: Metrics::new(),
-            writer: Writer::new(Local::new(store::open(location)?), capacity.queue),
+            writer: Writer::new(LocalTransport::new(store::open(location)?), capacity.queue),
             bell: Bell::default(),
             waiters: Places::new(capacity.waiters, "TOO_MANY_WAITERS"),
             subscribers: Places::new(capacity.subscribers, "TOO_MANY_SUBSCRIBERS"),
             privacy,
             closing: watch::Sender::new(false),
-            reader: Local::new(store::open(location)?),
+            reader: LocalTransport::new(store::open(location)?),
             reads: Places::new(capacity.queue, "OVERLOADED"),
             reading: Arc::new(Semaphore::new(limits::READERS)),
             lookout: store::open(location)?,
@@ -109,11 +112,12 @@ impl Hub {
         by: &Caller,
         command: Command,
         patience: Patience,
-    ) -> Result<Outcome, Error> {
+    ) -> Result<CommandResponse, Error> {
         let Patience { wait, again } = patience.checked()?;
         let command = self.policies.admit(by, command).await?;
         let (turn, load) = (self.policies.current().turn(by, &command), &by.load);
-        let order = Order { by: by.principal(), command, patient: again || !wait.is_zero() };
+        let order =
+            CommandRequest { by: by.principal(), command, patient: again || !wait.is_zero() };
         let outcome = match wait.is_zero() {
             true => self.attempt(order, turn, load).await?.1,
             false => self.wait_out(order, turn, load, Instant::now() + wait, again).await?,
@@ -124,12 +128,12 @@ impl Hub {
 
     async fn wait_out(
         self: &Arc<Self>,
-        order: Order,
+        order: CommandRequest,
         turn: Turn,
         load: &Load,
         deadline: Instant,
         again: bool,
-    ) -> Result<Outcome, Error> {
+    ) -> Result<CommandResponse, Error> {
         let mut ear = self.bell.listen(order.command.awaits());
         let (mut order, mut outcome) = self.attempt(order, turn, load).await?;
         if outcome.watch.is_none() {
@@ -162,10 +166,10 @@ impl Hub {
 
     pub async fn attempt(
         self: &Arc<Self>,
-        order: Order,
+        order: CommandRequest,
         turn: Turn,
         load: &Load,
-    ) -> Result<(Order, Outcome), Error> {
+    ) -> Result<(CommandRequest, CommandResponse), Error> {
         let (order, outcome) = if order.command.writes() {
             self.writer.submit(order, turn, Some(load.clone()))?.await.map_err(lost)?
         } else {
@@ -231,11 +235,11 @@ impl Hub {
     /// Every server does this. The one that locks a session first fires its trip.
     fn sweep(&self) -> Result<(), Error> {
         let due_by = Some(Timestamp::now().as_millisecond());
-        let due = Query { due_by, limit: Some(1), ..Query::default() };
+        let due = SessionQuery { due_by, limit: Some(1), ..SessionQuery::default() };
         if !self.look(|rows| rows.sessions(&due))?.is_empty()
             && let (_, Err(error)) = self
                 .writer
-                .submit(Order::sweep(), Turn::Stop, None)?
+                .submit(CommandRequest::sweep(), Turn::Stop, None)?
                 .blocking_recv()
                 .map_err(lost)?
         {
@@ -246,7 +250,7 @@ impl Hub {
 
     pub fn look<T>(
         &self,
-        mut read: impl FnMut(&mut dyn Rows) -> Result<T, Error>,
+        mut read: impl FnMut(&mut dyn TransactionRows) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let mut found = None;
         self.lookout.transact(false, &mut |rows| read(rows).map(|it| found = Some(it)))?;
@@ -269,5 +273,5 @@ pub(super) async fn off_thread<T: Send + 'static>(
 }
 
 fn lost<E>(_: E) -> Error {
-    Error::Store("the command was lost".to_owned())
+    Error::store("the command was lost".to_owned())
 }

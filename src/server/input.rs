@@ -14,8 +14,8 @@ use tokio_stream::StreamExt;
 use super::hub::{Hub, off_thread};
 use super::load::Load;
 use super::{Privacy, limits};
-use crate::service::Error;
-use crate::wire::well_formed;
+use crate::control::service::Error;
+use crate::engine::wire::well_formed;
 
 /// The body's bytes, whatever type it claims.
 pub(super) struct Raw(Vec<u8>, Load);

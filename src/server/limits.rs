@@ -7,7 +7,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Capacity;
-use crate::service::Error;
+use crate::control::service::Error;
 
 /// Room for the largest call or checkpoint, and what is around it.
 pub(super) const BODY_BYTES: usize = 17 << 20;

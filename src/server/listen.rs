@@ -18,7 +18,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::hub::Hub;
 use super::{Privacy, api, limits};
-use crate::service::Error;
+use crate::control::service::Error;
 
 /// Connections that the kernel holds until they are accepted. A fleet reconnects all at once.
 const BACKLOG: u32 = 16_384;
@@ -50,7 +50,7 @@ fn read_tls(certificate: &Path, key: &Path) -> Result<Arc<ServerConfig>, Error> 
 }
 
 pub(super) fn failure(why: impl Display) -> Error {
-    Error::Store(format!("can't serve: {why}"))
+    Error::store(format!("can't serve: {why}"))
 }
 
 pub(super) async fn run(

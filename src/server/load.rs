@@ -7,7 +7,7 @@ use axum::http::Extensions;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::limits;
-use crate::service::Error;
+use crate::control::service::Error;
 
 /// The bodies of all requests.
 pub(super) struct Bodies {

@@ -15,8 +15,8 @@ use prometheus_client::registry::Registry;
 
 use super::hub::Hub;
 use super::limits;
-use crate::policy::Verdict;
-use crate::service::{Outcome, Reply};
+use crate::control::service::{CommandResponse, Reply};
+use crate::engine::policy::Verdict;
 
 const REQUEST_ID: &str = "x-request-id";
 
@@ -70,7 +70,7 @@ impl Metrics {
         self.verdicts.get_or_create(&[("kind", kind), ("verdict", verdict.name())]).inc();
     }
 
-    pub fn answered(&self, outcome: &Outcome) {
+    pub fn answered(&self, outcome: &CommandResponse) {
         match &outcome.reply {
             Reply::Gated(gated) if outcome.watch.is_none() => {
                 self.judged("call", gated.ruling.verdict);

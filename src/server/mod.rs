@@ -23,8 +23,8 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::policy::Policy;
-use crate::service::Error;
+use crate::control::service::Error;
+use crate::engine::policy::Policy;
 pub(crate) use explained::Explained;
 use hub::Hub;
 

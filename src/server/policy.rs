@@ -8,10 +8,10 @@ use sha2::{Digest, Sha256};
 use super::Source;
 use super::hub::off_thread;
 use super::writer::Turn;
-use crate::plane::Need;
-use crate::policy::{Mark, Op, Policy};
-use crate::service::{Command, Error, NewSession, Principal, Witness};
-use crate::wire::Decider;
+use crate::control::plane::Privilege;
+use crate::control::service::{Command, Error, NewSession, Principal, Witness};
+use crate::engine::policy::{Mark, OpDefinition, Policy};
+use crate::engine::wire::Decider;
 
 #[derive(Clone)]
 pub(super) struct Policies(Arc<Shared>);
@@ -88,7 +88,7 @@ impl Policies {
         match new.policy.clone().filter(|_| !new.fallback).map(|own| (fingerprint(&own), own)) {
             None if new.parent.is_some() => new.policy = None,
             Some((print, own)) if print != loaded.fingerprint => {
-                if !by.may_under(Need::Manage, &loaded.policy) {
+                if !by.may_under(Privilege::Manage, &loaded.policy) {
                     return Err(Error::not_permitted(format!(
                         "`{}` may start sessions only under the server's policy, and this is another",
                         by.name
@@ -134,14 +134,14 @@ impl Loaded {
 
     /// Refuses all but those who may address every session.
     pub fn must_manage(&self, by: &Principal) -> Result<(), Error> {
-        let manages = self.policy.roles.is_empty() || by.may_under(Need::Manage, &self.policy);
+        let manages = self.policy.roles.is_empty() || by.may_under(Privilege::Manage, &self.policy);
         permit(by, manages && !by.is_confined())
     }
 
     /// How a command queues. The asking that a stop needs before and after it is favoured too.
     pub fn turn(&self, by: &Principal, command: &Command) -> Turn {
         let policy = &*self.policy;
-        let is_stop = |op: &Op| self.is_stop(by, op);
+        let is_stop = |op: &OpDefinition| self.is_stop(by, op);
         match command {
             Command::Send { op, .. } | Command::Broadcast { op, .. }
                 if policy
@@ -166,7 +166,7 @@ impl Loaded {
     }
 
     /// Whether an op reins a session in, and this is one who may send it.
-    fn is_stop(&self, by: &Principal, op: &Op) -> bool {
+    fn is_stop(&self, by: &Principal, op: &OpDefinition) -> bool {
         let policy = &*self.policy;
         let mut targets = op.transitions.iter().filter_map(|transition| transition.to);
         (!op.provides.is_empty() || targets.any(|to| policy[to].mark != Mark::Runs))

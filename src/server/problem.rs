@@ -5,8 +5,8 @@ use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 
-use crate::service::Error;
-use crate::service::remote::Problem;
+use crate::control::service::Error;
+use crate::control::service::remote::ProblemDetails;
 
 /// The status that goes with a reason. Those of a policy are about the session's state.
 pub(super) fn status_of(reason: &str) -> StatusCode {
@@ -28,7 +28,7 @@ pub(super) fn status_of(reason: &str) -> StatusCode {
     }
 }
 
-impl From<Error> for Problem {
+impl From<Error> for ProblemDetails {
     fn from(error: Error) -> Self {
         let (reason, message) = match error {
             Error::Refused { reason, message } => (reason, message),
@@ -46,7 +46,7 @@ impl From<Error> for Problem {
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let status = self.reason().map_or(StatusCode::SERVICE_UNAVAILABLE, status_of);
-        let mut response = (status, Json(Problem::from(self))).into_response();
+        let mut response = (status, Json(ProblemDetails::from(self))).into_response();
         let (name, value) = match status {
             StatusCode::UNAUTHORIZED => (WWW_AUTHENTICATE, "Bearer"),
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => (RETRY_AFTER, "1"),

@@ -9,10 +9,10 @@ use tokio::sync::oneshot;
 use super::limits;
 use super::load::Load;
 use super::metrics::Metrics;
-use crate::service::{Command, Error, Local, Order, Outcome};
+use crate::control::service::{Command, CommandRequest, CommandResponse, Error, LocalTransport};
 
 pub(super) struct Writer {
-    local: Local,
+    local: LocalTransport,
     most: usize,
     queue: Mutex<Queue>,
     filled: Condvar,
@@ -31,8 +31,8 @@ pub(super) enum Turn {
 }
 
 /// The order comes back with its outcome, for one who must ask again.
-type Answer = (Order, Result<Outcome, Error>);
-type Job = (Order, Option<Load>, oneshot::Sender<Answer>);
+type Answer = (CommandRequest, Result<CommandResponse, Error>);
+type Job = (CommandRequest, Option<Load>, oneshot::Sender<Answer>);
 
 #[derive(Default)]
 struct Queue {
@@ -43,21 +43,21 @@ struct Queue {
 }
 
 impl Writer {
-    pub fn new(local: Local, most: usize) -> Self {
+    pub fn new(local: LocalTransport, most: usize) -> Self {
         Self { local, most, queue: Mutex::default(), filled: Condvar::new() }
     }
 
     /// The answer comes once the order is on the disk.
     pub fn submit(
         &self,
-        order: Order,
+        order: CommandRequest,
         turn: Turn,
         load: Option<Load>,
     ) -> Result<oneshot::Receiver<Answer>, Error> {
         let (sender, receiver) = oneshot::channel();
         let mut queue = self.queue();
         if queue.is_closed {
-            return Err(Error::Store("the server is stopping".to_owned()));
+            return Err(Error::store("the server is stopping".to_owned()));
         }
         let most = match turn {
             Turn::Stop | Turn::New => self.most,
@@ -88,7 +88,7 @@ impl Writer {
         while let Some((orders, senders)) = self.next_batch() {
             // A failed commit may have happened all the same, so no order is tried twice.
             let outcomes = catch_unwind(AssertUnwindSafe(|| self.local.execute_all(&orders)))
-                .unwrap_or_else(|_| Err(Error::Store("a command panicked".to_owned())))
+                .unwrap_or_else(|_| Err(Error::store("a command panicked".to_owned())))
                 .unwrap_or_else(|error| vec![Err(error); orders.len()]);
             metrics.committed(orders.len());
             for (answer, sender) in orders.into_iter().zip(outcomes).zip(senders) {
@@ -102,7 +102,7 @@ impl Writer {
         self.filled.notify_one();
     }
 
-    fn next_batch(&self) -> Option<(Vec<Order>, Vec<oneshot::Sender<Answer>>)> {
+    fn next_batch(&self) -> Option<(Vec<CommandRequest>, Vec<oneshot::Sender<Answer>>)> {
         let mut queue = self.queue();
         loop {
             let (mut batch, mut bytes) = ((Vec::new(), Vec::new()), 0);

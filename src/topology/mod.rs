@@ -13,6 +13,7 @@
 //! # Ok::<(), opgate::Diagnostics>(())
 //! ```
 
+pub(crate) mod import;
 mod print;
 mod read;
 mod words;
@@ -22,8 +23,8 @@ use std::ops::{Index, IndexMut};
 use jiff::civil::Date;
 use rustc_hash::FxHashMap;
 
-use crate::diagnostic::Diagnostics;
-use crate::value::Text;
+use crate::base::diagnostic::Diagnostics;
+use crate::base::value::Text;
 
 #[cfg(feature = "project")]
 pub(crate) use read::LARGEST_FILE;

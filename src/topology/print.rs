@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter, Write as _};
 use serde_json::Value as Json;
 
 use super::{Edge, KillPath, Node, Topology};
-use crate::diagnostic::printable;
+use crate::base::diagnostic::printable;
 
 impl Display for Topology {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {

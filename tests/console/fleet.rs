@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use opgate::Policy;
-use opgate::service::{Call, Gated, NewSession, Op, Service};
+use opgate::service::{Call, GateResponse, NewSession, Op, Service};
 use serde_json::Value;
 
 use crate::world::World;
@@ -42,7 +42,7 @@ impl Fleet {
     }
 
     /// Makes a call, or asks again about one that waits.
-    pub fn call(&self, id: &str, tool: &str, args: &Value) -> Gated {
+    pub fn call(&self, id: &str, tool: &str, args: &Value) -> GateResponse {
         self.service.agent(id).gate(Call::new(tool, args.clone()), Duration::ZERO).unwrap()
     }
 

@@ -8,7 +8,7 @@ mod mutations;
 mod remedies;
 mod soundness;
 
-use opgate::check::{Diff, Example, Options};
+use opgate::check::{CheckOptions, Diff, Example};
 use opgate::{Policy, Verdict};
 
 const CONTROL: &str = include_str!("../../policies/std/control.opg");
@@ -19,7 +19,7 @@ fn compile(text: &str) -> Policy {
 
 /// The diff, with every example in it run again through the public API.
 fn diff(old: &Policy, new: &Policy) -> Diff {
-    let diff = old.diff(new, &Options::default());
+    let diff = old.diff(new, &CheckOptions::default());
     for change in &diff.loosened {
         let example = change.example.as_ref().unwrap();
         let (was, is) = (replay(old, example), replay(new, example));

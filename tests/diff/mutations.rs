@@ -1,7 +1,7 @@
 //! Seeded mutations of `std/control`.
 
 use opgate::Policy;
-use opgate::check::{Lapse, Options};
+use opgate::check::{CheckOptions, LossReason};
 
 use crate::{CONTROL, Dice, compile, diff};
 
@@ -57,11 +57,11 @@ fn each_is_caught_by_diff_and_each_broken_requirement_by_check() {
             let shown = if kind == 0 { &found.tightened } else { &found.loosened };
             assert!(shown.iter().any(|change| change.example.is_some()), "{line}: {found:#?}");
 
-            let proofs = new.prove(&Options::default()).requirements;
+            let proofs = new.prove(&CheckOptions::default()).requirements;
             let failed: Vec<_> =
                 proofs.iter().filter(|it| !it.passes()).map(|it| &it.name).collect();
             assert_eq!(Vec::from_iter(found.requirements.iter().map(|it| &it.name)), failed);
-            assert!(found.requirements.iter().all(|it| it.status == Lapse::Refuted));
+            assert!(found.requirements.iter().all(|it| it.status == LossReason::Refuted));
             broken += usize::from(!failed.is_empty());
         }
     }
@@ -76,7 +76,7 @@ fn check_names_the_requirement_that_a_mutation_breaks() {
         ("can report untrusted", "can report, control untrusted", "no-self-rejoin"),
     ] {
         let new = Policy::compile("p.opg", &CONTROL.replacen(from, to, 1)).unwrap();
-        let proofs = new.prove(&Options::default()).requirements;
+        let proofs = new.prove(&CheckOptions::default()).requirements;
         assert!(proofs.iter().any(|proof| proof.name == name && !proof.passes()), "{name}");
     }
 }

@@ -1,6 +1,6 @@
 //! `std/control`, held to the control vocabulary as it is specified.
 
-use opgate::check::Options;
+use opgate::check::CheckOptions;
 
 use crate::support::passes_its_tests;
 use opgate::{Decider, Landing, Policy};
@@ -119,7 +119,7 @@ fn every_op_in_every_state_from_every_role() {
 #[test]
 fn it_proves_its_requirements_and_passes_its_tests() {
     let policy = control();
-    let proofs = policy.prove(&Options::default());
+    let proofs = policy.prove(&CheckOptions::default());
     assert!(proofs.all_proved() && proofs.requirements.len() > 10, "{proofs:?}");
     assert!(policy.run_tests().iter().all(|test| test.ok));
 }

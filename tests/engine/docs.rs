@@ -9,7 +9,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use opgate::check::{Options, Status};
+use opgate::check::{CheckOptions, ProofStatus};
 
 use crate::support::{Folder, ROOT};
 
@@ -79,10 +79,10 @@ fn policy_fault(file: &Path) -> Option<String> {
         Err(errors) => return Some(errors.to_string()),
     };
     let refuted = policy
-        .prove(&Options::default())
+        .prove(&CheckOptions::default())
         .requirements
         .into_iter()
-        .find(|it| it.status == Status::Refuted);
+        .find(|it| it.status == ProofStatus::Refuted);
     let failed =
         || policy.run_tests().into_iter().find_map(|test| test.failure).map(|it| it.to_string());
     refuted.map(|proof| format!("{} is refuted", proof.name)).or_else(failed)

@@ -1,6 +1,6 @@
 //! State counts, and what is proved, refuted and unknown.
 
-use opgate::check::{Options, Proof, Status};
+use opgate::check::{CheckOptions, Proof, ProofStatus};
 
 use crate::support::{TOUR, compile};
 
@@ -18,7 +18,7 @@ var n: int = 0
 
 fn proof(declarations: &str, claim: &str) -> Proof {
     compile(&format!("{BASE}{declarations}\nrequire it: {claim}"))
-        .prove(&Options::default())
+        .prove(&CheckOptions::default())
         .requirements
         .remove(0)
 }
@@ -65,26 +65,30 @@ fn two_phase(managers: usize) -> String {
 #[test]
 fn two_phase_commit_has_its_published_state_counts() {
     for (managers, states) in [(3, 288), (5, 8_832)] {
-        let proofs = compile(&two_phase(managers)).prove(&Options::default());
+        let proofs = compile(&two_phase(managers)).prove(&CheckOptions::default());
         assert_eq!((proofs.states, proofs.all_proved()), (Some(states), true));
     }
     let hasty = two_phase(3).replace("when heard1 and", "when");
     assert_eq!(
-        compile(&hasty).prove(&Options::default()).requirements[0].trace.as_ref().unwrap().len(),
+        compile(&hasty).prove(&CheckOptions::default()).requirements[0]
+            .trace
+            .as_ref()
+            .unwrap()
+            .len(),
         7
     );
 }
 
 #[test]
 fn past_the_state_limit_nothing_is_proved() {
-    let (policy, mut options) = (compile(TOUR), Options::default());
+    let (policy, mut options) = (compile(TOUR), CheckOptions::default());
     options.limits.max_states = 60;
     assert!(policy.prove(&options).all_proved());
     options.limits.max_states = 59;
     let proofs = policy.prove(&options);
     assert!(
         proofs.states.is_none()
-            && proofs.requirements.iter().all(|proof| proof.status == Status::Unknown)
+            && proofs.requirements.iter().all(|proof| proof.status == ProofStatus::Unknown)
     );
 }
 
@@ -167,7 +171,10 @@ fn a_call_applies_any_rules_that_could_match_together() {
 #[test]
 fn with_no_untrusted_role_a_call_is_everyones_move() {
     let policy = "role one can x var a: bool = false rule r: pass on any then set a = true require it: one cannot cause a";
-    assert_eq!(compile(policy).prove(&Options::default()).requirements[0].status, Status::Refuted);
+    assert_eq!(
+        compile(policy).prove(&CheckOptions::default()).requirements[0].status,
+        ProofStatus::Refuted
+    );
 }
 
 #[test]
@@ -277,7 +284,7 @@ fn a_timer_waits_only_if_the_op_starts_it_afresh() {
 
 #[test]
 fn a_node_requirement_without_a_topology_is_unknown() {
-    assert_eq!(proof("", "node where kind == agent has hard_stop").status, Status::Unknown);
+    assert_eq!(proof("", "node where kind == agent has hard_stop").status, ProofStatus::Unknown);
 }
 
 #[test]

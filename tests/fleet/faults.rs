@@ -74,17 +74,19 @@ fn survives(times: usize, fault: impl Fn(&Load<'_>, usize) + Sync) {
         workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
     });
     let mut recorded = BTreeSet::new();
-    for record in fleet.via(0).records(Filter::default()) {
+    for record in fleet.via(0).records(LogFilter::default()) {
         let Record { envelope, lineage, .. } = record.unwrap();
         let Envelope { session, event, id, number, .. } = envelope;
         let (id, trigger) = (id.unwrap_or_default(), lineage.unwrap().trigger);
         let fact = match event {
-            Event::Op => format!("op {session} {id} {}", trigger["args"]["name"].as_str().unwrap()),
-            Event::Applied => format!("applied {session} {id}"),
-            Event::Call => format!("call {session} {number}"),
+            RecordKind::Op => {
+                format!("op {session} {id} {}", trigger["args"]["name"].as_str().unwrap())
+            }
+            RecordKind::Applied => format!("applied {session} {id}"),
+            RecordKind::Call => format!("call {session} {number}"),
             _ => continue,
         };
-        assert!(event == Event::Call || acknowledged.contains(&fact), "{fact} was done twice");
+        assert!(event == RecordKind::Call || acknowledged.contains(&fact), "{fact} was done twice");
         assert!(recorded.insert(fact));
     }
     assert_eq!(acknowledged.difference(&recorded).next(), None);

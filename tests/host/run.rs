@@ -5,7 +5,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use opgate::service::{Fate, Service};
+use opgate::service::{OpStatus, Service};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::Value;
 
@@ -264,10 +264,10 @@ fn a_loop_that_attaches_takes_holds_itself_but_cannot_witness_its_own_death() {
     let [hold, terminate] = ["hold s", "terminate s"].map(|op| world.send(op)["id"].take());
     let fate = |op: &Value| service.fate("s", op.as_str().unwrap(), Duration::ZERO).unwrap();
     agent.witness(terminate.as_str().unwrap()).unwrap();
-    assert_eq!([fate(&hold), fate(&terminate)], [Fate::Accepted; 2]);
+    assert_eq!([fate(&hold), fate(&terminate)], [OpStatus::Accepted; 2]);
     kill_process(program[0], Signal::KILL).unwrap();
     until("the session has ended", || world.state("s") == "stopped");
-    assert_eq!([fate(&hold), fate(&terminate)], [Fate::Undelivered, Fate::Applied]);
+    assert_eq!([fate(&hold), fate(&terminate)], [OpStatus::Undelivered, OpStatus::Applied]);
 }
 
 #[test]

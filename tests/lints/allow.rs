@@ -1,6 +1,6 @@
 //! Allow comments.
 
-use opgate::check::Options;
+use opgate::check::CheckOptions;
 
 use crate::{codes, compile, findings, lint};
 
@@ -44,16 +44,16 @@ fn a_faulty_comment_is_reported_and_allows_nothing() {
 #[test]
 fn a_vacuous_requirement_fails_unless_it_is_allowed() {
     let text = "var a: bool = false\nrequire r: once a never not a";
-    let checked = compile(text).check(&Options::default());
+    let checked = compile(text).check(&CheckOptions::default());
     assert!(!checked.is_ok() && checked.proofs.requirements[0].vacuous);
     let allowed = format!("{text} # allow(vacuous-requirement): others set it");
-    assert!(compile(&allowed).check(&Options::default()).is_ok());
+    assert!(compile(&allowed).check(&CheckOptions::default()).is_ok());
 }
 
 #[test]
 fn past_the_state_limit_no_comment_counts_as_idle_and_no_state_as_unreachable() {
     let text = "use \"std/control\"\n# allow(dead-end): on purpose\nstate spare refuses REFUSED";
-    let mut options = Options::default();
+    let mut options = CheckOptions::default();
     options.limits.max_states = 5;
     let checked = compile(text).check(&options);
     assert!(checked.diagnostics.is_empty() && !checked.is_ok());

@@ -9,8 +9,7 @@ use crate::lint;
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/lints.md");
 /// What follows this line in the page is generated.
-const MARK: &str =
-    "<!-- The rest is made from src/check/lints by `UPDATE_DOCS=1 cargo test --test lints`. -->\n";
+const MARK: &str = "<!-- The rest is made from src/analysis/check/lints by `UPDATE_DOCS=1 cargo test --test lints`. -->\n";
 
 #[test]
 fn each_lint_fires_on_its_example_and_not_on_its_near_miss() {

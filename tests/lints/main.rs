@@ -10,7 +10,7 @@ mod rules;
 mod shipped;
 mod soundness;
 
-use opgate::check::Options;
+use opgate::check::CheckOptions;
 use opgate::{Diagnostic, Policy};
 
 fn compile(text: &str) -> Policy {
@@ -18,7 +18,7 @@ fn compile(text: &str) -> Policy {
 }
 
 fn lint(text: &str) -> Vec<Diagnostic> {
-    compile(text).check(&Options::default()).diagnostics
+    compile(text).check(&CheckOptions::default()).diagnostics
 }
 
 /// Each finding's code and message.

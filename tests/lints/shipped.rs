@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use opgate::check::{Coverage, Options};
+use opgate::check::{CheckOptions, Coverage};
 use opgate::project;
 
 use crate::{compile, findings};
@@ -19,7 +19,7 @@ fn every_shipped_policy_is_clean_and_covered() {
     assert!(paths.len() >= 8);
     for path in paths {
         let policy = project::load(&path).unwrap();
-        let found = policy.check(&Options::default()).diagnostics;
+        let found = policy.check(&CheckOptions::default()).diagnostics;
         assert!(found.is_empty(), "{}", found[0]);
         let (results, coverage) = policy.run_tests_with_coverage();
         assert!(results.iter().all(|test| test.ok), "{}", path.display());

@@ -36,7 +36,7 @@ fn a_lane_bounds_all_that_its_holder_sees_and_does() {
     assert_eq!(service.sessions(Selector::default(), true).unwrap().len(), 1);
     assert_eq!(service.inbox(Selector::default()).unwrap().len(), 1);
     assert!(
-        service.records(Filter::default()).all(|record| record.unwrap().envelope.session == "x")
+        service.records(LogFilter::default()).all(|record| record.unwrap().envelope.session == "x")
     );
     assert_eq!(service.verify(None).unwrap().sessions, 1);
     assert!(service.broadcast(Selector::lane("y"), Op::new("drain"), false).unwrap().is_empty());
@@ -54,12 +54,12 @@ fn a_proved_role_does_only_its_own_job() {
     }
     let acting = |role| world.service.acting_as(proved(role));
     assert_eq!(reason(acting("viewer").create(session("t"))), "NOT_PERMITTED");
-    assert_eq!(reason(acting("agent").log(Filter::session("s"), NOW)), "NOT_PERMITTED");
+    assert_eq!(reason(acting("agent").log(LogFilter::session("s"), NOW)), "NOT_PERMITTED");
     assert_eq!(
         answer(&acting("engine").send("s", Op::new("resume")).unwrap().ruling),
         "fail NOT_PERMITTED"
     );
     agent.acting_as(proved("agent")).witness(&id).unwrap();
-    let last = world.records(Filter::default()).pop().unwrap().envelope;
+    let last = world.records(LogFilter::default()).pop().unwrap().envelope;
     assert_eq!((&*last.sender, &*last.role, last.proved), ("holder", "agent", true));
 }

@@ -126,7 +126,7 @@ fn killing_racing_processes_loses_nothing_that_was_acknowledged() {
 /// How often each thing that a racer could acknowledge is in the log, and who was stopped.
 fn facts_on_record(service: &Service) -> (BTreeMap<String, usize>, BTreeSet<String>) {
     let (mut facts, mut stopped) = (BTreeMap::new(), BTreeSet::new());
-    for record in service.records(Filter::default()) {
+    for record in service.records(LogFilter::default()) {
         let Envelope { session, event, name, id, number, verdict, state, .. } =
             record.unwrap().envelope;
         let passed = verdict == Some(Verdict::Pass);
@@ -134,8 +134,8 @@ fn facts_on_record(service: &Service) -> (BTreeMap<String, usize>, BTreeSet<Stri
             !stopped.contains(&session) || (state == "stopping" && (!passed || name == "stop"))
         );
         let fact = match (event, id) {
-            (Event::Call, Some(id)) if passed => format!("released {session} {id} {name}"),
-            (Event::Op | Event::Applied, Some(id)) => {
+            (RecordKind::Call, Some(id)) if passed => format!("released {session} {id} {name}"),
+            (RecordKind::Op | RecordKind::Applied, Some(id)) => {
                 format!("{} {session} {id} {name}", event.name())
             }
             _ => format!("{} {session} {number} {name}", event.name()),

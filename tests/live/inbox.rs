@@ -172,12 +172,12 @@ fn an_approver_sees_every_digit_of_what_is_approved() {
         assert_eq!(gate(&agent, Call::new("pay", args)), "review UNLISTED");
         let shown = json!({ "exact": serde_json::from_str::<Value>(exact).unwrap(), "n": number });
         assert_eq!(world.inbox().pop().unwrap().args, shown);
-        let record = world.records(Filter::default()).pop().unwrap();
+        let record = world.records(LogFilter::default()).pop().unwrap();
         assert_eq!(record.lineage.unwrap().trigger["args"], shown);
     }
     let broken: Json = r#"{"cmd": "rm \ud800"}"#.parse().unwrap();
     assert_eq!(gate(&agent, Call::new("pay", broken.clone())), "fail MALFORMED");
-    let record = world.records(Filter::default()).pop().unwrap();
+    let record = world.records(LogFilter::default()).pop().unwrap();
     assert_eq!(record.lineage.unwrap().trigger["args"], broken.as_str());
     assert_eq!(world.service.replay(&POLICY, None).unwrap().judged, 0);
 }

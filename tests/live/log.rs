@@ -18,14 +18,14 @@ fn busy() -> (World, Loop) {
     (world, agent)
 }
 
-fn flaws(world: &World, head: Option<&Head>) -> Vec<u64> {
+fn flaws(world: &World, head: Option<&LogHead>) -> Vec<u64> {
     world.service.verify(head).unwrap().flaws.iter().map(|flaw| flaw.number).collect()
 }
 
 #[test]
 fn every_decision_has_the_five_fields_and_can_be_filtered() {
     let (world, _) = busy();
-    let all = world.records(Filter::default());
+    let all = world.records(LogFilter::default());
     for record in &all {
         let json = json!(record);
         for field in
@@ -37,14 +37,14 @@ fn every_decision_has_the_five_fields_and_can_be_filtered() {
     }
     let numbers =
         |filter| world.records(filter).iter().map(|it| it.envelope.number).collect::<Vec<_>>();
-    let any = Filter::default;
-    assert_eq!(numbers(Filter { verdict: Some(Verdict::Fail), ..any() }), [5, 6]);
-    assert_eq!(numbers(Filter { reason: Some("LARGE".into()), ..any() }), [4]);
-    assert_eq!(numbers(Filter { rule: Some("small".into()), ..any() }), [2, 3]);
+    let any = LogFilter::default;
+    assert_eq!(numbers(LogFilter { verdict: Some(Verdict::Fail), ..any() }), [5, 6]);
+    assert_eq!(numbers(LogFilter { reason: Some("LARGE".into()), ..any() }), [4]);
+    assert_eq!(numbers(LogFilter { rule: Some("small".into()), ..any() }), [2, 3]);
     let (since, until) = (Some(all[2].envelope.time), Some(all[4].envelope.time));
-    assert_eq!(numbers(Filter { since, until, ..any() }), [3, 4]);
-    assert_eq!(numbers(Filter { after: all[3].cursor, ..any() }), [5, 6]);
-    assert_eq!(numbers(Filter { after: -1, ..any() }), [6]);
+    assert_eq!(numbers(LogFilter { since, until, ..any() }), [3, 4]);
+    assert_eq!(numbers(LogFilter { after: all[3].cursor, ..any() }), [5, 6]);
+    assert_eq!(numbers(LogFilter { after: -1, ..any() }), [6]);
 }
 
 #[test]
@@ -53,8 +53,10 @@ fn a_follower_misses_nothing() {
     let writer = thread::spawn(move || (0..50).for_each(|_| drop(gate(&agent, search()))));
     let (mut numbers, mut after) = (Vec::new(), 0);
     while numbers.len() < 51 {
-        let page =
-            world.reopened().log(Filter { after, live: true, ..Filter::default() }, LONG).unwrap();
+        let page = world
+            .reopened()
+            .log(LogFilter { after, live: true, ..LogFilter::default() }, LONG)
+            .unwrap();
         assert!(!page.records.is_empty());
         numbers.extend(page.records.iter().map(|record| record.envelope.number));
         after = page.cursor;
@@ -109,13 +111,13 @@ fn erasing_payloads_leaves_the_chain_whole() {
     world.service.erase("s").unwrap();
     let verified = world.service.verify(None).unwrap();
     assert_eq!((verified.ok, verified.erased), (true, verified.records - 1));
-    let record = world.records(Filter::default()).remove(4);
+    let record = world.records(LogFilter::default()).remove(4);
     assert_eq!((record.lineage, record.envelope.reason.as_deref()), (None, Some("HUGE")));
 }
 
 fn stored(world: &World, agent: &Loop, args: Value) -> Lineage {
     gate(agent, Call::new("search", args));
-    world.records(Filter { after: -1, ..Filter::default() }).remove(0).lineage.unwrap()
+    world.records(LogFilter { after: -1, ..LogFilter::default() }).remove(0).lineage.unwrap()
 }
 
 #[test]

@@ -23,7 +23,7 @@ fn accepted_is_not_applied_and_a_restart_loses_nothing() {
     let first = world.accept("s", "signal", json!({ "name": "a" }));
     let second = world.accept("s", "signal", json!({ "name": "b" }));
     assert!(!agent.boundary(Landing::NextTurn, NOW).unwrap().ops[0].taken);
-    assert_eq!(world.fate("s", &first), Fate::Accepted);
+    assert_eq!(world.fate("s", &first), OpStatus::Accepted);
 
     let agent = world.reopened().agent("s");
     let again = agent.boundary(Landing::NextTurn, NOW).unwrap().ops;
@@ -40,11 +40,11 @@ fn accepted_is_not_applied_and_a_restart_loses_nothing() {
     agent.witness(&second).unwrap();
     assert_eq!(
         [world.fate("s", &first), world.fate("s", &second)],
-        [Fate::Applied, Fate::Undelivered]
+        [OpStatus::Applied, OpStatus::Undelivered]
     );
     assert_eq!(reason(agent.witness("o-99")), "UNKNOWN_OP_ID");
     let events: Vec<_> =
-        world.records(Filter::default()).iter().map(|it| it.envelope.event.name()).collect();
+        world.records(LogFilter::default()).iter().map(|it| it.envelope.event.name()).collect();
     assert_eq!(events, ["created", "op", "op", "attached", "applied", "op", "undelivered"]);
 }
 
@@ -103,7 +103,7 @@ fn a_key_makes_a_retry_safe() {
     agent.witness(&id).unwrap();
     world.accept("s", "resume", json!({}));
     let again = send("hold");
-    assert_eq!((again.id, again.status, again.repeated), (Some(id), Some(Fate::Applied), true));
+    assert_eq!((again.id, again.status, again.repeated), (Some(id), Some(OpStatus::Applied), true));
     assert_eq!(answer(&send("drain").ruling), "fail KEY_REUSED");
     assert_eq!(world.state("s"), "running");
 }
@@ -113,7 +113,10 @@ fn a_repeated_stop_waits_for_the_same_witness() {
     let (world, _) = World::with_session();
     let id = world.accept("s", "terminate", json!({}));
     let again = world.send("s", "terminate", json!({}));
-    assert_eq!((again.ruling.noop, again.id, again.status), (true, Some(id), Some(Fate::Accepted)));
+    assert_eq!(
+        (again.ruling.noop, again.id, again.status),
+        (true, Some(id), Some(OpStatus::Accepted))
+    );
 }
 
 #[test]
@@ -121,9 +124,9 @@ fn a_held_call_waits_and_then_goes_on() {
     let (world, agent) = World::with_session();
     let hold = world.accept("s", "hold", json!({}));
     assert_eq!(gate(&agent, search()), "fail SESSION_PAUSED");
-    assert_eq!(world.fate("s", &hold), Fate::Accepted);
+    assert_eq!(world.fate("s", &hold), OpStatus::Accepted);
     let waiting = thread::spawn(move || agent.gate(search(), LONG).unwrap());
-    assert_eq!(world.service.fate("s", &hold, LONG).unwrap(), Fate::Applied);
+    assert_eq!(world.service.fate("s", &hold, LONG).unwrap(), OpStatus::Applied);
     world.accept("s", "resume", json!({ "value": 42 }));
     let gated = waiting.join().unwrap();
     assert!(gated.ruling.passed());
@@ -189,10 +192,10 @@ fn only_its_supervisor_says_that_a_process_has_gone() {
     agent.witness(&id).unwrap();
     agent.finish().unwrap();
     assert_eq!(answer(&agent.send(Op::new("finish")).unwrap().ruling), "fail SUPERVISED");
-    assert_eq!((world.fate("s", &id), world.status("s").mark), (Fate::Accepted, Mark::Aborts));
+    assert_eq!((world.fate("s", &id), world.status("s").mark), (OpStatus::Accepted, Mark::Aborts));
     agent.supervisor().witness(&id).unwrap();
     agent.supervisor().finish().unwrap();
-    assert_eq!((world.fate("s", &id), world.status("s").mark), (Fate::Applied, Mark::Final));
+    assert_eq!((world.fate("s", &id), world.status("s").mark), (OpStatus::Applied, Mark::Final));
 }
 
 #[test]
@@ -200,7 +203,7 @@ fn a_declined_op_is_undelivered() {
     let (world, agent) = World::with_session();
     let id = world.accept("s", "checkpoint", json!({}));
     agent.decline(&id, "this loop has no state").unwrap();
-    assert_eq!(world.fate("s", &id), Fate::Undelivered);
+    assert_eq!(world.fate("s", &id), OpStatus::Undelivered);
     assert_eq!(world.service.checkpoint("s", &id).unwrap(), None);
 }
 
@@ -227,7 +230,7 @@ fn a_policy_with_no_ops_still_has_sessions_that_end() {
 
 #[test]
 fn commands_and_replies_survive_json() {
-    struct Wire(Local);
+    struct Wire(LocalTransport);
     fn through<T: serde::Serialize + serde::de::DeserializeOwned>(value: T) -> T {
         let text = serde_json::to_string(&value).unwrap();
         serde_json::from_str(&text).unwrap_or_else(|error| panic!("{error}: {text}"))
@@ -252,8 +255,11 @@ fn commands_and_replies_survive_json() {
     let remote = Service::new(std::sync::Arc::new(Wire(world.local())));
     crate::store::populate(&remote);
     crate::store::carry_on(&remote);
-    let direct = world.records(Filter::default());
-    assert_eq!(remote.records(Filter::default()).map(Result::unwrap).collect::<Vec<_>>(), direct);
+    let direct = world.records(LogFilter::default());
+    assert_eq!(
+        remote.records(LogFilter::default()).map(Result::unwrap).collect::<Vec<_>>(),
+        direct
+    );
 }
 
 #[test]
@@ -261,12 +267,12 @@ fn a_declined_stop_is_not_applied_by_being_sent_again() {
     let (world, agent) = World::with_session();
     let again = |op| world.send("s", op, json!({})).status.unwrap();
     agent.decline(&world.accept("s", "hold", json!({})), "it can't park").unwrap();
-    assert_eq!(again("hold"), Fate::Undelivered);
+    assert_eq!(again("hold"), OpStatus::Undelivered);
     world.accept("s", "resume", json!({}));
     agent.witness(&world.accept("s", "hold", json!({}))).unwrap();
-    assert_eq!(again("hold"), Fate::Applied);
+    assert_eq!(again("hold"), OpStatus::Applied);
     agent.decline(&world.accept("s", "terminate", json!({})), "it won't").unwrap();
-    assert_eq!(again("terminate"), Fate::Undelivered);
+    assert_eq!(again("terminate"), OpStatus::Undelivered);
 }
 
 #[test]
@@ -281,5 +287,5 @@ fn a_session_whose_supervisor_is_gone_can_be_ended_from_outside() {
     assert_eq!(finish(&outsider), "fail SUPERVISED");
     world.pass_seconds(61);
     assert_eq!([finish(agent.service()), finish(&outsider)], ["fail SUPERVISED", "pass"]);
-    assert_eq!((world.fate("s", &id), world.state("s")), (Fate::Undelivered, "stopped".into()));
+    assert_eq!((world.fate("s", &id), world.state("s")), (OpStatus::Undelivered, "stopped".into()));
 }

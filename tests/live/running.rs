@@ -53,9 +53,10 @@ impl Running {
     }
 
     fn calls(&self) -> Vec<i64> {
-        let records =
-            self.world.records(Filter { verdict: Some(Verdict::Pass), ..Filter::session("w") });
-        let calls = records.iter().filter(|record| record.envelope.event == Event::Call);
+        let records = self
+            .world
+            .records(LogFilter { verdict: Some(Verdict::Pass), ..LogFilter::session("w") });
+        let calls = records.iter().filter(|record| record.envelope.event == RecordKind::Call);
         calls.map(|record| record.envelope.time.as_millisecond()).collect()
     }
 
@@ -147,7 +148,7 @@ fn a_fork_goes_on_from_the_checkpoint_and_drains_with_its_parent() {
     let mut running = Running::start("loop");
     running.causes("edit-state w key=plan value=[1,2]", &["edited", "wrote"]);
     let id = running.world.accept("w", "checkpoint", json!({}));
-    assert_eq!(running.world.service.fate("w", &id, LONG).unwrap(), Fate::Applied);
+    assert_eq!(running.world.service.fate("w", &id, LONG).unwrap(), OpStatus::Applied);
     let state = running.world.service.checkpoint("w", &id).unwrap().unwrap().state.unwrap().value();
     assert_eq!(state["notes"], json!({ "plan": [1, 2] }));
     running.causes(&format!("fork w id=twin checkpoint={id}"), &["twin: turn"]);

@@ -93,11 +93,11 @@ fn text_with_nul_in_it_is_kept_whole_and_names_nothing_else() {
     assert!(world.service.verify(None).unwrap().ok);
 }
 
-fn order(command: Command) -> Order {
-    Order { by: Principal::new("ann", "operator"), command, patient: false }
+fn order(command: Command) -> CommandRequest {
+    CommandRequest { by: Principal::new("ann", "operator"), command, patient: false }
 }
 
-fn report(session: &str) -> Order {
+fn report(session: &str) -> CommandRequest {
     order(Command::Report { session: session.into(), used: Used { turns: 1, ..Used::default() } })
 }
 
@@ -108,7 +108,7 @@ fn each_order_of_a_batch_sees_those_before_it() {
     let drain = Op { key: Some("k".into()), ..Op::new("drain") };
     let creations = [session("z"), child("c", "z"), session("a"), session("z")];
     let mut orders = Vec::from(creations.map(|new| order(Command::Create(Box::new(new)))));
-    orders.extend([send(drain.clone()), send(drain), order(Command::Log(Filter::default()))]);
+    orders.extend([send(drain.clone()), send(drain), order(Command::Log(LogFilter::default()))]);
     orders.push(report("c"));
     let outcomes = world.local().execute_all(&orders).unwrap();
     let replies: Vec<_> = outcomes.into_iter().map(|it| it.map(|it| it.reply)).collect();
@@ -143,12 +143,13 @@ pub fn cross_batches(world: &World) {
         (0..4).for_each(|writer| drop(scope.spawn(move || write(writer))));
         while followed.len() < 246 {
             let after = followed.last().map_or(0, |record| record.cursor);
-            let page = world.service.log(Filter { after, ..Filter::default() }, LONG).unwrap();
+            let page =
+                world.service.log(LogFilter { after, ..LogFilter::default() }, LONG).unwrap();
             assert!(!page.records.is_empty(), "a record was passed by");
             followed.extend(page.records);
         }
     });
-    assert_eq!(followed, world.records(Filter::default()));
+    assert_eq!(followed, world.records(LogFilter::default()));
     assert_eq!(ids.map(|id| world.status(id).used.turns), [40; 6]);
     assert!(world.service.verify(None).unwrap().ok);
 }
@@ -177,7 +178,7 @@ fn items_of_no_session_are_changed_by_one_writer_at_a_time() {
     let store = open_store(&site.location).unwrap();
     let lengthen = || {
         let mut tally = String::new();
-        let mut work = |rows: &mut dyn Rows| {
+        let mut work = |rows: &mut dyn TransactionRows| {
             tally = rows.item("", "tally", "")?.unwrap_or_default() + "1";
             rows.put_item("", "tally", "", Some(&tally))
         };

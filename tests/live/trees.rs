@@ -60,7 +60,10 @@ fn a_fork_takes_only_the_loops_state_from_its_checkpoint() {
     assert_eq!(checkpoint.state.as_ref().unwrap().value(), json!({ "step": 3 }));
     assert_eq!(gate(&forked, search()), "fail ISOLATED");
     assert!(
-        world.records(Filter::session("s")).iter().any(|it| it.envelope.name == checkpoint.digest)
+        world
+            .records(LogFilter::session("s"))
+            .iter()
+            .any(|it| it.envelope.name == checkpoint.digest)
     );
 }
 
@@ -141,7 +144,10 @@ fn a_damaged_session_keeps_no_stop_from_the_others() {
     world.site.sql("UPDATE sessions SET body = 'x', due = 1 WHERE id = 'bad'");
     world.pass_seconds(2);
     assert!(world.inbox().is_empty());
-    assert_eq!(world.records(Filter::session("timed")).pop().unwrap().envelope.state, "draining");
+    assert_eq!(
+        world.records(LogFilter::session("timed")).pop().unwrap().envelope.state,
+        "draining"
+    );
     let answers =
         world.service.broadcast(Selector::lane("l"), Op::new("terminate"), false).unwrap();
     let answers: Vec<_> = answers.iter().map(|sent| answer(&sent.ruling)).collect();

@@ -62,8 +62,8 @@ impl World {
     }
 
     /// A plane of its own on the same store, by the system's clock.
-    pub fn local(&self) -> Local {
-        Local::new(open_store(&self.site.location).unwrap())
+    pub fn local(&self) -> LocalTransport {
+        LocalTransport::new(open_store(&self.site.location).unwrap())
     }
 
     pub fn pass_seconds(&self, seconds: i64) {
@@ -74,7 +74,7 @@ impl World {
         self.service.agent(&self.service.create(new).unwrap().session)
     }
 
-    pub fn send(&self, session: &str, op: &str, args: Value) -> Sent {
+    pub fn send(&self, session: &str, op: &str, args: Value) -> SendResponse {
         self.service.send(session, Op::new(op).args(args)).unwrap()
     }
 
@@ -86,32 +86,32 @@ impl World {
         sent.id.unwrap()
     }
 
-    pub fn status(&self, session: &str) -> Status {
+    pub fn status(&self, session: &str) -> SessionStatus {
         self.service.status(session).unwrap()
     }
 
     /// The state, and the trip's reason if one led there.
     pub fn state(&self, session: &str) -> String {
-        let Status { state, cause, .. } = self.status(session);
+        let SessionStatus { state, cause, .. } = self.status(session);
         format!("{state} {}", cause.unwrap_or_default()).trim().to_owned()
     }
 
-    pub fn fate(&self, session: &str, op: &str) -> Fate {
+    pub fn fate(&self, session: &str, op: &str) -> OpStatus {
         self.service.fate(session, op, NOW).unwrap()
     }
 
-    pub fn inbox(&self) -> Vec<Question> {
+    pub fn inbox(&self) -> Vec<ApprovalRequest> {
         self.service.inbox(Selector::default()).unwrap()
     }
 
-    pub fn records(&self, filter: Filter) -> Vec<Record> {
+    pub fn records(&self, filter: LogFilter) -> Vec<Record> {
         self.service.records(filter).map(Result::unwrap).collect()
     }
 }
 
 fn connect(site: &Site, clock: &Arc<AtomicI64>) -> Service {
     let clock = Arc::clone(clock);
-    let local = Local::new(open_store(&site.location).unwrap());
+    let local = LocalTransport::new(open_store(&site.location).unwrap());
     let now = move || Timestamp::from_millisecond(clock.load(Ordering::SeqCst)).unwrap();
     Service::new(Arc::new(local.with_clock(now)))
 }

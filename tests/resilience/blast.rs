@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use opgate::reach::{Analysis, Entry, Question};
+use opgate::reach::{Analysis, ReachedNode, Scenario};
 use serde_json::{Value, json};
 
 use crate::command::{Folder, run_in};
@@ -21,7 +21,7 @@ fn summary(list: &Value) -> Vec<String> {
 fn blast(topology: &str, policy: &str, session: &[&str]) -> Value {
     let (system, policy) = (system(topology), compile(policy));
     let analysis = Analysis::new(&system, &policy);
-    let mut question = Question::default();
+    let mut question = Scenario::default();
     question.session = session.iter().map(|it| (*it).to_owned()).collect();
     json!(analysis.scene(&question).unwrap().blast(analysis.node("agent").unwrap()))
 }
@@ -207,7 +207,8 @@ fn a_new_policy_shows_its_new_reach() {
     let new = DESK_POLICY.replace("review ASK on update", "pass on update");
     let new = compile(&new.replace("fail NO on send", "fail NO on send when not planned"));
     let found = system.new_reach(&old, &new);
-    let line = |to: &Entry, at_start| format!("{} {} {} {at_start}", to.node, to.access, to.gate);
+    let line =
+        |to: &ReachedNode, at_start| format!("{} {} {} {at_start}", to.node, to.access, to.gate);
     let gains: Vec<_> = found.gains.iter().map(|gain| line(&gain.to, gain.at_start)).collect();
     assert_eq!(gains, ["db write open true", "mail write open false"]);
     assert!(system.new_reach(&new, &old).gains.is_empty());

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use opgate::reach::{Analysis, Effect, Gate, Gates, Graph, Reached};
+use opgate::reach::{Analysis, Gate, Gates, Graph, Impact, Reached};
 use opgate::risk::Scorer;
 use opgate::topology::{Access, Edge, KillPath, Kind, Level, Node, NodeId, Topology};
 use proptest::prelude::{Strategy, any, proptest};
@@ -36,7 +36,7 @@ fn plain(
     gates: &Gates,
     limit: Gate,
     origin: NodeId,
-) -> BTreeMap<NodeId, Effect> {
+) -> BTreeMap<NodeId, Impact> {
     let numbered = topology.edges().iter().enumerate();
     let edges: Vec<_> = numbered.filter(|(at, _)| gates[*at] <= limit).map(|(_, e)| e).collect();
     let mut effects = BTreeSet::new();
@@ -47,15 +47,15 @@ fn plain(
         }
         for edge in usable(topology, &edges, node) {
             if edge.access == Access::Read {
-                effects.insert((edge.to, Effect::Read));
+                effects.insert((edge.to, Impact::Read));
                 continue;
             }
-            effects.insert((edge.to, Effect::Write));
+            effects.insert((edge.to, Impact::Write));
             acting.push(edge.to);
             for agent in topology.ids().filter(|id| topology[*id].kind == Kind::Agent) {
                 let reads = |read: &&Edge| read.access == Access::Read && read.to == edge.to;
                 if usable(topology, &edges, agent).iter().any(reads) {
-                    effects.insert((agent, Effect::Influence));
+                    effects.insert((agent, Impact::Influence));
                     acting.push(agent);
                 }
             }
@@ -81,7 +81,7 @@ fn systems() -> impl Strategy<Value = (Topology, Gates)> {
     })
 }
 
-fn effect_within(reached: Option<&Reached>, limit: Gate) -> Option<Effect> {
+fn effect_within(reached: Option<&Reached>, limit: Gate) -> Option<Impact> {
     reached?.routes().filter(|route| route.gate <= limit).map(|route| route.effect).max()
 }
 
@@ -147,7 +147,7 @@ proptest! {
                 report.requirements[at].violations.iter().any(|it| it.node == topology[id].name())
             };
             let external = reach.keys().filter(|other| topology[**other].external).count();
-            assert_eq!(breaks(0), via(id) == id || reach.get(&via(id)) > Some(&Effect::Read));
+            assert_eq!(breaks(0), via(id) == id || reach.get(&via(id)) > Some(&Impact::Read));
             assert_eq!(breaks(1), external > 0);
             let points = report.nodes[id.index()].blast_radius.factors.dependencies as usize;
             assert_eq!(points, (6 * reach.len() + 4 * external).min(30));

@@ -4,14 +4,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use jiff::civil::{Date, date};
-use opgate::compose::{Error, Loader, Options, import};
+use opgate::compose::{Error, ImportOptions, ProjectFiles, import};
 use opgate::topology::{Access, Kind, Topology};
 
 const TODAY: Date = date(2027, 1, 1);
 
 struct Files<'a>(&'a [(&'a str, &'a str)]);
 
-impl Loader for Files<'_> {
+impl ProjectFiles for Files<'_> {
     fn read(&self, path: &Path) -> io::Result<String> {
         let file = self.0.iter().find(|(name, _)| Path::new(name) == path);
         file.map(|(_, text)| (*text).to_owned()).ok_or(io::ErrorKind::NotFound.into())
@@ -24,7 +24,7 @@ impl Loader for Files<'_> {
 }
 
 /// The files whose names begin with `compose` are those given on the command line.
-pub fn try_import(files: &[(&str, &str)], options: &Options) -> Result<Topology, Error> {
+pub fn try_import(files: &[(&str, &str)], options: &ImportOptions) -> Result<Topology, Error> {
     let given = files.iter().filter(|(name, _)| name.starts_with("compose"));
     let given: Vec<PathBuf> = given.map(|(name, _)| name.into()).collect();
     let topology = import(&given, options, &Files(files), TODAY)?;
@@ -33,7 +33,7 @@ pub fn try_import(files: &[(&str, &str)], options: &Options) -> Result<Topology,
 }
 
 pub fn project(files: &[(&str, &str)]) -> Topology {
-    try_import(files, &Options::default()).unwrap_or_else(|error| panic!("{error}"))
+    try_import(files, &ImportOptions::default()).unwrap_or_else(|error| panic!("{error}"))
 }
 
 pub fn one(yaml: &str) -> Topology {
@@ -202,7 +202,7 @@ networks: {front: , back: }
     for said in ["`front`", "active: debug", "absent.env", "TAG"] {
         assert!(all.assumptions.iter().any(|it| it.contains(said)), "{:?}", all.assumptions);
     }
-    let mut options = Options::default();
+    let mut options = ImportOptions::default();
     options.networks = true;
     options.profiles = vec!["debug".to_owned()];
     assert_eq!(uses(&try_import(&files, &options).unwrap(), "b"), "a c");
@@ -247,7 +247,7 @@ fn what_compose_would_refuse_is_refused_at_its_line() {
     ] {
         let yaml = format!("services:\n  db:\n  a: {service}\n");
         let Err(Error::Invalid(errors)) =
-            try_import(&[("compose.yaml", &yaml)], &Options::default())
+            try_import(&[("compose.yaml", &yaml)], &ImportOptions::default())
         else {
             panic!("{service} was accepted");
         };
@@ -259,14 +259,17 @@ fn what_compose_would_refuse_is_refused_at_its_line() {
 #[test]
 fn a_broken_env_file_is_not_shown() {
     let files = [("compose.yaml", "services: {a: }"), (".env", "A=1\nTOKEN='hunter2\n")];
-    let message = try_import(&files, &Options::default()).unwrap_err().to_string();
+    let message = try_import(&files, &ImportOptions::default()).unwrap_err().to_string();
     assert!(message.contains(".env:2") && !message.contains("hunter2"), "{message}");
 }
 
 #[test]
 fn circles_and_empty_files_are_refused() {
     for yaml in ["include: [compose.yaml]", "", "web: {image: nginx}", "[1]"] {
-        assert!(try_import(&[("compose.yaml", yaml)], &Options::default()).is_err(), "{yaml}");
+        assert!(
+            try_import(&[("compose.yaml", yaml)], &ImportOptions::default()).is_err(),
+            "{yaml}"
+        );
     }
 }
 
@@ -274,7 +277,7 @@ fn circles_and_empty_files_are_refused() {
 #[ignore = "needs the folder of real projects that OPGATE_CORPUS names"]
 fn real_projects_have_their_known_edges() {
     struct Disk;
-    impl Loader for Disk {
+    impl ProjectFiles for Disk {
         fn read(&self, path: &Path) -> io::Result<String> {
             std::fs::read_to_string(path)
         }
@@ -288,7 +291,7 @@ fn real_projects_have_their_known_edges() {
     for (name, truth) in truth {
         let files = truth["files"].as_array().unwrap().iter();
         let files: Vec<_> = files.map(|file| folder.join(file.as_str().unwrap())).collect();
-        let imported = import(&files, &Options::default(), &Disk, TODAY);
+        let imported = import(&files, &ImportOptions::default(), &Disk, TODAY);
         if truth.get("agrees_with_docker_compose_config").is_none() {
             assert!(imported.unwrap_err().to_string().contains("`opamp-server` is not defined"));
             continue;

@@ -1,12 +1,12 @@
 //! Reach that a Compose project has though no one line of it says so.
 
-use opgate::compose::Options;
-use opgate::reach::{Effect, Gates, Graph};
+use opgate::compose::ImportOptions;
+use opgate::reach::{Gates, Graph, Impact};
 use opgate::topology::{Kind, Level, Topology};
 
 use crate::compose::{one, project, try_import, uses};
 
-fn effect(topology: &Topology, from: &str, on: &str) -> Option<Effect> {
+fn effect(topology: &Topology, from: &str, on: &str) -> Option<Impact> {
     let [from, on] = [from, on].map(|name| topology.find(name).unwrap());
     Graph::new(topology).reach(from, &Gates::open(topology)).get(on).map(|it| it.mildest.effect)
 }
@@ -25,14 +25,14 @@ fn whoever_writes_what_an_agent_reads_influences_it() {
             "services: {{agent: {{{agent}}}, web: {{{web}}}, db: {{image: postgres}}}}\n\
              volumes: {{uploads: }}\nconfigs: {{prompt: {{file: prompts/system.txt}}}}"
         ));
-        assert_eq!(effect(&topology, "web", "agent"), Some(Effect::Influence), "{agent}");
+        assert_eq!(effect(&topology, "web", "agent"), Some(Impact::Influence), "{agent}");
     }
 }
 
 #[test]
 fn the_host_can_write_what_is_mounted_read_only() {
     let topology = one("services: {a: {privileged: true, volumes: ['/srv/switch:/s:ro']}}");
-    assert_eq!(effect(&topology, "a", "path:/srv/switch"), Some(Effect::Write));
+    assert_eq!(effect(&topology, "a", "path:/srv/switch"), Some(Impact::Write));
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn slips_and_projects_that_grow_with_their_square_are_refused() {
         ),
     ] {
         let yaml = format!("services:\n{services}");
-        let error = try_import(&[("compose.yaml", &yaml)], &Options::default()).unwrap_err();
+        let error = try_import(&[("compose.yaml", &yaml)], &ImportOptions::default()).unwrap_err();
         assert!(error.to_string().contains(message), "{error}");
     }
 }

@@ -1,6 +1,6 @@
 //! No secret of a Compose project is copied, into a topology or into a message.
 
-use opgate::compose::Options;
+use opgate::compose::ImportOptions;
 
 use crate::compose::{one, try_import};
 
@@ -35,7 +35,7 @@ fn an_error_shows_its_line_without_the_value() {
         ("{a: 1, a: 2, token: hunter2}", "compose.yaml:5:14"),
     ] {
         let yaml = with_variables(lines);
-        let error = try_import(&[("compose.yaml", &yaml)], &Options::default()).unwrap_err();
+        let error = try_import(&[("compose.yaml", &yaml)], &ImportOptions::default()).unwrap_err();
         let message = error.to_string();
         assert!(message.contains(shown) && !message.contains("hunter2"), "{message}");
     }

@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::process::Child;
 use std::time::{Duration, Instant};
 
-use opgate::service::{Filter, Op, Selector, Service};
+use opgate::service::{LogFilter, Op, Selector, Service};
 use serde_json::{Value, json};
 
 use crate::cases;
@@ -97,7 +97,7 @@ fn the_command_runs_only_on_a_pass_and_every_verdict_is_recorded() {
         };
         let (session, number) = id(&answer["lineage"]["lineage_id"]);
         let records =
-            store(&folder).log(Filter::session(&session), Duration::ZERO).unwrap().records;
+            store(&folder).log(LogFilter::session(&session), Duration::ZERO).unwrap().records;
         let record = &records[number.parse::<usize>().unwrap() - 1].envelope;
         assert_eq!(json!(record.verdict), file);
         assert_eq!(json!(record.rule), answer["scope_validation"]["rule"]);
@@ -140,7 +140,7 @@ fn a_degraded_run_says_what_failed_and_is_recorded() {
         assert_eq!((ran.status, &answer["pipeline_status"]), (1, &json!("degraded")));
         assert_eq!(answer["failure_stage"], stage);
         assert_eq!(answer.get("scope_validation").is_some(), stage == "target");
-        let session = Filter::session(answer["session"].as_str().unwrap());
+        let session = LogFilter::session(answer["session"].as_str().unwrap());
         assert!(store(&folder).records(session).any(|it| it.unwrap().envelope.name == "degraded"));
     }
     assert!(!folder.path("ran").exists());

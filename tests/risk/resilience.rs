@@ -1,7 +1,7 @@
 //! Flat audits, through the library.
 
 use jiff::civil::{Date, date};
-use opgate::risk::{Audit, Scorer, Stage, documents};
+use opgate::risk::{PipelineStage, Scorer, ServiceAudit, documents};
 use serde_json::{Value, json};
 
 use crate::cases;
@@ -47,21 +47,29 @@ fn what_cannot_be_read_gets_no_score() {
     let scorer = Scorer::standard();
     let deep = format!(r#""resource_limits":{}"#, "[".repeat(100_000));
     for (more, stage, reason) in [
-        (r#""permissions":["b"]"#, Stage::BlastRadius, "`permissions` is given twice"),
-        (r#""dependences":[]"#, Stage::BlastRadius, "did you mean `dependencies`?"),
-        (r#""dependencies":[1]"#, Stage::BlastRadius, "must be a list of texts"),
-        (r#""resource_limits":{"cpu":1,"cpu":null}"#, Stage::BlastRadius, "has `cpu` twice"),
-        (r#""capabilities":{"isolate":"","isolate":"x"}"#, Stage::KillPath, "`isolate` twice"),
-        (r#""last_tested":"2026-12-01T10:00""#, Stage::KillPath, "YYYY-MM-DD"),
-        (r#""last_tested":"01/02/2026""#, Stage::KillPath, "YYYY-MM-DD"),
-        (r#""last_tested":"2027-01-02""#, Stage::KillPath, "in the future"),
-        (r#""dependencies":[]} {"#, Stage::BlastRadius, "not JSON"),
-        (&deep, Stage::BlastRadius, "not JSON"),
+        (r#""permissions":["b"]"#, PipelineStage::BlastRadius, "`permissions` is given twice"),
+        (r#""dependences":[]"#, PipelineStage::BlastRadius, "did you mean `dependencies`?"),
+        (r#""dependencies":[1]"#, PipelineStage::BlastRadius, "must be a list of texts"),
+        (
+            r#""resource_limits":{"cpu":1,"cpu":null}"#,
+            PipelineStage::BlastRadius,
+            "has `cpu` twice",
+        ),
+        (
+            r#""capabilities":{"isolate":"","isolate":"x"}"#,
+            PipelineStage::KillPath,
+            "`isolate` twice",
+        ),
+        (r#""last_tested":"2026-12-01T10:00""#, PipelineStage::KillPath, "YYYY-MM-DD"),
+        (r#""last_tested":"01/02/2026""#, PipelineStage::KillPath, "YYYY-MM-DD"),
+        (r#""last_tested":"2027-01-02""#, PipelineStage::KillPath, "in the future"),
+        (r#""dependencies":[]} {"#, PipelineStage::BlastRadius, "not JSON"),
+        (&deep, PipelineStage::BlastRadius, "not JSON"),
     ] {
         let text = format!(r#"{{"service_name":"s","permissions":["a"],{more}}}"#);
         let answer = scorer.audit(text.as_bytes(), TODAY);
         assert!(!answer.passes());
-        let Audit::Degraded(failure) = answer else { panic!("{more} was scored") };
+        let ServiceAudit::Degraded(failure) = answer else { panic!("{more} was scored") };
         assert_eq!(failure.stage, stage, "{more}");
         assert!(failure.reason.contains(reason), "{more}: {failure}");
     }

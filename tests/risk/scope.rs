@@ -1,24 +1,24 @@
 //! The scores of an action, through the library.
 
-use opgate::risk::{Action, ActionClass, Scope, Scorer};
+use opgate::risk::{ActionClass, ActionScope, ProposedAction, Scorer};
 use serde_json::json;
 
 use crate::cases;
 
-fn scope(description: &str, plan: &str) -> Scope {
+fn scope(description: &str, plan: &str) -> ActionScope {
     let action = json!({
         "action_description": description,
         "permissions_requested": ["orders"],
         "reversibility_plan": plan,
     });
-    Scorer::standard().scope(&Action::from_json(action.to_string().as_bytes()).unwrap())
+    Scorer::standard().scope(&ProposedAction::from_json(action.to_string().as_bytes()).unwrap())
 }
 
 #[test]
 fn every_case_has_its_scores() {
     let scorer = Scorer::standard();
     for mut case in cases::scope() {
-        let answer = match Action::from_json(case.input.to_string().as_bytes()) {
+        let answer = match ProposedAction::from_json(case.input.to_string().as_bytes()) {
             Ok(action) => json!(scorer.scope(&action)),
             Err(failure) => json!(failure),
         };

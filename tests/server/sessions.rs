@@ -1,6 +1,6 @@
 //! The plane, as a client in any language finds it.
 
-use opgate::service::{Filter, Op};
+use opgate::service::{LogFilter, Op};
 
 use crate::world::*;
 
@@ -91,7 +91,7 @@ fn a_timed_trip_fires_once_though_nobody_looks() {
     let world = World::new();
     world.start("s");
     world.send("s", "set-envelope", json!({ "wall": "1s" }));
-    let late = Filter { reason: Some("OUT_OF_TIME".into()), ..Filter::default() };
+    let late = LogFilter { reason: Some("OUT_OF_TIME".into()), ..LogFilter::default() };
     until(|| world.store.records(late.clone()).count() > 0);
     assert_eq!(world.operator.get("/v1/sessions/s")["state"], "draining");
     assert_eq!(world.store.records(late).count(), 1);
@@ -116,6 +116,6 @@ fn decide_answers_as_the_command_does_and_keeps_nothing() {
         let ask = |it| world.operator.text(&format!("POST /v1/decide{query}"), it).1 + "\n";
         assert_eq!(requests.map(ask).concat(), wanted);
     }
-    assert_eq!(world.store.records(Filter::default()).count(), 0);
+    assert_eq!(world.store.records(LogFilter::default()).count(), 0);
     assert_eq!(world.metric(r#"opgate_verdicts_total{kind="decision",verdict="pass"}"#), Some(4));
 }

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use opgate::Policy;
-use opgate::check::Options;
+use opgate::check::CheckOptions;
 use stateright::{Checker, Model, Property};
 
 use crate::process::Cost;
@@ -23,7 +23,8 @@ pub fn compare() -> Result<()> {
 }
 
 pub fn by_opgate() -> Result<()> {
-    let proofs = Policy::compile("two-phase", &two_phase::policy())?.prove(&Options::default());
+    let proofs =
+        Policy::compile("two-phase", &two_phase::policy())?.prove(&CheckOptions::default());
     ensure!(proofs.all_proved() && proofs.states == Some(STATES), "{proofs:?}");
     Ok(())
 }

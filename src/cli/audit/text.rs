@@ -5,38 +5,42 @@ use std::io::{self, Write};
 
 use clap::builder::styling::Style;
 
-use crate::audit::{NodeReport, Report};
-use crate::check::{KillProof, Standing};
+use crate::analysis::audit::{AuditReport, NodeReport};
+use crate::analysis::check::{KillPathStatus, KillProof};
+use crate::analysis::risk::{BlastRadius, KillPathScore, ResilienceVerdict, ServiceAudit};
+use crate::base::diagnostic::printable;
 use crate::cli::blast::assumptions;
 use crate::cli::check::show_proof;
 use crate::cli::output::{self, BAD, DOUBTFUL, FAINT, GOOD, STRONG, count};
-use crate::diagnostic::printable;
-use crate::risk::{Audit, BlastRadius, KillPath, ResilienceVerdict};
 use crate::topology::{Kind, listed};
 
 /// The nodes shown in full, and the others shown as rows.
 const MOST: usize = 20;
 
 /// The answer for the `number`th description of a file.
-pub(super) fn described(out: &mut dyn Write, audit: &Audit, number: usize) -> io::Result<()> {
+pub(super) fn described(
+    out: &mut dyn Write,
+    audit: &ServiceAudit,
+    number: usize,
+) -> io::Result<()> {
     if number > 1 {
         writeln!(out)?;
     }
     match audit {
-        Audit::Ok(found) => {
+        ServiceAudit::Ok(found) => {
             heading(out, &found.service_name, found.resilience_verdict)?;
             blast_radius(out, &found.blast_radius)?;
             coverage(out, &found.kill_path, &[])?;
             advice(out, &found.blast_radius, &found.kill_path)
         }
-        Audit::Degraded(failure) => {
+        ServiceAudit::Degraded(failure) => {
             writeln!(out, "{STRONG}description {number}{STRONG:#}: {BAD}degraded{BAD:#}")?;
             writeln!(out, "  {}: {}", failure.stage, printable(&failure.reason))
         }
     }
 }
 
-pub(super) fn report(mut out: &mut dyn Write, report: &Report) -> io::Result<()> {
+pub(super) fn report(mut out: &mut dyn Write, report: &AuditReport) -> io::Result<()> {
     let deserves_detail = |node: &NodeReport| {
         node.kind == Kind::Agent || !node.kill_paths.is_empty() || !node.resilience_verdict.passes()
     };
@@ -95,7 +99,7 @@ fn blast_radius(out: &mut dyn Write, blast: &BlastRadius) -> io::Result<()> {
     blast.findings.iter().try_for_each(|line| writeln!(out, "    - {}", printable(line)))
 }
 
-fn coverage(out: &mut dyn Write, kill: &KillPath, paths: &[KillProof]) -> io::Result<()> {
+fn coverage(out: &mut dyn Write, kill: &KillPathScore, paths: &[KillProof]) -> io::Result<()> {
     let (levels, readiness) = (kill.coverage_score, kill.escalation_readiness);
     let recency = kill.recency_state;
     writeln!(
@@ -108,10 +112,10 @@ fn coverage(out: &mut dyn Write, kill: &KillPath, paths: &[KillProof]) -> io::Re
 
 fn kill_path(out: &mut dyn Write, path: &KillProof) -> io::Result<()> {
     let (style, word) = match path.ruling.status {
-        Standing::Proved => (GOOD, "proved"),
-        Standing::Declared => (Style::new(), "declared"),
-        Standing::Refuted => (BAD, "refuted"),
-        Standing::Unknown => (DOUBTFUL, "unknown"),
+        KillPathStatus::Proved => (GOOD, "proved"),
+        KillPathStatus::Declared => (Style::new(), "declared"),
+        KillPathStatus::Refuted => (BAD, "refuted"),
+        KillPathStatus::Unknown => (DOUBTFUL, "unknown"),
     };
     let facts = [
         path.op.map(|op| format!("op {op}")),
@@ -132,7 +136,7 @@ fn kill_path(out: &mut dyn Write, path: &KillProof) -> io::Result<()> {
     }
 }
 
-fn advice(out: &mut dyn Write, blast: &BlastRadius, kill: &KillPath) -> io::Result<()> {
+fn advice(out: &mut dyn Write, blast: &BlastRadius, kill: &KillPathScore) -> io::Result<()> {
     writeln!(out, "  {STRONG}Next{STRONG:#}")?;
     let mut steps = kill.recommended_actions.iter().take(1).chain(&blast.recommended_controls);
     steps.try_for_each(|step| writeln!(out, "    - {step}"))
@@ -160,7 +164,7 @@ fn table(mut out: &mut dyn Write, nodes: &[&NodeReport]) -> io::Result<()> {
     writeln!(out)
 }
 
-fn conclusion(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+fn conclusion(out: &mut dyn Write, report: &AuditReport) -> io::Result<()> {
     if report.ok {
         let (nodes, proved) = (count(report.nodes.len(), "node"), report.requirements.len());
         let (worst, proved) = (report.resilience_verdict, count(proved, "requirement"));

@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
+use crate::analysis::reach::{Gate, Impact, ReachedNode};
+use crate::base::diagnostic::printable;
 use crate::cli::output::{BAD, DOUBTFUL, FAINT, STRONG};
-use crate::diagnostic::printable;
-use crate::reach::{Effect, Entry, Gate};
 
 /// The longest path that is drawn.
 const MOST_HOPS: usize = 20;
@@ -29,7 +29,7 @@ pub(super) struct Tree<'e> {
 #[derive(Default)]
 struct Branch<'e> {
     node: &'e str,
-    entry: Option<&'e Entry<'e>>,
+    entry: Option<&'e ReachedNode<'e>>,
     children: Vec<usize>,
 }
 
@@ -37,7 +37,7 @@ impl<'e> Tree<'e> {
     /// Takes up to `most` of the paths, the shortest first.
     pub fn new(
         direction: Direction,
-        entries: impl Iterator<Item = &'e Entry<'e>>,
+        entries: impl Iterator<Item = &'e ReachedNode<'e>>,
         most: usize,
     ) -> Self {
         let mut entries: Vec<_> = entries.collect();
@@ -46,7 +46,8 @@ impl<'e> Tree<'e> {
         entries.retain(|entry| seen.insert((entry.node, entry.gate)));
         let mut tree =
             Self { direction, branches: vec![Branch::default()], left_out: entries.len() };
-        let is_drawn = |entry: &&Entry| entry.hops <= MOST_HOPS && entry.hops < entry.path.len();
+        let is_drawn =
+            |entry: &&ReachedNode| entry.hops <= MOST_HOPS && entry.hops < entry.path.len();
         for entry in entries.into_iter().filter(is_drawn).take(most) {
             let mut path = entry.path.clone();
             if direction == Direction::To {
@@ -116,14 +117,14 @@ impl<'e> Tree<'e> {
 
 fn columns(
     out: &mut dyn Write,
-    entry: &Entry,
+    entry: &ReachedNode,
     access: usize,
     about_width: usize,
 ) -> io::Result<()> {
     let style = match entry.access {
-        Effect::Write => BAD,
-        Effect::Influence => DOUBTFUL,
-        Effect::Read => STRONG,
+        Impact::Write => BAD,
+        Impact::Influence => DOUBTFUL,
+        Impact::Read => STRONG,
     };
     write!(out, "{style}{:access$}{style:#}  ", entry.access)?;
     let tool = entry.tool.map(|tool| format!("tool {}", printable(tool)));
@@ -138,7 +139,7 @@ fn columns(
 }
 
 /// Such as `external service` or `datastore [pii]`.
-fn about(entry: &Entry) -> String {
+fn about(entry: &ReachedNode) -> String {
     let outside = if entry.external { "external " } else { "" };
     match entry.tags {
         [] => format!("{outside}{}", entry.kind),

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use crate::check::{Proof, Status};
-use crate::diagnostic::{Diagnostic, Place, Position, Severity};
+use crate::analysis::check::{Proof, ProofStatus};
+use crate::base::diagnostic::{Diagnostic, Position, Severity, SourceSpan};
 
 /// The codes of requirements that aren't proved, each with what it means.
 pub(super) const REFUTED: (&str, &str) = ("refuted-requirement", "A requirement does not hold");
@@ -43,9 +43,9 @@ impl Annotation {
 
     pub fn of_proof(proof: &Proof, policy: &Path) -> Option<Self> {
         let (code, verdict) = match proof.status {
-            Status::Proved => return None,
-            Status::Refuted => (REFUTED.0, "is refuted"),
-            Status::Unknown => (UNKNOWN.0, "is not proved"),
+            ProofStatus::Proved => return None,
+            ProofStatus::Refuted => (REFUTED.0, "is refuted"),
+            ProofStatus::Unknown => (UNKNOWN.0, "is not proved"),
         };
         let mut lines = vec![format!("`{}` {verdict}", proof.name)];
         lines.extend(super::evidence(proof));
@@ -72,7 +72,7 @@ impl Location {
         Self { start: Position { file, ..start }, end }
     }
 
-    fn of(place: &Place) -> Self {
+    fn of(place: &SourceSpan) -> Self {
         let end = place.source.position(place.range.end);
         Self::new(place.position(), Some((end.line, end.column)))
     }

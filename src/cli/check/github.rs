@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::annotation::{Annotation, Location};
-use crate::diagnostic::{Severity, printable};
+use crate::base::diagnostic::{Severity, printable};
 
 pub(super) fn write(out: &mut impl Write, annotation: &Annotation) -> io::Result<()> {
     let Annotation { code, location: Location { start, end }, .. } = annotation;

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::annotation::{Annotation, Location, REFUTED, UNKNOWN};
-use crate::check::Lint;
-use crate::diagnostic::Severity;
+use crate::analysis::check::Lint;
+use crate::base::diagnostic::Severity;
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";

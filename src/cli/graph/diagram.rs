@@ -6,8 +6,8 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use serde::Serialize;
 
-use crate::check::{Proof, Status, TraceStep};
-use crate::policy::{Mark, Otherwise, Policy, Transition};
+use crate::analysis::check::{Proof, ProofStatus, TraceStep};
+use crate::engine::policy::{Mark, Otherwise, Policy, Transition};
 
 /// What stands over the framed states.
 pub(super) const FRAME_TITLE: &str = "from any of these";
@@ -237,10 +237,10 @@ fn frame(exits: &Exits<'_>, start: usize) -> Vec<bool> {
 
 fn caption(proof: &Proof) -> Vec<String> {
     let verdict = match proof.status {
-        Status::Proved if proof.vacuous => "holds only because nothing matches it",
-        Status::Proved => "is proved",
-        Status::Refuted => "is refuted",
-        Status::Unknown => "is unknown",
+        ProofStatus::Proved if proof.vacuous => "holds only because nothing matches it",
+        ProofStatus::Proved => "is proved",
+        ProofStatus::Refuted => "is refuted",
+        ProofStatus::Unknown => "is unknown",
     };
     let mut lines = vec![format!("{} {verdict}", proof.name)];
     match proof.trace.as_deref() {

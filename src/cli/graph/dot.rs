@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use super::diagram::{Diagram, FRAME_TITLE, Line};
-use crate::diagnostic::printable;
-use crate::policy::Mark;
+use crate::base::diagnostic::printable;
+use crate::engine::policy::Mark;
 
 const TRACED: &str = r##", color="#cf222e", penwidth=2.5"##;
 

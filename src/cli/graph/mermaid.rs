@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::diagram::{Diagram, FRAME_TITLE, Line};
-use crate::diagnostic::printable;
+use crate::base::diagnostic::printable;
 
 const TRACED: &str = "stroke:#cf222e,stroke-width:3px";
 

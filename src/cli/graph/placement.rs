@@ -82,7 +82,7 @@ impl Plan {
 
 /// The columns that `text` takes in a font of fixed width, once it is escaped.
 pub(super) fn width(text: &str) -> f64 {
-    ratatui::text::Span::raw(crate::diagnostic::printable(text)).width() as f64
+    ratatui::text::Span::raw(crate::base::diagnostic::printable(text)).width() as f64
 }
 
 fn extent(lines: &[Line], character: f64) -> Point {

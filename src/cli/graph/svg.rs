@@ -8,7 +8,7 @@ use super::diagram::{Diagram, FRAME_TITLE, Line, State, Tone};
 use super::layers::{Rect, Route};
 use super::placement::{CHARACTER, LINE, Plan, width};
 use crate::cli::output::xml;
-use crate::policy::Mark;
+use crate::engine::policy::Mark;
 
 const STYLE: &str = include_str!("style.css");
 const MARGIN: f64 = 24.0;

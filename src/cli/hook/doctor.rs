@@ -7,11 +7,11 @@ use serde::Serialize;
 
 use super::event::OVERTIME;
 use super::{BUILT_IN, installed};
+use crate::base::diagnostic::printable;
 use crate::cli::options::Format;
 use crate::cli::output::{self, BAD, Failure, GOOD, Outcome, STRONG};
-use crate::diagnostic::printable;
-use crate::host::hook::{Host, Installed, Settings, faults};
-use crate::policy::Policy;
+use crate::engine::policy::Policy;
+use crate::host::hook::{Host, HostSettings, Installed, faults};
 use crate::topology::Level;
 
 /// Say whether the hook is live in this folder, and how each host can really be stopped
@@ -68,7 +68,7 @@ fn examine(host: Host, project: &Path) -> Report {
     let (mut all, mut found, mut notes, mut files) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for file in host.files(project) {
-        match Settings::read(host, file) {
+        match HostSettings::read(host, file) {
             Ok(settings) => all.push(settings),
             Err(why) => found.push(why.to_string()),
         }
@@ -102,8 +102,8 @@ fn examine(host: Host, project: &Path) -> Report {
 /// Opens what the installed command names, and gives its policy, unless that is a server's.
 fn rehearse(
     host: Host,
-    (own, gate): (&Settings, &Installed),
-    all: &[Settings],
+    (own, gate): (&HostSettings, &Installed),
+    all: &[HostSettings],
     (found, notes): (&mut Vec<String>, &mut Vec<String>),
 ) -> Result<Option<Policy>, Failure> {
     let (global, live, options) = installed::parse(gate)?;

@@ -13,12 +13,12 @@ use std::time::{Duration, Instant};
 use signal_hook::consts::{SIGABRT, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 use super::{BUILT_IN, Options, Reviewer, memory, own_files};
+use crate::base::diagnostic::printable;
 use crate::cli::live::{Live, enclosing_session};
 use crate::cli::options::{Global, cwd_and_home};
 use crate::cli::output::Failure;
-use crate::diagnostic::printable;
 use crate::host::Error;
-use crate::host::hook::{Event, Host, Refused, Runs, Seats, Stage, Visit};
+use crate::host::hook::{EventHandler, HookEvent, HookStage, Host, Refused, Runs, Seats};
 
 /// How long the hook's own work may take, beyond a call's wait.
 pub(super) const OVERTIME: Duration = Duration::from_secs(10);
@@ -84,8 +84,8 @@ fn guard(host: Host, wait: Duration) -> io::Result<()> {
     std::thread::Builder::new().spawn(watchdog).map(drop)
 }
 
-fn read(host: Host) -> Result<Option<(Stage, Event)>, String> {
-    let event = Event::read(host, io::stdin().lock())?;
+fn read(host: Host) -> Result<Option<(HookStage, HookEvent)>, String> {
+    let event = HookEvent::read(host, io::stdin().lock())?;
     BLOCKS.store(event.as_ref().is_some_and(|(stage, _)| stage.can_block()), Ordering::Relaxed);
     Ok(event)
 }
@@ -101,8 +101,15 @@ fn answer(
     let memory = memory(live)?;
     let (refused, runs) = (Refused::new(&memory, &event), Runs::new(&memory, &event));
     let (prefers_inbox, home) = (review == Reviewer::Inbox, cwd_and_home().1);
-    let visit =
-        Visit { host, stage, event: &event, refused: &refused, home, prefers_inbox, deadline };
+    let visit = EventHandler {
+        host,
+        stage,
+        event: &event,
+        refused: &refused,
+        home,
+        prefers_inbox,
+        deadline,
+    };
     let id = placement.session.clone().unwrap_or_else(|| event.conversation.clone());
     let begin = || {
         let mut new = placement.session(global, global.load_policy(BUILT_IN)?);
@@ -115,7 +122,7 @@ fn answer(
         let seats = Seats::find(&service, (stage, &event), (&id, around.as_deref()), &runs, begin);
         seats.and_then(|seats| visit.answer(&seats)).map_err(|error| advise(&error).into())
     });
-    if said.is_err() && stage == Stage::BeforeTool {
+    if said.is_err() && stage == HookStage::BeforeTool {
         refused.add();
     }
     Ok(said?.map_or(Ok(()), |text| writeln!(io::stdout(), "{text}"))?)

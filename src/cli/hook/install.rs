@@ -7,13 +7,13 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use super::{BUILT_IN, Options, Reviewer};
+use crate::base::diagnostic::printable;
+use crate::base::value::duration;
 use crate::cli::live::{Live, Placement, SERVER, STORE, enclosing_session};
 use crate::cli::options::Global;
 use crate::cli::output::{self, Failure, Outcome};
-use crate::diagnostic::printable;
-use crate::host::hook::{Host, Settings};
+use crate::host::hook::{Host, HostSettings};
 use crate::project;
-use crate::value::duration;
 
 /// Add the hook to a host's settings, and keep all else in the file
 #[derive(clap::Args)]
@@ -45,7 +45,7 @@ struct Target {
 }
 
 impl Target {
-    fn settings(&self) -> Result<Settings, Failure> {
+    fn settings(&self) -> Result<HostSettings, Failure> {
         if let Some(session) = enclosing_session() {
             return Err(
                 format!("this runs as the agent of `{session}`, which can't change hooks").into()
@@ -55,7 +55,7 @@ impl Target {
             true => self.host.user_file().ok_or("there is no home folder")?,
             false => self.host.project_file(&std::env::current_dir()?),
         };
-        Ok(Settings::read(self.host, file)?)
+        Ok(HostSettings::read(self.host, file)?)
     }
 }
 

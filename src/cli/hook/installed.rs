@@ -10,7 +10,7 @@ use crate::cli::live::Live;
 use crate::cli::options::Global;
 use crate::cli::output::Failure;
 use crate::cli::{Cli, Command};
-use crate::host::hook::{Host, Installed, Settings};
+use crate::host::hook::{Host, HostSettings, Installed};
 
 pub(super) fn parse(gate: &Installed) -> Result<(Global, Live, Options), Failure> {
     let Cli { global, command } = Cli::try_parse_from(&gate.words)?;
@@ -29,7 +29,7 @@ pub(in crate::cli) fn policy_of(program: &OsStr) -> Option<PathBuf> {
     let name = Path::new(program).file_name()?;
     let host = Host::ALL.into_iter().find(|host| name == host.name())?;
     let files = host.files(&std::env::current_dir().ok()?).into_iter().rev();
-    let mut all = files.filter_map(|file| Settings::read(host, file).ok());
+    let mut all = files.filter_map(|file| HostSettings::read(host, file).ok());
     let (global, live, _) = parse(&all.find_map(|settings| settings.gates().pop())?).ok()?;
     global.policy.or_else(|| live.server().is_none().then(|| BUILT_IN.into()))
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::{CoverageReport, Report, describe};
-use crate::check::{Item, TestResult};
+use crate::analysis::check::{CoverageItem, TestResult};
 use crate::cli::output::{self, xml};
 
 pub(super) fn write(report: &Report) -> io::Result<()> {
@@ -47,7 +47,8 @@ impl Case {
     }
 
     fn of_coverage(coverage: &CoverageReport) -> Self {
-        let line = |item: &Item| format!("uncovered: {} ({})\n", describe(item), item.position);
+        let line =
+            |item: &CoverageItem| format!("uncovered: {} ({})\n", describe(item), item.position);
         let text = coverage.uncovered.iter().map(line).collect::<String>() + &coverage.summary();
         let content = match coverage.ok {
             true => format!("<system-out>{}</system-out>", escape_lines(&text)),

@@ -15,7 +15,7 @@ use super::offers::{Controls, Offer};
 use super::page::Page;
 use super::text::{BAD, Cells, GOOD, span};
 use crate::cli::live::roughly;
-use crate::service::{Principal, Question, Status};
+use crate::control::service::{ApprovalRequest, Principal, SessionStatus};
 
 /// After so long with no reading, the screen says that it is old.
 const SILENCE: Duration = Duration::from_secs(10);
@@ -24,8 +24,8 @@ const RETRY: Duration = Duration::from_secs(2);
 
 pub(super) struct Console {
     pub feed: Feed,
-    pub sessions: List<Status>,
-    pub inbox: List<Question>,
+    pub sessions: List<SessionStatus>,
+    pub inbox: List<ApprovalRequest>,
     pub log: VecDeque<Cells>,
     pub in_inbox: bool,
     pub filter: Field,
@@ -41,7 +41,7 @@ pub(super) struct Console {
     /// For each [`Reading`], when it last worked, and why it has failed since.
     health: [(Instant, Option<String>); 2],
     /// The sessions that ops have changed since the list was last read, and when.
-    fresher: Vec<(Row<Status>, Instant)>,
+    fresher: Vec<(Row<SessionStatus>, Instant)>,
 }
 
 /// Each holds what it acts on, so that no news can change that.
@@ -51,9 +51,9 @@ pub(super) enum Dialog {
     Form(Form),
     Page(Page),
     /// With any changed arguments.
-    Call(Box<Question>, Option<Value>, Page),
+    Call(Box<ApprovalRequest>, Option<Value>, Page),
     /// With why the text is no arguments.
-    Edit(Box<Question>, Field, Option<String>),
+    Edit(Box<ApprovalRequest>, Field, Option<String>),
 }
 
 enum Pinned {
@@ -141,7 +141,7 @@ impl Console {
     }
 
     /// The selected session, or that of the selected call.
-    pub fn focus(&self) -> Option<&Status> {
+    pub fn focus(&self) -> Option<&SessionStatus> {
         match self.in_inbox {
             true => self.sessions.find(&self.inbox.chosen()?.session),
             false => self.sessions.chosen(),
@@ -149,7 +149,7 @@ impl Console {
     }
 
     fn ask_for_policy(&mut self) {
-        let is_wanted = |status: &&Status| match self.policies.get(&status.policy) {
+        let is_wanted = |status: &&SessionStatus| match self.policies.get(&status.policy) {
             Some(Pinned::Failed(_, when)) => when.elapsed() > RETRY,
             known => known.is_none(),
         };

@@ -11,12 +11,15 @@ use rustc_hash::FxHashMap;
 use super::list::Row;
 use super::rows;
 use super::text::Cells;
+use crate::base::diagnostic::printable;
 use crate::cli::live::Live;
 use crate::cli::output::{self, Failure};
-use crate::diagnostic::printable;
+use crate::control::service::{
+    ApprovalRequest, LogFilter, Op, OpStatus, Principal, Selector, SendResponse, Service,
+    SessionStatus,
+};
+use crate::engine::policy::Policy;
 use crate::host::hook::is_dormant;
-use crate::policy::Policy;
-use crate::service::{Fate, Filter, Op, Principal, Question, Selector, Sent, Service, Status};
 
 /// The records that the console keeps.
 pub(super) const LOG_LINES: usize = 500;
@@ -40,16 +43,16 @@ pub(super) enum Reading {
 
 pub(super) enum News {
     /// With when the reading began.
-    Sessions(Vec<Row<Status>>, Instant),
+    Sessions(Vec<Row<SessionStatus>>, Instant),
     /// The inbox and the new records. If there is a `gap`, they don't follow the last ones.
     Activity {
-        inbox: Vec<Row<Question>>,
+        inbox: Vec<Row<ApprovalRequest>>,
         log: Vec<Cells>,
         gap: bool,
     },
     Trouble(Reading, String),
     /// One session after an op, with when the op was answered.
-    Session(Box<Row<Status>>, Instant),
+    Session(Box<Row<SessionStatus>>, Instant),
     /// The policy with this digest, and who the console acts as.
     Policy(String, Result<(Arc<Policy>, Principal), String>),
     Answer(Answer),
@@ -109,7 +112,7 @@ impl Feed {
         Self { news, jobs, tickets: 0, unanswered: 0 }
     }
 
-    pub fn ask_for_policy(&self, status: &Status) {
+    pub fn ask_for_policy(&self, status: &SessionStatus) {
         let (session, digest) = (status.session.clone(), status.policy.clone());
         // The thread lives as long as this does.
         let _ = self.jobs.send(Job::Policy { session, digest });
@@ -164,7 +167,7 @@ fn activity(
     cursor: &mut Option<i64>,
     selected: &mut FxHashMap<String, bool>,
 ) -> Result<News, Failure> {
-    let read = |after| service.log(Filter { after, ..Filter::default() }, Duration::ZERO);
+    let read = |after| service.log(LogFilter { after, ..LogFilter::default() }, Duration::ZERO);
     let next = cursor.take().map(read).transpose()?.filter(|page| !page.more);
     let gap = next.is_none();
     let page = next.map_or_else(|| read(-(LOG_LINES as i64)), Ok)?;
@@ -215,9 +218,9 @@ fn work(link: &mut Link, job: Job, tell: &Sender<News>) -> Option<()> {
     tell.send(news).ok()
 }
 
-fn outcome(sent: &Sent) -> String {
+fn outcome(sent: &SendResponse) -> String {
     let ruling = &sent.ruling;
-    let fate = sent.status.map_or("", Fate::name);
+    let fate = sent.status.map_or("", OpStatus::name);
     match (&ruling.reason, sent.cascaded.len()) {
         (Some(reason), _) if !ruling.passed() => format!("refused {reason}: {}", ruling.message()),
         _ if ruling.noop => "changes nothing".to_owned(),

@@ -6,9 +6,9 @@ use ratatui::text::Line;
 use super::field::Field;
 use super::offers::Offer;
 use super::text::{BAD, FAINT, PLAIN, STRONG, hints, span, wrap};
+use crate::base::value::{Text, Type};
 use crate::cli::send;
-use crate::service::Op;
-use crate::value::{Text, Type};
+use crate::control::service::Op;
 
 /// The parameters by which the plane knows a call, and its changed arguments.
 pub(super) const CALL: &str = "call";

@@ -10,8 +10,8 @@ use super::list::{List, Row};
 use super::offers::Offer;
 use super::page::Page;
 use super::text::{DOUBTFUL, FAINT, KEY, STRONG, cell, span};
-use crate::policy::Action;
-use crate::service::Question;
+use crate::control::service::ApprovalRequest;
+use crate::engine::policy::Action;
 
 /// The dialog that is open after a key, or why the key did nothing.
 type Next = Result<Option<Dialog>, String>;
@@ -151,7 +151,7 @@ impl Console {
     fn in_call(
         &mut self,
         key: KeyCode,
-        call: Box<Question>,
+        call: Box<ApprovalRequest>,
         changed: Option<Value>,
         mut page: Page,
     ) -> Next {
@@ -168,7 +168,12 @@ impl Console {
         Ok(Some(Dialog::Call(call, changed, page)))
     }
 
-    fn change_or_refuse(&mut self, key: KeyCode, call: Box<Question>, args: Option<Value>) -> Next {
+    fn change_or_refuse(
+        &mut self,
+        key: KeyCode,
+        call: Box<ApprovalRequest>,
+        args: Option<Value>,
+    ) -> Next {
         match key {
             KeyCode::Char('d') => {
                 let offer = self.answer(&call, Action::Deny)?;
@@ -185,7 +190,7 @@ impl Console {
     }
 
     /// The op that does `action` to a call, if it is on offer.
-    pub fn answer(&self, call: &Question, action: Action) -> Result<Offer, String> {
+    pub fn answer(&self, call: &ApprovalRequest, action: Action) -> Result<Offer, String> {
         let (_, offers) = self.controls(&call.session)?;
         let offer = offers.into_iter().find(|offer| offer.op().does == Some(action));
         offer.ok_or_else(|| format!("{}: {} is not on offer", call.session, action.name()))
@@ -225,13 +230,13 @@ fn menu(offers: Vec<Offer>) -> Next {
     Ok(Some(Dialog::Menu(list, Field::default())))
 }
 
-fn read(call: Box<Question>, changed: Option<Value>) -> Dialog {
+fn read(call: Box<ApprovalRequest>, changed: Option<Value>) -> Dialog {
     let page = Page::call(&call, changed.as_ref());
     Dialog::Call(call, changed, page)
 }
 
 /// Changed arguments are read in full, like any others, before they can be approved.
-fn in_edit(key: KeyEvent, call: Box<Question>, mut field: Field) -> Dialog {
+fn in_edit(key: KeyEvent, call: Box<ApprovalRequest>, mut field: Field) -> Dialog {
     if key.code != KeyCode::Enter {
         field.press(key);
         return Dialog::Edit(call, field, None);

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::policy::{Action, Mark, Op, OpId, Policy};
-use crate::service::{Principal, Status};
+use crate::base::value::Value;
+use crate::control::service::{Principal, SessionStatus};
+use crate::engine::policy::{Action, Mark, OpDefinition, OpId, Policy};
 use crate::topology::Level;
-use crate::value::Value;
 
 /// The letters that the console keeps. `y` is among them so that no key pressed twice is a stop.
 const TAKEN: &str = "gGjklnqyY";
@@ -31,8 +31,10 @@ pub(super) struct Offer {
 impl Controls {
     /// Stops choose their letters first, then ops that change the state, then kill paths.
     pub fn new(policy: Arc<Policy>, by: Principal) -> Self {
-        let rank = |op: &Op| [stops(&policy, op), moves(op), !op.provides.is_empty()].map(|it| !it);
-        let mut ops: Vec<(&Op, u32)> = policy.ops.iter().zip(0..).collect();
+        let rank = |op: &OpDefinition| {
+            [stops(&policy, op), moves(op), !op.provides.is_empty()].map(|it| !it)
+        };
+        let mut ops: Vec<(&OpDefinition, u32)> = policy.ops.iter().zip(0..).collect();
         ops.retain(|(op, _)| rank(op).contains(&false));
         ops.sort_by_key(|(op, _)| (rank(op)[0], rank(op)[1]));
         let mut keys: Vec<(char, OpId)> = Vec::new();
@@ -58,7 +60,7 @@ impl Controls {
 
     /// Every op that could pass with some arguments and do something. Those with keys come first.
     /// The evaluator says which, with the arguments unknown; the plane still has the last word.
-    pub fn offers(&self, status: &Status) -> Vec<Offer> {
+    pub fn offers(&self, status: &SessionStatus) -> Vec<Offer> {
         let policy = &self.policy;
         let mut vars = status.vars.clone();
         vars.insert("state".to_owned(), status.state.as_str().into());
@@ -89,7 +91,7 @@ impl Controls {
 }
 
 impl Offer {
-    pub fn op(&self) -> &Op {
+    pub fn op(&self) -> &OpDefinition {
         &self.policy[self.id]
     }
 
@@ -112,16 +114,16 @@ impl Offer {
     }
 }
 
-fn enters(policy: &Policy, op: &Op) -> impl Iterator<Item = Mark> {
+fn enters(policy: &Policy, op: &OpDefinition) -> impl Iterator<Item = Mark> {
     op.transitions.iter().filter_map(|transition| Some(policy[transition.to?].mark))
 }
 
-fn moves(op: &Op) -> bool {
+fn moves(op: &OpDefinition) -> bool {
     op.transitions.iter().any(|transition| transition.to.is_some())
 }
 
 /// Whether it is a stop in any state, since the session may have moved on by the time it is sent.
-fn stops(policy: &Policy, op: &Op) -> bool {
+fn stops(policy: &Policy, op: &OpDefinition) -> bool {
     op.provides.contains(&Level::HardStop)
         || op.does == Some(Action::Finish)
         || enters(policy, op).any(|mark| !matches!(mark, Mark::Runs | Mark::Waits))

@@ -8,7 +8,7 @@ use super::list::moved;
 use super::rows::time_left;
 use super::text::{BAD, Cells, DOUBTFUL, FAINT, PLAIN, STRONG, span, wrap};
 use crate::cli::ps;
-use crate::service::{Question, Status};
+use crate::control::service::{ApprovalRequest, SessionStatus};
 
 const KEYS: &str = "\
 Lists
@@ -53,7 +53,7 @@ impl Page {
         Self::plain("keys", KEYS)
     }
 
-    pub fn session(status: &Status) -> Self {
+    pub fn session(status: &SessionStatus) -> Self {
         let mut text = Vec::new();
         // Writing to memory can't fail.
         let _ = ps::show(&mut text, status);
@@ -68,7 +68,7 @@ impl Page {
     }
 
     /// A call, with its own arguments or with `changed` ones.
-    pub fn call(question: &Question, changed: Option<&Value>) -> Self {
+    pub fn call(question: &ApprovalRequest, changed: Option<&Value>) -> Self {
         let fact = |name: &str, text: &str| span(format!("{name:<8} {text}"), PLAIN);
         let mut lines = vec![fact("session", &question.session), fact("tool", &question.tool)];
         lines.extend(question.cwd.iter().map(|folder| fact("in", folder)));

@@ -7,13 +7,13 @@ use super::list::Row;
 use super::text::{BAD, Cells, DOUBTFUL, FAINT, GOOD, PLAIN, STRONG, cell};
 use crate::cli::live::roughly;
 use crate::cli::{log, ps};
-use crate::policy::Mark;
-use crate::service::{Delivery, Question, Record, Status};
+use crate::control::service::{ApprovalRequest, Delivery, Record, SessionStatus};
+use crate::engine::policy::Mark;
 
 pub(super) const SESSION_HEADINGS: [&str; 6] =
     ["SESSION", "STATE", "LANE", "TIME", "USED", "ATTENTION"];
 
-pub(super) fn session(status: Status) -> Row<Status> {
+pub(super) fn session(status: SessionStatus) -> Row<SessionStatus> {
     let state = match status.mark {
         Mark::Runs => GOOD,
         Mark::Waits | Mark::Drains => DOUBTFUL,
@@ -36,7 +36,7 @@ pub(super) fn session(status: Status) -> Row<Status> {
 }
 
 /// What a person should know of a session, the most urgent first.
-fn attention(status: &Status) -> String {
+fn attention(status: &SessionStatus) -> String {
     let ops = |word: &str, overdue: bool| {
         let mut ops = status.pending.iter().filter(|op: &&Delivery| op.overdue == overdue);
         let first = ops.next()?;
@@ -50,7 +50,7 @@ fn attention(status: &Status) -> String {
     notes.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-pub(super) fn question(question: Question) -> Row<Question> {
+pub(super) fn question(question: ApprovalRequest) -> Row<ApprovalRequest> {
     let cells = vec![
         cell(&question.session, STRONG),
         cell(&question.call, PLAIN),
@@ -62,7 +62,7 @@ pub(super) fn question(question: Question) -> Row<Question> {
     Row { key, cells, words: String::new(), item: question }
 }
 
-pub(super) fn time_left(question: &Question) -> String {
+pub(super) fn time_left(question: &ApprovalRequest) -> String {
     roughly(question.expires.as_millisecond() - Timestamp::now().as_millisecond())
 }
 

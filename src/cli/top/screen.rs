@@ -13,8 +13,8 @@ use super::page::Page;
 use super::rows::SESSION_HEADINGS;
 use super::text::{BAD, CHOSEN, Cells, DOUBTFUL, FAINT, PLAIN, STRONG, columns, hints, span, wrap};
 use crate::cli::output::count;
-use crate::policy::Action;
-use crate::service::Question;
+use crate::control::service::ApprovalRequest;
+use crate::engine::policy::Action;
 
 type Lines = Vec<Line<'static>>;
 
@@ -157,7 +157,7 @@ fn keys(console: &Console, width: usize) -> Line<'static> {
     }
 }
 
-fn answers(console: &Console, call: &Question) -> Vec<(&'static str, &'static str)> {
+fn answers(console: &Console, call: &ApprovalRequest) -> Vec<(&'static str, &'static str)> {
     let edits = |offer: Offer| offer.op().parameters.find(ARGS).is_some();
     let edit = console.answer(call, Action::Approve).is_ok_and(edits).then_some(("e", "edit"));
     let refuse = console.answer(call, Action::Deny).ok().map(|_| ("d", Action::Deny.name()));

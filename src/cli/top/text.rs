@@ -3,7 +3,7 @@
 use ratatui::style::{Color, Modifier, Style};
 use ratatui::text::{Line, Span};
 
-use crate::diagnostic::printable;
+use crate::base::diagnostic::printable;
 
 pub(super) const PLAIN: Style = Style::new();
 pub(super) const STRONG: Style = PLAIN.add_modifier(Modifier::BOLD);

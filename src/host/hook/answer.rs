@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Host, Stage};
-use crate::service::Json;
+use super::{HookStage, Host};
+use crate::control::service::Json;
 
 /// The default is silence, which leaves everything to the host.
 #[derive(Debug, Default)]
@@ -48,10 +48,10 @@ impl Object {
 
 impl Answer {
     /// Whether words for the model would reach it with this answer.
-    pub fn has_room(&self, host: Host, stage: Stage) -> bool {
+    pub fn has_room(&self, host: Host, stage: HookStage) -> bool {
         match (stage, &self.word) {
-            (Stage::Start | Stage::End, _) | (_, Word::Ask(_)) => false,
-            (Stage::BeforeTool, Word::Pass | Word::Rewrite(_)) => host != Host::Gemini,
+            (HookStage::Start | HookStage::End, _) | (_, Word::Ask(_)) => false,
+            (HookStage::BeforeTool, Word::Pass | Word::Rewrite(_)) => host != Host::Gemini,
             _ => true,
         }
     }
@@ -60,7 +60,7 @@ impl Answer {
     pub fn encode(
         self,
         host: Host,
-        stage: Stage,
+        stage: HookStage,
         event: &str,
     ) -> serde_json::Result<Option<String>> {
         let (mut top, mut specific) = (Object::default(), Object::default());
@@ -85,10 +85,11 @@ impl Answer {
             }
         }
         match (stage, self.stop, context) {
-            (Stage::Prompt, Some(why), _) | (Stage::Rest | Stage::Return, None, Some(why)) => {
+            (HookStage::Prompt, Some(why), _)
+            | (HookStage::Rest | HookStage::Return, None, Some(why)) => {
                 top.set("decision", block).set("reason", why);
             }
-            (Stage::BeforeTool | Stage::AfterTool, Some(why), _) if host.can_stop() => {
+            (HookStage::BeforeTool | HookStage::AfterTool, Some(why), _) if host.can_stop() => {
                 top.set("continue", false).set("stopReason", why);
             }
             (_, _, Some(context)) => _ = specific.set("additionalContext", context),

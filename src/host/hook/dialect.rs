@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::policy::Policy;
+use crate::engine::policy::Policy;
 
 /// A program that runs a coding agent, and starts hooks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -22,7 +22,7 @@ pub(crate) enum Host {
 
 /// Where in its loop a host is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stage {
+pub(crate) enum HookStage {
     /// A conversation begins or is resumed, or an agent is delegated to.
     Start,
     Prompt,
@@ -36,25 +36,25 @@ pub(crate) enum Stage {
     End,
 }
 
-const CLAUDE: &[(&str, Stage)] = &[
-    ("SessionStart", Stage::Start),
-    ("UserPromptSubmit", Stage::Prompt),
-    ("PreToolUse", Stage::BeforeTool),
-    ("PostToolUse", Stage::AfterTool),
-    ("SubagentStart", Stage::Start),
-    ("SubagentStop", Stage::Return),
-    ("Stop", Stage::Rest),
-    ("SessionEnd", Stage::End),
-    ("PostToolUseFailure", Stage::AfterTool),
+const CLAUDE: &[(&str, HookStage)] = &[
+    ("SessionStart", HookStage::Start),
+    ("UserPromptSubmit", HookStage::Prompt),
+    ("PreToolUse", HookStage::BeforeTool),
+    ("PostToolUse", HookStage::AfterTool),
+    ("SubagentStart", HookStage::Start),
+    ("SubagentStop", HookStage::Return),
+    ("Stop", HookStage::Rest),
+    ("SessionEnd", HookStage::End),
+    ("PostToolUseFailure", HookStage::AfterTool),
 ];
 
-const GEMINI: &[(&str, Stage)] = &[
-    ("SessionStart", Stage::Start),
-    ("BeforeAgent", Stage::Prompt),
-    ("BeforeTool", Stage::BeforeTool),
-    ("AfterTool", Stage::AfterTool),
-    ("AfterAgent", Stage::Rest),
-    ("SessionEnd", Stage::End),
+const GEMINI: &[(&str, HookStage)] = &[
+    ("SessionStart", HookStage::Start),
+    ("BeforeAgent", HookStage::Prompt),
+    ("BeforeTool", HookStage::BeforeTool),
+    ("AfterTool", HookStage::AfterTool),
+    ("AfterAgent", HookStage::Rest),
+    ("SessionEnd", HookStage::End),
 ];
 
 impl Host {
@@ -70,7 +70,7 @@ impl Host {
     }
 
     /// The events that the hook is installed for.
-    pub(super) fn events(self) -> &'static [(&'static str, Stage)] {
+    pub(super) fn events(self) -> &'static [(&'static str, HookStage)] {
         match self {
             Self::Claude => CLAUDE,
             // It has no event of its own for a call that failed.
@@ -79,7 +79,7 @@ impl Host {
         }
     }
 
-    pub(super) fn stage(self, event: &str) -> Option<Stage> {
+    pub(super) fn stage(self, event: &str) -> Option<HookStage> {
         self.events().iter().find(|(name, _)| *name == event).map(|(_, stage)| *stage)
     }
 
@@ -152,7 +152,7 @@ impl Host {
     }
 }
 
-impl Stage {
+impl HookStage {
     /// Whether exit status 2 holds something back here. Elsewhere it does nothing, or it tells the
     /// model to keep working.
     pub fn can_block(self) -> bool {

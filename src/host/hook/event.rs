@@ -5,10 +5,10 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::{Host, Stage};
-use crate::limits;
+use super::{HookStage, Host};
+use crate::base::limits;
+use crate::control::service::{Call, Json};
 use crate::project::read_all;
-use crate::service::{Call, Json};
 
 /// Events that name a tool, and that decide nothing which the event before the tool has not.
 const BYSTANDERS: [&str; 3] = ["PermissionRequest", "PermissionDenied", "Notification"];
@@ -17,7 +17,7 @@ const MOST_DROPPED: u64 = 256 << 20;
 
 /// One event. Hosts add fields with each release, so the unknown ones are ignored.
 #[derive(Debug, Deserialize)]
-pub(crate) struct Event {
+pub(crate) struct HookEvent {
     #[serde(rename = "hook_event_name")]
     pub(super) name: String,
     #[serde(rename = "session_id")]
@@ -36,10 +36,10 @@ pub(crate) struct Event {
     pub(super) review_only: Option<bool>,
 }
 
-impl Event {
+impl HookEvent {
     /// Reads an event, unless it is of a kind that the hook has no business with.
-    pub fn read(host: Host, mut input: impl Read) -> Result<Option<(Stage, Self)>, String> {
-        let text = read_all(&mut input, limits::REQUEST_BYTES).map_err(|why| {
+    pub fn read(host: Host, mut input: impl Read) -> Result<Option<(HookStage, Self)>, String> {
+        let text = read_all(&mut input, limits::MAX_REQUEST_BYTES).map_err(|why| {
             let _ = io::copy(&mut input.take(MOST_DROPPED), &mut io::sink());
             format!("the event can't be read: {why}")
         })?;

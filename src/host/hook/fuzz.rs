@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::splice::Document;
 use super::{Event, Host};
-use crate::service::Call;
+use crate::control::service::Call;
 
 /// Reads `input` as each host's event, and gives the calls. It is also edited as a settings file.
 pub fn hook_input(input: &[u8]) -> Vec<Call> {

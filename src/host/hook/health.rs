@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Host, Installed, Settings, Stage, digest};
-use crate::limits;
+use super::{HookStage, Host, HostSettings, Installed, digest};
+use crate::base::limits;
 use crate::project::read_text;
 
 /// The faults of `gate`, the handler before each tool in `own`. `all` is the host's settings, the
 /// weakest first, and `longest` the most time that the hook takes.
 pub(crate) fn faults(
     host: Host,
-    (own, gate): (&Settings, &Installed),
-    all: &[Settings],
+    (own, gate): (&HostSettings, &Installed),
+    all: &[HostSettings],
     longest: Duration,
 ) -> Vec<String> {
     let (installed, handler, title) = (own.installed(), &gate.handler, host.title());
@@ -45,7 +45,7 @@ pub(crate) fn faults(
             .rev()
             .find_map(|it| Some((it.value().pointer(pointer)?.clone(), it.file.display())))
     };
-    let lists_it = |settings: &&Settings| {
+    let lists_it = |settings: &&HostSettings| {
         let (value, name) = (settings.value(), handler.get("name").unwrap_or(&handler["command"]));
         value["hooksConfig"]["disabled"].as_array().is_some_and(|names| names.contains(name))
     };
@@ -80,7 +80,8 @@ fn can_run(program: &str) -> bool {
 /// The longest entry that covers the folder decides. A project's own settings have no say.
 fn gemini_trusts_this_folder() -> bool {
     let user = Host::Gemini.user_file().unwrap_or_default();
-    let read = |file| Settings::read(Host::Gemini, file).map(|it| it.value()).unwrap_or_default();
+    let read =
+        |file| HostSettings::read(Host::Gemini, file).map(|it| it.value()).unwrap_or_default();
     let (folders, here) =
         (read(user.with_file_name("trustedFolders.json")), std::env::current_dir());
     let covers = |(folder, level): &(&String, &Value)| {
@@ -96,10 +97,10 @@ fn gemini_trusts_this_folder() -> bool {
 }
 
 /// Codex skips, without a word, a hook that the user has not trusted just as it is now written.
-fn distrust(own: &Settings, installed: &[Installed]) -> Option<String> {
+fn distrust(own: &HostSettings, installed: &[Installed]) -> Option<String> {
     let user = Host::Codex.user_file().unwrap_or_default();
     let read = |beside: &Path| {
-        let text = read_text(&beside.with_file_name("config.toml"), limits::FILE_BYTES).ok()?;
+        let text = read_text(&beside.with_file_name("config.toml"), limits::MAX_FILE_BYTES).ok()?;
         toml::from_str::<Value>(text.trim_start_matches('\u{feff}')).ok()
     };
     let config = read(&user).unwrap_or_default();
@@ -122,7 +123,9 @@ fn distrust(own: &Settings, installed: &[Installed]) -> Option<String> {
             handler.entry("async").or_insert(false.into());
             handler.entry("timeout").or_insert(Host::Codex.usual_timeout().as_secs().into());
         }
-        if let Some(matcher) = hook.matcher.as_ref().filter(|_| hook.stage != Some(Stage::Prompt)) {
+        if let Some(matcher) =
+            hook.matcher.as_ref().filter(|_| hook.stage != Some(HookStage::Prompt))
+        {
             identity["matcher"] = matcher.as_str().into();
         }
         identity.sort_all_objects();

@@ -8,15 +8,15 @@ use serde_json::Value;
 
 use super::answer::Word;
 use super::seats::{Seat, Seats};
-use super::{Host, Visit};
+use super::{EventHandler, Host};
+use crate::control::service::{Call, GateResponse, Json, Review};
+use crate::engine::policy::Verdict;
 use crate::host::{Error, disk, wording};
-use crate::policy::Verdict;
-use crate::service::{Call, Gated, Json, Review};
 
 /// A call outlasts its wait in the inbox by this much, so that it is the hook that takes it out.
 const SPARE: Duration = Duration::from_secs(5);
 
-impl Visit<'_> {
+impl EventHandler<'_> {
     pub(super) fn judge(&self, seats: &Seats) -> Result<Word, Error> {
         let mut call = self.event.call(self.home.clone())?;
         call.review = self.review();
@@ -84,7 +84,7 @@ impl Visit<'_> {
         &self,
         seats: &'s Seats,
         call: &Call,
-    ) -> Result<Option<(&'s Seat, Gated)>, Error> {
+    ) -> Result<Option<(&'s Seat, GateResponse)>, Error> {
         let is_alike = |parent: &Seat| {
             parent.status.revision == 0 && parent.status.vars == seats.main.status.vars
         };
@@ -103,12 +103,12 @@ impl Visit<'_> {
         Ok(strictest)
     }
 
-    fn recheck(&self, seat: &Seat, call: &Call) -> Result<Gated, Error> {
+    fn recheck(&self, seat: &Seat, call: &Call) -> Result<GateResponse, Error> {
         Ok(self.ask(seat, Call { review: Review::Recheck, ..call.clone() })?.0)
     }
 
     /// The last word on a call, and whether it had to wait. The disk is looked at afresh each time.
-    fn ask(&self, seat: &Seat, mut call: Call) -> Result<(Gated, bool), Error> {
+    fn ask(&self, seat: &Seat, mut call: Call) -> Result<(GateResponse, bool), Error> {
         let (session, mut seen) = (&seat.session, None);
         let left = || self.deadline.saturating_duration_since(Instant::now());
         call.expires_ms = (left() + SPARE).as_millis().try_into().ok();
@@ -149,7 +149,7 @@ impl Visit<'_> {
         }
     }
 
-    fn deny(&self, gated: &Gated) -> Word {
+    fn deny(&self, gated: &GateResponse) -> Word {
         let more = match (gated.waiting, gated.ruling.verdict) {
             (false, _) => "",
             (true, Verdict::Review) => {

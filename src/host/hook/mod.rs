@@ -19,15 +19,15 @@ mod visit;
 
 use sha2::{Digest, Sha256};
 
-use crate::service::Status;
-pub(crate) use dialect::{Host, Stage};
-pub(crate) use event::Event;
+use crate::control::service::SessionStatus;
+pub(crate) use dialect::{HookStage, Host};
+pub(crate) use event::HookEvent;
 pub(crate) use health::faults;
 pub(crate) use refused::Refused;
 pub(crate) use runs::Runs;
 pub(crate) use seats::Seats;
-pub(crate) use settings::{Installed, Settings};
-pub(crate) use visit::Visit;
+pub(crate) use settings::{HostSettings, Installed};
+pub(crate) use visit::EventHandler;
 
 /// Marks the sessions that a hook began.
 pub(crate) const LABEL: &str = "hook";
@@ -35,14 +35,14 @@ pub(crate) const LABEL: &str = "hook";
 const LEFT: &str = "host-left";
 
 /// Whether it is a conversation that is only kept in case it is resumed.
-pub(crate) fn is_dormant(status: &Status) -> bool {
+pub(crate) fn is_dormant(status: &SessionStatus) -> bool {
     status.note.as_deref() == Some(LEFT)
         && is_kept_by_hooks(status)
         && status.pending.len() + status.asking == 0
 }
 
 /// Whether a hook began it, and no supervisor will end it.
-fn is_kept_by_hooks(status: &Status) -> bool {
+fn is_kept_by_hooks(status: &SessionStatus) -> bool {
     status.labels.iter().any(|label| label == LABEL) && !status.supervised
 }
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::{Event, digest};
+use super::{HookEvent, digest};
 
 /// The place of one event's call among the refused ones. No failure here changes an answer.
 pub(crate) struct Refused {
@@ -19,7 +19,7 @@ pub(crate) struct Refused {
 }
 
 impl Refused {
-    pub fn new(memory: &Path, event: &Event) -> Self {
+    pub fn new(memory: &Path, event: &HookEvent) -> Self {
         let conversation = memory.join("refused").join(digest(&event.conversation));
         let call = match &event.tool_use_id {
             Some(id) => json!([event.agent, id]),

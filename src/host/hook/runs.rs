@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use super::{Event, digest};
-use crate::service::Status;
+use super::{HookEvent, digest};
+use crate::control::service::SessionStatus;
 
 /// A session's id, and when it began, since the id is free again in a new store.
 pub(super) type Run = (String, Timestamp);
@@ -22,13 +22,13 @@ pub(crate) struct Runs {
 }
 
 impl Runs {
-    pub fn new(memory: &Path, event: &Event) -> Self {
+    pub fn new(memory: &Path, event: &HookEvent) -> Self {
         let folder = memory.join("runs");
         Self { file: folder.join(digest(&event.conversation)), folder }
     }
 
     /// All but the `present` one, oldest first. That is put on the list for the next time.
-    pub(super) fn before(&self, present: Option<&Status>) -> io::Result<Vec<Run>> {
+    pub(super) fn before(&self, present: Option<&SessionStatus>) -> io::Result<Vec<Run>> {
         let present = present.map(|status| (status.session.clone(), status.created));
         self.update(present).map_err(|why| {
             io::Error::other(format!("cannot keep `{}`: {why}", self.file.display()))

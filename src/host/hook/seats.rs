@@ -6,11 +6,11 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::runs::Run;
-use super::{Event, LABEL, Runs, Stage, digest};
+use super::{HookEvent, HookStage, LABEL, Runs, digest};
+use crate::control::service::{self, Loop, Measure, NewSession, Service, SessionStatus};
+use crate::engine::policy::{Action, Mark, Policy};
 use crate::host::Error;
-use crate::policy::{Action, Mark, Policy};
 use crate::project;
-use crate::service::{self, Loop, Measure, NewSession, Service, Status};
 
 /// All that a hook can count.
 const MEASURES: [Measure; 2] = [Measure::Calls, Measure::Questions];
@@ -28,7 +28,7 @@ pub(crate) struct Seats {
 pub(super) struct Seat {
     pub session: Loop,
     /// As it was when the event came.
-    pub status: Status,
+    pub status: SessionStatus,
     policy: OnceCell<Arc<Policy>>,
 }
 
@@ -37,7 +37,7 @@ impl Seats {
     /// `around` that of `opgate run`. Only a new session needs `begin`, which loads the policy.
     pub fn find(
         service: &Service,
-        (stage, event): (Stage, &Event),
+        (stage, event): (HookStage, &HookEvent),
         (id, around): (&str, Option<&str>),
         runs: &Runs,
         begin: impl FnOnce() -> Result<NewSession, project::Error>,
@@ -96,12 +96,12 @@ impl Seats {
 /// the hook's policy is not the run's, since neither policy may loosen the other.
 fn beside_run(
     service: &Service,
-    stage: Stage,
+    stage: HookStage,
     (id, run): (&str, &Seat),
     new: impl FnOnce() -> Result<NewSession, Error>,
 ) -> Result<Option<Seat>, Error> {
     let conversation = Seat::within_reach(service.agent(id))?;
-    let is_new = stage == Stage::Start || stage == Stage::Prompt || !run.status.attached;
+    let is_new = stage == HookStage::Start || stage == HookStage::Prompt || !run.status.attached;
     if conversation.is_none() && is_new && !run.is_stopping() {
         let (new, pinned) = (new()?, run.policy()?);
         if !new.fallback && new.policy.as_ref().is_some_and(|own| own.id != pinned.id) {
@@ -115,7 +115,7 @@ fn beside_run(
 
 /// What still binds a conversation of a run that it was in: the run itself, if that is live or was
 /// stopped, or else a session that goes on with its constraints and what is left of its budget.
-fn left_by(service: &Service, event: &Event, (id, began): &Run) -> Result<Option<Seat>, Error> {
+fn left_by(service: &Service, event: &HookEvent, (id, began): &Run) -> Result<Option<Seat>, Error> {
     let run = Seat::within_reach(service.agent(id))?;
     let Some(run) = run.filter(|run| run.status.created == *began) else { return Ok(None) };
     if run.status.mark != Mark::Final || run.status.cut_short || !run.ends_only_by_itself()? {
@@ -132,7 +132,7 @@ fn left_by(service: &Service, event: &Event, (id, began): &Run) -> Result<Option
     if let Some(heir) = Seat::of(service.agent(&heir))? {
         return Ok(Some(heir));
     }
-    let Status { vars, lane, wave, mut labels, used, .. } = run.status;
+    let SessionStatus { vars, lane, wave, mut labels, used, .. } = run.status;
     labels.push(LABEL.into());
     let new = NewSession::new(run.session.service().policy(id)?).named(heir);
     let new = NewSession { vars, lane, wave, labels, root, measures: Some(MEASURES.into()), ..new };
@@ -198,7 +198,7 @@ impl Seat {
     fn delegate(
         &self,
         service: &Service,
-        stage: Stage,
+        stage: HookStage,
         agent: &str,
     ) -> Result<Option<Self>, service::Error> {
         let id = format!("{}:{agent}", self.session.id());
@@ -213,7 +213,7 @@ impl Seat {
             }
             // A child starts in its parent's state, and would stay on hold when that is resumed.
             None if self.status.mark == Mark::Runs
-                && matches!(stage, Stage::Start | Stage::BeforeTool) =>
+                && matches!(stage, HookStage::Start | HookStage::BeforeTool) =>
             {
                 let child = NewSession::child_of(self.session.id()).named(id);
                 let child = NewSession {

@@ -8,15 +8,15 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::splice::Document;
-use super::{Host, Stage};
-use crate::limits;
+use super::{HookStage, Host};
+use crate::base::limits;
 use crate::project::{self, read_text};
 
 const HOOKS: &str = "hooks";
 /// How much longer than a call may wait the host is told to wait for the hook.
 const MARGIN: Duration = Duration::from_secs(60);
 
-pub(crate) struct Settings {
+pub(crate) struct HostSettings {
     pub file: PathBuf,
     host: Host,
     document: Document,
@@ -26,7 +26,7 @@ pub(crate) struct Settings {
 pub(crate) struct Installed {
     /// The program and its arguments.
     pub words: Vec<String>,
-    pub(super) stage: Option<Stage>,
+    pub(super) stage: Option<HookStage>,
     pub(super) event: String,
     /// The index of its group, and its own in that.
     pub(super) place: (usize, usize),
@@ -34,10 +34,10 @@ pub(crate) struct Installed {
     pub(super) handler: Value,
 }
 
-impl Settings {
+impl HostSettings {
     /// A file that is missing or blank has no settings.
     pub fn read(host: Host, file: PathBuf) -> io::Result<Self> {
-        let text = match read_text(&file, limits::FILE_BYTES) {
+        let text = match read_text(&file, limits::MAX_FILE_BYTES) {
             Err(project::Error::Unreadable { cause, .. })
                 if cause.kind() == io::ErrorKind::NotFound =>
             {
@@ -89,7 +89,7 @@ impl Settings {
 
     /// The handlers before each tool.
     pub fn gates(&self) -> Vec<Installed> {
-        self.installed().into_iter().filter(|it| it.stage == Some(Stage::BeforeTool)).collect()
+        self.installed().into_iter().filter(|it| it.stage == Some(HookStage::BeforeTool)).collect()
     }
 
     pub(super) fn installed(&self) -> Vec<Installed> {
@@ -150,7 +150,7 @@ impl Settings {
         Ok(())
     }
 
-    fn handler(&self, words: &[String], stage: Stage, wait: Duration) -> io::Result<Value> {
+    fn handler(&self, words: &[String], stage: HookStage, wait: Duration) -> io::Result<Value> {
         let mut handler = match (self.host, words) {
             (Host::Claude, [program, args @ ..]) => {
                 json!({ "type": "command", "command": program, "args": args })
@@ -169,13 +169,13 @@ impl Settings {
             )));
         }
         let timeout = match stage {
-            Stage::BeforeTool => wait + MARGIN,
+            HookStage::BeforeTool => wait + MARGIN,
             // Codex allows no more here.
-            Stage::End => Duration::from_secs(3),
+            HookStage::End => Duration::from_secs(3),
             _ => MARGIN,
         };
         handler["timeout"] = (timeout.div_duration_f64(self.host.tick()) as u64).into();
-        if stage == Stage::BeforeTool && self.host.can_block_on_failure() {
+        if stage == HookStage::BeforeTool && self.host.can_block_on_failure() {
             handler["onFailure"] = "block".into();
         }
         Ok(handler)

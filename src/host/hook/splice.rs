@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_json::ser::{PrettyFormatter, Serializer};
 use serde_json::value::RawValue;
 
-use crate::wire::well_formed;
+use crate::engine::wire::well_formed;
 
 /// A file that holds one object. A path is a list of keys, with an index written as digits.
 pub(super) struct Document {

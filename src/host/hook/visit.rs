@@ -6,18 +6,18 @@ use serde_json::json;
 
 use super::answer::{Answer, Word};
 use super::seats::{Seat, Seats};
-use super::{Event, Host, LEFT, Refused, Stage, is_kept_by_hooks};
+use super::{HookEvent, HookStage, Host, LEFT, Refused, is_kept_by_hooks};
+use crate::control::service::{Boundary, Delivery, Loop, Selector, SessionStatus};
+use crate::engine::policy::{Action, Landing, Mark};
 use crate::host::{Error, wording};
-use crate::policy::{Action, Landing, Mark};
-use crate::service::{Boundary, Delivery, Loop, Selector, Status};
 
 /// Claude Code cuts a hook's text at 10,000 characters. Ops that don't fit wait for the next event.
 const MOST_CONTEXT: usize = 8_000;
 
-pub(crate) struct Visit<'a> {
+pub(crate) struct EventHandler<'a> {
     pub host: Host,
-    pub stage: Stage,
-    pub event: &'a Event,
+    pub stage: HookStage,
+    pub event: &'a HookEvent,
     pub refused: &'a Refused,
     pub home: Option<String>,
     /// Whether a review waits for the inbox even where the host could ask.
@@ -26,20 +26,20 @@ pub(crate) struct Visit<'a> {
     pub deadline: Instant,
 }
 
-impl Visit<'_> {
+impl EventHandler<'_> {
     /// Does all that the event calls for, and gives the text to print.
     pub fn answer(&self, seats: &Seats) -> Result<Option<String>, Error> {
         let (mut answer, main) = (Answer::default(), &seats.main.session);
         let is_own = self.event.agent.as_ref().is_none_or(String::is_empty);
         match self.stage {
-            Stage::BeforeTool => {
+            HookStage::BeforeTool => {
                 // The call is the boundary at which a drain lands, and so comes too late.
                 for seat in seats.all().filter(|seat| seat.status.mark == Mark::Drains) {
                     seat.session.boundary(Landing::Quiesce, Duration::ZERO)?;
                 }
                 answer.word = self.judge(seats)?;
             }
-            Stage::Start if is_own => {
+            HookStage::Start if is_own => {
                 // A session that has just begun under the conversation's id says as much itself.
                 let is_news = |seat: &&Seat| seat.status.attached || seat.status.supervised;
                 self.note(seats.all().filter(is_news), "host-came")?;
@@ -49,8 +49,8 @@ impl Visit<'_> {
                     });
                 }
             }
-            Stage::AfterTool if self.refused.has() => answer.warning = Some(self.leak(main)?),
-            Stage::End => {
+            HookStage::AfterTool if self.refused.has() => answer.warning = Some(self.leak(main)?),
+            HookStage::End => {
                 self.refused.clear();
                 self.note(seats.all(), LEFT)?;
             }
@@ -63,13 +63,13 @@ impl Visit<'_> {
         for seat in seats.overseers.iter().filter(|_| is_own) {
             self.take_ops(seat, &mut answer)?;
         }
-        if self.stage == Stage::Return && seats.is_delegate && answer.context.is_empty() {
+        if self.stage == HookStage::Return && seats.is_delegate && answer.context.is_empty() {
             dismiss(&seats.main, &seats.main.status)?;
         }
         match (self.stage, &answer.word) {
-            (Stage::BeforeTool, Word::Deny(_)) => self.refused.add(),
-            (Stage::BeforeTool, _) => self.refused.remove(),
-            (Stage::End, _) => leave_delegates(&seats.main)?,
+            (HookStage::BeforeTool, Word::Deny(_)) => self.refused.add(),
+            (HookStage::BeforeTool, _) => self.refused.remove(),
+            (HookStage::End, _) => leave_delegates(&seats.main)?,
             _ => {}
         }
         Ok(answer.encode(self.host, self.stage, &self.event.name).map_err(std::io::Error::from)?)
@@ -81,7 +81,7 @@ impl Visit<'_> {
     }
 
     fn leak(&self, session: &Loop) -> Result<String, Error> {
-        let Event { tool_name: tool, tool_input: args, tool_use_id: id, .. } = self.event;
+        let HookEvent { tool_name: tool, tool_input: args, tool_use_id: id, .. } = self.event;
         let args = args.as_ref().map(|args| args.value());
         session.note("leak", json!({ "host": self.host, "tool": tool, "args": args, "id": id }))?;
         self.refused.remove();
@@ -91,15 +91,16 @@ impl Visit<'_> {
 
     fn take_ops(&self, seat: &Seat, answer: &mut Answer) -> Result<(), Error> {
         let session = &seat.session;
-        let goes_ahead = self.stage == Stage::BeforeTool && !matches!(answer.word, Word::Deny(_));
-        let is_working =
-            goes_ahead || matches!(self.stage, Stage::Start | Stage::Prompt | Stage::AfterTool);
+        let goes_ahead =
+            self.stage == HookStage::BeforeTool && !matches!(answer.word, Word::Deny(_));
+        let is_working = goes_ahead
+            || matches!(self.stage, HookStage::Start | HookStage::Prompt | HookStage::AfterTool);
         let boundary = session.boundary(Landing::Quiesce, Duration::ZERO)?;
         match boundary.mark {
             Mark::Runs | Mark::Waits => {}
             // The call that spends a budget goes ahead, and the drain lands after it.
             Mark::Drains if goes_ahead => return Ok(()),
-            _ if self.stage == Stage::Start => return Ok(()),
+            _ if self.stage == HookStage::Start => return Ok(()),
             _ => return self.stop(session, &boundary, answer),
         }
         // A witness that the store refuses must not lose the words taken so far: its op comes again.
@@ -129,7 +130,7 @@ impl Visit<'_> {
 
     /// Words at the end of a turn set the model to work again, which a hold forbids.
     fn can_tell(&self, boundary: &Boundary, answer: &Answer) -> bool {
-        let is_resting = matches!(self.stage, Stage::Rest | Stage::Return);
+        let is_resting = matches!(self.stage, HookStage::Rest | HookStage::Return);
         answer.stop.is_none()
             && self.event.review_only != Some(true)
             && answer.has_room(self.host, self.stage)
@@ -138,7 +139,7 @@ impl Visit<'_> {
 
     /// What it takes to find the conversation again, which is all the state that a hook can see.
     fn whereabouts(&self) -> serde_json::Value {
-        let Event { conversation, transcript_path, .. } = self.event;
+        let HookEvent { conversation, transcript_path, .. } = self.event;
         json!({ "host": self.host, "conversation": conversation, "transcript": transcript_path })
     }
 
@@ -147,11 +148,15 @@ impl Visit<'_> {
         let why = wording::stopped(session.id(), boundary.cause.as_deref());
         match &mut answer.word {
             Word::Deny(refusal) => refusal.push_str(". No more calls will pass, so stop now"),
-            word if self.stage == Stage::BeforeTool => *word = Word::Deny(format!("opgate: {why}")),
+            word if self.stage == HookStage::BeforeTool => {
+                *word = Word::Deny(format!("opgate: {why}"))
+            }
             _ => {}
         }
         answer.stop = Some(format!("opgate: {why}"));
-        if self.host.can_stop() || !matches!(self.stage, Stage::BeforeTool | Stage::AfterTool) {
+        if self.host.can_stop()
+            || !matches!(self.stage, HookStage::BeforeTool | HookStage::AfterTool)
+        {
             for op in boundary.ops.iter().filter(|op| op.does == Some(Action::Checkpoint)) {
                 session.witness_with(&op.id, self.whereabouts())?;
             }
@@ -173,8 +178,9 @@ fn conclude(session: &Loop, ops: &[Delivery]) -> Result<(), Error> {
 fn leave_delegates(seat: &Seat) -> Result<(), Error> {
     let (service, id) = (seat.session.service(), seat.session.id());
     let children = Selector { parent: Some(id.into()), ..Selector::default() };
-    let is_delegate =
-        |child: &&Status| is_kept_by_hooks(child) && child.session.starts_with(&format!("{id}:"));
+    let is_delegate = |child: &&SessionStatus| {
+        is_kept_by_hooks(child) && child.session.starts_with(&format!("{id}:"))
+    };
     for child in service.sessions(children, false)?.iter().filter(is_delegate) {
         match child.mark {
             Mark::Runs | Mark::Waits => dismiss(seat, child)?,
@@ -186,7 +192,7 @@ fn leave_delegates(seat: &Seat) -> Result<(), Error> {
 
 /// Ends a delegate, which has the policy of `seat`. One that an op has changed is kept, in case it
 /// is woken.
-fn dismiss(seat: &Seat, delegate: &Status) -> Result<(), Error> {
+fn dismiss(seat: &Seat, delegate: &SessionStatus) -> Result<(), Error> {
     if delegate.revision == 0 && seat.ends_only_by_itself()? {
         seat.session.service().agent(&delegate.session).finish()?;
     }

@@ -7,10 +7,10 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::message::{fields, file_path, parse, spelled_exactly};
-use crate::parts::Kind;
-use crate::policy::{Act, Policy};
-use crate::value::path::{self, Bases};
-use crate::value::{Record, Type};
+use crate::base::value::path::{self, BaseDirs};
+use crate::base::value::{RecordType, Type};
+use crate::engine::parts::PartKind;
+use crate::engine::policy::{Policy, ToolAction};
 
 /// Where the server's paths start.
 #[derive(Debug)]
@@ -53,8 +53,8 @@ impl Folders {
         self.is_ambiguous |= folder.is_some() && folder != self.cwd.as_deref().and_then(real);
     }
 
-    fn bases(&self) -> Bases<'_> {
-        Bases { cwd: self.cwd.as_deref(), home: self.home.as_deref() }
+    fn bases(&self) -> BaseDirs<'_> {
+        BaseDirs { cwd: self.cwd.as_deref(), home: self.home.as_deref() }
     }
 
     /// Why a verdict on these arguments might not be about what the server would do.
@@ -62,7 +62,7 @@ impl Folders {
         let tool = &policy[*policy.names.tools.get(tool)?];
         let names_a_path = |place: usize| {
             tool.acts.iter().any(|(act, at)| {
-                *at == place && matches!(act, Act::Touches(kind) if *kind != Kind::Fetch)
+                *at == place && matches!(act, ToolAction::Touches(kind) if *kind != PartKind::Fetch)
             })
         };
         self.check_record(&tool.parameters, serde_json::from_str(arguments).ok()?, &names_a_path)
@@ -71,7 +71,7 @@ impl Folders {
 
     fn check_record(
         &self,
-        record: &Record,
+        record: &RecordType,
         json: &RawValue,
         names_a_path: &dyn Fn(usize) -> bool,
     ) -> Result<(), String> {

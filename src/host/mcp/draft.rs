@@ -10,9 +10,9 @@ use serde_json::Value;
 
 use super::listing::{ListingError, list_tools};
 use super::message::quote;
-use crate::diagnostic::printable;
-use crate::parts::Kind;
-use crate::risk::words;
+use crate::analysis::risk::words;
+use crate::base::diagnostic::printable;
+use crate::engine::parts::PartKind;
 
 const PATH_WORDS: &str = "path paths file files filename filenames filepath filepaths dir dirs \
                           directory directories folder folders cwd workdir";
@@ -226,7 +226,8 @@ fn has_word(name: &str, among: &str) -> bool {
 fn label(name: &str) -> String {
     let is_plain = name.starts_with(|c: char| c.is_ascii_lowercase())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    let is_taken = Kind::ALL.iter().any(|kind| kind.name() == name) || matches!(name, "any" | "op");
+    let is_taken =
+        PartKind::ALL.iter().any(|kind| kind.name() == name) || matches!(name, "any" | "op");
     if is_plain && !is_taken {
         return name.to_owned();
     }

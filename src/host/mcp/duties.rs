@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::control::service::{Delivery, Loop, SessionStatus};
+use crate::engine::policy::{Action, Landing, Mark, Policy};
 use crate::host::wording;
-use crate::policy::{Action, Landing, Mark, Policy};
-use crate::service::{Delivery, Loop, Status};
 
 /// How the gate stands to its session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,7 +24,7 @@ pub(crate) enum Standing {
 pub(super) struct Duties(Vec<Delivery>);
 
 impl Duties {
-    pub fn refresh(&mut self, session: &Loop, status: &Status) {
+    pub fn refresh(&mut self, session: &Loop, status: &SessionStatus) {
         if status.pending.is_empty() {
             self.0.clear();
         } else if let Ok(boundary) = session.boundary(Landing::Quiesce, Duration::ZERO) {

@@ -11,9 +11,9 @@ use super::message::{self, BAD_REQUEST, Call, Fault, FromClient, Id, Response};
 use super::pipes::Line;
 use super::repeats::Repeats;
 use super::reply;
-use crate::limits;
-use crate::policy::Mark;
-use crate::service::Status;
+use crate::base::limits;
+use crate::control::service::SessionStatus;
+use crate::engine::policy::Mark;
 
 const MOST_HELD: usize = 1_000;
 const MOST_HELD_BYTES: usize = 256 << 20;
@@ -70,7 +70,7 @@ impl Gate {
 
     pub fn hear_client(&mut self, line: Line) {
         let Ok(line) = line.map(message::tidy) else {
-            let why = format!("it is larger than {} MiB", limits::REQUEST_BYTES >> 20);
+            let why = format!("it is larger than {} MiB", limits::MAX_REQUEST_BYTES >> 20);
             return self.to_client.push(reply::rejection(b"", &Fault::new(BAD_REQUEST, why)));
         };
         if line.trim_ascii().is_empty() {
@@ -99,7 +99,7 @@ impl Gate {
         self.to_client.push(line);
     }
 
-    pub fn hear_plane(&mut self, status: &Status) {
+    pub fn hear_plane(&mut self, status: &SessionStatus) {
         self.mark = status.mark;
         if self.standing != Standing::Guest {
             self.duties.refresh(&self.judge.session, status);

@@ -6,9 +6,9 @@ use jiff::Timestamp;
 
 use super::Folders;
 use super::message::Call;
+use crate::control::service::{self, Error, GateResponse, Loop, Review};
+use crate::engine::policy::{Policy, Verdict};
 use crate::host::{disk, wording};
-use crate::policy::{Policy, Verdict};
-use crate::service::{self, Error, Gated, Loop, Review};
 
 pub(super) struct Judge {
     pub session: Loop,
@@ -90,7 +90,7 @@ impl Judge {
         arguments: &str,
         review: Review,
         id: Option<String>,
-    ) -> Result<Gated, Error> {
+    ) -> Result<GateResponse, Error> {
         self.session.poll(service::Call { review, id, ..self.prepare(call, arguments)? })
     }
 
@@ -105,7 +105,7 @@ impl Judge {
         Ok(prepared)
     }
 
-    fn obstacle(&self, gated: &Gated) -> Outcome {
+    fn obstacle(&self, gated: &GateResponse) -> Outcome {
         let why = match &gated.call {
             _ if !gated.waiting => return Outcome::Refuse(wording::refusal(&gated.ruling)),
             Some(id) if gated.ruling.verdict == Verdict::Review => {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::wire::well_formed;
+use crate::engine::wire::well_formed;
 
 pub(super) const PARSE_ERROR: i32 = -32700;
 pub(super) const BAD_REQUEST: i32 = -32600;

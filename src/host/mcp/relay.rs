@@ -9,13 +9,13 @@ use super::gate::Gate;
 use super::judge::Judge;
 use super::pipes::{Inlet, Outlet};
 use super::{Folders, message};
+use crate::base::limits;
+use crate::control::service::Loop;
+use crate::engine::policy::Mark;
 use crate::host::Error;
-use crate::host::process::{Exit, Keeper};
+use crate::host::process::{Exit, Supervisor};
 use crate::host::supervise::{Ending, TICK, conclude};
 use crate::host::watcher::Watcher;
-use crate::limits;
-use crate::policy::Mark;
-use crate::service::Loop;
 
 const LONGEST_SERVER_LINE: usize = 256 << 20;
 /// A side is not read while this much waits to be written to where its lines go.
@@ -27,7 +27,7 @@ const LAST_WORDS: Duration = Duration::from_secs(10);
 
 /// Gates `server`, whose input and output must be pipes, until its whole tree is gone.
 pub(crate) fn relay(
-    keeper: Keeper,
+    keeper: Supervisor,
     server: Child,
     session: &Loop,
     standing: Standing,
@@ -40,7 +40,7 @@ pub(crate) fn relay(
         keeper,
         gate: Gate::new(Judge { session: session.clone(), policy, folders }, standing),
         watcher: Watcher::start(session)?,
-        from_client: Inlet::new(io::stdin(), limits::REQUEST_BYTES),
+        from_client: Inlet::new(io::stdin(), limits::MAX_REQUEST_BYTES),
         to_client: Outlet::shared(io::stdout()),
         from_server: Inlet::new(output, LONGEST_SERVER_LINE),
         to_server: Outlet::own(input)?,
@@ -66,7 +66,7 @@ pub(crate) fn relay(
 }
 
 struct Relay {
-    keeper: Keeper,
+    keeper: Supervisor,
     gate: Gate,
     watcher: Watcher,
     from_client: Inlet<Stdin>,

@@ -17,12 +17,12 @@ pub(super) const ERRAND_VARIABLE: &str = "OPGATE_KEEPER";
 
 /// What the front tells its keeper.
 #[derive(Debug)]
-pub(crate) struct Errand {
+pub(crate) struct SupervisorArgs {
     pub(super) front: Pid,
     pub note: String,
 }
 
-impl Errand {
+impl SupervisorArgs {
     /// The errand, if this process is a keeper.
     pub fn received() -> Option<Self> {
         let errand = env::var(ERRAND_VARIABLE).ok()?;

@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, WaitStatus, getppid, setsid};
 use super::front::ERRAND_VARIABLE;
 use super::signals::{ENDING, INTERRUPTED, Signals};
 use super::tree::{Tree, send};
-use super::{Errand, Exit};
+use super::{Exit, SupervisorArgs};
 
 /// How long one attempt to stop the tree may take.
 const FREEZE_PATIENCE: Duration = Duration::from_millis(100);
@@ -19,7 +19,7 @@ const FREEZE_PATIENCE: Duration = Duration::from_millis(100);
 const FREEZE_CHECK: Duration = Duration::from_secs(1);
 
 /// A running program and all that it has started. Dropping it kills whatever is left.
-pub(crate) struct Keeper {
+pub(crate) struct Supervisor {
     tree: Tree,
     signals: Signals,
     program: Program,
@@ -50,12 +50,12 @@ struct Program {
     exit: Option<Exit>,
 }
 
-impl Keeper {
+impl Supervisor {
     /// Starts `command` in the front's job, and then leaves that job. The `Child` is for its
     /// pipes alone.
     pub fn start(
         command: &mut Command,
-        errand: &Errand,
+        errand: &SupervisorArgs,
         grace: Duration,
     ) -> io::Result<(Self, Child)> {
         let (tree, signals) = (Tree::adopt()?, Signals::catch()?);
@@ -106,12 +106,12 @@ impl Keeper {
         self.grace
     }
 
-    /// Whether the tree was seen to be still so lately that [`Keeper::freeze`] has nothing to do.
+    /// Whether the tree was seen to be still so lately that [`Supervisor::freeze`] has nothing to do.
     pub fn is_still(&self) -> bool {
         matches!(self.phase, Phase::Frozen(Some(seen)) if seen.elapsed() < FREEZE_CHECK)
     }
 
-    /// Tries to stop every process. [`Keeper::is_still`] then says whether all have stopped.
+    /// Tries to stop every process. [`Supervisor::is_still`] then says whether all have stopped.
     pub fn freeze(&mut self) -> io::Result<()> {
         if matches!(self.phase, Phase::Running | Phase::Frozen(_)) {
             self.phase = Phase::Frozen(self.tree.freeze(FREEZE_PATIENCE)?.then(Instant::now));
@@ -136,7 +136,7 @@ impl Keeper {
         Ok(())
     }
 
-    /// Gives the program `time` to end by itself, before [`Keeper::end`].
+    /// Gives the program `time` to end by itself, before [`Supervisor::end`].
     pub fn end_after(&mut self, time: Duration) -> io::Result<()> {
         match self.phase {
             Phase::Running | Phase::Leaving => self.phase = Phase::Lingering(Instant::now() + time),
@@ -205,7 +205,7 @@ impl Keeper {
     }
 }
 
-impl Drop for Keeper {
+impl Drop for Supervisor {
     fn drop(&mut self) {
         if !self.is_gone {
             let _ = self.kill();

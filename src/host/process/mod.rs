@@ -14,8 +14,8 @@ mod tree;
 use std::ffi::{OsStr, OsString};
 use std::process::{Command, ExitCode};
 
-pub(crate) use front::{Errand, stand_in_front};
-pub(crate) use keeper::Keeper;
+pub(crate) use front::{SupervisorArgs, stand_in_front};
+pub(crate) use keeper::Supervisor;
 use rustix::process::{Resource, Rlimit, WaitStatus, setrlimit};
 pub(crate) use tree::kill_with_descendants;
 

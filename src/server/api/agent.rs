@@ -8,14 +8,14 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::{Shared, Wait};
-use crate::policy::Landing;
+use crate::control::service::{
+    self, Boundary, Call, Checkpoint, Command, Error, GateResponse, Measure, Reply, SessionStatus,
+    Used, Witness, reply,
+};
+use crate::engine::policy::Landing;
 use crate::server::caller::Caller;
 use crate::server::input::{Body, Path, Query};
 use crate::server::problem::status_of;
-use crate::service::{
-    self, Boundary, Call, Checkpoint, Command, Error, Gated, Measure, Reply, Status, Used, Witness,
-    reply,
-};
 
 /// Carries out a command that has nothing to tell. Every answer is JSON, so clients need one path.
 pub(super) async fn tell(
@@ -38,13 +38,13 @@ pub(super) struct Attachment {
 /// Say that a loop runs the session
 #[utoipa::path(post, path = "/v1/sessions/{session}/attach", tag = "loop",
     params(("session" = String, Path)), request_body = Attachment,
-    responses((status = 200, description = "The session.", body = Status)))]
+    responses((status = 200, description = "The session.", body = SessionStatus)))]
 pub(super) async fn attach(
     State(hub): Shared,
     by: Caller,
     Path(session): Path<String>,
     Body(Attachment { measures }): Body<Attachment>,
-) -> Result<Json<Box<Status>>, Error> {
+) -> Result<Json<Box<SessionStatus>>, Error> {
     reply!(Status, hub.now(&by, Command::Attach { session, measures }).await).map(Json)
 }
 
@@ -56,14 +56,14 @@ pub(super) async fn attach(
 #[utoipa::path(post, path = "/v1/sessions/{session}/calls", tag = "loop",
     params(("session" = String, Path), Wait),
     request_body(content = Call, example = json!({ "tool": "search", "args": { "query": "rust" } })),
-    responses((status = 200, description = "The verdict, which is on record.", body = Gated)))]
+    responses((status = 200, description = "The verdict, which is on record.", body = GateResponse)))]
 pub(super) async fn gate(
     State(hub): Shared,
     by: Caller,
     Path(session): Path<String>,
     Query(wait): Query<Wait>,
     Body(call): Body<Box<Call>>,
-) -> Result<(StatusCode, Json<Box<Gated>>), Error> {
+) -> Result<(StatusCode, Json<Box<GateResponse>>), Error> {
     let command = Command::Gate { session, call };
     let gated = reply!(Gated, hub.within(&by, command, wait).await)?;
     let status = match (gated.ruling.reason.as_deref(), &gated.ruling.state) {

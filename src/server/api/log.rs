@@ -18,14 +18,16 @@ use utoipa::IntoParams;
 
 use super::agent::tell;
 use super::{Shared, Wait};
-use crate::policy::Verdict;
+use crate::control::service::remote::ProblemDetails;
+use crate::control::service::{
+    Command, CommandRequest, Error, LogFilter, LogHead, LogPage, RecordRow, Reply, reply,
+};
+use crate::engine::policy::Verdict;
 use crate::server::caller::Caller;
 use crate::server::hub::{Hub, alarm};
 use crate::server::input::{Path, Query};
 use crate::server::limits;
 use crate::server::writer::Turn;
-use crate::service::remote::Problem;
-use crate::service::{Command, Entry, Error, Filter, Head, Order, Page, Reply, reply};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -53,7 +55,7 @@ pub(super) struct Search {
     wait: Option<u32>,
 }
 
-impl From<Search> for Filter {
+impl From<Search> for LogFilter {
     fn from(Search { session, verdict, reason, rule, since, until, after, .. }: Search) -> Self {
         Self {
             session,
@@ -70,12 +72,12 @@ impl From<Search> for Filter {
 
 /// Read a page of the log, oldest first
 #[utoipa::path(get, path = "/v1/log", tag = "log", params(Search),
-    responses((status = 200, description = "The page.", body = Page)))]
+    responses((status = 200, description = "The page.", body = LogPage)))]
 pub(super) async fn page(
     State(hub): Shared,
     by: Caller,
     Query(search): Query<Search>,
-) -> Result<Json<Page>, Error> {
+) -> Result<Json<LogPage>, Error> {
     let wait = Wait { wait: search.wait };
     reply!(Page, hub.within(&by, Command::Log(search.into()), wait).await).map(Json)
 }
@@ -94,7 +96,7 @@ pub(super) async fn events(
     Query(search): Query<Search>,
     headers: HeaderMap,
 ) -> Result<Response, Error> {
-    let mut filter = Filter::from(search);
+    let mut filter = LogFilter::from(search);
     if let Some(id) = headers.get("last-event-id").filter(|id| !id.is_empty()) {
         let cursor = id.to_str().ok().and_then(|id| id.parse().ok()).filter(|id: &i64| *id >= 0);
         filter.after = cursor.ok_or_else(|| Error::malformed("Last-Event-ID is no cursor"))?;
@@ -117,7 +119,7 @@ struct Records;
 impl Follower for Records {
     fn take(&mut self, command: &mut Command, reply: Reply) -> Result<(Vec<Event>, bool), Error> {
         command.carry_on(&reply);
-        let event = |record: &crate::service::Record| {
+        let event = |record: &crate::control::service::Record| {
             // Stored JSON is written anew, so no line break is left in it.
             Ok(Event::default().id(record.cursor.to_string()).data(serde_json::to_string(record)?))
         };
@@ -126,7 +128,7 @@ impl Follower for Records {
     }
 
     fn fail(&self, error: Error) -> Event {
-        let problem = serde_json::to_string(&Problem::from(error)).unwrap_or_default();
+        let problem = serde_json::to_string(&ProblemDetails::from(error)).unwrap_or_default();
         Event::default().event("error").data(problem)
     }
 }
@@ -139,7 +141,7 @@ pub(in crate::server) async fn stream(
     mut follower: impl Follower,
 ) -> Result<Response, Error> {
     let place = hub.subscribers.take()?;
-    let order = Order { by: by.principal(), command, patient: true };
+    let order = CommandRequest { by: by.principal(), command, patient: true };
     // What is wrong from the start gets a status, and no stream.
     let (mut order, first) = hub.attempt(order, Turn::New, &by.load).await?;
     let first = follower.take(&mut order.command, first.reply)?;
@@ -163,7 +165,7 @@ pub(in crate::server) async fn stream(
 async fn follow(
     hub: &Arc<Hub>,
     by: &Caller,
-    mut order: Order,
+    mut order: CommandRequest,
     follower: &mut impl Follower,
     (mut events, mut goes_on): (Vec<Event>, bool),
     sender: &mpsc::Sender<Result<Event, Infallible>>,
@@ -193,8 +195,8 @@ async fn follow(
 ///
 /// Kept elsewhere, it lets `opgate log verify` find a log that was cut short.
 #[utoipa::path(get, path = "/v1/log/head", tag = "log",
-    responses((status = 200, description = "The head.", body = Head)))]
-pub(super) async fn head(State(hub): Shared, by: Caller) -> Result<Json<Head>, Error> {
+    responses((status = 200, description = "The head.", body = LogHead)))]
+pub(super) async fn head(State(hub): Shared, by: Caller) -> Result<Json<LogHead>, Error> {
     reply!(Head, hub.now(&by, Command::Head).await).map(Json)
 }
 
@@ -208,12 +210,12 @@ pub(super) struct After {
 
 /// Read a page of the log as it is stored, to check its hashes
 #[utoipa::path(get, path = "/v1/log/entries", tag = "log", params(After),
-    responses((status = 200, description = "It is empty only at the end.", body = Vec<Entry>)))]
+    responses((status = 200, description = "It is empty only at the end.", body = Vec<RecordRow>)))]
 pub(super) async fn entries(
     State(hub): Shared,
     by: Caller,
     Query(After { after }): Query<After>,
-) -> Result<Json<Vec<Entry>>, Error> {
+) -> Result<Json<Vec<RecordRow>>, Error> {
     let command = Command::Entries { after: after.unwrap_or(i64::MIN) };
     reply!(Entries, hub.now(&by, command).await).map(Json)
 }

@@ -21,8 +21,8 @@ use utoipa_axum::routes;
 
 use super::hub::{Hub, Patience};
 use super::{a2a, authzen, metrics};
-use crate::service::Error;
-use crate::service::remote::Problem;
+use crate::control::service::Error;
+use crate::control::service::remote::ProblemDetails;
 pub(super) use log::{Follower, stream};
 
 pub(super) type Shared = axum::extract::State<Arc<Hub>>;
@@ -31,7 +31,7 @@ pub(super) type Shared = axum::extract::State<Arc<Hub>>;
 #[openapi(
     info(title = "opgate", description = "Sessions, ops, gated calls, the inbox and the log."),
     security(("token" = [])),
-    components(schemas(Problem))
+    components(schemas(ProblemDetails))
 )]
 struct Document;
 

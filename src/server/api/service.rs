@@ -12,12 +12,12 @@ use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
+use crate::control::service::{Error, Principal};
+use crate::engine::wire::DecideResponse;
 use crate::server::Explained;
 use crate::server::caller::Caller;
 use crate::server::input::{Query, Raw};
 use crate::server::policy::Loaded;
-use crate::service::{Error, Principal};
-use crate::wire::Answer;
 
 /// Say whether the server can reach its store
 #[utoipa::path(get, path = "/health", tag = "server", security(()),
@@ -112,7 +112,7 @@ pub(super) async fn decide(
 ) -> Result<Response, Error> {
     let loaded = hub.policies.current();
     loaded.must_trust(&by)?;
-    let count = move |answer: &Answer<'_>| hub.metrics.judged("decision", answer.verdict);
+    let count = move |answer: &DecideResponse<'_>| hub.metrics.judged("decision", answer.verdict);
     if explain == Some(true) {
         // A remedy is a search.
         let explain = move |text: &[u8]| {

@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Shared, Wait};
+use crate::control::service::{
+    ApprovalRequest, Checkpoint, Command, Error, NewSession, Op, OpStatus, Reply, Secret, Selector,
+    SendResponse, SessionStatus, reply,
+};
 use crate::server::caller::Caller;
 use crate::server::hub::Patience;
 use crate::server::input::{Body, Path, Query, Raw, parse};
 use crate::server::problem::status_of;
-use crate::service::{
-    Checkpoint, Command, Error, Fate, NewSession, Op, Question, Reply, Secret, Selector, Sent,
-    Status, reply,
-};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -40,12 +40,12 @@ impl From<Selection> for Selector {
 
 /// List sessions, by priority and then by age
 #[utoipa::path(get, path = "/v1/sessions", tag = "sessions", params(Selection),
-    responses((status = 200, description = "The sessions.", body = Vec<Status>)))]
+    responses((status = 200, description = "The sessions.", body = Vec<SessionStatus>)))]
 pub(super) async fn list(
     State(hub): Shared,
     by: Caller,
     Query(selection): Query<Selection>,
-) -> Result<Json<Vec<Status>>, Error> {
+) -> Result<Json<Vec<SessionStatus>>, Error> {
     let command = Command::List { all: selection.all == Some(true), selector: selection.into() };
     reply!(Sessions, hub.now(&by, command).await).map(Json)
 }
@@ -53,12 +53,12 @@ pub(super) async fn list(
 /// Start a session
 #[utoipa::path(post, path = "/v1/sessions", tag = "sessions",
     request_body(content = NewSession, example = json!({ "id": "build-7", "lane": "auth" })),
-    responses((status = 201, description = "The session.", body = Status)))]
+    responses((status = 201, description = "The session.", body = SessionStatus)))]
 pub(super) async fn create(
     State(hub): Shared,
     by: Caller,
     body: Raw,
-) -> Result<(StatusCode, Json<Box<Status>>), Error> {
+) -> Result<(StatusCode, Json<Box<SessionStatus>>), Error> {
     let new = body.digest_with_policy(parse::<Box<NewSession>>).await?;
     let status = reply!(Status, hub.now(&by, Command::Create(new)).await)?;
     Ok((StatusCode::CREATED, Json(status)))
@@ -78,13 +78,13 @@ pub(super) struct Since {
 /// Show a session
 #[utoipa::path(get, path = "/v1/sessions/{session}", tag = "sessions",
     params(("session" = String, Path), Since),
-    responses((status = 200, description = "The session.", body = Status)))]
+    responses((status = 200, description = "The session.", body = SessionStatus)))]
 pub(super) async fn show(
     State(hub): Shared,
     by: Caller,
     Path(session): Path<String>,
     Query(Since { seen, wait }): Query<Since>,
-) -> Result<Json<Box<Status>>, Error> {
+) -> Result<Json<Box<SessionStatus>>, Error> {
     let command = Command::Status { session, seen };
     reply!(Status, hub.within(&by, command, Wait { wait }).await).map(Json)
 }
@@ -96,14 +96,14 @@ pub(super) async fn show(
 #[utoipa::path(post, path = "/v1/sessions/{session}/ops", tag = "sessions",
     params(("session" = String, Path), Wait),
     request_body(content = Op, example = json!({ "name": "signal", "args": { "name": "ci" } })),
-    responses((status = 200, description = "It is accepted.", body = Sent)))]
+    responses((status = 200, description = "It is accepted.", body = SendResponse)))]
 pub(super) async fn send(
     State(hub): Shared,
     by: Caller,
     Path(session): Path<String>,
     Query(wait): Query<Wait>,
     Body(op): Body<Op>,
-) -> Result<(StatusCode, Json<Box<Sent>>), Error> {
+) -> Result<(StatusCode, Json<Box<SendResponse>>), Error> {
     let (waits, patience) = (wait.wait > Some(0), Patience::from(wait).checked()?);
     let command = Command::Send { session: session.clone(), op: op.clone() };
     let mut sent = reply!(Sent, hub.now(&by, command).await)?;
@@ -112,7 +112,7 @@ pub(super) async fn send(
         if let Ok(Reply::Remedy(it)) = hub.now(&by, Command::Remedy { session, op }).await {
             sent.ruling.remedy = it;
         }
-    } else if let (Some(op), Some(Fate::Accepted), true) = (&sent.id, sent.status, waits) {
+    } else if let (Some(op), Some(OpStatus::Accepted), true) = (&sent.id, sent.status, waits) {
         let command = Command::Fate { session, op: op.clone() };
         if let Ok(Reply::Fate(fate)) = hub.within(&by, command, patience).await {
             sent.status = Some(fate);
@@ -124,22 +124,22 @@ pub(super) async fn send(
 
 /// What has become of an accepted op.
 #[derive(Serialize, ToSchema)]
-pub(super) struct OpStatus {
-    status: Fate,
+pub(super) struct OpStatusResponse {
+    status: OpStatus,
 }
 
 /// Say what became of an op
 #[utoipa::path(get, path = "/v1/sessions/{session}/ops/{op}", tag = "sessions",
     params(("session" = String, Path), ("op" = String, Path, description = "Its id."), Wait),
-    responses((status = 200, description = "Its status.", body = OpStatus)))]
+    responses((status = 200, description = "Its status.", body = OpStatusResponse)))]
 pub(super) async fn fate(
     State(hub): Shared,
     by: Caller,
     Path((session, op)): Path<(String, String)>,
     Query(wait): Query<Wait>,
-) -> Result<Json<OpStatus>, Error> {
+) -> Result<Json<OpStatusResponse>, Error> {
     let status = reply!(Fate, hub.within(&by, Command::Fate { session, op }, wait).await)?;
-    Ok(Json(OpStatus { status }))
+    Ok(Json(OpStatusResponse { status }))
 }
 
 /// Give the checkpoint that an op asked for
@@ -193,24 +193,24 @@ pub(super) struct Broadcast {
 
 /// Send an op to a lane, a wave or a label
 #[utoipa::path(post, path = "/v1/broadcast", tag = "sessions", request_body = Broadcast,
-    responses((status = 200, description = "Each live session's answer.", body = Vec<Sent>)))]
+    responses((status = 200, description = "Each live session's answer.", body = Vec<SendResponse>)))]
 pub(super) async fn broadcast(
     State(hub): Shared,
     by: Caller,
     Body(Broadcast { selector, op, dry_run }): Body<Broadcast>,
-) -> Result<Json<Vec<Sent>>, Error> {
+) -> Result<Json<Vec<SendResponse>>, Error> {
     let command = Command::Broadcast { selector, op, dry_run };
     reply!(Broadcast, hub.now(&by, command).await).map(Json)
 }
 
 /// List the calls that wait for a person
 #[utoipa::path(get, path = "/v1/inbox", tag = "sessions", params(Selection),
-    responses((status = 200, description = "The calls.", body = Vec<Question>)))]
+    responses((status = 200, description = "The calls.", body = Vec<ApprovalRequest>)))]
 pub(super) async fn inbox(
     State(hub): Shared,
     by: Caller,
     Query(selection): Query<Selection>,
-) -> Result<Json<Vec<Question>>, Error> {
+) -> Result<Json<Vec<ApprovalRequest>>, Error> {
     let command = Command::Inbox { selector: selection.into() };
     reply!(Inbox, hub.now(&by, command).await).map(Json)
 }

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::diagnostic::{Diagnostic, Diagnostics, Place, Source};
+use crate::base::diagnostic::{Diagnostic, Diagnostics, Source, SourceSpan};
 
 /// Each "did you mean" looks at every name, so the errors of one run are bounded.
 const MOST_ERRORS: usize = 50;
@@ -150,7 +150,7 @@ impl<'t> Fields<'t> {
             return None;
         }
         let source = self.source.get_or_init(|| Source::new(self.name, self.text));
-        let place = Place::new(source, self.in_file(at));
+        let place = SourceSpan::new(source, self.in_file(at));
         self.errors.push(Diagnostic::error(code, message, place));
         self.errors.last_mut()
     }

@@ -12,8 +12,8 @@ use jiff::civil::Date;
 use toml::de::DeTable;
 
 use super::{Access, Edge, KillPath, Kind, Level, Node, NodeId, Topology};
-use crate::diagnostic::Diagnostics;
-use crate::value::Text;
+use crate::base::diagnostic::Diagnostics;
+use crate::base::value::Text;
 use fields::{Fields, Item};
 
 /// Bytes in a topology file.
