@@ -56,7 +56,7 @@ impl UnitOfWork<'_> {
     ) -> Result<SessionStatus, Error> {
         let place = self.open_for(Privilege::Loop, id)?;
         self.mark_attached(place, measures)?;
-        Ok(self.sessions[place].status(self.now))
+        Ok(self.sessions[place].status(self.now, self.by))
     }
 
     fn mark_attached(&mut self, place: usize, measures: &[Measure]) -> Result<(), Error> {

@@ -89,7 +89,7 @@ impl UnitOfWork<'_> {
         let live = self.conceive(new, parent)?;
         self.by.must(Privilege::Create, &live)?;
         let place = self.begin(live, parent)?;
-        Ok(self.sessions[place].status(self.now))
+        Ok(self.sessions[place].status(self.now, self.by))
     }
 
     /// Checks a new session, and changes nothing but to keep its policy.

@@ -4,6 +4,7 @@
 //! writes nothing until it has succeeded, so any number of them can share a transaction.
 
 mod accept;
+mod available_ops;
 mod boundary;
 mod broadcast;
 mod checkpoint;
@@ -20,6 +21,7 @@ mod ops;
 mod pinned;
 mod principal;
 mod queue;
+mod reason;
 mod record;
 mod redact;
 mod replay;
@@ -38,7 +40,7 @@ pub use boundary::{Boundary, Witness};
 pub use checkpoint::Checkpoint;
 pub use command::{Command, CommandRequest, CommandResponse, Reply, Watch};
 pub use create::NewSession;
-pub use error::Error;
+pub use error::{Error, StoreError};
 pub use gate::{Call, GateResponse, Review};
 pub use inbox::ApprovalRequest;
 pub use json::Json;
@@ -49,12 +51,13 @@ pub use principal::Principal;
 #[cfg(feature = "server")]
 pub(crate) use principal::Privilege;
 pub use queue::{Delivery, OpStatus};
+pub use reason::ReasonCode;
 pub use record::{Envelope, Lineage, Record, RecordKind, RecordRow};
 pub(crate) use replay::Replayer;
 pub use replay::{ChangedDecision, Replay};
 pub use rows::{SessionQuery, SessionRow, TransactionRows};
 pub use ruling::Ruling;
-pub use status::{Selector, SessionStatus};
+pub use status::{Budget, Selector, SessionStatus};
 pub use token::Token;
 pub use usage::{Measure, Used};
 pub(crate) use verify::Verifier;

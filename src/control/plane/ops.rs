@@ -200,13 +200,22 @@ impl UnitOfWork<'_> {
                 return self.refuse(place, sending, ruling, false);
             }
             sent.repeated = true;
+            if let Some(status) = &mut sent.observed {
+                status.derive_from_vars();
+            }
             sent.status =
                 sent.id.as_ref().map(|id| self.fate(place, id)).transpose()?.or(sent.status);
             return Ok(self.completed(place, sent));
         }
         let sent = self.dispatch_op(place, sending)?;
         if sent.ruling.passed() {
-            self.put_item(Some(place), KEY, key, Some(serde_json::to_string(&(print, &sent))?));
+            let mut stored = sent.clone();
+            if let Some(status) = &mut stored.observed {
+                status.budgets.clear();
+                status.paced = false;
+                status.available_ops = Arc::default();
+            }
+            self.put_item(Some(place), KEY, key, Some(serde_json::to_string(&(print, &stored))?));
         }
         Ok(sent)
     }
@@ -270,7 +279,7 @@ impl UnitOfWork<'_> {
             Deed::Fork(child, checkpoint) => self.fork(place, *child, checkpoint)?,
         }
         if op.does == Some(Action::Observe) {
-            sent.observed = Some(Box::new(self.sessions[place].status(self.now)));
+            sent.observed = Some(Box::new(self.sessions[place].status(self.now, self.by)));
         }
         Ok(sent)
     }

@@ -21,6 +21,7 @@ pub(super) struct Pinned {
     pub policy: Result<Arc<Policy>, String>,
     pub limits: Limits,
     pub brake: Brake,
+    pub available_ops: super::available_ops::AvailableOpsCache,
 }
 
 /// Enough of a policy to stop and end its sessions without compiling it.
@@ -93,7 +94,8 @@ impl Policies {
         brake: Brake,
     ) -> Arc<Pinned> {
         let limits = policy.as_deref().map(Limits::of).unwrap_or_default();
-        let pinned = Arc::new(Pinned { digest, policy, limits, brake });
+        let pinned =
+            Arc::new(Pinned { digest, policy, limits, brake, available_ops: Default::default() });
         let mut cached = self.cached();
         cached.retain(|other| other.digest != pinned.digest);
         cached.truncate(MOST_CACHED - 1);

@@ -45,6 +45,11 @@ impl Ruling {
         self.verdict == Verdict::Pass
     }
 
+    /// The reason as a built-in code, or `None` if there is no reason or it is the policy's own.
+    pub fn code(&self) -> Option<super::ReasonCode> {
+        super::ReasonCode::parse(self.reason.as_deref()?)
+    }
+
     /// The text of the reason, or nothing for a `pass`.
     pub fn message(&self) -> &str {
         self.explanation.as_ref().map_or("", |explanation| &explanation.message)

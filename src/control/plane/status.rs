@@ -71,6 +71,55 @@ pub struct SessionStatus {
     /// The name of its last record, if that is a note of its loop's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// Each measure that the session has used or that has a limit, in the order of `Measure`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub budgets: Vec<Budget>,
+    /// Whether a minimum gap between calls is in force, by the var `throttle_gap` or `pace_gap`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub paced: bool,
+    /// The names of the ops that the principal who asked could send now, in the policy's order.
+    /// Each could pass with some arguments and have an effect. Sending one may still be refused.
+    #[serde(default, skip_serializing_if = "<[String]>::is_empty")]
+    #[cfg_attr(feature = "server", schema(value_type = Vec<String>))]
+    pub available_ops: Arc<[String]>,
+}
+
+/// How much of one measure a session has used, beside the limit on it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Budget {
+    /// What is counted.
+    pub measure: Measure,
+    /// The amount that the session and its descendants have used, without trailing zeros.
+    #[serde(with = "super::usage::money")]
+    #[cfg_attr(feature = "server", schema(value_type = f64))]
+    pub used: rust_decimal::Decimal,
+    /// The value of the var that holds the limit, such as `turn_limit`, if that var is set.
+    pub limit: Option<Value>,
+}
+
+impl SessionStatus {
+    pub(super) fn derive_from_vars(&mut self) {
+        let set_var = |name: &str| self.vars.get(name).filter(|value| !value.is_null());
+        let used = &self.used;
+        let all = [
+            (Measure::Turns, used.turns.into(), "turn_limit"),
+            (Measure::Tokens, used.tokens.into(), "token_limit"),
+            (Measure::ContextTokens, used.context_tokens.unwrap_or(0).into(), "context_limit"),
+            (Measure::Calls, used.calls.into(), "call_limit"),
+            (Measure::Questions, used.questions.into(), "question_limit"),
+            (Measure::Spend, used.spend.normalize(), "spend_limit"),
+        ];
+        let budgets = all.into_iter().map(|(measure, used, var)| Budget {
+            measure,
+            used,
+            limit: set_var(var).cloned(),
+        });
+        self.budgets =
+            budgets.filter(|budget| budget.limit.is_some() || !budget.used.is_zero()).collect();
+        self.paced = set_var("throttle_gap").is_some() || set_var("pace_gap").is_some();
+    }
 }
 
 /// Which sessions are meant: those that meet every condition given.
@@ -94,6 +143,14 @@ impl Selector {
         Self { lane: Some(lane.into()), ..Self::default() }
     }
 
+    /// Whether the session with this status meets every condition.
+    pub fn matches(&self, status: &SessionStatus) -> bool {
+        (self.lane.is_none() || self.lane == status.lane)
+            && (self.wave.is_none() || self.wave == status.wave)
+            && (self.parent.is_none() || self.parent == status.parent)
+            && self.labels.iter().all(|label| status.labels.contains(label))
+    }
+
     pub(super) fn query(&self) -> SessionQuery<'_> {
         let [lane, wave, parent] = [&self.lane, &self.wave, &self.parent].map(Option::as_deref);
         SessionQuery { lane, wave, parent, ..SessionQuery::default() }
@@ -105,11 +162,11 @@ impl Selector {
 }
 
 impl LoadedSession {
-    pub(super) fn status(&self, now: i64) -> SessionStatus {
+    pub(super) fn status(&self, now: i64, by: &super::Principal) -> SessionStatus {
         let (body, used) = (&self.body, self.session.as_ref().map(|session| session.used));
         let some = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
         let pending: Vec<_> = body.queue.iter().map(|queued| queued.delivery(now)).collect();
-        SessionStatus {
+        let mut status = SessionStatus {
             session: self.id.clone(),
             state: body.state.clone(),
             revision: body.revision,
@@ -134,7 +191,18 @@ impl LoadedSession {
             supervised: body.supervised,
             records: self.records.unsigned_abs(),
             note: body.note.clone(),
-        }
+            budgets: Vec::new(),
+            paced: false,
+            available_ops: self
+                .judge()
+                .zip(self.judge().and_then(|(policy, _)| by.role_in(policy)))
+                .map(|((policy, session), role)| {
+                    self.pinned.available_ops.get(policy, session, role)
+                })
+                .unwrap_or_default(),
+        };
+        status.derive_from_vars();
+        status
     }
 
     /// Every var but the state.
@@ -149,7 +217,7 @@ impl LoadedSession {
 impl UnitOfWork<'_> {
     pub(super) fn show(&mut self, id: &str, seen: Option<u64>) -> Result<SessionStatus, Error> {
         let place = self.open_for(Privilege::Look, id)?;
-        let status = self.sessions[place].status(self.now);
+        let status = self.sessions[place].status(self.now, self.by);
         if seen == Some(status.records) {
             self.wait_on(place, None);
         }
@@ -172,7 +240,7 @@ impl UnitOfWork<'_> {
             let live = self.read(row)?;
             let may_see = self.by.may(Privilege::Observe, &live) || self.by.hosts(&live);
             if selector.has_labels(&live) && may_see {
-                listed.push(live.status(self.now));
+                listed.push(live.status(self.now, self.by));
             }
         }
         listed.sort_by_key(|status| Reverse(status.priority));
