@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """A whole `opgate hook` process beside a whole `opa eval` of one decision.
 
-    OPGATE=target/release/opgate benches/hook.py [ROUNDS]
+    OPGATE=target/dist/opgate benches/hook.py [ROUNDS]
 
 It needs `opa` on the PATH, and GNU time. opgate judges by all of std/coding-agent and commits a
 record. OPA gets three rules and stores nothing. The two take turns, and every answer is checked.

@@ -1,4 +1,8 @@
-"""What wrk can't do: `agree OPGATE OPA` compares verdicts, and `park OPGATE LOOPS` times ops."""
+"""The parts of the server's benchmark that wrk can't do.
+
+`agree OPGATE OPA_RULES OPA_INDEXED` checks that the servers at these addresses give the same
+verdicts. `park OPGATE LOOPS` times how long an op takes to reach one of many waiting loops.
+"""
 
 import asyncio
 import json
@@ -48,14 +52,20 @@ def requests(name: str) -> list[list[str]]:
     return [line.split(" ", 1) for line in Path(f"{name}.requests").read_text().splitlines()]
 
 
-async def agree(opgate_address: str, opa_address: str) -> None:
+async def agree(opgate_address: str, rules_address: str, indexed_address: str) -> None:
     """Starts the sessions, and checks that all four forms give the same verdicts."""
-    opgate, opa = await Connection.open(opgate_address), await Connection.open(opa_address)
+    opgate = await Connection.open(opgate_address)
     for session in {path.split("/")[3] for path, _ in requests("calls")}:
         await opgate.post(RUNTIME, "/v1/sessions", json.dumps({"id": session}))
-    forms = [("decide", opgate, OPERATOR), ("calls", opgate, RUNTIME)]
+
+    forms = [
+        ("decide", opgate, OPERATOR),
+        ("calls", opgate, RUNTIME),
+        ("rules", await Connection.open(rules_address), "none"),
+        ("indexed", await Connection.open(indexed_address), "none"),
+    ]
     verdicts = set()
-    for name, server, token in [*forms, ("rules", opa, "none"), ("indexed", opa, "none")]:
+    for name, server, token in forms:
         answers = [await server.post(token, *request) for request in requests(name)[:COMPARED]]
         verdicts.add(tuple(it.get("result", it.get("verdict") == "pass") for it in answers))
     if len(verdicts) != 1 or not 0.3 < sum(verdicts.pop()) / COMPARED < 0.7:
@@ -94,6 +104,6 @@ async def park(address: str, count: int) -> None:
     print(times[len(times) // 2], times[len(times) * 99 // 100])
 
 
-task, address, other = sys.argv[1:]
-work = agree(address, other) if task == "agree" else park(address, int(other))
+task, address, *others = sys.argv[1:]
+work = agree(address, *others) if task == "agree" else park(address, int(others[0]))
 asyncio.run(asyncio.wait_for(work, 120))

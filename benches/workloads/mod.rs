@@ -6,6 +6,7 @@ pub mod control;
 pub mod gate;
 pub mod growth;
 pub mod layers;
+pub mod shell;
 pub mod two_phase;
 
 use opgate::{Decider, Policy, Request, Session, Verdict};

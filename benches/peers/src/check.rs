@@ -10,7 +10,8 @@ use crate::table;
 use crate::workloads::gate::Gate;
 
 pub fn compare() -> Result<()> {
-    let opgate = std::env::var_os("OPGATE").context("set OPGATE to a release build of opgate")?;
+    let opgate = std::env::var_os("OPGATE")
+        .context("set OPGATE to opgate, built with the profile `dist`")?;
     let folder = tempfile::tempdir()?;
     let (own_file, other_file) = (folder.path().join("gate.opg"), folder.path().join("gate.rego"));
     table::heading("Checking a policy", &["Policy", "opgate check", "opa check", "opa ÷ opgate"]);

@@ -9,6 +9,7 @@ mod process;
 pub mod proof;
 mod race;
 pub mod reach;
+pub mod shell;
 pub mod table;
 #[path = "../../workloads/mod.rs"]
 pub mod workloads;

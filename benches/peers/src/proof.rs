@@ -1,4 +1,6 @@
-//! Proving two-phase commit, beside the stateright model checker. Each has a process and a thread.
+//! Proving two-phase commit, beside the stateright model checker. Each has a process of its own.
+//!
+//! opgate uses one thread, and stateright every core of the machine.
 
 use std::process::Command;
 
@@ -31,7 +33,8 @@ pub fn by_opgate() -> Result<()> {
 
 /// Breadth first, since only that gives shortest counterexamples, as opgate does.
 pub fn by_stateright() -> Result<()> {
-    let checker = TwoPhase.checker().threads(1).spawn_bfs().join();
+    let cores = std::thread::available_parallelism()?.get();
+    let checker = TwoPhase.checker().threads(cores).spawn_bfs().join();
     ensure!(checker.discoveries().is_empty() && checker.unique_state_count() == STATES);
     Ok(())
 }
