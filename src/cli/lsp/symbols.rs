@@ -212,13 +212,12 @@ impl Symbols {
             name: format!("args.{}", name.text),
             ..declared(Kind::Argument, name)
         });
-        let files =
-            self.0.links.iter().filter(|(from, ..)| *from == 0).map(|(_, path, file)| Symbol {
-                name: path.to_string(),
-                kind: Kind::File,
-                span: Some(Span { file: *file, ..Span::default() }),
-                about: String::new(),
-            });
+        let files = self.0.links.iter().filter(|link| link.from == 0).map(|link| Symbol {
+            name: link.path.to_string(),
+            kind: Kind::File,
+            span: Some(Span { file: link.to, ..Span::default() }),
+            about: String::new(),
+        });
         all.into_iter().chain(arguments).chain(files).chain(engines_own()).collect()
     }
 

@@ -1,14 +1,10 @@
 //! Where the files that a policy uses come from.
 
-use std::collections::BTreeMap;
 use std::io;
-use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use crate::base::diagnostic::{Diagnostic, Diagnostics, Source, SourceSpan};
+use crate::base::diagnostic::{Diagnostic, Diagnostics, SourceSpan};
 use crate::engine::parts::ProgramTable;
-use crate::engine::policy::Policy;
+use crate::engine::policy::{Bundle, Policy};
 
 /// The name of the built-in table of programs, which a policy takes if a tool `runs` anything.
 pub(super) const PROGRAMS: &str = "std/programs.toml";
@@ -50,53 +46,22 @@ impl Loader for NoFiles {
     }
 }
 
-/// Every source of a policy, built-in ones included, from which it can be compiled again.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Bundle {
-    files: Vec<File>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct File {
-    name: String,
-    text: String,
-    /// What each `use` in it says, and the name of the file that it found.
-    uses: BTreeMap<String, String>,
-}
-
-impl Policy {
-    /// Its sources, to keep.
-    pub fn bundle(&self) -> Bundle {
-        let file = |(source, place): (&Arc<Source>, u32)| {
-            let own = self.links.iter().filter(|(from, ..)| *from == place);
-            let uses = own
-                .map(|(_, path, to)| (path.to_string(), self.sources[*to as usize].name.clone()));
-            File { name: source.name.clone(), text: source.text.clone(), uses: uses.collect() }
-        };
-        Bundle { files: self.sources.iter().zip(0..).map(file).collect() }
-    }
-}
-
 impl Bundle {
     /// The policy that it was taken from, whatever has since become of the files.
     pub fn compile(&self) -> Result<Policy, Diagnostics> {
-        let (name, text) = self.files.first().map_or(("", ""), |file| (&file.name, &file.text));
+        let (name, text) = self.main_file().map_or(("", ""), |file| (&file.name, &file.text));
         Policy::compile_with(name, text, self)
-    }
-
-    fn file(&self, name: &str) -> Option<&File> {
-        self.files.iter().find(|file| file.name == name)
     }
 }
 
 impl Loader for Bundle {
     fn load(&self, from: &str, path: &str) -> io::Result<(String, String)> {
-        let file = self.file(from).and_then(|from| self.file(from.uses.get(path)?));
+        let file = self.find_file(from).and_then(|from| self.find_file(from.uses.get(path)?));
         file.map(|file| (file.name.clone(), file.text.clone()))
             .ok_or_else(|| io::ErrorKind::NotFound.into())
     }
 
     fn built_in(&self, name: &str) -> Option<&str> {
-        self.file(name).map(|file| file.text.as_str())
+        self.find_file(name).map(|file| file.text.as_str())
     }
 }

@@ -4,6 +4,7 @@
 //! every independent error is reported, and none that only follows from another.
 
 mod claims;
+mod classify;
 mod constants;
 mod expr;
 mod loader;
@@ -17,20 +18,21 @@ mod sources;
 mod test_blocks;
 
 use std::hash::{BuildHasher, Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::base::diagnostic::{Diagnostic, Diagnostics, Source, SourceSpan, Span};
 use crate::base::limits;
 use crate::base::value::{EnumType, RecordType, Text, Type, Value};
+pub use crate::engine::policy::Bundle;
 use crate::engine::policy::{
     Effect, Expr, Matcher, Names, OpId, Patterns, Policy, Reason, Role, RuleIndex, State, StateId,
     Tool, ToolId, Var, VarId,
 };
 use expr::Spelling;
+pub use loader::Loader;
 use loader::{BUILT_IN, NoFiles};
-pub use loader::{Bundle, Loader};
 use names::{Declared, Space};
 pub(crate) use sources::Sources;
 
@@ -78,6 +80,7 @@ impl Policy {
         for op in &mut ops {
             let stores_patterns = |it: &Effect| !compiler.vars[it.var.index()].matchers.is_empty();
             op.effects_can_fail |= op.effects.iter().any(stores_patterns);
+            op.class = classify::classify_op(op, &compiler.states, &rules);
         }
         let names = Names {
             vars: compiler.vars.iter().map(|var| var.name.clone()).zip((0..).map(VarId)).collect(),
@@ -95,6 +98,7 @@ impl Policy {
         let Compiler { reasons, roles, states, vars, tools, .. } = compiler;
         Ok(Self {
             id: fingerprint(&sources.files),
+            digest: OnceLock::new(),
             index: RuleIndex::new(&rules, tools.len()),
             sources: sources.files,
             links: sources.links,

@@ -6,7 +6,7 @@ use super::expr::Context;
 use super::{Compiler, Space};
 use crate::base::value::{Text, Type};
 use crate::engine::policy::{
-    Action, Effect, Landing, Mark, OpDefinition, OpId, OpTableCell, Otherwise, ReasonId,
+    Action, Effect, Landing, Mark, OpClass, OpDefinition, OpId, OpTableCell, Otherwise, ReasonId,
     RefuseClause, RoleId, RoleSet, RuleTarget, StateId, Transition, Trip, VarId,
 };
 use crate::engine::syntax::tree::{self, Body, Clause, Name};
@@ -114,6 +114,7 @@ impl Compiler<'_> {
             effects,
             cascades,
             provides,
+            class: OpClass::default(),
             does: singles.does.and_then(|does| {
                 self.keyword("action", does, &Action::ALL.map(|it| (it.name(), it)))
             }),

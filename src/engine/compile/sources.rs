@@ -12,6 +12,7 @@ use crate::base::diagnostic::{Diagnostic, Source, SourceSpan, Span};
 use crate::base::limits;
 use crate::base::value::Text;
 use crate::engine::parts::ProgramTable;
+use crate::engine::policy::UseLink;
 use crate::engine::syntax;
 use crate::engine::syntax::tree::{Body, Declaration, Name};
 
@@ -19,7 +20,7 @@ use crate::engine::syntax::tree::{Body, Declaration, Name};
 #[derive(Default)]
 pub(crate) struct Sources {
     pub files: Vec<Arc<Source>>,
-    pub links: Vec<(u32, Text, u32)>,
+    pub links: Vec<UseLink>,
     /// A used file's declarations stand where it is first used.
     pub declarations: Vec<Declaration>,
     pub errors: Vec<Diagnostic>,
@@ -123,7 +124,7 @@ impl Sources {
             }
         };
         let to = known.unwrap_or(self.files.len()) as u32;
-        self.links.push((from, path.text.clone(), to));
+        self.links.push(UseLink { from, path: path.text.clone(), to });
         self.exceptions.extend(except.into_iter().map(|name| (to, name)));
         if known.is_none() {
             self.add(&name, &text, loader, depth + 1);
@@ -134,7 +135,7 @@ impl Sources {
     fn closures(&self) -> Vec<FixedBitSet> {
         let mut graph = DiGraph::<(), ()>::new();
         self.files.iter().for_each(|_| _ = graph.add_node(()));
-        let links: FxHashSet<_> = self.links.iter().map(|(from, _, to)| (*from, *to)).collect();
+        let links: FxHashSet<_> = self.links.iter().map(|link| (link.from, link.to)).collect();
         graph.extend_with_edges(links);
         let closure = |file| {
             let mut search = Dfs::new(&graph, file);

@@ -1,5 +1,7 @@
 //! The compiled model. Only the compiler builds one, so every id and type in it is valid.
 
+mod bundle;
+mod digest;
 mod expr;
 mod ids;
 mod index;
@@ -8,13 +10,16 @@ mod ops;
 mod requirements;
 mod rules;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
 use crate::base::diagnostic::{Position, Source, SourceSpan, Span};
 use crate::base::value::{EnumType, Text, Type, Value};
 use crate::engine::parts::ProgramTable;
+pub use bundle::Bundle;
+pub(crate) use digest::{EmergencyStop, HardStopOp, StoredPolicy};
+pub use digest::{ParseDigestError, PolicyDigest};
 pub(crate) use expr::{
     Arithmetic, Comparison, Expr, Fact, Field, Matcher, Patterns, Read, UrlField,
 };
@@ -24,7 +29,7 @@ pub use lifecycle::Mark;
 pub(crate) use lifecycle::State;
 pub use ops::{Action, Landing};
 pub(crate) use ops::{
-    Effect, OpDefinition, OpTableCell, Otherwise, RefuseClause, Transition, Trip,
+    Effect, OpClass, OpDefinition, OpTableCell, Otherwise, RefuseClause, Transition, Trip,
 };
 pub(crate) use requirements::{
     Claim, GivenTarget, NodeClaim, PolicyTest, Requirement, TestRequest, TestStep, node_fields,
@@ -37,10 +42,12 @@ pub(crate) use rules::{DefaultRule, Rule, RuleTarget, Tool, ToolAction};
 pub struct Policy {
     /// Tells this policy's sessions, requests and handles from another's.
     pub(crate) id: u64,
+    /// Filled by the first call of [`Policy::digest`].
+    pub(crate) digest: OnceLock<PolicyDigest>,
     /// The file that was compiled, then all that it uses.
     pub(crate) sources: Vec<Arc<Source>>,
     /// Each `use`: the source that it stands in, what it says, and the source that it found.
-    pub(crate) links: Vec<(u32, Text, u32)>,
+    pub(crate) links: Vec<UseLink>,
     pub(crate) reasons: Vec<Reason>,
     pub(crate) roles: Vec<Role>,
     pub(crate) states: Vec<State>,
@@ -58,6 +65,17 @@ pub struct Policy {
     pub(crate) names: Names,
     /// The keyword and the name of each declaration that no other refers to.
     pub(crate) unreferenced: Vec<(&'static str, Span)>,
+}
+
+/// A `use` declaration, and the file that it found. Files are indexes into [`Policy::sources`].
+#[derive(Debug)]
+pub(crate) struct UseLink {
+    /// The file that holds the declaration.
+    pub from: u32,
+    /// The path as it is written.
+    pub path: Text,
+    /// The file that the path names.
+    pub to: u32,
 }
 
 /// The names that requests use.

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Expr, OpId, ReasonId, RoleSet, RuleId, StateId, VarId};
+use super::{Expr, Mark, OpId, ReasonId, RoleSet, RuleId, StateId, VarId};
 use crate::base::diagnostic::Span;
 use crate::base::value::{RecordType, Text};
 use crate::topology::{Level, words};
@@ -32,6 +32,34 @@ pub(crate) struct OpDefinition {
     pub cascades: bool,
     pub provides: Vec<Level>,
     pub does: Option<Action>,
+    pub class: OpClass,
+}
+
+/// What an op can do to a session's lifecycle. The compiler works this out once for each op.
+///
+/// Each field is about all of the op's transitions, whatever state the session is in, because a
+/// session may move on between the time an op is chosen and the time it is judged.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct OpClass {
+    /// Whether the op provides the kill level `hard_stop`.
+    pub is_hard_stop: bool,
+    /// Whether the op can stop or end a session: it is a hard stop, it `does finish`, or it leads
+    /// to a state that drains, aborts or is final. A pause is not a stop.
+    pub is_stop: bool,
+    /// Whether the op can limit a session in any way: it provides a kill level, or it leads to a
+    /// state in which the loop does not run freely. A pause restrains.
+    pub restrains: bool,
+    /// Whether any of the op's transitions has a `to`.
+    pub changes_state: bool,
+    /// Whether the op can lead to a state in which the loop runs.
+    pub can_resume: bool,
+    /// Whether the op can lead to a state that drains.
+    pub can_drain: bool,
+    /// The mildest mark that the op leads to, if making the loop run less is all that it does.
+    ///
+    /// Such an op has no effects and no action, does not read its sender's role, and never moves
+    /// to an earlier mark. A trip that sends it more often can therefore only tighten a policy.
+    pub only_restrains_to: Option<Mark>,
 }
 
 /// What one op does in one state.
@@ -87,6 +115,11 @@ pub(crate) struct Trip {
 }
 
 impl OpDefinition {
+    /// The state that each transition leads to, leaving out the transitions that have no `to`.
+    pub fn target_states(&self) -> impl Iterator<Item = StateId> {
+        self.transitions.iter().filter_map(|transition| transition.to)
+    }
+
     /// The op's own conditions and values. Those of the rules that name it are apart.
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
         let guards = self.transitions.iter().filter_map(|transition| transition.when.as_ref());
