@@ -17,6 +17,7 @@ mod request;
 mod session;
 mod split;
 mod trips;
+mod usage;
 
 use crate::engine::policy::{Mark, Policy, ReasonId, StateId, Verdict};
 pub use decision::Decision;
@@ -30,8 +31,10 @@ pub(crate) use oracle::{AbstractOracle, ConcreteOracle};
 pub(crate) use outcomes::{Outcomes, argument_combinations};
 pub use request::Request;
 pub(crate) use request::{Arguments, RequestKind, Sender, ToolCall};
-pub use session::{Identity, Session, Usage};
+pub use session::{Identity, Session};
 pub use trips::FiredTrip;
+pub(crate) use usage::Counter;
+pub use usage::Usage;
 
 /// What came of [`Policy::apply`].
 #[derive(Clone, Debug)]

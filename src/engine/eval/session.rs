@@ -4,8 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rust_decimal::Decimal;
-
+use super::usage::{Counter, Usage, saturating_millis as millis};
 use crate::base::value::{TypedValue, Value, path};
 use crate::engine::policy::{Fact, Mark, Policy, StateId, ToolId, TripId, VarId};
 
@@ -24,35 +23,6 @@ pub struct Session {
     pub(crate) fired: Vec<TripId>,
     /// When each tool that some `calls(…)` counts was called, by `used.wall`, oldest first.
     pub(crate) recent: Vec<(ToolId, VecDeque<i64>)>,
-}
-
-/// What a session has used. [`Policy::apply`] counts `calls` and `refusals_in_row`,
-/// [`Session::advance`] keeps `wall` and `in_state`, and the runtime reports the rest.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Usage {
-    /// Turns of the loop.
-    pub turns: i64,
-    /// Tokens, in all.
-    pub tokens: i64,
-    /// Tokens now in the model's context.
-    pub context_tokens: i64,
-    /// Calls that went ahead.
-    pub calls: i64,
-    /// Questions put to a person.
-    pub questions: i64,
-    /// Money.
-    pub spend: Decimal,
-    /// Time since the session began.
-    pub wall: Duration,
-    /// Tokens a second.
-    pub throughput: Decimal,
-    /// Calls refused since one last went ahead, or since the session last left a `waits` state.
-    pub refusals_in_row: i64,
-    /// How long the loop has gone on while an op waited for its witness.
-    pub unwitnessed_for: Duration,
-    /// Time since the state last changed.
-    pub in_state: Duration,
 }
 
 /// Which session this is, and where it works.
@@ -217,25 +187,12 @@ impl Session {
             Fact::Wave => text(|identity| &identity.wave),
             Fact::Labels => list(|known| &known.labels),
             Fact::OwnFiles => list(|known| &known.own_files),
-            Fact::Turns => Value::Int(used.turns),
-            Fact::Tokens => Value::Int(used.tokens),
-            Fact::ContextTokens => Value::Int(used.context_tokens),
-            Fact::Calls => Value::Int(used.calls),
-            Fact::Questions => Value::Int(used.questions),
-            Fact::Spend => Value::Decimal(used.spend),
-            Fact::Wall => Value::Duration(millis(used.wall)),
-            Fact::Throughput => Value::Decimal(used.throughput),
-            Fact::RefusalsInRow => Value::Int(used.refusals_in_row),
-            Fact::UnwitnessedFor => Value::Duration(millis(used.unwitnessed_for)),
-            Fact::InState => Value::Duration(millis(used.in_state)),
+            _ => Counter::of_fact(fact).map_or(Value::Unknown, |counter| used.get(counter)),
         }
     }
 
     /// Sets a fact about the session to a value of the fact's type.
     pub(crate) fn set_fact(&mut self, fact: Fact, value: &Value) {
-        let whole = if let Value::Int(n) | Value::Duration(n) = value { *n } else { 0 };
-        let time = Duration::from_millis(whole.try_into().unwrap_or(0));
-        let number = value.as_decimal().unwrap_or_default();
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let texts = || value.items().iter().map(text).collect();
         match fact {
@@ -245,17 +202,11 @@ impl Session {
             Fact::Wave => self.identify(Identity { wave: text(value), ..self.identity() }),
             Fact::Labels => self.identify(Identity { labels: texts(), ..self.identity() }),
             Fact::OwnFiles => self.identify(Identity { own_files: texts(), ..self.identity() }),
-            Fact::Turns => self.used.turns = whole,
-            Fact::Tokens => self.used.tokens = whole,
-            Fact::ContextTokens => self.used.context_tokens = whole,
-            Fact::Calls => self.used.calls = whole,
-            Fact::Questions => self.used.questions = whole,
-            Fact::Spend => self.used.spend = number,
-            Fact::Wall => self.used.wall = time,
-            Fact::Throughput => self.used.throughput = number,
-            Fact::RefusalsInRow => self.used.refusals_in_row = whole,
-            Fact::UnwitnessedFor => self.used.unwitnessed_for = time,
-            Fact::InState => self.used.in_state = time,
+            _ => {
+                if let Some(counter) = Counter::of_fact(fact) {
+                    self.used.set(counter, value);
+                }
+            }
         }
     }
 
@@ -277,8 +228,4 @@ pub(super) fn state_of(vars: &[Value]) -> StateId {
 /// How many of the oldest `times` lie outside the window that ends `now`.
 fn expired(times: &VecDeque<i64>, now: i64, window: i64) -> usize {
     times.partition_point(|time| now.saturating_sub(*time) >= window)
-}
-
-fn millis(time: Duration) -> i64 {
-    time.as_millis().try_into().unwrap_or(i64::MAX)
 }
