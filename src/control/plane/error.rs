@@ -28,6 +28,9 @@ pub enum Error {
     /// A row of the store is not as it was written.
     #[error("{0}")]
     Damaged(String),
+    /// The caller cancelled its wait for an answer. Only the client gives this error.
+    #[error("the wait was cancelled")]
+    Cancelled,
 }
 
 impl Error {
@@ -40,7 +43,7 @@ impl Error {
     pub fn reason(&self) -> Option<&str> {
         match self {
             Self::Refused { reason, .. } => Some(reason),
-            Self::Store(_) | Self::Damaged(_) => None,
+            Self::Store(_) | Self::Damaged(_) | Self::Cancelled => None,
         }
     }
 
