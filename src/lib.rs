@@ -67,10 +67,11 @@ pub use base::diagnostic::{Diagnostic, Diagnostics, Position, Severity};
 pub use control::service;
 pub use engine::compile::{Bundle, Loader};
 pub use engine::eval::{
-    Applied, DecidingPart, Decision, Explanation, FiredTrip, Identity, Request, Session, Usage,
+    Applied, DecidingPart, Decision, Explanation, FiredTrip, Identity, NamedDecision, Request,
+    Session, Usage,
 };
 pub use engine::parts::FsSnapshot;
-pub use engine::policy::{Action, Landing, Mark, Policy, Verdict};
+pub use engine::policy::{Action, Landing, Mark, ParseDigestError, Policy, PolicyDigest, Verdict};
 pub use engine::syntax::format;
 pub use engine::wire::{DecideResponse, Decider, InvalidSession, RequestBuilder};
 pub use topology::import::compose;

@@ -1,10 +1,13 @@
 //! Requests and sessions as JSON, well formed and not.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use opgate::{Decider, Identity, Policy, Verdict};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use serde::Serialize;
+use serde_json::json;
 
 use crate::support::{TOUR, answer, compile};
 
@@ -180,15 +183,13 @@ fn one_request_leaves_nothing_behind_for_the_next() {
 fn a_saved_session_comes_back_whole() {
     let policy = compile(r#"use "std/control" tool t() rule few: pass on t when calls(t, 1m) < 2"#);
     let mut session = policy.session();
-    let (labels, root) = (vec!["é".to_owned()], Some("/srv".to_owned()));
-    session.identify(Identity {
-        id: "s".into(),
-        lane: "l".into(),
-        wave: "w".into(),
-        labels,
-        own_files: vec!["/p".into()],
-        root,
-    });
+    let mut identity = Identity::new("s");
+    identity.lane = "l".into();
+    identity.wave = "w".into();
+    identity.labels = vec!["é".into()];
+    identity.own_files = vec!["/p".into()];
+    identity.root = Some("/srv".into());
+    session.identify(identity);
     session.advance(Duration::from_millis(61_001));
     session.used.spend = "0.1234567890123456789012".parse().unwrap();
     for request in [
@@ -215,6 +216,162 @@ fn another_policys_session_or_request_is_refused() {
     {
         assert_eq!(lax.decide(&session, &request).reason(&lax), Some("POLICY_ERROR"));
     }
+}
+
+#[test]
+fn another_policys_session_or_request_never_passes_and_changes_nothing() {
+    // The two policies have the same ids for everything, so only their identity tells them apart.
+    let text = r#"use "std/control" tool t() rule r: pass on any"#;
+    let policy = compile(text);
+    let other = compile(&text.replace("rule r", "rule s"));
+
+    for json in [r#"{"tool":"t"}"#, r#"{"op":"hold","role":"operator"}"#] {
+        assert_eq!(answer(&policy, json), "pass");
+        assert_eq!(Decider::new(&policy).apply(&other.request(json)).verdict, Verdict::Fail);
+
+        for (session_maker, request_maker) in
+            [(&other, &policy), (&policy, &other), (&other, &other)]
+        {
+            let mut session = session_maker.session();
+            let request = request_maker.request(json);
+
+            let decisions = [
+                policy.decide(&session, &request),
+                policy.apply(&mut session, &request).decision,
+                policy.apply_approved(&mut session, &request).decision,
+            ];
+            for decision in decisions {
+                assert_eq!(decision.verdict(), Verdict::Fail);
+                assert_eq!(decision.reason(&policy), Some("POLICY_ERROR"));
+                assert_eq!(decision.state(&policy), session.state(&policy));
+            }
+            assert_eq!(policy.apply_approved_named(&mut session, &request).verdict, Verdict::Fail);
+            assert!(policy.explain(&session, &request).message.contains("another policy"));
+            assert_eq!(session, session_maker.session());
+        }
+    }
+}
+
+#[test]
+fn another_policy_gives_no_names() {
+    let policy = compile(TOUR);
+    let mut session = policy.session();
+    let secret = policy.call("read_file").args(r#"{"file":"/srv/.env"}"#).cwd("/srv").home("/h");
+    let refusal = policy.decide(&session, &secret.build());
+    let budget = policy.op("set-budget").role("operator").args(r#"{"turns":0}"#).build();
+    let trip = policy.apply(&mut session, &budget).trips.remove(0);
+
+    // A policy that is compiled from the same text is the same policy.
+    let same = compile(TOUR);
+    assert_eq!(refusal.reason(&same), Some("SECRET_PATH"));
+    assert_eq!(refusal.rule(&same), Some("no-secrets"));
+    assert_eq!(trip.name(&same), "out-of-turns");
+    assert_eq!(session.state(&same), "draining");
+
+    let smaller = compile("rule r: pass on any");
+    let larger = compile(&format!("{TOUR} rule one-more: pass on any"));
+    for other in [&smaller, &larger] {
+        assert_eq!(refusal.reason(other), None);
+        assert_eq!(refusal.rule(other), None);
+        assert_eq!(refusal.state(other), "");
+        assert_eq!([trip.name(other), trip.reason(other), trip.op(other)], [""; 3]);
+        assert_eq!(trip.arguments(other), "null");
+        assert_eq!(session.state(other), "");
+        assert_eq!(session.var(other, "state"), None);
+    }
+}
+
+#[test]
+fn another_policy_cannot_give_a_draining_session_its_turn_back() {
+    let policy = compile(r#"use "std/control" rule r: pass on any"#);
+    let call = policy.call("t").build();
+    let mut session = policy.restore(r#"{"state":"draining"}"#).unwrap();
+    assert_eq!(policy.decide(&session, &call).verdict(), Verdict::Pass);
+
+    session.finish_turn(&policy);
+    session.finish_turn(&compile(TOUR));
+    assert_eq!(policy.decide(&session, &call).verdict(), Verdict::Fail);
+}
+
+#[test]
+fn a_named_decision_is_the_deciders_answer_and_outlives_its_policy() {
+    let policy = compile(TOUR);
+    let mut answers = Vec::new();
+    for json in [
+        r#"{"op":"set-budget","role":"operator","args":{"turns":0}}"#,
+        r#"{"tool":"read_file","args":{"file":".env"},"cwd":"/srv","home":"/h"}"#,
+    ] {
+        let request = policy.request(json);
+        let mut session = policy.session();
+
+        let named = policy.decide_named(&session, &request);
+        assert_eq!(named, Decider::new(&policy).answer(json).into_owned());
+        assert_eq!(named, policy.apply_named(&mut session, &request));
+        assert_eq!(named.state, session.state(&policy));
+        answers.push(named);
+    }
+    drop(policy);
+
+    let serialised = std::thread::spawn(move || json!(answers)).join().unwrap();
+    let expected = json!([
+        { "verdict": "pass", "state": "draining", "trips": ["out-of-turns"] },
+        { "verdict": "fail", "reason": "SECRET_PATH", "rule": "no-secrets", "state": "running" },
+    ]);
+    assert_eq!(serialised, expected);
+}
+
+#[test]
+fn a_named_decision_passes_a_review_only_once_it_is_approved() {
+    let policy = compile("tool t() rule r: review on t");
+    let mut session = policy.session();
+    let call = policy.call("t").build();
+
+    assert_eq!(policy.apply_named(&mut session, &call).verdict, Verdict::Review);
+    assert_eq!(session.used.calls, 0);
+    assert_eq!(policy.apply_approved_named(&mut session, &call).verdict, Verdict::Pass);
+    assert_eq!(session.used.calls, 1);
+}
+
+/// The verdict and the reason for a call of the tool `t` of [`TYPES`].
+fn answer_with_args(arguments: &impl Serialize) -> String {
+    let policy = compile(TYPES);
+    let request = policy.call("t").cwd("/etc").build_with_args(arguments);
+    let answer = policy.decide_named(&policy.session(), &request);
+    format!("{} {}", answer.verdict, answer.reason.unwrap_or_default()).trim_end().to_owned()
+}
+
+#[test]
+fn arguments_may_be_any_serialisable_value() {
+    #[derive(Serialize)]
+    struct Amount {
+        d: Option<f64>,
+    }
+
+    assert_eq!(answer_with_args(&Amount { d: Some(49.5) }), "pass");
+    assert_eq!(answer_with_args(&Amount { d: None }), "pass");
+    assert_eq!(answer_with_args(&Amount { d: Some(50.5) }), "fail REFUSED");
+    assert_eq!(answer_with_args(&BTreeMap::from([("p", "passwd")])), "fail REFUSED");
+    assert_eq!(answer_with_args(&json!({ "r": { "x": 1 }, "l": [1, 2] })), "pass");
+    assert_eq!(answer_with_args(&json!({ "i": "one" })), "fail MALFORMED");
+    assert_eq!(answer_with_args(&[1, 2]), "fail MALFORMED");
+}
+
+#[test]
+fn arguments_that_json_cannot_hold_are_malformed() {
+    let keys_are_not_text = BTreeMap::from([((1, 2), 3)]);
+    assert_eq!(answer_with_args(&keys_are_not_text), "fail MALFORMED");
+
+    // As `null`, these would count as an argument that was left out, and would pass.
+    for number in [f64::NAN, f64::INFINITY, f64::NEG_INFINITY] {
+        assert_eq!(answer_with_args(&BTreeMap::from([("d", number)])), "fail MALFORMED");
+        let nested = vec![(1, Some(number as f32))];
+        assert_eq!(answer_with_args(&BTreeMap::from([("j", nested)])), "fail MALFORMED");
+    }
+
+    let policy = compile(TOUR);
+    let hold = policy.op("hold").role("operator").build_with_args(&keys_are_not_text);
+    let explanation = policy.explain(&policy.session(), &hold);
+    assert!(explanation.message.contains("can't be serialised"), "{explanation}");
 }
 
 #[test]

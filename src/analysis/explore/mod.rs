@@ -1,56 +1,82 @@
-//! The state graph: every reachable combination of a session's finite part, with data unknown.
+//! The state graph: everything that a session can come to, which proofs and lints then search.
 //!
-//! States are packed integers, numbered in the order of a breadth-first search, so the first one
-//! that meets a test is also the nearest. Edges are not stored: each move remembers its outcomes by
-//! the bits that it reads, which is quicker than reading them back and needs no memory an edge.
+//! - A session's *finite part* is its lifecycle state and its `bool` and enum vars. Everything else
+//!   is *data*, which the graph treats as unknown.
+//! - A *state* of the graph is one value of the finite part. The policy's own states, such as
+//!   `paused`, are called *lifecycle states* here.
+//! - A *move* is something that can happen to a session: an op, a trip or a call.
+//! - An *edge* is one way in which a move can turn out in a state. It is *certain* if the move
+//!   happens whatever the data.
+//!
+//! Since data is unknown, the graph holds every step that a real session can take, and perhaps some
+//! that none can. So what holds on every path of the graph holds for every real session.
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | [`graph`] | builds the graph, and answers simple questions about it |
+//! | [`layout`], [`state_set`] | pack a state into an integer, and store many of them |
+//! | [`moves`], [`move_table`] | list the moves, and ask the evaluator what each does |
+//! | [`search`] | finds shortest paths |
+//! | [`game`] | finds what a role can force, whatever the untrusted roles do |
+//! | [`trip_dependencies`] | finds which trips a move can set off |
+//! | [`replay`], [`trace`], [`sample`](mod@sample) | turn a path into steps that a person can follow |
 
-mod force;
+mod game;
+mod graph;
 mod layout;
+mod move_table;
 mod moves;
+mod replay;
+mod sample;
 mod search;
-mod states;
+mod state_set;
 #[cfg(test)]
 mod tests;
 mod trace;
-mod waking;
-
-use fixedbitset::FixedBitSet;
-use petgraph::graph::DiGraph;
-use rustc_hash::FxHashMap;
+mod trip_dependencies;
 
 use crate::base::limits;
-use crate::base::value::Truth;
-use crate::engine::eval::{AbstractOracle, EvalScope, Session};
-use crate::engine::policy::{Expr, Policy};
-use layout::Packed;
-use moves::Moves;
+pub(crate) use graph::StateGraph;
 pub(crate) use moves::{Move, MoveKind};
-use states::States;
+pub(crate) use sample::sample;
 pub use trace::TraceStep;
-pub(crate) use trace::sample;
 
-/// A state, by its place in the search. The start is 0.
+/// The number of a state. States are numbered in the order of a breadth-first search from the
+/// start, so the first state that meets a test is also a nearest one.
 pub(crate) type StateIndex = u32;
 
-/// One way in which a move can turn out. An op that changes nothing leads back to where it was.
+const START: StateIndex = 0;
+
+/// One way in which a move can turn out. A move that changes nothing leads back to its own state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct StateEdge {
     pub from: StateIndex,
     pub to: StateIndex,
-    /// A place in [`StateGraph::moves`].
+    /// The index of the move in [`StateGraph::moves`].
+    // RENAME: move_index
     pub by: u32,
-    /// Whether the move happens, one way or another, whatever the data.
+    /// Whether the move happens whatever the data. The data may still choose among its edges.
+    // RENAME: is_certain
     pub sure: bool,
-    /// Whether it is a `noop`.
+    /// Whether the move is an op that the policy declares a `noop` in this state.
     pub noop: bool,
 }
 
 /// How far an analysis may go.
+///
+/// It may gain fields, so start from the default.
+///
+/// ```
+/// let mut limits = opgate::check::Limits::default();
+/// limits.max_states = 1_000;
+/// ```
 #[derive(Clone, Copy)]
+#[non_exhaustive]
+// RENAME: ExploreLimits
 pub struct Limits<'a> {
-    /// Past so many states, nothing is proved.
+    /// If a policy has more reachable states than this, nothing is proved about it.
     pub max_states: usize,
-    /// Told how many states have been found, now and then.
+    /// Called now and then with the number of states that have been found.
     pub progress: Option<&'a dyn Fn(usize)>,
 }
 
@@ -64,152 +90,20 @@ impl Default for Limits<'_> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum ExploreError {
     #[error("the policy has more than {0} reachable states; `--max-states` raises the limit")]
+    // RENAME: TooManyStates
     States(usize),
     #[error(
         "the policy has too many moves to try in all its states; `--max-states` raises the limit"
     )]
+    // RENAME: TooMuchWork
     Work,
-    #[error("the `bool` and enum vars that change take more than {} bits together", Packed::BITS)]
+    #[error(
+        "the `bool` and enum vars that change take more than {} bits together",
+        layout::PackedState::BITS
+    )]
+    // RENAME: TooManyBits
     Bits,
     #[error("one move can turn out in more than {} ways", limits::MAX_OUTCOMES)]
+    // RENAME: TooManyOutcomes
     Outcomes,
-}
-
-pub(crate) struct StateGraph<'p> {
-    pub policy: &'p Policy,
-    moves: Moves<'p>,
-    states: States,
-    /// The state from which each was first reached.
-    parents: Vec<StateIndex>,
-    /// How many moves an analysis of this graph may try.
-    work: usize,
-}
-
-impl<'p> StateGraph<'p> {
-    /// All that a new session can come to.
-    pub fn new(policy: &'p Policy, limits: Limits<'_>) -> Result<Self, ExploreError> {
-        Self::from(policy, &policy.blank_session(), |_| true, limits)
-    }
-
-    /// All that the finite part of `start` can come to, by the moves that are `allowed`.
-    pub fn from(
-        policy: &'p Policy,
-        start: &Session,
-        allowed: impl Fn(&Move) -> bool,
-        limits: Limits<'_>,
-    ) -> Result<Self, ExploreError> {
-        const PROGRESS_EVERY: u32 = 1 << 14;
-        let moves = Moves::new(policy, start, allowed)?;
-        let max_states = limits.max_states.min(StateIndex::MAX as usize / 2);
-        let work =
-            max_states.max(limits::MAX_GRAPH_STATES).saturating_mul(limits::MAX_MOVES_PER_STATE);
-        let (mut states, mut parents) = (States::new(moves.layout.bits()), vec![0]);
-        states.insert(moves.layout.pack(start));
-        let (mut node, mut tried) = (0, 0);
-        while (node as usize) < states.len() {
-            let from = states.get(node);
-            moves.each_outcome(from, |_, to, _, _| {
-                tried += 1;
-                if to != from && states.insert(to) {
-                    parents.push(node);
-                }
-            })?;
-            tried += moves.all.len();
-            node += 1;
-            if states.len() > max_states {
-                return Err(ExploreError::States(max_states));
-            } else if tried + moves.effort() > work {
-                return Err(ExploreError::Work);
-            } else if let Some(progress) = limits.progress.filter(|_| node % PROGRESS_EVERY == 0) {
-                progress(states.len());
-            }
-        }
-        Ok(Self { policy, moves, states, parents, work })
-    }
-
-    pub fn len(&self) -> usize {
-        self.states.len()
-    }
-
-    pub fn nodes(&self) -> std::ops::Range<StateIndex> {
-        0..self.len() as StateIndex
-    }
-
-    /// Every op with each of its finite arguments, every trip, and the calls that have effects.
-    pub fn moves(&self) -> &[Move] {
-        &self.moves.all
-    }
-
-    pub fn by(&self, edge: &StateEdge) -> &Move {
-        &self.moves.all[edge.by as usize]
-    }
-
-    /// The state as a session, with all data unknown.
-    pub fn session(&self, node: StateIndex) -> Session {
-        self.moves.layout.session(self.states.get(node))
-    }
-
-    /// The state that has the finite part of `session`, if it is reachable.
-    pub fn find(&self, session: &Session) -> Option<StateIndex> {
-        self.moves
-            .layout
-            .fits(session)
-            .then(|| self.states.find(self.moves.layout.pack(session)))?
-    }
-
-    /// The edges out of a state, those of one move together.
-    pub fn edges(&self, from: StateIndex) -> Vec<StateEdge> {
-        let (mut edges, packed) = (Vec::with_capacity(self.moves.all.len()), self.states.get(from));
-        let walked = self.moves.each_outcome(packed, |by, to, sure, noop| {
-            let to = if to == packed { Some(from) } else { self.states.find(to) };
-            edges.extend(to.map(|to| StateEdge { from, to, by, sure, noop }));
-        });
-        debug_assert!(walked.is_ok(), "every state was expanded once without failing");
-        edges
-    }
-
-    /// The edges that `keep` takes as a graph, without loops, in which each node has its number.
-    pub fn graph(&self, mut keep: impl FnMut(&StateEdge) -> bool) -> DiGraph<(), ()> {
-        let mut graph = DiGraph::with_capacity(self.len(), self.len());
-        self.nodes().for_each(|_| _ = graph.add_node(()));
-        for from in self.nodes() {
-            let mut targets: Vec<StateIndex> =
-                self.edges(from).iter().filter(|edge| keep(edge)).map(|edge| edge.to).collect();
-            targets.sort_unstable();
-            targets.dedup();
-            graph.extend_with_edges(
-                targets.into_iter().filter(|to| *to != from).map(|to| (from, to)),
-            );
-        }
-        graph
-    }
-
-    /// The states in which a condition on the session may hold.
-    pub fn may_hold(&self, condition: &Expr) -> FixedBitSet {
-        self.states_where(condition, |truth| truth != Truth::False)
-    }
-
-    /// The states in which a condition on the session holds whatever the data.
-    pub fn must_hold(&self, condition: &Expr) -> FixedBitSet {
-        self.states_where(condition, |truth| truth == Truth::True)
-    }
-
-    fn states_where(&self, condition: &Expr, counts: impl Fn(Truth) -> bool) -> FixedBitSet {
-        let reads = self.moves.layout.reads([condition]);
-        let judge = |packed| {
-            let oracle = AbstractOracle::default();
-            let truth =
-                EvalScope::of_session(&self.moves.session(packed), &oracle).truth(condition);
-            counts(truth.ok().filter(|_| !oracle.could_fail()).unwrap_or(Truth::Unknown))
-        };
-        let (mut known, mut set) = (FxHashMap::default(), FixedBitSet::with_capacity(self.len()));
-        for node in self.nodes() {
-            let key = self.states.get(node) & reads;
-            if known.len() > moves::MOST_REMEMBERED {
-                known.clear();
-            }
-            set.set(node as usize, *known.entry(key).or_insert_with(|| judge(key)));
-        }
-        set
-    }
 }

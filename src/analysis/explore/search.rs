@@ -1,84 +1,125 @@
-//! Shortest paths from the start.
+//! Finds shortest paths from the start of the state graph.
+//!
+//! Where there is a choice, a certain edge is preferred. A path then depends on data only where it
+//! has to, and is easier for a person to reproduce.
 
 use fixedbitset::FixedBitSet;
 
-use super::{StateEdge, StateGraph, StateIndex};
+use super::graph::StateGraph;
+use super::{START, StateEdge, StateIndex};
 
-/// What a search remembers of the path that led to a state.
-pub(crate) type Tag = usize;
+/// A small number in which a search remembers something about the path so far, such as whether a
+/// condition has held on it. The caller gives tags their meaning.
+pub(crate) type PathTag = usize;
+
+/// A pair of a state and a tag that a search has reached, and how it got there.
+#[derive(Clone, Copy)]
+struct SearchEntry {
+    state: StateIndex,
+    tag: u32,
+    /// The index of the entry that this one was reached from.
+    parent: u32,
+    /// The index of the edge that was taken, among the parent's edges with the certain ones first.
+    edge_index: u32,
+}
 
 impl StateGraph<'_> {
-    /// A shortest path to `node`.
-    pub fn path(&self, mut node: StateIndex) -> Vec<StateEdge> {
+    /// A shortest path to `target`.
+    // RENAME: path_to
+    pub fn path(&self, target: StateIndex) -> Vec<StateEdge> {
         let mut path = Vec::new();
-        while node != 0 {
-            let parent = self.parents[node as usize];
-            let edges = self.edges(parent).into_iter().filter(|edge| edge.to == node);
-            path.extend(edges.min_by_key(|edge| !edge.sure));
-            node = parent;
+        let mut state = target;
+        while state != START {
+            let parent = self.parents[state as usize];
+            path.extend(self.best_edge(parent, |edge| edge.to == state));
+            state = parent;
         }
+
         path.reverse();
         path
     }
 
-    /// A shortest path that ends in an edge which meets `test`.
+    /// A shortest path whose last edge meets `test`.
     pub fn path_through(&self, mut test: impl FnMut(&StateEdge) -> bool) -> Option<Vec<StateEdge>> {
-        let best = |node| {
-            self.edges(node).into_iter().filter(|edge| test(edge)).min_by_key(|edge| !edge.sure)
-        };
-        let last = self.nodes().find_map(best)?;
-        Some(self.path(last.from).into_iter().chain([last]).collect())
+        let last_edge = self.nodes().find_map(|state| self.best_edge(state, &mut test))?;
+
+        let mut path = self.path(last_edge.from);
+        path.push(last_edge);
+        Some(path)
     }
 
-    /// A breadth-first search over pairs of a state and a tag, from the start with `first`.
-    /// `follow` says whether an edge ends the search, and otherwise pushes the tags that it leads to.
+    /// A breadth-first search over pairs of a state and a tag, from the start with `start_tag`.
+    ///
+    /// `follow` gets the tag of a path, an edge that extends the path, and an empty list. It returns
+    /// true if the edge ends the search, and the path is then returned. Otherwise it pushes to the
+    /// list each tag with which the search goes on after the edge. To push none is to skip the edge.
+    // RENAME: search_with_tags
     pub fn search(
         &self,
-        first: Tag,
-        mut follow: impl FnMut(Tag, &StateEdge, &mut Vec<Tag>) -> bool,
+        start_tag: PathTag,
+        mut follow: impl FnMut(PathTag, &StateEdge, &mut Vec<PathTag>) -> bool,
     ) -> Option<Vec<StateEdge>> {
-        struct Visit {
-            node: StateIndex,
-            tag: u32,
-            before: u32,
-            /// The place of the edge among those out of the visit before.
-            edge: u32,
-        }
-        let sure_first = |node| {
-            let mut edges = self.edges(node);
-            edges.sort_by_key(|edge| !edge.sure);
-            edges
-        };
-        let mut visits = vec![Visit { node: 0, tag: first as u32, before: 0, edge: 0 }];
-        let (mut seen, mut tags, mut at) = (FixedBitSet::new(), Vec::new(), 0);
-        seen.grow_and_insert(first * self.len());
-        while let Some(&Visit { node, tag, .. }) = visits.get(at) {
-            for (edge, place) in sure_first(node).into_iter().zip(0..) {
-                if follow(tag as Tag, &edge, &mut tags) {
-                    let mut path = vec![edge];
-                    while at != 0 {
-                        let Visit { before, edge, .. } = visits[at];
-                        at = before as usize;
-                        path.push(sure_first(visits[at].node)[edge as usize]);
-                    }
-                    path.reverse();
+        let pair_index = |state: StateIndex, tag: PathTag| tag * self.len() + state as usize;
+        let mut seen = FixedBitSet::new();
+        seen.grow_and_insert(pair_index(START, start_tag));
+
+        // `entries` is also the queue: those from `current` on have yet to be expanded.
+        let mut entries =
+            vec![SearchEntry { state: START, tag: start_tag as u32, parent: 0, edge_index: 0 }];
+        let mut current = 0;
+        let mut next_tags = Vec::new();
+
+        while let Some(&entry) = entries.get(current) {
+            for (edge, edge_index) in self.edges_certain_first(entry.state).into_iter().zip(0..) {
+                if follow(entry.tag as PathTag, &edge, &mut next_tags) {
+                    let mut path = self.path_to_entry(&entries, current);
+                    path.push(edge);
                     return Some(path);
                 }
-                for tag in tags.drain(..) {
-                    let pair = tag * self.len() + edge.to as usize;
+
+                for tag in next_tags.drain(..) {
+                    let pair = pair_index(edge.to, tag);
                     if !seen.contains(pair) {
                         seen.grow_and_insert(pair);
-                        visits.push(Visit {
-                            node: edge.to,
+                        entries.push(SearchEntry {
+                            state: edge.to,
                             tag: tag as u32,
-                            before: at as u32,
-                            edge: place,
+                            parent: current as u32,
+                            edge_index,
                         });
                     }
                 }
             }
-            at += 1;
+            current += 1;
         }
         None
+    }
+
+    /// The path by which a search reached the entry at `index`.
+    fn path_to_entry(&self, entries: &[SearchEntry], mut index: usize) -> Vec<StateEdge> {
+        let mut path = Vec::new();
+        while index != 0 {
+            let entry = entries[index];
+            index = entry.parent as usize;
+            path.push(self.edges_certain_first(entries[index].state)[entry.edge_index as usize]);
+        }
+
+        path.reverse();
+        path
+    }
+
+    /// The first edge out of `state` that meets `test`, with a certain edge before any other.
+    fn best_edge(
+        &self,
+        state: StateIndex,
+        test: impl FnMut(&StateEdge) -> bool,
+    ) -> Option<StateEdge> {
+        self.edges(state).into_iter().filter(test).min_by_key(|edge| !edge.sure)
+    }
+
+    fn edges_certain_first(&self, state: StateIndex) -> Vec<StateEdge> {
+        let mut edges = self.edges(state);
+        edges.sort_by_key(|edge| !edge.sure);
+        edges
     }
 }

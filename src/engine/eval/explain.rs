@@ -1,209 +1,210 @@
-//! Why a request got its answer, in the policy's own words.
+//! Finds out why a request got its answer, in the policy's own words.
+//!
+//! Deciding records only a [`DecisionCause`], in order to stay fast. From that, this module finds
+//! the clause that decided and reads again the values that its conditions used.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use super::decision::{Decision, DecisionCause};
+use super::explanation::{DecidingPart, Explanation, NamedValues, truncate};
+use super::oracle::ConcreteOracle;
+use super::request::{Request, RequestKind};
+use super::scope::EvalScope;
+use super::session::Session;
+use crate::base::diagnostic::{Span, closest};
+use crate::base::value::{RecordType, Type, TypedValue};
+use crate::engine::policy::{Expr, Field, OpDefinition, OpId, Otherwise, Policy, Read, StateId};
 
-use super::{ConcreteOracle, Decision, DecisionCause, EvalScope, Request, RequestKind, Session};
-use crate::base::diagnostic::{Position, Span, closest, printable};
-use crate::base::value::{Type, TypedValue};
-use crate::engine::parts::{Part, PartKind};
-use crate::engine::policy::{Expr, Field, Otherwise, Policy, Read};
-
-type Values = serde_json::Map<String, serde_json::Value>;
-
-/// What decided a request. `Display` shows it to a person.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Explanation {
-    /// The text of the reason, or what passed the request.
-    pub message: String,
-    /// The clause that decided, or the first line of the rule.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub clause: Option<String>,
-    /// Where that stands.
-    #[serde(flatten)]
-    pub position: Option<Position>,
-    /// The part of a call that decided.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub part: Option<DecidingPart>,
-    /// What the deciding condition read.
-    #[serde(skip_serializing_if = "Values::is_empty")]
-    pub values: Values,
-}
-
-/// The part of a call that decided its verdict.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct DecidingPart {
-    /// `read`, `write`, `delete`, `fetch`, `run`, `call` or `unknown`.
-    pub kind: String,
-    /// What is read, written or deleted.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub path: Option<String>,
-    /// What is fetched.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub url: Option<String>,
-    /// Why an `unknown` part could not be read.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub why: Option<String>,
-    /// The word of the command that names the path or the URL.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub operand: Option<String>,
-    /// The simple command that it comes from.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub command: Option<String>,
+/// The clause of a policy that gave an answer.
+#[derive(Default)]
+pub(crate) struct DecidingClause<'p> {
+    /// Where the clause is written. The engine's own refusals are written nowhere.
+    pub span: Option<Span>,
+    /// The conditions on which the answer depended.
+    pub conditions: Vec<&'p Expr>,
 }
 
 impl Policy {
-    /// Why [`Policy::decide`] answers a request as it does.
+    /// Says why [`Policy::decide`] answers a request as it does.
     pub fn explain(&self, session: &Session, request: &Request) -> Explanation {
         let decision = self.decide(session, request);
-        let message = self.message(decision, request);
+        let message = self.decision_message(decision, request);
         if matches!(decision.cause, DecisionCause::Fault(_) | DecisionCause::Flaw) {
             return Explanation { message, ..Explanation::default() };
         }
-        let (span, conditions) = self.deciding_clause(decision, request);
-        let part = match (&request.intent, decision.cause) {
-            (RequestKind::Call(call), DecisionCause::Rule(_) | DecisionCause::Default) => {
-                call.all_parts().nth(decision.part as usize)
+
+        let clause = self.find_deciding_clause(decision, request);
+        let part = match (request.as_call(), decision.cause) {
+            (Some(call), DecisionCause::Rule(_) | DecisionCause::Default) => {
+                call.all_parts().nth(decision.part_index as usize)
             }
             _ => None,
         };
-        let oracle = ConcreteOracle::default();
-        let scope = EvalScope::new(session, request, &oracle);
-        let scope = part.map_or(scope, |part| scope.on(part));
-        let mut values = Values::new();
-        if matches!(
+
+        let mut values = NamedValues::new();
+        let depends_on_state = matches!(
             decision.cause,
             DecisionCause::State | DecisionCause::Noop | DecisionCause::Transition(_)
-        ) {
+        );
+        if depends_on_state {
             values.insert("state".to_owned(), session.state(self).into());
         }
-        for condition in conditions {
+
+        let oracle = ConcreteOracle::default();
+        let scope = EvalScope { part, ..EvalScope::new(session, request, &oracle) };
+        for condition in clause.conditions {
             self.values_read(&scope, condition, &mut values);
         }
-        let (clause, position) =
-            (span.map(|span| self.clause_text(span)), span.map(|span| self.position(span)));
-        Explanation { message, clause, position, part: part.map(DecidingPart::of), values }
+
+        Explanation {
+            message,
+            clause: clause.span.map(|span| self.clause_text(span)),
+            position: clause.span.map(|span| self.position(span)),
+            part: part.map(DecidingPart::new),
+            values,
+        }
     }
 
-    fn message(&self, decision: Decision, request: &Request) -> String {
+    /// The text of the decision's reason, with details where the engine itself refused.
+    fn decision_message(&self, decision: Decision, request: &Request) -> String {
         let Some(reason) = decision.reason else {
-            let passed = match decision.cause {
-                DecisionCause::Noop => "the op changes nothing in this state",
-                DecisionCause::Rule(_) => "a rule passes the call",
-                DecisionCause::Default => "no rule covers the call, and the default is lifted",
-                _ => "the op is legal in this state",
-            };
-            return passed.to_owned();
+            return pass_message(decision.cause).to_owned();
         };
-        let detail = match (decision.cause, &request.intent) {
-            (DecisionCause::Fault(fault), _) => fault.to_string(),
+        let reason_text = &self[reason].message;
+
+        let details = match (decision.cause, &request.intent) {
+            (DecisionCause::Fault(error), _) => error.to_string(),
             (DecisionCause::Flaw, RequestKind::UnknownOp(name)) => {
                 match closest(name, self.ops.iter().map(|op| op.name.as_str())) {
-                    Some(near) => format!("did you mean `{near}`?"),
+                    Some(suggestion) => format!("did you mean `{suggestion}`?"),
                     None => format!("`{name}`"),
                 }
             }
             (DecisionCause::Flaw, _) => request.flaw.as_deref().unwrap_or_default().to_owned(),
-            (DecisionCause::Role, RequestKind::Op(op)) => {
-                let senders: Vec<&str> =
-                    self.senders(*op).map(|role| self.role_name(role)).collect();
-                format!(
-                    "`{}` needs `{}`, so it comes from {}",
-                    self[*op].name,
-                    self[*op].needs,
-                    senders.join(" or ")
-                )
-            }
+            (DecisionCause::Role, RequestKind::Op(op)) => self.describe_senders(*op),
             (DecisionCause::Role, _) => "the policy has no such role".to_owned(),
-            _ => return self[reason].message.to_string(),
+            _ => return reason_text.to_string(),
         };
-        format!("{}: {detail}", self[reason].message)
+        format!("{reason_text}: {details}")
     }
 
-    /// Where the answer is written, and the conditions on which it turned.
+    /// Says which roles may send an op.
+    fn describe_senders(&self, id: OpId) -> String {
+        let op = &self[id];
+        let roles: Vec<&str> = self.senders(id).map(|role| self.role_name(role)).collect();
+        format!("`{}` needs `{}`, so it comes from {}", op.name, op.needs, roles.join(" or "))
+    }
+
+    /// The clause that gave `decision`, which is this policy's answer to `request`.
+    pub(crate) fn find_deciding_clause(
+        &self,
+        decision: Decision,
+        request: &Request,
+    ) -> DecidingClause<'_> {
+        let op = match request.intent {
+            RequestKind::Op(op) => Some(&self[op]),
+            _ => None,
+        };
+
+        match (decision.cause, op) {
+            (DecisionCause::Rule(id), _) => {
+                let rule = &self[id];
+                DecidingClause { span: Some(rule.span), conditions: vec![&rule.when] }
+            }
+            (DecisionCause::Default, _) => {
+                let conditions = self.default.unless.iter().collect();
+                DecidingClause { span: self.default.span, conditions }
+            }
+            (DecisionCause::Role, Some(op)) => {
+                DecidingClause { span: Some(op.span), conditions: Vec::new() }
+            }
+            (DecisionCause::Transition(index), Some(op)) => {
+                let transition = &op.transitions[index as usize];
+                let conditions = transition.when.iter().collect();
+                DecidingClause { span: Some(transition.span), conditions }
+            }
+            (DecisionCause::Refusal(index), Some(op)) => {
+                let refusal = &op.refusals[index as usize];
+                DecidingClause { span: Some(refusal.span), conditions: vec![&refusal.when] }
+            }
+            (DecisionCause::State | DecisionCause::Noop, Some(op)) => {
+                self.clause_without_transition(op, decision.state)
+            }
+            (DecisionCause::State, None) => {
+                DecidingClause { span: self[decision.state].span, conditions: Vec::new() }
+            }
+            _ => DecidingClause::default(),
+        }
+    }
+
+    // REMOVE: use find_deciding_clause(..).span
     pub(crate) fn deciding_clause(
         &self,
         decision: Decision,
         request: &Request,
     ) -> (Option<Span>, Vec<&Expr>) {
-        let op = if let RequestKind::Op(op) = request.intent { Some(&self[op]) } else { None };
-        match (decision.cause, op) {
-            (DecisionCause::Rule(rule), _) => (Some(self[rule].span), vec![&self[rule].when]),
-            (DecisionCause::Default, _) => {
-                (self.default.span, self.default.unless.iter().collect())
-            }
-            (DecisionCause::Role, Some(op)) => (Some(op.span), Vec::new()),
-            (DecisionCause::Transition(place), Some(op)) => {
-                let transition = &op.transitions[place as usize];
-                (Some(transition.span), transition.when.iter().collect())
-            }
-            (DecisionCause::Refusal(place), Some(op)) => {
-                let refusal = &op.refusals[place as usize];
-                (Some(refusal.span), vec![&refusal.when])
-            }
-            (DecisionCause::State | DecisionCause::Noop, Some(op)) => {
-                let cell = &op.table[decision.state.index()];
-                let guards = cell
-                    .guarded
-                    .iter()
-                    .filter_map(|place| op.transitions[*place as usize].when.as_ref());
-                let span = match cell.otherwise {
-                    Otherwise::Noop(span) | Otherwise::Refuse(_, Some(span)) => Some(span),
-                    _ => self[decision.state].span,
-                };
-                (span, guards.collect())
-            }
-            (DecisionCause::State, None) => (self[decision.state].span, Vec::new()),
-            _ => (None, Vec::new()),
-        }
+        let clause = self.find_deciding_clause(decision, request);
+        (clause.span, clause.conditions)
     }
 
-    /// The clause at `span`, on one line of bounded length. A declaration's span is its name alone,
-    /// so of that there is the first line.
+    /// The clause that answers `op` in `state` when it takes no transition. Its conditions are the
+    /// guards of the transitions that were tried, none of which held.
+    fn clause_without_transition<'p>(
+        &self,
+        op: &'p OpDefinition,
+        state: StateId,
+    ) -> DecidingClause<'p> {
+        let cell = &op.table[state.index()];
+        let span = match cell.otherwise {
+            Otherwise::Noop(span) | Otherwise::Refuse(_, Some(span)) => Some(span),
+            _ => self[state].span,
+        };
+
+        let transitions = cell.guarded.iter().map(|index| &op.transitions[*index as usize]);
+        let guards = transitions.filter_map(|transition| transition.when.as_ref());
+        DecidingClause { span, conditions: guards.collect() }
+    }
+
+    /// The text of the clause at `span`, on one line of bounded length.
     fn clause_text(&self, span: Span) -> String {
-        let folded = |text: &str| shortened(&text.split_whitespace().collect::<Vec<_>>().join(" "));
-        if self.text(span).contains(char::is_whitespace) {
-            return folded(self.text(span));
+        let spanned_text = self.text(span);
+        if spanned_text.contains(char::is_whitespace) {
+            return to_one_line(spanned_text);
         }
+
+        // The span of a declaration is only its name, so the whole of that line is shown. If the
+        // next line is indented further, the declaration goes on there.
         let source = &self.sources[span.file as usize];
-        let mut lines = source.text[source.line_of(span.start as usize).1..].lines();
-        let [first, next] = [lines.next(), lines.next()].map(Option::unwrap_or_default);
-        let margin = |line: &str| line.find(|c: char| !c.is_whitespace());
-        folded(&format!("{first}{}", if margin(next) > margin(first) { " …" } else { "" }))
+        let (_, line_start) = source.line_of(span.start as usize);
+        let mut lines = source.text[line_start..].lines();
+        let first_line = lines.next().unwrap_or_default();
+        let next_line = lines.next().unwrap_or_default();
+
+        let indentation = |line: &str| line.find(|character: char| !character.is_whitespace());
+        if indentation(next_line) > indentation(first_line) {
+            return to_one_line(&format!("{first_line} …"));
+        }
+        to_one_line(first_line)
     }
 
-    /// Adds to `values` each thing that `condition` reads, under the name that the policy gives it.
+    /// Adds to `values` each value that `condition` reads, under the name that the policy uses.
+    // RENAME: collect_values_read
     pub(crate) fn values_read(
         &self,
         scope: &EvalScope<'_, ConcreteOracle>,
         condition: &Expr,
-        values: &mut Values,
+        values: &mut NamedValues,
     ) {
         let parameters = scope.request.and_then(|request| request.parameters(self));
+
         condition.for_each_read(|read| {
-            let (name, ty) = match read {
-                Read::Var(var) => (self[var].name.to_string(), self[var].ty.clone()),
-                Read::Argument(place) => {
-                    match parameters.and_then(|record| record.fields.get(place as usize)) {
-                        Some((name, ty)) => (format!("args.{name}"), ty.clone()),
-                        None => return,
-                    }
-                }
-                Read::Role => ("role".to_owned(), Type::Enum(self.names.roles.clone())),
-                Read::Tool => ("tool".to_owned(), Type::Text),
-                Read::Part(field) => (field.name().to_owned(), field.ty()),
-                Read::Fact(fact) => (fact.name().to_owned(), fact.ty()),
-                Read::Item(_) => return,
-            };
+            let Some((name, ty)) = self.name_and_type(read, parameters) else { return };
             if values.contains_key(&name) {
                 return;
             }
+
             let value = match (read, scope.part) {
+                // For a part that stands for many paths, this shows their folder.
                 (Read::Part(Field::Path), Some(part)) => Ok(Cow::Borrowed(&part.subject)),
                 _ => scope.read(read),
             };
@@ -212,61 +213,36 @@ impl Policy {
             }
         });
     }
-}
 
-impl DecidingPart {
-    fn of(part: &Part) -> Self {
-        let subject = |applies: bool| part.subject.as_str().filter(|_| applies).map(str::to_owned);
-        Self {
-            kind: part.kind.name().to_owned(),
-            path: subject(part.kind.has_path()),
-            url: subject(part.kind == PartKind::Fetch),
-            why: subject(part.kind == PartKind::Unknown),
-            operand: (!part.operand.is_empty()).then(|| shortened(&part.operand)),
-            command: part.command.as_ref().map(|command| command.text.to_string()),
+    /// The name by which a policy reads `read`, and its type. The item of an `any` or `all` has no
+    /// one value to show, so it gives `None`.
+    fn name_and_type(&self, read: Read, parameters: Option<&RecordType>) -> Option<(String, Type)> {
+        match read {
+            Read::Var(var) => Some((self[var].name.to_string(), self[var].ty.clone())),
+            Read::Argument(index) => {
+                let (name, ty) = parameters?.fields.get(index as usize)?;
+                Some((format!("args.{name}"), ty.clone()))
+            }
+            Read::Role => Some(("role".to_owned(), Type::Enum(self.names.roles.clone()))),
+            Read::Tool => Some(("tool".to_owned(), Type::Text)),
+            Read::Part(field) => Some((field.name().to_owned(), field.ty())),
+            Read::Fact(fact) => Some((fact.name().to_owned(), fact.ty())),
+            Read::Item(_) => None,
         }
     }
 }
 
-impl fmt::Display for Explanation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&printable(&self.message))?;
-        if let (Some(position), Some(clause)) = (&self.position, &self.clause) {
-            write!(f, "\n  by   {} ({position})", printable(clause))?;
-        }
-        if let Some(part) = self.part.as_ref().filter(|part| part.kind != PartKind::Call.name()) {
-            let subject = [&part.path, &part.url, &part.why]
-                .into_iter()
-                .flatten()
-                .map(|subject| format!(" {subject}"));
-            let operand = part.operand.iter().map(|operand| format!(", from `{operand}`"));
-            let command =
-                part.command.iter().map(|command| format!(" in `{}`", shortened(command)));
-            write!(
-                f,
-                "\n  on   {}{}",
-                part.kind,
-                printable(&subject.chain(operand).chain(command).collect::<String>())
-            )?;
-        }
-        if !self.values.is_empty() {
-            write!(f, "\n  with {}", show_values(&self.values))?;
-        }
-        Ok(())
+fn pass_message(cause: DecisionCause) -> &'static str {
+    match cause {
+        DecisionCause::Noop => "the op changes nothing in this state",
+        DecisionCause::Rule(_) => "a rule passes the call",
+        DecisionCause::Default => "no rule covers the call, and the default is lifted",
+        _ => "the op is legal in this state",
     }
 }
 
-/// `name = value` for each.
-pub(crate) fn show_values(values: &Values) -> String {
-    let each = values.iter().map(|(name, value)| {
-        let value = if value.is_null() { "none".to_owned() } else { shortened(&value.to_string()) };
-        format!("{name} = {}", printable(&value))
-    });
-    each.collect::<Vec<_>>().join(", ")
-}
-
-fn shortened(text: &str) -> String {
-    const LONGEST: usize = 200;
-    let end = text.floor_char_boundary(LONGEST);
-    format!("{}{}", &text[..end], if end < text.len() { "…" } else { "" })
+/// Joins the words of `text` with single spaces, and cuts the result short if it is long.
+fn to_one_line(text: &str) -> String {
+    let words: Vec<&str> = text.split_whitespace().collect();
+    truncate(&words.join(" "))
 }

@@ -1,248 +1,181 @@
-//! The value of an expression, and the truth of a condition.
+//! Evaluates expressions: the truth of a condition, and the value of anything else.
+//!
+//! Truth has three values (Kleene's logic). A condition that depends on an unknown value is
+//! `Unknown`, unless its known operands already decide it: `false and x` is false for any `x`.
+//!
+//! This is the evaluator's innermost loop. The commonest cases are inlined into their callers, and
+//! the others are kept out of line so that they don't enlarge every caller's stack frame.
 
 use std::borrow::Cow;
 
-use rust_decimal::Decimal;
 use rustc_hash::FxHashSet;
 
-use super::fields::{derived_field, stored_field, url_field};
+use super::decision::EvalError;
+use super::fields::url_field;
+use super::operators::{NumberKind, calculate, compare, short_circuit};
 use super::oracle::Oracle;
-use super::{EvalError, Request, RequestKind, Session};
-use crate::base::value::path::{self, BaseDirs};
-use crate::base::value::{Truth, Value};
-use crate::engine::parts::Part;
-use crate::engine::policy::{Arithmetic, Comparison, Expr, Fact, Read, RuleTarget};
+use super::request::RequestKind;
+use super::scope::{BoundItem, EvalScope, ValueResult};
+use crate::base::value::{Truth, Value, path};
+use crate::engine::policy::{Arithmetic, Expr, RuleTarget};
 
-/// All that an expression can read.
-pub(crate) struct EvalScope<'a, O> {
-    pub vars: &'a [Value],
-    pub arguments: &'a [Value],
-    pub session: Option<&'a Session>,
-    pub request: Option<&'a Request>,
-    pub part: Option<&'a Part>,
-    item: Option<&'a Item<'a>>,
-    pub oracle: &'a O,
-}
+/// Measuring this many bytes of text takes about as long as one step of a walk over a list.
+const BYTES_PER_STEP: usize = 8;
 
-impl<O> Clone for EvalScope<'_, O> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<O> Copy for EvalScope<'_, O> {}
-
-/// The item that an `any` or `all` has come to.
-struct Item<'a> {
-    value: &'a Value,
-    outer: Option<&'a Item<'a>>,
-}
-
-/// Text is measured far quicker than a list is walked.
-const BYTES_IN_A_STEP: usize = 8;
-
-type Evaluated<'a> = Result<Cow<'a, Value>, EvalError>;
-
-impl<'a, O: Oracle> EvalScope<'a, O> {
-    #[inline]
-    pub fn new(session: &'a Session, request: &'a Request, oracle: &'a O) -> Self {
-        Self {
-            arguments: &request.arguments,
-            request: Some(request),
-            ..Self::of_session(session, oracle)
-        }
-    }
-
-    /// For what no request is part of: trips, requirements and `expect`.
-    #[inline]
-    pub fn of_session(session: &'a Session, oracle: &'a O) -> Self {
-        Self { vars: &session.vars, session: Some(session), ..Self::of_arguments(&[], oracle) }
-    }
-
-    /// For what reads no session: constants, and the fields of a topology's node.
-    #[inline]
-    pub fn of_arguments(arguments: &'a [Value], oracle: &'a O) -> Self {
-        Self { vars: &[], arguments, session: None, request: None, part: None, item: None, oracle }
-    }
-
-    /// The same scope, on one part of its call.
-    #[inline]
-    pub fn on<'p>(&self, part: &'p Part) -> EvalScope<'p, O>
-    where
-        'a: 'p,
-    {
-        EvalScope { part: Some(part), ..*self }
-    }
-
-    /// Whether a condition holds, where the judgement has to go one way or the other.
+impl<O: Oracle> EvalScope<'_, O> {
+    /// Whether a condition holds, where the evaluator must take one branch or the other.
     #[inline]
     pub fn holds(&self, condition: &Expr) -> Result<bool, EvalError> {
-        self.oracle.settle(self.truth(condition)?)
+        self.oracle.choose_branch(self.truth(condition)?)
     }
 
-    /// The commonest conditions are settled here, in the caller's frame.
+    /// The truth of a condition.
     #[inline(always)]
     pub fn truth(&self, condition: &Expr) -> Result<Truth, EvalError> {
         match condition {
-            Expr::Test(read, comparison, constant) if let Some(value) = self.stored(*read) => {
+            Expr::Test(read, comparison, constant) if let Some(value) = self.read_stored(*read) => {
                 compare(value, *comparison, constant)
             }
-            Expr::And(items) => self.chain(items, Truth::False),
-            Expr::Match(subject, patterns) => self.matches(condition, subject, patterns),
-            Expr::In(operands) => self.membership(operands),
-            Expr::InSet(item, set) if let Some(item) = self.at_hand(item) => Ok(is_in(item, set)),
-            Expr::Or(items) => self.chain(items, Truth::True),
-            _ => self.rarer_truth(condition),
-        }
-    }
-
-    #[inline(never)]
-    fn chain(&self, items: &[Expr], stop: Truth) -> Result<Truth, EvalError> {
-        fold(items, stop, |item| self.truth(item))
-    }
-
-    #[inline(never)]
-    fn membership(&self, [item, list]: &[Expr; 2]) -> Result<Truth, EvalError> {
-        let among = |item: &Value, list: &Value| match self.walk(list.items())? {
-            _ if list.is_unknown() => Ok(Truth::Unknown),
-            [] => Ok(Truth::False),
-            items => Ok(known(item, |item| items.contains(item))),
-        };
-        match (self.at_hand(item), self.at_hand(list)) {
-            (Some(item), Some(list)) => among(item, list),
-            _ => among(&*self.value(item)?, &*self.value(list)?),
-        }
-    }
-
-    fn rarer_truth(&self, condition: &Expr) -> Result<Truth, EvalError> {
-        Ok(match condition {
-            Expr::Const(Value::Bool(known)) => Truth::from(*known),
-            Expr::Test(read, comparison, constant) => {
-                compare(&*self.read(*read)?, *comparison, constant)?
+            Expr::And(operands) => self.connective_truth(operands, Truth::False),
+            Expr::Match(subject, patterns) => self.match_truth(condition, subject, patterns),
+            Expr::In(operands) => self.membership_truth(operands),
+            Expr::InSet(item, set) if let Some(item) = self.stored_value(item) => {
+                Ok(is_in_set(item, set))
             }
+            Expr::Or(operands) => self.connective_truth(operands, Truth::True),
+            _ => self.uncommon_truth(condition),
+        }
+    }
 
-            Expr::Not(inner) => !self.truth(inner)?,
-            Expr::Has(inner) => known(&*self.value(inner)?, |value| !matches!(value, Value::None)),
-            Expr::InSet(item, set) => is_in(&*self.value(item)?, set),
-            Expr::Compare(comparison, sides) => {
-                compare(&*self.value(&sides[0])?, *comparison, &*self.value(&sides[1])?)?
+    /// The truth of `and`, for which `False` is decisive, or of `or`, for which `True` is.
+    #[inline(never)]
+    fn connective_truth(&self, operands: &[Expr], decisive: Truth) -> Result<Truth, EvalError> {
+        short_circuit(operands, decisive, |operand| self.truth(operand))
+    }
+
+    /// The truth of `item in list`.
+    #[inline(never)]
+    fn membership_truth(&self, [item, list]: &[Expr; 2]) -> Result<Truth, EvalError> {
+        let is_member = |item: &Value, list: &Value| {
+            let items = list.items();
+            self.charge_for_walk(items)?;
+
+            if list.is_unknown() {
+                Ok(Truth::Unknown)
+            } else if items.is_empty() {
+                Ok(Truth::False)
+            } else {
+                Ok(test_if_known(item, |item| items.contains(item)))
+            }
+        };
+
+        match (self.stored_value(item), self.stored_value(list)) {
+            (Some(item), Some(list)) => is_member(item, list),
+            _ => is_member(&*self.value(item)?, &*self.value(list)?),
+        }
+    }
+
+    /// The cases of [`Self::truth`] that are not inlined.
+    fn uncommon_truth(&self, condition: &Expr) -> Result<Truth, EvalError> {
+        match condition {
+            Expr::Const(Value::Bool(constant)) => Ok(Truth::from(*constant)),
+            Expr::Test(read, comparison, constant) => {
+                compare(&*self.read(*read)?, *comparison, constant)
+            }
+            Expr::Not(operand) => Ok(!self.truth(operand)?),
+            Expr::Has(operand) => {
+                let value = self.value(operand)?;
+                Ok(test_if_known(&value, |value| !matches!(value, Value::None)))
+            }
+            Expr::InSet(item, set) => Ok(is_in_set(&*self.value(item)?, set)),
+            Expr::Compare(comparison, operands) => {
+                let [left, right] = &**operands;
+                compare(&*self.value(left)?, *comparison, &*self.value(right)?)
             }
             Expr::Quantifier { all, operands } => {
-                let stop = Truth::from(!all);
-                let body = |value: &Value| {
-                    let item = Item { value, outer: self.item };
-                    EvalScope { item: Some(&item), ..*self }.truth(&operands[1])
-                };
-                self.doubt(condition);
-                match &*self.value(&operands[0])? {
-                    // The list may be empty, so the most that can be known is that no item ends the walk.
-                    Value::Unknown if body(&Value::Unknown)? == !stop => !stop,
-                    Value::Unknown => Truth::Unknown,
-                    list => fold(self.walk(list.items())?, stop, body)?,
-                }
+                self.mark_if_fallible(condition);
+                let decisive = if *all { Truth::False } else { Truth::True };
+                self.quantifier_truth(operands, decisive)
             }
             _ => match &*self.value(condition)? {
-                Value::Bool(known) => Truth::from(*known),
-                Value::Unknown => Truth::Unknown,
-                _ => return Err(EvalError::Undefined),
+                Value::Bool(value) => Ok(Truth::from(*value)),
+                Value::Unknown => Ok(Truth::Unknown),
+                _ => Err(EvalError::Undefined),
             },
-        })
+        }
     }
 
-    #[inline]
-    pub fn value<'e>(&'e self, expr: &'e Expr) -> Evaluated<'e> {
-        self.at_hand(expr).map_or_else(|| self.computed(expr), |value| Ok(Cow::Borrowed(value)))
+    /// The truth of `all`, for which `False` is decisive, or of `any`, for which `True` is.
+    fn quantifier_truth(
+        &self,
+        [list, body]: &[Expr; 2],
+        decisive: Truth,
+    ) -> Result<Truth, EvalError> {
+        let truth_for = |value: &Value| {
+            let item = BoundItem { value, outer: self.item };
+            EvalScope { item: Some(&item), ..*self }.truth(body)
+        };
+
+        let list = self.value(list)?;
+        if list.is_unknown() {
+            // The list may be empty. So the result is known only if no item at all could be decisive.
+            let is_never_decisive = truth_for(&Value::Unknown)? == !decisive;
+            return Ok(if is_never_decisive { !decisive } else { Truth::Unknown });
+        }
+
+        self.charge_for_walk(list.items())?;
+        short_circuit(list.items(), decisive, truth_for)
     }
 
-    /// The value of `expr`, if it takes no working out.
+    /// The value of an expression.
     #[inline]
-    pub(super) fn at_hand<'e>(&'e self, expr: &'e Expr) -> Option<&'e Value> {
+    pub fn value<'e>(&'e self, expr: &'e Expr) -> ValueResult<'e> {
+        match self.stored_value(expr) {
+            Some(value) => Ok(Cow::Borrowed(value)),
+            None => self.compute_value(expr),
+        }
+    }
+
+    /// The value of `expr`, if it is already stored and can be borrowed.
+    #[inline]
+    pub(super) fn stored_value<'e>(&'e self, expr: &'e Expr) -> Option<&'e Value> {
         match expr {
-            Expr::Read(read) => self.stored(*read),
+            Expr::Read(read) => self.read_stored(*read),
             Expr::Const(value) => Some(value),
             _ => None,
         }
     }
 
-    fn computed<'e>(&'e self, expr: &'e Expr) -> Evaluated<'e> {
+    fn compute_value<'e>(&'e self, expr: &'e Expr) -> ValueResult<'e> {
         let value = match expr {
+            // These may borrow their value.
             Expr::Const(value) => return Ok(Cow::Borrowed(value)),
             Expr::Read(read) => return self.read(*read),
-            Expr::If(branches) => match self.truth(&branches[0])? {
-                Truth::True => return self.value(&branches[1]),
-                Truth::False => return self.value(&branches[2]),
-                Truth::Unknown => {
-                    let (then, otherwise) = (self.value(&branches[1])?, self.value(&branches[2])?);
-                    return Ok(if then == otherwise { then } else { Cow::Owned(Value::Unknown) });
-                }
-            },
-            Expr::Fallback(sides) => {
-                let first = self.value(&sides[0])?;
-                return match *first {
-                    Value::None => self.value(&sides[1]),
-                    Value::Unknown => self.value(&sides[1]).and(Ok(first)),
-                    _ => Ok(first),
-                };
-            }
+            Expr::If(operands) => return self.conditional_value(operands),
+            Expr::Fallback(operands) => return self.fallback_value(operands),
+            Expr::ArgumentOf(indexes) => return self.argument_by_target(indexes),
+
+            // These make a new one.
             Expr::Arithmetic { operator, exact, operands } => {
-                let (left, right) = (self.value(&operands[0])?, self.value(&operands[1])?);
-                if left.is_unknown() || right.is_unknown() {
-                    self.oracle.doubt();
-                    Value::Unknown
-                } else {
-                    self.or_fault(calculate(&left, *operator, &right, *exact), EvalError::Overflow)?
-                }
+                let kind = if *exact { NumberKind::Decimal } else { NumberKind::Whole };
+                self.arithmetic_value(*operator, kind, operands)?
             }
-            Expr::Size(inner) => {
-                let value = self.value(inner)?;
-                let size = match &*value {
-                    Value::Unknown => return Ok(value),
-                    Value::List(items) => return Ok(Cow::Owned(Value::Int(items.len() as i64))),
-                    Value::Json(json) => json.to_string().len(),
-                    text => text.as_str().map_or(0, |text| text.chars().count()),
-                };
-                if self.item.is_some() && !inner.is_own_item() {
-                    self.oracle.spend(size / BYTES_IN_A_STEP)?;
-                }
-                Value::Int(size as i64)
+            Expr::Size(operand) => self.size_value(operand)?,
+            Expr::Field(record, index) => {
+                self.field_value(record, |record| record.items().get(*index).cloned())?
             }
-            Expr::Field(inner, place) => {
-                self.derived(inner, |record| record.items().get(*place).cloned())?
+            Expr::UrlField(url, field) => self.field_value(url, |url| url_field(url, *field))?,
+            Expr::List(items) => self.list_value(items)?,
+            Expr::Calls(tool, window) => match self.concrete_session() {
+                Some(session) => Value::Int(session.calls_within(*tool, *window)),
+                None => Value::Unknown,
+            },
+            Expr::Path(written) => {
+                let resolved = path::resolve(written, self.base_dirs()).ok();
+                self.value_or_raise(resolved.map(Value::Text), EvalError::NoBase)?
             }
-            Expr::UrlField(inner, field) => self.derived(inner, |url| url_field(url, *field))?,
-            Expr::List(items) => {
-                let items: Vec<Value> = items
-                    .iter()
-                    .map(|item| Ok(self.value(item)?.into_owned()))
-                    .collect::<Result<_, _>>()?;
-                if items.iter().any(Value::is_unknown) {
-                    Value::Unknown
-                } else {
-                    Value::List(items.into())
-                }
-            }
-            Expr::Calls(tool, window) => self
-                .live_session()
-                .map_or(Value::Unknown, |it| Value::Int(it.calls(*tool, *window))),
-            Expr::Path(written) => self.or_fault(
-                path::resolve(written, self.bases()).ok().map(Value::Text),
-                EvalError::NoBase,
-            )?,
-            Expr::ArgumentOf(places) => {
-                let target = match self.request.map(|request| &request.intent) {
-                    Some(RequestKind::Op(op)) => Some(RuleTarget::Op(*op)),
-                    Some(RequestKind::Call(call)) => call.tool.map(RuleTarget::Tool),
-                    _ => None,
-                };
-                let place = places
-                    .iter()
-                    .find(|(other, _)| Some(*other) == target)
-                    .map(|(_, place)| *place);
-                return place
-                    .and_then(|place| self.arguments.get(place))
-                    .map(Cow::Borrowed)
-                    .ok_or(EvalError::Undefined);
-            }
+
+            // Every other expression is a condition.
             _ => match self.truth(expr)? {
                 Truth::Unknown => Value::Unknown,
                 truth => Value::Bool(truth == Truth::True),
@@ -251,169 +184,127 @@ impl<'a, O: Oracle> EvalScope<'a, O> {
         Ok(Cow::Owned(value))
     }
 
-    /// What `read` gives, if that is a value which is already at hand.
-    #[inline]
-    pub(super) fn stored(&self, read: Read) -> Option<&'a Value> {
-        match read {
-            Read::Argument(place) => self.arguments.get(place as usize),
-            Read::Var(var) => self.vars.get(var.index()),
-            _ => self.stored_elsewhere(read),
+    /// The value of `if … then … else …`.
+    fn conditional_value<'e>(
+        &'e self,
+        [condition, then_branch, else_branch]: &'e [Expr; 3],
+    ) -> ValueResult<'e> {
+        match self.truth(condition)? {
+            Truth::True => self.value(then_branch),
+            Truth::False => self.value(else_branch),
+            Truth::Unknown => {
+                let then_value = self.value(then_branch)?;
+                let else_value = self.value(else_branch)?;
+                Ok(if then_value == else_value { then_value } else { Cow::Owned(Value::Unknown) })
+            }
         }
     }
 
-    fn stored_elsewhere(&self, read: Read) -> Option<&'a Value> {
-        match read {
-            Read::Part(field) => stored_field(self.part?, field),
-            Read::Item(depth) => {
-                let mut items = std::iter::successors(self.item, |item| item.outer);
-                Some(items.nth(depth as usize)?.value)
+    /// The value of an optional, or of its fallback if it is absent.
+    fn fallback_value<'e>(&'e self, [optional, fallback]: &'e [Expr; 2]) -> ValueResult<'e> {
+        let value = self.value(optional)?;
+        match *value {
+            Value::None => self.value(fallback),
+            Value::Unknown => {
+                // The fallback may be needed, so the oracle must hear of any error in it.
+                self.value(fallback)?;
+                Ok(value)
             }
-            Read::Tool if let RequestKind::Call(call) = &self.request?.intent => Some(&call.name),
+            _ => Ok(value),
+        }
+    }
+
+    /// The value of an argument in a rule with several targets, which each declare it at their own
+    /// index.
+    fn argument_by_target(&self, indexes: &[(RuleTarget, usize)]) -> ValueResult<'_> {
+        let request_target = match self.request.map(|request| &request.intent) {
+            Some(RequestKind::Op(op)) => Some(RuleTarget::Op(*op)),
+            Some(RequestKind::Call(call)) => call.tool.map(RuleTarget::Tool),
             _ => None,
-        }
+        };
+
+        let entry = indexes.iter().find(|(target, _)| Some(*target) == request_target);
+        let argument = entry.and_then(|(_, index)| self.arguments.get(*index));
+        argument.map(Cow::Borrowed).ok_or(EvalError::Undefined)
     }
 
-    pub(super) fn read(&self, read: Read) -> Evaluated<'a> {
-        if let Some(value) = self.stored(read) {
-            return Ok(Cow::Borrowed(value));
-        }
-        Ok(Cow::Owned(match read {
-            Read::Argument(_) | Read::Var(_) | Read::Item(_) | Read::Tool => {
-                return Err(EvalError::Undefined);
-            }
-            Read::Role => Value::Enum(self.request.ok_or(EvalError::Undefined)?.role.0),
-            Read::Part(field) => self
-                .part
-                .and_then(|part| derived_field(part, field, O::LIVE))
-                .ok_or(EvalError::Undefined)?,
-            Read::Fact(fact) => {
-                match (fact, self.request.and_then(|request| request.sender.as_deref())) {
-                    (Fact::SenderName, Some(sender)) => Value::Text(sender.name.clone()),
-                    (Fact::SenderGroups, Some(sender)) => Value::List(sender.groups.clone().into()),
-                    _ => self.live_session().map_or(Value::Unknown, |session| session.fact(fact)),
-                }
-            }
-        }))
-    }
-
-    /// What the engine offers about a session is data, so an analysis does not know it.
-    fn live_session(&self) -> Option<&'a Session> {
-        self.session.filter(|_| O::LIVE)
-    }
-
-    /// Where the policy's own relative paths and patterns start.
-    pub(super) fn bases(&self) -> BaseDirs<'a> {
-        let given = self.request.map(Request::bases).unwrap_or_default();
-        let root = self
-            .live_session()
-            .and_then(|session| session.identity.as_ref()?.identity.root.as_deref());
-        BaseDirs { cwd: root.or(given.cwd), ..given }
-    }
-
-    /// `items`, paid for if this walk is nested in another.
-    pub(super) fn walk<'v>(&self, items: &'v [Value]) -> Result<&'v [Value], EvalError> {
-        if self.item.is_some() {
-            self.oracle.spend(items.len())?;
-        }
-        Ok(items)
-    }
-
-    /// In an analysis, notes that a real request might make `expr` fail.
-    pub(super) fn doubt(&self, expr: &Expr) {
-        if !O::LIVE && expr.can_fail_itself() {
-            self.oracle.doubt();
-        }
-    }
-
-    fn derived(
+    fn arithmetic_value(
         &self,
-        inner: &Expr,
-        derive: impl Fn(&Value) -> Option<Value>,
+        operator: Arithmetic,
+        kind: NumberKind,
+        [left, right]: &[Expr; 2],
     ) -> Result<Value, EvalError> {
-        match &*self.value(inner)? {
+        let left = self.value(left)?;
+        let right = self.value(right)?;
+        if left.is_unknown() || right.is_unknown() {
+            // The real operands could overflow.
+            self.oracle.mark_may_fail();
+            return Ok(Value::Unknown);
+        }
+
+        self.value_or_raise(calculate(&left, operator, &right, kind), EvalError::Overflow)
+    }
+
+    /// The size of a list in items, of a text in characters, or of JSON in bytes.
+    fn size_value(&self, operand: &Expr) -> Result<Value, EvalError> {
+        let size = match &*self.value(operand)? {
+            Value::Unknown => return Ok(Value::Unknown),
+            Value::List(items) => return Ok(Value::Int(items.len() as i64)),
+            Value::Json(json) => json.to_string().len(),
+            text => text.as_str().map_or(0, |text| text.chars().count()),
+        };
+
+        // Inside `any` or `all`, measuring the current item takes linear time in all. Anything else
+        // is measured again for each item, which counts as nested work.
+        if self.item.is_some() && !operand.is_own_item() {
+            self.oracle.charge_steps(size / BYTES_PER_STEP)?;
+        }
+        Ok(Value::Int(size as i64))
+    }
+
+    /// The field that `get_field` takes from the value of `owner`, which is a record or a URL.
+    fn field_value(
+        &self,
+        owner: &Expr,
+        get_field: impl Fn(&Value) -> Option<Value>,
+    ) -> Result<Value, EvalError> {
+        match &*self.value(owner)? {
             Value::Unknown => Ok(Value::Unknown),
-            value => self.or_fault(derive(value), EvalError::Undefined),
+            value => self.value_or_raise(get_field(value), EvalError::Undefined),
         }
     }
 
-    fn or_fault(&self, value: Option<Value>, fault: EvalError) -> Result<Value, EvalError> {
-        value.map_or_else(|| self.oracle.fault(fault).map(|()| Value::Unknown), Ok)
-    }
-}
+    /// The value of a list or a record. If any item is unknown, so is the whole.
+    fn list_value(&self, items: &[Expr]) -> Result<Value, EvalError> {
+        let mut values = Vec::with_capacity(items.len());
+        for item in items {
+            values.push(self.value(item)?.into_owned());
+        }
 
-/// `or` over the items if `stop` is true, and `and` if it is false.
-#[inline]
-pub(super) fn fold<T>(
-    items: &[T],
-    stop: Truth,
-    mut truth: impl FnMut(&T) -> Result<Truth, EvalError>,
-) -> Result<Truth, EvalError> {
-    let mut result = !stop;
-    for item in items {
-        match truth(item)? {
-            Truth::Unknown => result = Truth::Unknown,
-            known if known == stop => return Ok(stop),
-            _ => {}
+        if values.iter().any(Value::is_unknown) {
+            return Ok(Value::Unknown);
+        }
+        Ok(Value::List(values.into()))
+    }
+
+    /// Unwraps `value`, or raises `error`. An analysis then goes on with an unknown value.
+    fn value_or_raise(&self, value: Option<Value>, error: EvalError) -> Result<Value, EvalError> {
+        match value {
+            Some(value) => Ok(value),
+            None => {
+                self.oracle.raise(error)?;
+                Ok(Value::Unknown)
+            }
         }
     }
-    Ok(result)
 }
 
 #[inline(never)]
-fn is_in(item: &Value, set: &FxHashSet<Value>) -> Truth {
-    known(item, |item| set.contains(item))
+fn is_in_set(item: &Value, set: &FxHashSet<Value>) -> Truth {
+    test_if_known(item, |item| set.contains(item))
 }
 
 #[inline]
-fn known(value: &Value, test: impl FnOnce(&Value) -> bool) -> Truth {
+fn test_if_known(value: &Value, test: impl FnOnce(&Value) -> bool) -> Truth {
     if value.is_unknown() { Truth::Unknown } else { Truth::from(test(value)) }
-}
-
-#[inline(always)]
-fn compare(left: &Value, comparison: Comparison, right: &Value) -> Result<Truth, EvalError> {
-    let order = match (left, right) {
-        (Value::Int(a), Value::Int(b)) => a.cmp(b),
-        (Value::Unknown, _) | (_, Value::Unknown) => return Ok(Truth::Unknown),
-        _ if matches!(comparison, Comparison::Equal | Comparison::Unequal) => {
-            return Ok(Truth::from((left == right) == (comparison == Comparison::Equal)));
-        }
-        _ => left.order(right).ok_or(EvalError::Undefined)?,
-    };
-    Ok(Truth::from(comparison.accepts(order)))
-}
-
-fn calculate(left: &Value, operator: Arithmetic, right: &Value, exact: bool) -> Option<Value> {
-    if exact {
-        return calculate_exactly(left.as_decimal()?, operator, right.as_decimal()?)
-            .map(Value::Decimal);
-    }
-    let (Value::Int(a) | Value::Duration(a), Value::Int(b) | Value::Duration(b)) = (left, right)
-    else {
-        return None;
-    };
-    let result = match operator {
-        Arithmetic::Add => a.checked_add(*b),
-        Arithmetic::Subtract => a.checked_sub(*b),
-        Arithmetic::Multiply => a.checked_mul(*b),
-    }?;
-    Some(if matches!((left, right), (Value::Int(_), Value::Int(_))) {
-        Value::Int(result)
-    } else {
-        Value::Duration(result)
-    })
-}
-
-/// `Decimal`'s own operators round when digits run out, so this works on the whole digits.
-fn calculate_exactly(left: Decimal, operator: Arithmetic, right: Decimal) -> Option<Decimal> {
-    let (left, right) = (left.normalize(), right.normalize());
-    let scale = left.scale().max(right.scale());
-    let aligned = |n: Decimal| n.mantissa().checked_mul(10_i128.pow(scale - n.scale()));
-    let (digits, scale) = match operator {
-        Arithmetic::Add => (aligned(left)?.checked_add(aligned(right)?)?, scale),
-        Arithmetic::Subtract => (aligned(left)?.checked_sub(aligned(right)?)?, scale),
-        Arithmetic::Multiply => {
-            (left.mantissa().checked_mul(right.mantissa())?, left.scale() + right.scale())
-        }
-    };
-    Decimal::try_from_i128_with_scale(digits, scale).ok()
 }

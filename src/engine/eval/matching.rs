@@ -1,199 +1,264 @@
-//! `matches`, `imatches` and `under`, on one text or on all the paths that a part stands for.
+//! Evaluates `matches`, `imatches`, `under` and `inside`, which test a *subject* against patterns,
+//! folders or domains.
+//!
+//! The subject is usually one text. But a part of a call may stand for many paths, as a recursive
+//! read or a glob does. The set of those paths is the part's *extent*. A match on an extent is true
+//! if all its paths match, false if none can, and otherwise unknown.
 
 use std::borrow::Cow;
 
-use super::expr::fold;
+use super::decision::EvalError;
+use super::operators::short_circuit;
 use super::oracle::Oracle;
-use super::{EvalError, EvalScope};
+use super::scope::EvalScope;
 use crate::base::value::pattern::{MatchInput, Pattern};
 use crate::base::value::{Text, Truth, Value, host, path};
 use crate::engine::parts::Extent;
 use crate::engine::policy::{Expr, Field, Matcher, Patterns, Read};
 
 impl<'a, O: Oracle> EvalScope<'a, O> {
-    /// The truth of `whole`, which matches `subject` against `patterns`.
+    /// The truth of `match_expr`, whose operands are `subject` and `patterns`.
     #[inline(never)]
-    pub(super) fn matches(
+    pub(super) fn match_truth(
         &self,
-        whole: &Expr,
+        match_expr: &Expr,
         subject: &Expr,
         patterns: &Patterns,
     ) -> Result<Truth, EvalError> {
-        match (self.at_hand(subject), patterns) {
-            (Some(Value::Text(text)), Patterns::Folders(folders)) => Ok(in_folders(text, folders)),
-            _ => self.matches_in_general(whole, subject, patterns),
+        // The commonest case, `path under "/folder"`, avoids the general one's large stack frame.
+        match (self.stored_value(subject), patterns) {
+            (Some(Value::Text(path)), Patterns::Folders(folders)) => {
+                Ok(is_under_any_folder(path, folders).into())
+            }
+            _ => self.general_match_truth(match_expr, subject, patterns),
         }
     }
 
     #[inline(never)]
-    fn matches_in_general(
+    fn general_match_truth(
         &self,
-        whole: &Expr,
+        match_expr: &Expr,
         subject: &Expr,
         patterns: &Patterns,
     ) -> Result<Truth, EvalError> {
-        if let Some((folder, extent)) = self.extent(subject) {
-            let (folder, bases) = (MatchInput::new(folder), self.bases());
+        if let Some((folder, extent)) = self.subject_extent(subject) {
+            let folder = MatchInput::new(folder);
+            let bases = self.base_dirs();
             return self
                 .any_pattern(patterns, |pattern| Ok(extent.relation(&folder, pattern, bases)));
         }
+
         let value = self.value(subject)?;
-        let Some(text) = value.as_str() else { return self.unknown_match(whole, patterns) };
+        let Some(text) = value.as_str() else {
+            return self.match_unknown_subject(match_expr, patterns);
+        };
+
         match patterns {
-            Patterns::Folders(folders) => Ok(in_folders(text, folders)),
+            Patterns::Folders(folders) => Ok(is_under_any_folder(text, folders).into()),
             Patterns::Computed(Matcher::ResolvedFolder, folders) => {
                 self.any_text(folders, |folder| Ok(path::is_under(text, folder).into()))
             }
-            Patterns::Computed(Matcher::Host, hosts) => self.any_text(hosts, |other| {
-                Ok(host::parse(other).is_some_and(|other| other == text).into())
+            Patterns::Computed(Matcher::Host, hosts) => self.any_text(hosts, |written| {
+                Ok(host::parse(written).is_some_and(|host| host == text).into())
             }),
             Patterns::Domains(domains) => {
-                self.of_host(subject, text, |host| Ok(in_domains(host, domains)))
+                self.test_host(subject, text, |host| Ok(is_under_any_domain(host, domains).into()))
             }
-            Patterns::Computed(Matcher::Domain, domains) => self.of_host(subject, text, |host| {
-                self.doubt(whole);
-                self.any_text(domains, |domain| match host::parse(domain) {
-                    Some(domain) => Ok(host::is_under(host, &domain).into()),
-                    None if domain.is_empty() => Ok(Truth::False),
-                    None => self.oracle.fault(EvalError::BadPattern).map(|()| Truth::Unknown),
-                })
+            Patterns::Computed(Matcher::Domain, domains) => self.test_host(subject, text, |host| {
+                self.mark_if_fallible(match_expr);
+                self.match_computed_domains(host, domains)
             }),
-            _ => {
-                let (text, bases) = (MatchInput::new(text), self.bases());
-                match self.any_pattern(patterns, |pattern| Ok(pattern.matches(&text, bases)))? {
-                    Truth::Unknown => self.oracle.fault(EvalError::NoBase).map(|()| Truth::Unknown),
-                    known => Ok(known),
-                }
-            }
+            _ => self.match_globs(text, patterns),
         }
     }
 
-    /// `test` of the host that `text`, the value of `subject`, names.
+    fn match_computed_domains(&self, host: &str, domains: &Expr) -> Result<Truth, EvalError> {
+        self.any_text(domains, |written| match host::parse(written) {
+            Some(domain) => Ok(host::is_under(host, &domain).into()),
+            None if written.is_empty() => Ok(Truth::False),
+            None => self.raise_unknown(EvalError::BadPattern),
+        })
+    }
+
+    fn match_globs(&self, text: &str, patterns: &Patterns) -> Result<Truth, EvalError> {
+        let input = MatchInput::new(text);
+        let bases = self.base_dirs();
+
+        match self.any_pattern(patterns, |pattern| Ok(pattern.matches(&input, bases)))? {
+            // The text is known, so some pattern must start from a folder that is not.
+            Truth::Unknown => self.raise_unknown(EvalError::NoBase),
+            truth => Ok(truth),
+        }
+    }
+
+    /// An unknown subject may match, unless there is nothing to match it against.
+    #[cold]
+    fn match_unknown_subject(
+        &self,
+        match_expr: &Expr,
+        patterns: &Patterns,
+    ) -> Result<Truth, EvalError> {
+        self.mark_if_fallible(match_expr);
+
+        let has_no_patterns = match patterns {
+            Patterns::Folders(items) | Patterns::Domains(items) => items.is_empty(),
+            Patterns::Fixed { patterns, .. } => patterns.is_empty(),
+            Patterns::Computed(_, patterns) => self.value(patterns)?.items().is_empty(),
+        };
+        Ok(if has_no_patterns { Truth::False } else { Truth::Unknown })
+    }
+
+    /// Applies `test` to the host that `text` names. `text` is the value of `subject`.
     #[inline]
-    fn of_host(
+    fn test_host(
         &self,
         subject: &Expr,
         text: &str,
         test: impl FnOnce(&str) -> Result<Truth, EvalError>,
     ) -> Result<Truth, EvalError> {
-        match if subject.is_host() { Some(Cow::Borrowed(text)) } else { host::parse(text) } {
+        // The host of a URL has been parsed already.
+        let parsed = if subject.is_host() { Some(Cow::Borrowed(text)) } else { host::parse(text) };
+        match parsed {
             Some(host) => test(&host),
-            None => self.oracle.fault(EvalError::NoHost).map(|()| Truth::Unknown),
+            None => self.raise_unknown(EvalError::NoHost),
         }
     }
 
-    /// `or` of `test` over a text or a list of them.
+    /// Whether `test` holds for any of `texts`, whose value is one text or a list of them.
     fn any_text(
         &self,
         texts: &Expr,
         test: impl Fn(&str) -> Result<Truth, EvalError>,
     ) -> Result<Truth, EvalError> {
-        match &*self.value(texts)? {
-            Value::Unknown => Ok(Truth::Unknown),
-            texts => fold(self.walk(texts.items())?, Truth::True, |text| {
-                text.as_str().map_or(Ok(Truth::False), &test)
-            }),
+        let texts = self.value(texts)?;
+        if texts.is_unknown() {
+            return Ok(Truth::Unknown);
         }
+
+        self.charge_for_walk(texts.items())?;
+        short_circuit(texts.items(), Truth::True, |item| match item.as_str() {
+            Some(text) => test(text),
+            None => Ok(Truth::False),
+        })
     }
 
-    #[cold]
-    fn unknown_match(&self, whole: &Expr, patterns: &Patterns) -> Result<Truth, EvalError> {
-        self.doubt(whole);
-        let is_empty = match patterns {
-            Patterns::Folders(items) | Patterns::Domains(items) => items.is_empty(),
-            Patterns::Fixed { patterns, .. } => patterns.is_empty(),
-            Patterns::Computed(_, patterns) => self.value(patterns)?.items().is_empty(),
-        };
-        Ok(if is_empty { Truth::False } else { Truth::Unknown })
-    }
-
-    /// The folder and the extent of the part, if `subject` is its `path` and it stands for many.
-    #[inline]
-    fn extent(&self, subject: &Expr) -> Option<(&'a str, &'a Extent)> {
-        let part = self.part?;
-        let extent = part
-            .extent
-            .as_deref()
-            .filter(|_| matches!(subject, Expr::Read(Read::Part(Field::Path))))?;
-        Some((part.subject.as_str()?, extent))
-    }
-
+    /// Whether `test` holds for any of `patterns`. Those that are held as text are compiled here.
     fn any_pattern(
         &self,
         patterns: &Patterns,
         mut test: impl FnMut(&Pattern) -> Result<Truth, EvalError>,
     ) -> Result<Truth, EvalError> {
         let (matcher, texts) = match patterns {
-            Patterns::Fixed { patterns, .. } => return fold(patterns, Truth::True, test),
+            Patterns::Fixed { patterns, .. } => return short_circuit(patterns, Truth::True, test),
             Patterns::Folders(texts) | Patterns::Domains(texts) => {
                 (Matcher::Folder, Cow::Owned(Value::List(texts.clone().into())))
             }
             Patterns::Computed(matcher, texts) => (*matcher, self.value(texts)?),
         };
-        fold(self.walk(texts.items())?, Truth::True, |text| {
-            match text.as_str().map(|text| matcher.pattern(text)) {
+
+        self.charge_for_walk(texts.items())?;
+        short_circuit(texts.items(), Truth::True, |item| {
+            match item.as_str().map(|text| matcher.pattern(text)) {
                 Some(Ok(pattern)) => test(&pattern),
-                _ => self.oracle.fault(EvalError::BadPattern).map(|()| Truth::Unknown),
+                _ => self.raise_unknown(EvalError::BadPattern),
             }
         })
     }
 
-    /// Whether a runtime has listed the part's paths, and `condition` is false of each.
-    #[cold]
-    pub(super) fn fails_of_every_listed_path(&self, condition: &Expr) -> bool {
-        let Some(part) = self.part else { return false };
-        let members = part.extent.as_ref().and_then(|extent| extent.members.as_deref());
-        let fails =
-            |path: &Text| self.on(&part.at(path.clone())).truth(condition) == Ok(Truth::False);
-        members.is_some_and(|members| members.iter().all(fails))
+    /// Raises `error`. An analysis then goes on with the match unknown.
+    fn raise_unknown(&self, error: EvalError) -> Result<Truth, EvalError> {
+        self.oracle.raise(error)?;
+        Ok(Truth::Unknown)
     }
 
-    /// Whether `condition` holds of a path of the part's extent that is named outright: by one of
-    /// the condition's own patterns, as `~/.ssh/**` names one within a recursive read of `~`, or
-    /// by the part itself, as the folder that it starts from or as the plainest match of its glob.
+    /// The part's folder and its extent, if `subject` is `path` and the part stands for many paths.
+    #[inline]
+    fn subject_extent(&self, subject: &Expr) -> Option<(&'a str, &'a Extent)> {
+        let part = self.part?;
+        let extent = part.extent.as_deref()?;
+        if !matches!(subject, Expr::Read(Read::Part(Field::Path))) {
+            return None;
+        }
+        Some((part.subject.as_str()?, extent))
+    }
+
+    /// Whether the paths in the part's extent have been listed from the disk, and `condition` is
+    /// false for each of them.
     #[cold]
-    pub(super) fn holds_of_named_path(&self, condition: &Expr) -> bool {
+    pub(super) fn is_false_for_every_listed_path(&self, condition: &Expr) -> bool {
         let Some(part) = self.part else { return false };
-        let own = part.subject.as_str().zip(part.extent.as_deref());
-        let sample = |filler| own.and_then(|(folder, extent)| extent.sample(folder, filler));
-        let mut named: Vec<Text> = ["", "_"].into_iter().filter_map(sample).collect();
+        let Some(extent) = &part.extent else { return false };
+        let Some(listed_paths) = extent.members.as_deref() else { return false };
+
+        listed_paths
+            .iter()
+            .all(|path| self.on(&part.at(path.clone())).truth(condition) == Ok(Truth::False))
+    }
+
+    /// Whether `condition` is true for a path in the part's extent that is named outright.
+    ///
+    /// The part names the folder that it starts from, or the simplest matches of its glob. A pattern
+    /// in the condition can name a path too: `~/.ssh/**` names one within a recursive read of `~`.
+    /// In contrast, `**/.env` names none, since it only describes files that might be there.
+    #[cold]
+    pub(super) fn is_true_for_a_named_path(&self, condition: &Expr) -> bool {
+        let Some(part) = self.part else { return false };
+
+        let mut named_paths: Vec<Text> = Vec::new();
+        if let Some(folder) = part.subject.as_str()
+            && let Some(extent) = &part.extent
+        {
+            for wildcard_filler in ["", "_"] {
+                named_paths.extend(extent.sample(folder, wildcard_filler));
+            }
+        }
+
+        // Both closures return false, so that every expression and every pattern is visited.
         condition.any(&mut |expr| {
             if let Expr::Match(subject, patterns) = expr
-                && let Some((folder, extent)) = self.extent(subject)
+                && let Some((folder, extent)) = self.subject_extent(subject)
             {
                 // A pattern that can't be evaluated here names nothing.
                 let _ = self.any_pattern(patterns, |pattern| {
-                    named.extend(extent.witness(folder, pattern, self.bases()));
+                    named_paths.extend(extent.witness(folder, pattern, self.base_dirs()));
                     Ok(Truth::False)
                 });
             }
             false
         });
-        named.into_iter().any(|path| self.on(&part.at(path)).truth(condition) == Ok(Truth::True))
+
+        named_paths
+            .into_iter()
+            .any(|path| self.on(&part.at(path)).truth(condition) == Ok(Truth::True))
     }
 }
 
+/// A short list of folders is scanned. A long one has been sorted by the compiler, so each ancestor
+/// of `path` is looked up in it.
 #[inline]
-fn in_folders(path: &str, folders: &[Value]) -> Truth {
+fn is_under_any_folder(path: &str, folders: &[Value]) -> bool {
     if folders.len() <= Patterns::LONGEST_SCAN {
-        return any_of(path, folders, path::is_under);
+        return texts_of(folders).any(|folder| path::is_under(path, folder));
     }
-    let ancestors = path.match_indices('/').map(|(end, _)| &path[..end.max(1)]);
-    ancestors.chain([path]).any(|folder| is_listed(folder, folders)).into()
+
+    // The first ancestor is the root, which keeps its slash.
+    let ancestors = path.match_indices('/').map(|(slash, _)| &path[..slash.max(1)]);
+    ancestors.chain([path]).any(|folder| is_in_sorted_list(folder, folders))
 }
 
-fn in_domains(host: &str, listed: &[Value]) -> Truth {
-    if listed.len() <= Patterns::LONGEST_SCAN {
-        return any_of(host, listed, host::is_under);
+/// Like [`is_under_any_folder`], for a host and its parent domains.
+fn is_under_any_domain(host: &str, domains: &[Value]) -> bool {
+    if domains.len() <= Patterns::LONGEST_SCAN {
+        return texts_of(domains).any(|domain| host::is_under(host, domain));
     }
-    host::domains(host).any(|domain| is_listed(domain, listed)).into()
+    host::domains(host).any(|domain| is_in_sorted_list(domain, domains))
 }
 
-fn is_listed(text: &str, sorted: &[Value]) -> bool {
-    sorted.binary_search_by(|it| it.as_str().cmp(&Some(text))).is_ok()
+fn is_in_sorted_list(text: &str, sorted: &[Value]) -> bool {
+    sorted.binary_search_by(|item| item.as_str().cmp(&Some(text))).is_ok()
 }
 
 #[inline]
-fn any_of(text: &str, items: &[Value], test: impl Fn(&str, &str) -> bool) -> Truth {
-    Truth::from(items.iter().filter_map(Value::as_str).any(|item| test(text, item)))
+fn texts_of(values: &[Value]) -> impl Iterator<Item = &str> {
+    values.iter().filter_map(Value::as_str)
 }

@@ -1,68 +1,86 @@
-//! Judging an op.
+//! Judges an op: checks its sender, its rules and the session's state, and works out its effects.
 
-use super::effects::{self, Changes};
+use super::decision::{Decision, DecisionCause, EvalError};
+use super::effects::{self, VarChanges};
 use super::oracle::Oracle;
+use super::request::Request;
+use super::scope::EvalScope;
 use super::session::state_of;
-use super::{Decision, DecisionCause, EvalError, EvalScope, Request};
-use crate::engine::policy::{OpId, Otherwise, Policy, ReasonId};
+use crate::engine::policy::{OpDefinition, OpId, Otherwise, Policy, ReasonId, StateId};
 
-/// The steps are in the order in which their refusals take precedence. If the op is accepted,
-/// `changes` gets its effects.
+/// Judges a request that sends the op `id`. If the op is accepted, `changes` gets its effects.
+///
+/// The steps are in the order in which their refusals take precedence.
 #[inline(always)]
-pub(super) fn judge<O: Oracle>(
+pub(super) fn judge_op<O: Oracle>(
     policy: &Policy,
     scope: &EvalScope<'_, O>,
     id: OpId,
     request: &Request,
-    changes: Option<&mut Changes>,
+    changes: Option<&mut VarChanges>,
 ) -> Result<Decision, EvalError> {
-    let (op, state) = (&policy[id], state_of(scope.vars));
-    let refuse = |reason, cause| Ok(Decision::refused(reason, cause, state));
+    let op = &policy[id];
+    let state = state_of(scope.vars);
+    let refuse = |reason, cause| Ok(Decision::refused(policy, reason, cause, state));
+
     if !op.senders.contains(request.role) {
         return refuse(ReasonId::NOT_PERMITTED, DecisionCause::Role);
     }
     if request.flaw.is_some() {
         return refuse(ReasonId::MALFORMED, DecisionCause::Flaw);
     }
-    for rule in &op.rules {
-        if scope.holds(&policy[*rule].when)? {
-            return refuse(
-                policy[*rule].reason.unwrap_or(ReasonId::REFUSED),
-                DecisionCause::Rule(*rule),
-            );
+
+    // Only `fail` rules can name an op.
+    for rule_id in &op.rules {
+        let rule = &policy[*rule_id];
+        if scope.holds(&rule.when)? {
+            let reason = rule.reason.unwrap_or(ReasonId::REFUSED);
+            return refuse(reason, DecisionCause::Rule(*rule_id));
         }
     }
-    let cell = &op.table[state.index()];
-    let mut taken = cell.otherwise;
-    for place in &cell.guarded {
-        if op.transitions[*place as usize]
-            .when
-            .as_ref()
-            .map_or(Ok(true), |when| scope.holds(when))?
-        {
-            taken = Otherwise::Accept(*place);
-            break;
-        }
-    }
-    let place = match taken {
-        Otherwise::Accept(place) => place,
-        Otherwise::Noop(_) => return Ok(Decision::passed(DecisionCause::Noop, state)),
+
+    let transition_index = match answer_in_state(op, state, scope)? {
+        Otherwise::Accept(index) => index,
+        Otherwise::Noop(_) => return Ok(Decision::passed(policy, DecisionCause::Noop, state)),
         Otherwise::Refuse(reason, _) => return refuse(reason, DecisionCause::State),
     };
-    for (refusal, place) in op.refusals.iter().zip(0..) {
+
+    for (refusal, index) in op.refusals.iter().zip(0..) {
         if scope.holds(&refusal.when)? {
-            return refuse(refusal.reason, DecisionCause::Refusal(place));
+            return refuse(refusal.reason, DecisionCause::Refusal(index));
         }
     }
+
     match changes {
-        Some(changes) => effects::gather(policy, scope, &op.effects, changes)?,
+        Some(changes) => effects::evaluate_effects(policy, scope, &op.effects, changes)?,
+        // The caller wants no changes, but an effect that fails must still refuse the op.
         None if op.effects_can_fail => {
-            effects::gather(policy, scope, &op.effects, &mut Changes::new())?
+            effects::evaluate_effects(policy, scope, &op.effects, &mut VarChanges::new())?;
         }
         None => {}
     }
-    Ok(Decision::passed(
-        DecisionCause::Transition(place),
-        op.transitions[place as usize].to.unwrap_or(state),
-    ))
+
+    let next_state = op.transitions[transition_index as usize].to.unwrap_or(state);
+    Ok(Decision::passed(policy, DecisionCause::Transition(transition_index), next_state))
+}
+
+/// What the op does in `state`: it takes the first transition whose guard holds, and otherwise gets
+/// the answer that its table has for the state.
+#[inline(always)]
+fn answer_in_state<O: Oracle>(
+    op: &OpDefinition,
+    state: StateId,
+    scope: &EvalScope<'_, O>,
+) -> Result<Otherwise, EvalError> {
+    let cell = &op.table[state.index()];
+    for index in &cell.guarded {
+        let is_taken = match &op.transitions[*index as usize].when {
+            Some(guard) => scope.holds(guard)?,
+            None => true,
+        };
+        if is_taken {
+            return Ok(Otherwise::Accept(*index));
+        }
+    }
+    Ok(cell.otherwise)
 }

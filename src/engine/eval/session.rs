@@ -1,49 +1,81 @@
-//! What a policy knows of one running agent.
+//! A session: all that a policy knows about one running agent.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::usage::{Counter, Usage, saturating_millis as millis};
+use super::usage::{Counter, Usage, saturating_millis};
 use crate::base::value::{TypedValue, Value, path};
 use crate::engine::policy::{Fact, Mark, Policy, StateId, ToolId, TripId, VarId};
 
-/// One agent's state and vars, and what it has used. It belongs to the policy that made it.
+/// One agent's state and vars, and what it has used.
+///
+/// A session belongs to the policy that made it, or to any that is compiled from the same texts.
+/// Another policy refuses every request in it, and reads no state or var from it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Session {
     /// What policies read as `used`. After changing it, call [`Policy::run_trips`].
     pub used: Usage,
-    pub(crate) policy: u64,
-    /// The state, then each var.
+    policy_id: u64,
+    /// The value of each of the policy's vars, by `VarId`. The first is the state.
     pub(crate) vars: Vec<Value>,
     pub(crate) identity: Option<Arc<PreparedIdentity>>,
-    /// Whether a draining loop has no turn left to finish.
+    /// Whether a draining loop has no turn left to finish, so that no call passes.
     pub(crate) turn_over: bool,
-    /// The trips that have fired and not yet re-armed.
+    /// The trips that have fired. A trip can fire again only after its condition has been false.
+    // RENAME: fired_trips
     pub(crate) fired: Vec<TripId>,
-    /// When each tool that some `calls(…)` counts was called, by `used.wall`, oldest first.
-    pub(crate) recent: Vec<(ToolId, VecDeque<i64>)>,
+    /// The recent calls of each tool that some `calls(…)` expression counts.
+    // RENAME: recent_calls
+    pub(crate) recent: Vec<RecentCalls>,
 }
 
-/// Which session this is, and where it works.
+/// When one tool was last called.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct RecentCalls {
+    pub tool: ToolId,
+    /// The value of `used.wall` at each call, in milliseconds, oldest first.
+    pub times: VecDeque<i64>,
+}
+
+/// Which session this is, and where it works. Give it to [`Session::identify`].
+///
+/// It may gain fields, so start from [`Identity::new`] or from the default.
+///
+/// ```
+/// let policy = opgate::Policy::built_in("std/control")?;
+/// let mut identity = opgate::Identity::new("agent-7");
+/// identity.labels.push("nightly".to_owned());
+/// policy.session().identify(identity);
+/// # Ok::<(), opgate::Diagnostics>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Identity {
-    /// `session.id`.
+    /// The session's name, which policies read as `session.id`.
     pub id: String,
-    /// `session.lane`.
+    /// A label that groups sessions, which policies read as `session.lane`.
     pub lane: String,
-    /// `session.wave`.
+    /// A second label that groups sessions, which policies read as `session.wave`.
     pub wave: String,
-    /// `session.labels`.
+    /// Any other labels, which policies read as `session.labels`.
     pub labels: Vec<String>,
-    /// `own_files`: the absolute paths of the policy's sources and of the store.
+    /// The absolute paths of the policy's sources and of the store, which policies read as
+    /// `own_files` in order to protect them.
     pub own_files: Vec<String>,
     /// The absolute folder that the policy's relative patterns start from. Without it, they start
     /// from each request's `cwd`.
     pub root: Option<String>,
 }
 
-/// An identity, with its lists ready for expressions.
+impl Identity {
+    /// An identity that has this id, and nothing else.
+    pub fn new(id: impl Into<String>) -> Self {
+        Self { id: id.into(), ..Self::default() }
+    }
+}
+
+/// An identity whose lists are also held as values, so that reading one does not allocate.
 #[derive(Debug, PartialEq)]
 pub(crate) struct PreparedIdentity {
     pub identity: Identity,
@@ -59,11 +91,11 @@ impl Policy {
         session
     }
 
-    /// A session as the declarations give it, before any trip.
+    /// A session in which every var has its declared initial value, before any trip has run.
     pub(crate) fn blank_session(&self) -> Session {
         Session {
             used: Usage::default(),
-            policy: self.id,
+            policy_id: self.id,
             vars: self.vars.iter().map(|var| var.initial.clone()).collect(),
             identity: None,
             turn_over: false,
@@ -72,45 +104,52 @@ impl Policy {
         }
     }
 
-    /// A blank session in which all data is unknown, for analyses.
+    /// A blank session for analyses, in which every var that is not a `bool` or an enum is unknown.
     pub(crate) fn unknown_session(&self) -> Session {
-        let vars = self
-            .vars
-            .iter()
-            .map(|var| if var.is_finite() { var.initial.clone() } else { Value::Unknown });
-        Session { vars: vars.collect(), ..self.blank_session() }
+        let mut session = self.blank_session();
+        for (value, var) in session.vars.iter_mut().zip(&self.vars) {
+            if !var.is_finite() {
+                *value = Value::Unknown;
+            }
+        }
+        session
     }
 }
 
 impl Session {
-    /// The name of the state.
+    /// The name of the state. It is empty if the session belongs to another policy.
     pub fn state<'p>(&self, policy: &'p Policy) -> &'p str {
-        policy.states.get(self.state_id().index()).map_or("", |state| &state.name)
-    }
-
-    /// What the agent's loop should be doing.
-    pub fn mark(&self, policy: &Policy) -> Mark {
-        if self.policy == policy.id { policy[self.state_id()].mark } else { Mark::Aborts }
-    }
-
-    /// The value of a var, if the policy has it. An absent optional is `null`.
-    pub fn var(&self, policy: &Policy, name: &str) -> Option<serde_json::Value> {
-        let id = *policy.names.vars.get(name).filter(|_| self.policy == policy.id)?;
-        Some(TypedValue(&self.vars[id.index()], &policy[id].ty).to_json())
-    }
-
-    /// Says which session this is.
-    pub fn identify(&mut self, mut identity: Identity) {
-        for written in identity.own_files.iter_mut().chain(&mut identity.root) {
-            *written = path::join("/", written).into();
+        match policy.states.get(self.state_id().index()) {
+            Some(state) if self.belongs_to(policy) => &state.name,
+            _ => "",
         }
-        let (labels, own_files) =
-            (Value::texts(&identity.labels), Value::texts(&identity.own_files));
-        self.identity = Some(Arc::new(PreparedIdentity { identity, labels, own_files }));
     }
 
-    pub(crate) fn identity(&self) -> Identity {
-        self.identity.as_ref().map(|known| known.identity.clone()).unwrap_or_default()
+    /// What the agent's loop should be doing. If the session belongs to another policy, it should
+    /// abort.
+    pub fn mark(&self, policy: &Policy) -> Mark {
+        if self.belongs_to(policy) { policy[self.state_id()].mark } else { Mark::Aborts }
+    }
+
+    /// The value of a var, if the policy has it and made this session. An optional that is absent
+    /// is `null`.
+    pub fn var(&self, policy: &Policy, name: &str) -> Option<serde_json::Value> {
+        if !self.belongs_to(policy) {
+            return None;
+        }
+        let var = *policy.names.vars.get(name)?;
+        Some(TypedValue(&self.vars[var.index()], &policy[var].ty).to_json())
+    }
+
+    /// Says which session this is. The paths in `identity` are normalised.
+    pub fn identify(&mut self, mut identity: Identity) {
+        for written_path in identity.own_files.iter_mut().chain(&mut identity.root) {
+            *written_path = path::join("/", written_path).into();
+        }
+
+        let labels = Value::texts(&identity.labels);
+        let own_files = Value::texts(&identity.own_files);
+        self.identity = Some(Arc::new(PreparedIdentity { identity, labels, own_files }));
     }
 
     /// Lets time pass. Call [`Policy::run_trips`] afterwards.
@@ -121,7 +160,14 @@ impl Session {
 
     /// Records that a draining loop has finished its turn, after which no call passes.
     pub fn finish_turn(&mut self, policy: &Policy) {
-        self.turn_over = self.mark(policy) == Mark::Drains;
+        // Another policy can't tell whether the session is draining. To assume that it is can only
+        // refuse more calls.
+        self.turn_over = !self.belongs_to(policy) || self.mark(policy) == Mark::Drains;
+    }
+
+    #[inline]
+    pub(crate) fn belongs_to(&self, policy: &Policy) -> bool {
+        self.policy_id == policy.id
     }
 
     #[inline]
@@ -129,34 +175,46 @@ impl Session {
         state_of(&self.vars)
     }
 
-    pub(super) fn enter(&mut self, policy: &Policy, state: StateId) {
-        let left = self.state_id();
-        if left == state {
+    /// A copy of the identity, which is empty if none was given.
+    pub(crate) fn identity(&self) -> Identity {
+        self.identity.as_ref().map(|prepared| prepared.identity.clone()).unwrap_or_default()
+    }
+
+    /// Moves to `state`, and resets what a change of state resets.
+    pub(super) fn enter_state(&mut self, policy: &Policy, state: StateId) {
+        let old_state = self.state_id();
+        if old_state == state {
             return;
         }
-        let was = policy[left].mark;
+        let old_mark = policy[old_state].mark;
         self.vars[VarId::STATE.index()] = Value::Enum(state.0);
-        self.turn_over = policy[state].mark == Mark::Drains
-            && (self.turn_over || !matches!(was, Mark::Runs | Mark::Drains));
+
+        // A draining loop may finish the turn that it is in. One that was paused is in no turn.
+        let has_turn_to_finish = old_mark.can_allow_calls() && !self.turn_over;
+        self.turn_over = policy[state].mark == Mark::Drains && !has_turn_to_finish;
+
         self.used.in_state = Duration::ZERO;
-        if was == Mark::Waits {
+        if old_mark == Mark::Waits {
             self.used.refusals_in_row = 0;
         }
     }
 
+    /// Counts a call that went ahead. `tool` is `None` for a tool that is not declared.
     pub(super) fn count_call(&mut self, policy: &Policy, tool: Option<ToolId>) {
         self.used.calls = self.used.calls.saturating_add(1);
         self.used.refusals_in_row = 0;
-        let Some((tool, window)) = tool.and_then(|tool| Some((tool, policy[tool].window?))) else {
-            return;
-        };
-        let now = millis(self.used.wall);
-        match self.recent.iter_mut().find(|(other, _)| *other == tool) {
-            Some((_, times)) => {
-                times.drain(..expired(times, now, window));
-                times.push_back(now);
+
+        // The time of the call is kept only if some `calls(…)` expression could ask for it.
+        let Some(tool) = tool else { return };
+        let Some(window) = policy[tool].window else { return };
+
+        let now = saturating_millis(self.used.wall);
+        match self.recent.iter_mut().find(|calls| calls.tool == tool) {
+            Some(calls) => {
+                calls.times.drain(..calls.count_expired(now, window));
+                calls.times.push_back(now);
             }
-            None => self.recent.push((tool, VecDeque::from([now]))),
+            None => self.recent.push(RecentCalls { tool, times: VecDeque::from([now]) }),
         }
     }
 
@@ -165,67 +223,74 @@ impl Session {
     }
 
     /// How many calls of `tool` went ahead in the last `window` milliseconds.
-    pub(super) fn calls(&self, tool: ToolId, window: i64) -> i64 {
-        let times = self.recent.iter().find(|(other, _)| *other == tool).map(|(_, times)| times);
-        times.map_or(0, |times| times.len() - expired(times, millis(self.used.wall), window)) as i64
+    pub(super) fn calls_within(&self, tool: ToolId, window: i64) -> i64 {
+        let Some(calls) = self.recent.iter().find(|calls| calls.tool == tool) else { return 0 };
+        let now = saturating_millis(self.used.wall);
+        (calls.times.len() - calls.count_expired(now, window)) as i64
     }
 
-    /// The value of a fact. Those about the sender belong to a request, and are empty here.
+    /// The value of a fact. The facts about the sender belong to a request, and are empty here.
     pub(crate) fn fact(&self, fact: Fact) -> Value {
-        let (used, known) = (&self.used, self.identity.as_deref());
-        let text = |field: fn(&Identity) -> &String| {
-            Value::text(known.map_or("", |known| field(&known.identity)))
-        };
-        let list = |field: fn(&PreparedIdentity) -> &Value| {
-            known.map_or_else(Value::empty_list, |known| field(known).clone())
-        };
-        match fact {
-            Fact::SenderName => Value::text(""),
-            Fact::SenderGroups => Value::empty_list(),
-            Fact::Id => text(|identity| &identity.id),
-            Fact::Lane => text(|identity| &identity.lane),
-            Fact::Wave => text(|identity| &identity.wave),
-            Fact::Labels => list(|known| &known.labels),
-            Fact::OwnFiles => list(|known| &known.own_files),
-            _ => Counter::of_fact(fact).map_or(Value::Unknown, |counter| used.get(counter)),
+        if let Some(counter) = Counter::of_fact(fact) {
+            return self.used.get(counter);
+        }
+
+        match (fact, self.identity.as_deref()) {
+            (Fact::Id, Some(prepared)) => Value::text(prepared.identity.id.as_str()),
+            (Fact::Lane, Some(prepared)) => Value::text(prepared.identity.lane.as_str()),
+            (Fact::Wave, Some(prepared)) => Value::text(prepared.identity.wave.as_str()),
+            (Fact::Labels, Some(prepared)) => prepared.labels.clone(),
+            (Fact::OwnFiles, Some(prepared)) => prepared.own_files.clone(),
+            (Fact::Labels | Fact::OwnFiles | Fact::SenderGroups, _) => Value::empty_list(),
+            _ => Value::text(""),
         }
     }
 
-    /// Sets a fact about the session to a value of the fact's type.
+    /// Sets a fact about the session to `value`, which has the fact's type. A fact about the
+    /// sender is ignored.
     pub(crate) fn set_fact(&mut self, fact: Fact, value: &Value) {
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let texts = || value.items().iter().map(text).collect();
-        match fact {
-            Fact::SenderName | Fact::SenderGroups => {}
-            Fact::Id => self.identify(Identity { id: text(value), ..self.identity() }),
-            Fact::Lane => self.identify(Identity { lane: text(value), ..self.identity() }),
-            Fact::Wave => self.identify(Identity { wave: text(value), ..self.identity() }),
-            Fact::Labels => self.identify(Identity { labels: texts(), ..self.identity() }),
-            Fact::OwnFiles => self.identify(Identity { own_files: texts(), ..self.identity() }),
-            _ => {
-                if let Some(counter) = Counter::of_fact(fact) {
-                    self.used.set(counter, value);
-                }
-            }
+        if let Some(counter) = Counter::of_fact(fact) {
+            self.used.set(counter, value);
+            return;
         }
+
+        let to_string = |text: &Value| text.as_str().unwrap_or_default().to_owned();
+        let mut identity = self.identity();
+        match fact {
+            Fact::Id => identity.id = to_string(value),
+            Fact::Lane => identity.lane = to_string(value),
+            Fact::Wave => identity.wave = to_string(value),
+            Fact::Labels => identity.labels = value.items().iter().map(to_string).collect(),
+            Fact::OwnFiles => identity.own_files = value.items().iter().map(to_string).collect(),
+            _ => return,
+        }
+        self.identify(identity);
     }
 
-    /// As `clone_from`, keeping the memory that this session already holds.
+    /// Makes this session a copy of `other`, reusing the memory that it already holds.
     pub(crate) fn reset_to(&mut self, other: &Self) {
+        self.used = other.used;
+        self.policy_id = other.policy_id;
         self.vars.clone_from(&other.vars);
         self.identity.clone_from(&other.identity);
+        self.turn_over = other.turn_over;
         self.fired.clone_from(&other.fired);
         self.recent.clone_from(&other.recent);
-        (self.used, self.policy, self.turn_over) = (other.used, other.policy, other.turn_over);
     }
 }
 
-#[inline]
-pub(super) fn state_of(vars: &[Value]) -> StateId {
-    StateId(if let Some(Value::Enum(state)) = vars.first() { *state } else { 0 })
+impl RecentCalls {
+    /// How many of the oldest calls lie outside the `window` milliseconds that end at `now`.
+    fn count_expired(&self, now: i64, window: i64) -> usize {
+        self.times.partition_point(|time| now.saturating_sub(*time) >= window)
+    }
 }
 
-/// How many of the oldest `times` lie outside the window that ends `now`.
-fn expired(times: &VecDeque<i64>, now: i64, window: i64) -> usize {
-    times.partition_point(|time| now.saturating_sub(*time) >= window)
+/// The state that the first of a session's vars holds.
+#[inline]
+pub(super) fn state_of(vars: &[Value]) -> StateId {
+    match vars.first() {
+        Some(Value::Enum(state)) => StateId(*state),
+        _ => StateId(0),
+    }
 }

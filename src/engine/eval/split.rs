@@ -1,8 +1,11 @@
-//! From a tool's declaration and a call's arguments to the call's parts.
+//! Splits a call into parts, as its tool's declaration says.
+//!
+//! A tool declares *actions* on its arguments, such as `reads file` or `runs command`. Each action
+//! gives one or more parts. The `parts` module knows how to take a shell command or a patch apart.
 
 use std::sync::Arc;
 
-use super::ToolCall;
+use super::request::ToolCall;
 use crate::base::limits;
 use crate::base::value::path::{self, BaseDirs};
 use crate::base::value::{Type, Value};
@@ -10,138 +13,191 @@ use crate::engine::parts::{self, Part, PartKind, ShellCommand};
 use crate::engine::policy::{Policy, ToolAction, ToolId};
 
 impl ToolCall {
-    /// A call of a tool that is not declared.
-    pub fn undeclared(name: Value) -> Self {
-        Self { tool: None, name, parts: Vec::new(), whole: true, sure_parts: 0 }
-    }
-
-    /// A real call.
+    /// A real call of a declared tool.
     pub fn split(policy: &Policy, id: ToolId, arguments: &[Value], bases: BaseDirs<'_>) -> Self {
         let tool = &policy[id];
-        let (mut parts, mut path_bytes) = (Vec::<Part>::new(), 0);
-        let text_at = |place: Option<usize>| arguments.get(place?)?.as_str();
-        for &(act, place) in &tool.acts {
-            let is_text = *tool.parameters.fields[place].1.present().item() == Type::Text;
-            let values = arguments.get(place).map_or(&[][..], Value::items);
-            if let (ToolAction::Searches { filter }, []) = (act, values) {
-                parts::split_search(".", false, text_at(filter).unwrap_or(""), bases, &mut parts);
-            }
-            for value in values {
-                if is_text && path_bytes > limits::MAX_PATH_BYTES {
-                    parts.push(Part::unknown(path::TOO_MANY));
-                    break;
-                }
-                let (text, first) = (value.as_str().unwrap_or_default(), parts.len());
-                match act {
-                    ToolAction::Touches(kind) if !is_text => {
-                        parts.push(Part::new(kind, value.clone()))
-                    }
-                    ToolAction::Touches(PartKind::Fetch) => parts::split_prose(text, &mut parts),
-                    ToolAction::Touches(kind) => parts.push(touched_by_text(kind, text, bases)),
-                    ToolAction::Searches { filter } => {
-                        let filter = text_at(filter).unwrap_or("");
-                        parts::split_search(text, is_text, filter, bases, &mut parts);
-                    }
-                    ToolAction::Runs { folder } => {
-                        // Starting in a folder looks into it, as changing to it does.
-                        let entered = text_at(folder)
-                            .map(|name| touched_by_text(PartKind::Read, name, bases));
-                        let cwd = entered.as_ref().map_or(bases.cwd, |part| {
-                            part.subject.as_str().filter(|_| part.kind == PartKind::Read)
-                        });
-                        let bases = BaseDirs { cwd, ..bases };
-                        parts::split_command(text, bases, &policy.programs, &mut parts);
-                        parts.extend(entered);
-                    }
-                    ToolAction::Patches => parts::split_patch(text, bases, &mut parts),
-                }
-                if is_text {
-                    let paths = parts[first..].iter().filter_map(|part| part.subject.as_str());
-                    path_bytes += paths.map(str::len).sum::<usize>();
-                }
-            }
+        let mut splitter =
+            CallSplitter { policy, arguments, bases, parts: Vec::new(), path_bytes: 0 };
+        for &(action, index) in &tool.acts {
+            let (_, ty) = &tool.parameters.fields[index];
+            let values = arguments.get(index).map_or(&[][..], Value::items);
+            splitter.add_action(action, values, ty.present().item());
         }
-        let whole = !tool.only || parts.is_empty();
-        Self { tool: Some(id), name: tool.name.clone(), whole, sure_parts: parts.len(), parts }
+
+        let parts = splitter.parts;
+        Self {
+            tool: Some(id),
+            name: tool.name.clone(),
+            // A call is never left with no part, since no rule would then judge it.
+            has_call_part: !tool.only || parts.is_empty(),
+            certain_part_count: parts.len(),
+            parts,
+        }
     }
 
-    /// A call whose data is unknown: the parts that it must have, then those that it may.
+    /// A call of a tool that the policy doesn't declare. It has only the `call` part.
+    pub fn undeclared(name: Value) -> Self {
+        Self { tool: None, name, parts: Vec::new(), has_call_part: true, certain_part_count: 0 }
+    }
+
+    /// A call whose data is unknown, for analyses. It has the parts that every call of the tool has,
+    /// followed by those that some calls have.
     pub fn unknown(policy: &Policy, id: ToolId) -> Self {
         let tool = &policy[id];
-        let (mut parts, mut possible) = (Vec::new(), Vec::new());
-        let part = |kind| Part::new(kind, Value::Unknown);
-        for (act, place) in &tool.acts {
-            match (act, &tool.parameters.fields[*place].1) {
-                (ToolAction::Touches(kind), Type::Url) => parts.push(part(*kind)),
-                // A link adds a part for where it leads, or one that says that this isn't known.
-                (ToolAction::Touches(kind), Type::Path) => {
-                    parts.push(part(*kind));
-                    possible.push(part(PartKind::Unknown));
-                }
-                (ToolAction::Touches(kind), ty) if *ty.present().item() == Type::Url => {
-                    possible.push(part(*kind))
-                }
-                (ToolAction::Searches { .. }, _) => {
-                    possible.extend([PartKind::Read, PartKind::Unknown].map(part))
-                }
-                (ToolAction::Touches(kind), _) => {
-                    possible.extend([*kind, PartKind::Unknown].map(part))
-                }
-                (ToolAction::Patches, _) => possible.extend(
-                    [PartKind::Read, PartKind::Write, PartKind::Delete, PartKind::Unknown]
-                        .map(part),
-                ),
-                (ToolAction::Runs { .. }, _) => {
-                    let command = Some(Arc::new(unknown_command()));
-                    let kinds = PartKind::ALL.into_iter().filter(|kind| *kind != PartKind::Call);
-                    possible
-                        .extend(kinds.map(|kind| Part { command: command.clone(), ..part(kind) }));
-                }
-            }
+        let mut certain = Vec::new();
+        let mut possible = Vec::new();
+        for &(action, index) in &tool.acts {
+            let (_, ty) = &tool.parameters.fields[index];
+            add_abstract_parts(action, ty, &mut certain, &mut possible);
         }
-        let sure_parts = parts.len();
-        let whole = !tool.only || tool.acts.is_empty();
-        if !whole && sure_parts == 0 {
-            possible.push(part(PartKind::Call));
+
+        let certain_part_count = certain.len();
+        let has_call_part = !tool.only || tool.acts.is_empty();
+        if !has_call_part && certain_part_count == 0 {
+            // The arguments may give no part, and the call then gets the `call` part after all.
+            possible.push(abstract_part(PartKind::Call));
         }
+
+        let mut parts = certain;
         parts.append(&mut possible);
-        Self { tool: Some(id), name: tool.name.clone(), parts, whole, sure_parts }
-    }
-
-    /// Every part, the one for the call as a whole last.
-    #[inline]
-    pub fn all_parts(&self) -> impl Iterator<Item = &Part> {
-        self.parts.iter().chain(self.whole.then_some(&WHOLE))
-    }
-
-    /// One of [`ToolCall::all_parts`], by its place.
-    #[inline]
-    pub fn part(&self, place: usize) -> &Part {
-        self.parts.get(place).unwrap_or(&WHOLE)
-    }
-
-    pub fn is_sure_of(&self, part: usize) -> bool {
-        part < self.sure_parts || part == self.parts.len()
+        Self { tool: Some(id), name: tool.name.clone(), parts, has_call_part, certain_part_count }
     }
 }
 
-static WHOLE: Part = Part::new(PartKind::Call, Value::None);
+/// Collects the parts of one real call.
+struct CallSplitter<'a> {
+    policy: &'a Policy,
+    arguments: &'a [Value],
+    bases: BaseDirs<'a>,
+    parts: Vec<Part>,
+    /// The total length of the paths that `text` arguments have given. Those in `path` arguments
+    /// were counted when the request was read.
+    path_bytes: usize,
+}
 
-/// A `text` argument need not be a path at all.
-fn touched_by_text(kind: PartKind, text: &str, bases: BaseDirs<'_>) -> Part {
+impl<'a> CallSplitter<'a> {
+    /// Adds the parts of one action. `values` are its argument's items, each of type `item_type`.
+    #[inline]
+    fn add_action(&mut self, action: ToolAction, values: &[Value], item_type: &Type) {
+        if values.is_empty()
+            && let ToolAction::Searches { filter } = action
+        {
+            // A search that names no folder searches the working folder.
+            let filter = self.text_argument(filter).unwrap_or("");
+            parts::split_search(".", false, filter, self.bases, &mut self.parts);
+        }
+
+        let is_text = *item_type == Type::Text;
+        for value in values {
+            if is_text && self.path_bytes > limits::MAX_PATH_BYTES {
+                self.parts.push(Part::unknown(path::TOO_MANY));
+                break;
+            }
+
+            let first_new_part = self.parts.len();
+            let text = value.as_str().unwrap_or_default();
+            match action {
+                ToolAction::Touches(kind) if !is_text => {
+                    self.parts.push(Part::new(kind, value.clone()));
+                }
+                ToolAction::Touches(PartKind::Fetch) => parts::split_prose(text, &mut self.parts),
+                ToolAction::Touches(kind) => self.parts.push(path_part(kind, text, self.bases)),
+                ToolAction::Searches { filter } => {
+                    let filter = self.text_argument(filter).unwrap_or("");
+                    parts::split_search(text, is_text, filter, self.bases, &mut self.parts);
+                }
+                ToolAction::Runs { folder } => self.add_command(text, self.text_argument(folder)),
+                ToolAction::Patches => parts::split_patch(text, self.bases, &mut self.parts),
+            }
+
+            if is_text {
+                let new_parts = &self.parts[first_new_part..];
+                let paths = new_parts.iter().filter_map(|part| part.subject.as_str());
+                self.path_bytes += paths.map(str::len).sum::<usize>();
+            }
+        }
+    }
+
+    /// Adds the parts of a shell command, which starts in `start_folder` if the call gives one.
+    fn add_command(&mut self, command: &str, start_folder: Option<&str>) {
+        // To start in a folder counts as reading it, as `cd` does.
+        let folder_part = start_folder.map(|folder| path_part(PartKind::Read, folder, self.bases));
+        let cwd = match &folder_part {
+            None => self.bases.cwd,
+            Some(part) if part.kind == PartKind::Read => part.subject.as_str(),
+            // The folder could not be resolved, so it is not known where the command runs.
+            Some(_) => None,
+        };
+
+        let bases = BaseDirs { cwd, ..self.bases };
+        parts::split_command(command, bases, &self.policy.programs, &mut self.parts);
+        self.parts.extend(folder_part);
+    }
+
+    /// The text of the argument at `index`, if there is such an argument and it is given.
+    fn text_argument(&self, index: Option<usize>) -> Option<&'a str> {
+        self.arguments.get(index?)?.as_str()
+    }
+}
+
+/// A part for a path that is given as `text`. If the text is no valid path, the part is `unknown`.
+fn path_part(kind: PartKind, text: &str, bases: BaseDirs<'_>) -> Part {
     path::resolve(text, bases).map_or_else(Part::unknown, |path| Part::new(kind, Value::Text(path)))
 }
 
-fn unknown_command() -> ShellCommand {
-    let [program, subcommand, flags, operands, env, fed_by, cwd] = [const { Value::Unknown }; 7];
+/// Adds the parts that `action` gives on an unknown argument of type `ty`: to `certain` those that
+/// every value gives, and to `possible` those that only some values give.
+fn add_abstract_parts(
+    action: ToolAction,
+    ty: &Type,
+    certain: &mut Vec<Part>,
+    possible: &mut Vec<Part>,
+) {
+    match (action, ty) {
+        (ToolAction::Touches(kind), Type::Url) => certain.push(abstract_part(kind)),
+        (ToolAction::Touches(kind), Type::Path) => {
+            certain.push(abstract_part(kind));
+            // The path may be a link that can't be followed, which adds an `unknown` part.
+            possible.push(abstract_part(PartKind::Unknown));
+        }
+        // An optional or a list may hold nothing, and text may not be readable.
+        (ToolAction::Touches(kind), _) if *ty.present().item() == Type::Url => {
+            possible.push(abstract_part(kind));
+        }
+        (ToolAction::Touches(kind), _) => {
+            possible.extend([kind, PartKind::Unknown].map(abstract_part));
+        }
+        (ToolAction::Searches { .. }, _) => {
+            possible.extend([PartKind::Read, PartKind::Unknown].map(abstract_part));
+        }
+        (ToolAction::Patches, _) => {
+            let kinds = [PartKind::Read, PartKind::Write, PartKind::Delete, PartKind::Unknown];
+            possible.extend(kinds.map(abstract_part));
+        }
+        (ToolAction::Runs { .. }, _) => {
+            let command = Arc::new(abstract_command());
+            for kind in PartKind::ALL.into_iter().filter(|kind| *kind != PartKind::Call) {
+                possible.push(Part { command: Some(Arc::clone(&command)), ..abstract_part(kind) });
+            }
+        }
+    }
+}
+
+/// A part whose path or URL is unknown.
+fn abstract_part(kind: PartKind) -> Part {
+    Part::new(kind, Value::Unknown)
+}
+
+/// A shell command of which nothing is known.
+fn abstract_command() -> ShellCommand {
     ShellCommand {
         text: Default::default(),
-        program,
-        subcommand,
-        flags,
-        operands,
-        env,
-        fed_by,
-        cwd,
+        program: Value::Unknown,
+        subcommand: Value::Unknown,
+        flags: Value::Unknown,
+        operands: Value::Unknown,
+        env: Value::Unknown,
+        fed_by: Value::Unknown,
+        cwd: Value::Unknown,
     }
 }

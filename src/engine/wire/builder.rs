@@ -1,8 +1,11 @@
 //! Builds a request from its pieces: an op or a tool, a role, arguments, and so on.
 
+use serde::Serialize;
+
 use super::convert::{check_request_size, parse_base_dir};
 use super::error::{JsonError, JsonResult};
 use super::reader::JsonReader;
+use super::serialize::to_json_text;
 use super::target::{ClaimedRole, RequestTarget};
 use crate::base::value::path::BaseDirs;
 use crate::base::value::{Text, Value};
@@ -75,7 +78,8 @@ impl<'a> RequestBuilder<'a> {
         Self { role: ClaimedRole::find(self.policy, name), ..self }
     }
 
-    /// Sets the arguments, as the text of a JSON object.
+    /// Sets the arguments, as the text of a JSON object. To give them as a Rust value, finish
+    /// with [`RequestBuilder::build_with_args`].
     pub fn args(self, json: &'a str) -> Self {
         Self { arguments: json, ..self }
     }
@@ -105,6 +109,40 @@ impl<'a> RequestBuilder<'a> {
     pub fn build(self) -> Request {
         let mut snapshot = self.snapshot;
         self.build_on(snapshot.as_mut().map(|snapshot| snapshot as &mut dyn FileSystem))
+    }
+
+    /// Builds the request with arguments from any value that serialises as a JSON object, such as a
+    /// struct or a map. They take the place of any that [`RequestBuilder::args`] set.
+    ///
+    /// A value that can't be serialised, or that holds NaN or an infinity, counts as faulty
+    /// arguments. The request is then refused as `MALFORMED`.
+    ///
+    /// ```
+    /// use opgate::{Policy, Verdict};
+    ///
+    /// #[derive(serde::Serialize)]
+    /// struct Refund {
+    ///     amount: f64,
+    /// }
+    ///
+    /// let policy = Policy::compile(
+    ///     "support.opg",
+    ///     "tool refund(amount: decimal)  rule small: pass on refund when args.amount <= 50",
+    /// )?;
+    /// let request = policy.call("refund").build_with_args(&Refund { amount: 19.99 });
+    /// assert_eq!(policy.decide(&policy.session(), &request).verdict(), Verdict::Pass);
+    /// # Ok::<(), opgate::Diagnostics>(())
+    /// ```
+    pub fn build_with_args<T: Serialize + ?Sized>(self, arguments: &T) -> Request {
+        match to_json_text(arguments) {
+            Ok(json) => self.args(&json).build(),
+            Err(error) => {
+                let mut request = Request::blank(self.policy);
+                request.flaw = Some(format!("the arguments can't be serialised: {error}").into());
+                self.target.complete_request(self.policy, self.name, self.role, None, &mut request);
+                request
+            }
+        }
     }
 
     /// Like [`RequestBuilder::build`], but asks `file_system` about paths, in place of a snapshot.

@@ -69,7 +69,7 @@ struct Carrier<'a> {
 
 impl<'a> Carrier<'a> {
     fn new(policy: &'a Policy, session: &'a mut Session) -> Result<Self, InvalidSession> {
-        if session.policy != policy.id {
+        if !session.belongs_to(policy) {
             return Err(InvalidSession(JsonError::new("it was made by another policy")));
         }
 

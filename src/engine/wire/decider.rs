@@ -1,15 +1,15 @@
-//! Stateless decisions: each request carries its session.
-
-use serde::Serialize;
+//! Stateless decisions, in which each request carries the session that it is judged in.
 
 use super::request::read_request;
 use crate::base::value::Text;
 use crate::base::value::path::{self, BaseDirs};
-use crate::engine::eval::{Request, Session};
-use crate::engine::policy::{Policy, Verdict};
+use crate::engine::eval::{NamedDecision, Request, Session};
+use crate::engine::policy::Policy;
 
-/// Answers requests that carry their own `session`, as `opgate decide` does. Keep one for many
-/// requests, and it reuses its memory.
+/// Answers JSON requests that carry their own `session`, as `opgate decide` does.
+///
+/// Nothing is remembered from one request to the next. Keep one `Decider` for many requests all the
+/// same, since it reuses its memory.
 ///
 /// ```
 /// let policy = opgate::Policy::built_in("std/control")?;
@@ -21,44 +21,33 @@ use crate::engine::policy::{Policy, Verdict};
 #[derive(Clone, Debug)]
 pub struct Decider<'p> {
     policy: &'p Policy,
-    /// What a request's `session` is laid over.
-    fresh: Session,
+    /// The session that each request starts from, before its `session` key is read.
+    initial_session: Session,
+    /// The session of the current request.
     session: Session,
-    cwd: Option<Text>,
-    home: Option<Text>,
+    default_cwd: Option<Text>,
+    default_home: Option<Text>,
 }
 
-/// The answer to a request, by name.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct DecideResponse<'p> {
-    /// `pass`, `review` or `fail`.
-    pub verdict: Verdict,
-    /// The reason for a `review` or a `fail`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<&'p str>,
-    /// The rule that decided, if one did.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub rule: Option<&'p str>,
-    /// The state after the request, and after the trips that it set off.
-    pub state: &'p str,
-    /// Whether it is an op that passes and changes nothing.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub noop: bool,
-    /// The trips that it set off.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub trips: Vec<&'p str>,
-}
+/// A [`Decider`]'s answer, which borrows its names from the policy. [`NamedDecision::into_owned`]
+/// copies them.
+pub type DecideResponse<'p> = NamedDecision<&'p str>;
 
 impl<'p> Decider<'p> {
-    /// What a request leaves out of its `session` is as in a new one.
+    /// A decider for `policy`. Whatever a request leaves out of its `session` is as in a new session.
     pub fn new(policy: &'p Policy) -> Self {
-        let fresh = policy.session();
-        Self { policy, session: fresh.clone(), fresh, cwd: None, home: None }
+        let initial_session = policy.session();
+        Self {
+            policy,
+            session: initial_session.clone(),
+            initial_session,
+            default_cwd: None,
+            default_home: None,
+        }
     }
 
-    /// Gives the absolute folders that stand in where a request has no `cwd` or `home`, and what
-    /// the policy reads as `own_files`.
+    /// Sets the folders that are used where a request gives no `cwd` or `home`, and what the policy
+    /// reads as `own_files`. A folder that is not absolute is ignored.
     #[must_use]
     pub fn located(
         mut self,
@@ -66,42 +55,43 @@ impl<'p> Decider<'p> {
         home: Option<&str>,
         own_files: Vec<String>,
     ) -> Self {
-        self.fresh.identify(crate::engine::eval::Identity { own_files, ..self.fresh.identity() });
-        let absolute = |folder: &str| path::resolve(folder, BaseDirs::default()).ok();
-        Self { cwd: cwd.and_then(absolute), home: home.and_then(absolute), ..self }
+        let mut identity = self.initial_session.identity();
+        identity.own_files = own_files;
+        self.initial_session.identify(identity);
+
+        let normalise = |folder: &str| path::resolve(folder, BaseDirs::default()).ok();
+        self.default_cwd = cwd.and_then(normalise);
+        self.default_home = home.and_then(normalise);
+        self
     }
 
-    /// Reads one request and answers it. Text that is no request is refused as `MALFORMED`.
+    /// Reads one request and answers it. Text that is not a request is refused as `MALFORMED`.
     #[inline]
     pub fn answer(&mut self, json: impl AsRef<[u8]>) -> DecideResponse<'p> {
         let request = self.read(json.as_ref());
         self.apply(&request)
     }
 
-    /// Reads one request. [`Decider::session`] is then the session that it carries.
+    /// Reads one request without answering it. [`Decider::session`] is then the session that it
+    /// carries.
     pub fn read(&mut self, json: &[u8]) -> Request {
-        self.session.reset_to(&self.fresh);
-        let defaults = BaseDirs { cwd: self.cwd.as_deref(), home: self.home.as_deref() };
-        read_request(self.policy, json, defaults, Some(&mut self.session))
+        self.session.reset_to(&self.initial_session);
+
+        let default_bases =
+            BaseDirs { cwd: self.default_cwd.as_deref(), home: self.default_home.as_deref() };
+        read_request(self.policy, json, default_bases, Some(&mut self.session))
     }
 
-    /// The session of the last request: as it was given until it is applied, and then as it became.
+    /// The session of the last request that was read, with the request's changes once it has been
+    /// applied.
     pub fn session(&self) -> &Session {
         &self.session
     }
 
-    /// Answers the request that was read last.
+    /// Answers the request that [`Decider::read`] returned last.
     #[inline]
     pub fn apply(&mut self, request: &Request) -> DecideResponse<'p> {
-        let policy = self.policy;
-        let applied = policy.apply(&mut self.session, request);
-        DecideResponse {
-            verdict: applied.decision.verdict(),
-            reason: applied.decision.reason(policy),
-            rule: applied.decision.rule(policy),
-            state: self.session.state(policy),
-            noop: applied.decision.is_noop(),
-            trips: applied.trips.iter().map(|fired| fired.name(policy)).collect(),
-        }
+        let applied = self.policy.apply(&mut self.session, request);
+        NamedDecision::new(self.policy, &self.session, &applied)
     }
 }

@@ -6,6 +6,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`builder`] | builds a request from its pieces |
+//! | [`serialize`] | turns a Rust value into the JSON text of arguments |
 //! | [`request`] | reads a request from one JSON object |
 //! | [`target`] | resolves a request's op or tool and its role, for both of those |
 //! | [`decider`] | answers requests that carry their own session |
@@ -23,6 +24,7 @@ mod reader;
 mod request;
 mod restore;
 mod save;
+mod serialize;
 mod session_keys;
 mod target;
 mod typed;
@@ -33,6 +35,7 @@ pub use error::InvalidSession;
 pub(crate) use error::JsonError;
 pub(crate) use reader::validate_json;
 pub(crate) use restore::as_json;
+pub(crate) use serialize::to_json_text;
 
 // REMOVE: use validate_json
 pub(crate) fn well_formed(text: &[u8]) -> Result<(), String> {

@@ -44,9 +44,19 @@ impl Policy {
         text: &str,
     ) -> Result<VarId, InvalidSession> {
         let var = find_var(self, name).map_err(InvalidSession)?;
+        self.set_var(session, name, &as_json(text, &self[var].ty))
+    }
+
+    /// Sets the state or the var called `name` from JSON text. Returns which var was set.
+    pub(crate) fn set_var(
+        &self,
+        session: &mut Session,
+        name: &str,
+        json: &str,
+    ) -> Result<VarId, InvalidSession> {
+        let var = find_var(self, name).map_err(InvalidSession)?;
         let ty = &self[var].ty;
 
-        let json = as_json(text, ty);
         let value = JsonReader::read_all(json.as_bytes(), |reader| {
             reader.read_value(ty, BaseDirs::default())
         });

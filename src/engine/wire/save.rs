@@ -12,7 +12,7 @@ impl Policy {
     /// initial value is left out. For a session of another policy the text is empty, and restoring
     /// it fails.
     pub fn save(&self, session: &Session) -> String {
-        if session.policy != self.id {
+        if !session.belongs_to(self) {
             return String::new();
         }
         serde_json::to_string(&SavedSession { policy: self, session }).unwrap_or_default()

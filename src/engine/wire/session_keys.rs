@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use super::convert::parse_base_dir;
 use super::error::{JsonError, JsonResult};
 use crate::base::value::{Text, Value};
-use crate::engine::eval::{Identity, Session};
+use crate::engine::eval::{Identity, RecentCalls, Session};
 use crate::engine::policy::{Fact, Policy, TripId};
 
 /// The key of the [`Bookkeeping`], within the `session` group.
@@ -133,7 +133,7 @@ impl Bookkeeping {
         let calls = session
             .recent
             .iter()
-            .map(|(tool, times)| (policy[*tool].name().into(), times.iter().copied().collect()))
+            .map(|calls| (policy[calls.tool].name().into(), calls.times.iter().copied().collect()))
             .collect();
 
         Self { root, turn_over: session.turn_over, fired, calls }
@@ -154,9 +154,9 @@ impl Bookkeeping {
                 return Err(JsonError::unknown_name("tool", &name, []));
             };
             times.sort_unstable();
-            recent_calls.push((*tool, times.into()));
+            recent_calls.push(RecentCalls { tool: *tool, times: times.into() });
         }
-        recent_calls.sort_unstable_by_key(|(tool, _)| *tool);
+        recent_calls.sort_unstable_by_key(|calls| calls.tool);
         session.recent = recent_calls;
 
         session.turn_over = self.turn_over;

@@ -96,7 +96,7 @@ impl RequestTarget {
         {
             // Following links may add parts.
             parts::consult(&mut call.parts, file_system);
-            call.sure_parts = call.parts.len();
+            call.certain_part_count = call.parts.len();
         }
 
         request.role = match (role, self) {
@@ -105,7 +105,7 @@ impl RequestTarget {
             _ => policy.no_role(),
         };
         // A policy that declares no roles has no opinion on who calls.
-        request.unknown_role = matches!(role, ClaimedRole::Unknown) && !policy.roles.is_empty();
+        request.has_unknown_role = matches!(role, ClaimedRole::Unknown) && !policy.roles.is_empty();
     }
 }
 
