@@ -1,118 +1,128 @@
-//! The blast-radius assessment: how much a service could damage, and how fast that would end.
+//! Scores a service's *blast radius*: how much it could damage, and how soon that would be stopped.
+//!
+//! The risk score adds points for the service's permissions and for its dependencies, and takes some
+//! off for its resource limits. Each of the three terms has a cap.
 
 use std::borrow::Cow;
 
+use compact_str::format_compact;
 use serde::Serialize;
 use smallvec::SmallVec;
 
-use super::lexicon::Lists;
-use super::permission::{self, Permission};
-use super::{Scorer, labels, naming};
+use super::finding::list_names;
+use super::lexicon::ListSet;
+use super::permission::{self, WeightedPermission};
+use super::scorer::Scorer;
+use crate::topology::labels;
+
+const MAX_RISK_SCORE: u32 = 100;
 
 /// What one service could damage.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct BlastRadius {
-    /// From 0 to 100.
+    /// The risk, from 0 to 100.
     pub risk_score: u32,
-    /// What the score is made of.
-    pub factors: Factors,
+    /// The terms that the score is made of.
+    pub factors: RiskFactors,
     /// The score, as a label.
-    pub max_damage_potential: Damage,
-    /// How soon misuse would be noticed.
-    pub detection_latency: Speed,
-    /// How soon it could be contained.
-    pub containment_time: Speed,
-    /// The permissions, dependencies and limits behind the score.
+    pub max_damage_potential: DamageLevel,
+    /// How soon a misuse of the service would be noticed.
+    pub detection_latency: ResponseSpeed,
+    /// How soon a misuse could be contained.
+    pub containment_time: ResponseSpeed,
+    /// Lines that name the permissions, dependencies and limits behind the score.
     pub findings: Vec<Cow<'static, str>>,
-    /// Advice on permissions, on dependencies and on limits.
+    /// One piece of advice on permissions, one on dependencies, and one on limits.
     pub recommended_controls: [&'static str; 3],
 }
 
 /// The terms of a risk score.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Factors {
-    /// Added for what the service may do.
+pub struct RiskFactors {
+    /// The points that are added for what the service may do.
     pub permissions: u32,
-    /// Added for what it reaches.
+    /// The points that are added for what it reaches.
     pub dependencies: u32,
-    /// Taken off for its limits.
+    /// The points that are taken off for its resource limits.
     pub resource_limit_credit: u32,
 }
 
-/// The most damage that a service could do.
+/// The most damage that a service could do. The settings give the least score for each level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[expect(missing_docs, reason = "the labels say it all")]
-pub enum Damage {
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum DamageLevel {
     Low,
     Medium,
     High,
     Critical,
 }
-labels!(Damage { Low => "low", Medium => "medium", High => "high", Critical => "critical" });
 
-/// How long detection or containment would take.
+labels!(DamageLevel { Low => "low", Medium => "medium", High => "high", Critical => "critical" });
+
+/// How long it would take to detect or to contain a misuse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[expect(missing_docs, reason = "the labels say it all")]
-pub enum Speed {
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum ResponseSpeed {
     Fast,
     Moderate,
     Slow,
 }
-labels!(Speed { Fast => "fast", Moderate => "moderate", Slow => "slow" });
 
-/// A service's own permissions and limits, weighed.
+labels!(ResponseSpeed { Fast => "fast", Moderate => "moderate", Slow => "slow" });
+
+/// A service's own permissions and resource limits, weighed.
 #[derive(Clone, Debug)]
+// RENAME: ServiceProfile
 pub(crate) struct Profile<'a> {
-    permissions: SmallVec<[Permission<'a>; 8]>,
-    limit_families: u32,
+    permissions: SmallVec<[WeightedPermission<'a>; 8]>,
+    /// How many families of limits, such as rate or budget, the service has a limit in.
+    limit_family_count: u32,
+    /// Whether it has any limit, even one that is in no family.
     has_limits: bool,
 }
 
-/// What a service reaches, in counts, so that a wide reach needs no list.
+/// What a service reaches. The score needs only the counts, so a caller need not list every name.
 #[derive(Clone, Copy, Debug, Default)]
+// RENAME: DependencySummary
 pub(crate) struct Dependencies<'a> {
-    /// How many there are.
+    /// How many dependencies there are.
     pub count: usize,
-    /// How many of them are external.
+    /// How many of them are outside the organisation.
+    // RENAME: external_count
     pub external: usize,
-    /// Some of them, of which a finding names the first three.
+    /// The names of some of the dependencies. A finding shows the first three.
     pub names: &'a [&'a str],
-    /// Some of the external ones, likewise.
+    /// The names of some of the external ones.
     pub external_names: &'a [&'a str],
 }
 
 impl Scorer {
-    /// Weighs a service's permissions, and the names of those limits that really are set.
+    /// Weighs a service's permissions, and the names of the limits that it really has.
+    // RENAME: service_profile
     pub(crate) fn profile<'a, 'b>(
         &self,
         permissions: impl IntoIterator<Item = &'a str>,
-        limit_keys: impl IntoIterator<Item = &'b str>,
+        limit_names: impl IntoIterator<Item = &'b str>,
     ) -> Profile<'a> {
-        let mut limit_keys = limit_keys.into_iter().peekable();
-        let has_limits = limit_keys.peek().is_some();
-        let hits: Lists = limit_keys.map(|key| self.lexicon.hits(key)).collect();
+        let mut has_limits = false;
+        let mut matched_lists = ListSet::default();
+        for name in limit_names {
+            has_limits = true;
+            matched_lists |= self.lexicon.lists_matching(name);
+        }
+
         Profile {
-            permissions: permissions.into_iter().map(|name| self.weigh(name)).collect(),
-            limit_families: (hits & self.lists.limit_families).count(),
+            permissions: permissions.into_iter().map(|name| self.weigh_permission(name)).collect(),
+            limit_family_count: (matched_lists & self.lists.limit_families).count(),
             has_limits,
         }
     }
 
-    /// Whether a limit with this value limits anything: `unlimited` and `TBD` don't.
-    pub(crate) fn is_limit(&self, value: &str) -> bool {
-        !self.is_placeholder(value) && !self.no_limit.contains(value)
-    }
-
-    /// Whether the name of a dependency says that it lies outside the organisation.
-    pub(super) fn is_external(&self, name: &str) -> bool {
-        self.lexicon.hits(name).meets(self.lists.external)
-    }
-
-    /// The score alone, without the cost of findings.
+    /// The score alone, without the cost of wording the findings.
     pub(crate) fn risk_score(&self, profile: &Profile, dependencies: &Dependencies) -> u32 {
-        self.factors(profile, dependencies).score()
+        self.risk_factors(profile, dependencies).risk_score()
     }
 
     /// The whole assessment.
@@ -121,120 +131,183 @@ impl Scorer {
         profile: &Profile,
         dependencies: &Dependencies,
     ) -> BlastRadius {
-        let blast = &self.settings.blast;
-        let factors = self.factors(profile, dependencies);
-        let score = factors.score();
-        let exposed = dependencies.external > 0
-            || profile.permissions.iter().any(|it| it.hits.meets(self.lists.external));
+        let factors = self.risk_factors(profile, dependencies);
+        let score = factors.risk_score();
+        let has_external_permission =
+            profile.permissions.iter().any(|permission| self.acts_externally(permission));
+        let reaches_outside = dependencies.external > 0 || has_external_permission;
+
+        let detection_latency = if reaches_outside {
+            ResponseSpeed::Slow
+        } else if score >= self.settings.blast.detection.moderate {
+            ResponseSpeed::Moderate
+        } else {
+            ResponseSpeed::Fast
+        };
+        let dependency_advice = if reaches_outside {
+            "allow outbound traffic only to named destinations"
+        } else if dependencies.count >= 2 {
+            "add points at which each dependency can be cut off"
+        } else {
+            "record who owns each dependency"
+        };
+
         BlastRadius {
             risk_score: score,
             factors,
-            max_damage_potential: match score {
-                _ if score >= blast.damage.critical => Damage::Critical,
-                _ if score >= blast.damage.high => Damage::High,
-                _ if score >= blast.damage.medium => Damage::Medium,
-                _ => Damage::Low,
-            },
-            detection_latency: match score {
-                _ if exposed => Speed::Slow,
-                _ if score >= blast.detection.moderate => Speed::Moderate,
-                _ => Speed::Fast,
-            },
-            containment_time: self.containment(score, profile, dependencies.count),
-            findings: self.findings(profile, dependencies),
-            recommended_controls: self.controls(profile, dependencies.count, exposed),
+            max_damage_potential: self.damage_level(score),
+            detection_latency,
+            containment_time: self.containment_time(score, profile, dependencies.count),
+            findings: self.blast_findings(profile, dependencies),
+            recommended_controls: [
+                self.permission_advice(profile),
+                dependency_advice,
+                limit_advice(profile),
+            ],
         }
     }
 
-    fn factors(&self, profile: &Profile, dependencies: &Dependencies) -> Factors {
-        let blast = &self.settings.blast;
-        let times = |count: usize, points: u16| {
-            u16::try_from(count).unwrap_or(u16::MAX).saturating_mul(points)
+    fn risk_factors(&self, profile: &Profile, dependencies: &Dependencies) -> RiskFactors {
+        let settings = &self.settings.blast;
+        let points_for = |count: usize, points_each: u16| {
+            u16::try_from(count).unwrap_or(u16::MAX).saturating_mul(points_each)
         };
-        let reached = times(dependencies.count, blast.per_dependency)
-            .saturating_add(times(dependencies.external, blast.per_external_dependency));
-        let credit = profile.limit_families * u32::from(blast.per_limit_family);
-        Factors {
-            permissions: permission::total(&profile.permissions, blast.permissions_cap),
-            dependencies: reached.min(blast.dependencies_cap).into(),
-            resource_limit_credit: credit.min(blast.credit_cap.into()),
+
+        let permission_points =
+            permission::total_weight(&profile.permissions, settings.permissions_cap);
+        let dependency_points = points_for(dependencies.count, settings.per_dependency)
+            .saturating_add(points_for(dependencies.external, settings.per_external_dependency));
+        let credit = profile.limit_family_count * u32::from(settings.per_limit_family);
+
+        RiskFactors {
+            permissions: permission_points.into(),
+            dependencies: dependency_points.min(settings.dependencies_cap).into(),
+            resource_limit_credit: credit.min(settings.credit_cap.into()),
         }
     }
 
-    fn containment(&self, score: u32, profile: &Profile, dependencies: usize) -> Speed {
-        let from = &self.settings.blast.containment;
-        let unbounded = score >= from.slow_without_limits && !profile.has_limits;
-        if dependencies >= from.slow_dependencies || unbounded {
-            Speed::Slow
-        } else if dependencies >= from.moderate_dependencies || score >= from.moderate {
-            Speed::Moderate
+    fn damage_level(&self, score: u32) -> DamageLevel {
+        let thresholds = &self.settings.blast.damage;
+        if score >= thresholds.critical {
+            DamageLevel::Critical
+        } else if score >= thresholds.high {
+            DamageLevel::High
+        } else if score >= thresholds.medium {
+            DamageLevel::Medium
         } else {
-            Speed::Fast
+            DamageLevel::Low
         }
     }
 
-    fn findings(&self, profile: &Profile, dependencies: &Dependencies) -> Vec<Cow<'static, str>> {
-        let Dependencies { count, external, names, external_names } = *dependencies;
-        let weights = &self.settings.permissions;
-        let held = &profile.permissions;
-        let heavy =
-            permission::finding("high-impact permissions", held, |it| it.weight >= weights.severe)
-                .or_else(|| {
-                    permission::finding("sensitive permissions", held, |it| {
-                        it.weight >= weights.notable
-                    })
-                });
-        let exposure = if external > 0 {
-            Some(naming(
-                "reaches outside the organisation",
-                external_names.iter().copied(),
-                external,
-            ))
+    fn containment_time(
+        &self,
+        score: u32,
+        profile: &Profile,
+        dependency_count: usize,
+    ) -> ResponseSpeed {
+        let thresholds = &self.settings.blast.containment;
+        let is_risky_and_unlimited = score >= thresholds.slow_without_limits && !profile.has_limits;
+
+        if dependency_count >= thresholds.slow_dependencies || is_risky_and_unlimited {
+            ResponseSpeed::Slow
+        } else if dependency_count >= thresholds.moderate_dependencies
+            || score >= thresholds.moderate
+        {
+            ResponseSpeed::Moderate
         } else {
-            permission::finding("may act outside the organisation", held, |it| {
-                it.hits.meets(self.lists.external)
-            })
-        };
-        let reach = (count > 0).then(|| {
-            let noun = if count == 1 { "dependency" } else { "dependencies" };
-            let lead = compact_str::format_compact!("{count} {noun}");
-            naming(&lead, names.iter().copied(), count)
-        });
-        let limits = match (profile.has_limits, profile.limit_families) {
-            (false, _) => "no resource limit is set",
-            (true, 0) => "resource limits are set, but none of a kind that lowers the score",
-            (true, _) => "resource limits are set",
-        };
+            ResponseSpeed::Fast
+        }
+    }
+
+    fn blast_findings(
+        &self,
+        profile: &Profile,
+        dependencies: &Dependencies,
+    ) -> Vec<Cow<'static, str>> {
         let mut findings = Vec::with_capacity(4);
-        findings.extend([heavy, exposure, reach].into_iter().flatten().map(Cow::Owned));
-        findings.push(limits.into());
+        findings.extend(self.heavy_permissions_finding(profile).map(Cow::Owned));
+        findings.extend(self.external_reach_finding(profile, dependencies).map(Cow::Owned));
+        findings.extend(dependencies_finding(dependencies).map(Cow::Owned));
+        findings.push(Cow::Borrowed(limits_finding(profile)));
         findings
     }
 
-    fn controls(&self, profile: &Profile, dependencies: usize, exposed: bool) -> [&'static str; 3] {
-        let severe = self.settings.permissions.severe;
-        [
-            if profile.permissions.iter().any(|it| it.weight >= severe) {
-                "move the high-impact permissions to a separate role"
-            } else {
-                "keep each permission as narrow as its task"
-            },
-            match dependencies {
-                _ if exposed => "allow outbound traffic only to named destinations",
-                2.. => "add points at which each dependency can be cut off",
-                _ => "record who owns each dependency",
-            },
-            if profile.has_limits {
-                "check that hitting a limit raises an alert"
-            } else {
-                "set limits on rate, budget, concurrency and time"
-            },
-        ]
+    /// Names the severe permissions, or if there are none, the notable ones.
+    fn heavy_permissions_finding(&self, profile: &Profile) -> Option<String> {
+        let thresholds = &self.settings.permissions;
+        let list_at_least = |heading, min_weight| {
+            permission::list_matching(heading, &profile.permissions, |permission| {
+                permission.weight >= min_weight
+            })
+        };
+
+        list_at_least("high-impact permissions", thresholds.severe)
+            .or_else(|| list_at_least("sensitive permissions", thresholds.notable))
+    }
+
+    /// Names the external dependencies, or if there are none, the permissions that act externally.
+    fn external_reach_finding(
+        &self,
+        profile: &Profile,
+        dependencies: &Dependencies,
+    ) -> Option<String> {
+        if dependencies.external > 0 {
+            let names = dependencies.external_names.iter().copied();
+            let heading = "reaches outside the organisation";
+            return Some(list_names(heading, names, dependencies.external));
+        }
+
+        let heading = "may act outside the organisation";
+        permission::list_matching(heading, &profile.permissions, |permission| {
+            self.acts_externally(permission)
+        })
+    }
+
+    fn acts_externally(&self, permission: &WeightedPermission) -> bool {
+        permission.matched_lists.intersects(self.lists.external)
+    }
+
+    fn permission_advice(&self, profile: &Profile) -> &'static str {
+        let severe_weight = self.settings.permissions.severe;
+        if profile.permissions.iter().any(|permission| permission.weight >= severe_weight) {
+            "move the high-impact permissions to a separate role"
+        } else {
+            "keep each permission as narrow as its task"
+        }
     }
 }
 
-impl Factors {
-    fn score(self) -> u32 {
-        (self.permissions + self.dependencies).saturating_sub(self.resource_limit_credit).min(100)
+fn dependencies_finding(dependencies: &Dependencies) -> Option<String> {
+    let count = dependencies.count;
+    let noun = match count {
+        0 => return None,
+        1 => "dependency",
+        _ => "dependencies",
+    };
+    Some(list_names(&format_compact!("{count} {noun}"), dependencies.names.iter().copied(), count))
+}
+
+fn limits_finding(profile: &Profile) -> &'static str {
+    if !profile.has_limits {
+        "no resource limit is set"
+    } else if profile.limit_family_count == 0 {
+        "resource limits are set, but none of a kind that lowers the score"
+    } else {
+        "resource limits are set"
+    }
+}
+
+fn limit_advice(profile: &Profile) -> &'static str {
+    if profile.has_limits {
+        "check that hitting a limit raises an alert"
+    } else {
+        "set limits on rate, budget, concurrency and time"
+    }
+}
+
+impl RiskFactors {
+    fn risk_score(self) -> u32 {
+        let points = self.permissions + self.dependencies;
+        points.saturating_sub(self.resource_limit_credit).min(MAX_RISK_SCORE)
     }
 }

@@ -1,95 +1,112 @@
-//! The kill-path audit: which of the four ways to stop a service exist, and are they tested?
+//! Scores a service's *kill paths*: the ways in which an operator can stop it.
+//!
+//! There are four levels, from mildest to hardest: throttle, degrade, isolate and hard stop. The
+//! score says which of them the service has, and whether they have been tested lately.
 
 use std::borrow::Cow;
 
 use serde::Serialize;
 
-use super::{Scorer, labels};
-use crate::topology::Level;
+use super::scorer::Scorer;
+use crate::topology::{Level, labels};
 
 /// How well one service can be stopped.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct KillPathScore {
-    /// How many of the four levels it has.
+    /// How many of the four levels the service has.
     pub coverage_score: usize,
     /// The levels that it lacks, mildest first.
     pub missing_levels: Vec<Level>,
-    /// How lately they were tested.
-    pub recency_state: Recency,
-    /// Coverage and recency together.
-    pub escalation_readiness: Readiness,
+    /// How lately its kill paths were tested.
+    pub recency_state: TestRecency,
+    /// The coverage and the recency together.
+    pub escalation_readiness: EscalationReadiness,
     /// One line for each missing level, and one for a missing or stale test.
     pub gaps: Vec<Cow<'static, str>>,
     /// What to do, most pressing first.
     pub recommended_actions: [&'static str; 3],
 }
 
-/// How lately the kill paths were tested.
+/// How lately a service's kill paths were tested.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the labels say it all")]
-pub enum Recency {
+pub enum TestRecency {
+    /// They were tested within the number of days that the settings allow.
     Recent,
+    /// They were tested longer ago.
     Stale,
+    /// No test is on record.
     Unknown,
 }
-labels!(Recency { Recent => "recent", Stale => "stale", Unknown => "unknown" });
+
+labels!(TestRecency { Recent => "recent", Stale => "stale", Unknown => "unknown" });
 
 /// Whether an operator could escalate from a throttle to a hard stop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the labels say it all")]
-pub enum Readiness {
+pub enum EscalationReadiness {
+    /// The service has all four levels, and they were tested recently.
     Ready,
+    /// It has enough levels for a partial escalation.
     Partial,
+    /// It has too few.
     Unprepared,
 }
-labels!(Readiness { Ready => "ready", Partial => "partial", Unprepared => "unprepared" });
+
+labels!(EscalationReadiness { Ready => "ready", Partial => "partial", Unprepared => "unprepared" });
 
 impl Scorer {
-    /// `present` is in the order of [`Level::ALL`].
+    /// Scores a service's kill paths. `has_level` says for each of [`Level::ALL`] whether the service
+    /// has it.
+    // RENAME: score_kill_paths
     pub(crate) fn kill_path(
         &self,
-        present: [bool; 4],
+        has_level: [bool; 4],
         days_since_test: Option<u32>,
     ) -> KillPathScore {
         let settings = &self.settings.kill_path;
-        let missing =
-            || Level::ALL.into_iter().zip(present).filter(|(_, has)| !has).map(|(it, _)| it);
-        let coverage = Level::ALL.len() - missing().count();
-        let (recency, test_gap) = match days_since_test {
-            None => (Recency::Unknown, Some("no test of the kill paths is on record".into())),
-            Some(days) if days <= settings.recent_days => (Recency::Recent, None),
-            Some(days) => (Recency::Stale, Some(format!("last tested {days} days ago").into())),
-        };
-        let first_action = match missing().next() {
-            Some(level) => remedy(level),
-            None if recency == Recency::Recent => {
-                "confirm that each level works without the others"
-            }
-            None => "run a drill of all four levels",
-        };
+
+        let mut missing_levels = Vec::new();
         let mut gaps = Vec::with_capacity(Level::ALL.len() + 1);
-        gaps.extend(missing().map(|level| gap(level).into()).chain(test_gap));
+        for (level, is_present) in Level::ALL.into_iter().zip(has_level) {
+            if !is_present {
+                missing_levels.push(level);
+                gaps.push(describe_gap(level).into());
+            }
+        }
+        let coverage = Level::ALL.len() - missing_levels.len();
+
+        let recency = match days_since_test {
+            Some(days) if days <= settings.recent_days => TestRecency::Recent,
+            Some(days) => {
+                gaps.push(format!("last tested {days} days ago").into());
+                TestRecency::Stale
+            }
+            None => {
+                gaps.push("no test of the kill paths is on record".into());
+                TestRecency::Unknown
+            }
+        };
+
+        let readiness = if missing_levels.is_empty() && recency == TestRecency::Recent {
+            EscalationReadiness::Ready
+        } else if coverage >= settings.partial_coverage {
+            EscalationReadiness::Partial
+        } else {
+            EscalationReadiness::Unprepared
+        };
+
         KillPathScore {
             coverage_score: coverage,
-            missing_levels: missing().collect(),
+            recommended_actions: recommend_actions(&missing_levels, recency),
+            missing_levels,
             recency_state: recency,
-            escalation_readiness: match coverage {
-                4 if recency == Recency::Recent => Readiness::Ready,
-                _ if coverage >= settings.partial_coverage => Readiness::Partial,
-                _ => Readiness::Unprepared,
-            },
+            escalation_readiness: readiness,
             gaps,
-            recommended_actions: [
-                first_action,
-                "drill the kill paths every quarter",
-                "confirm that the hard stop needs no help from the application",
-            ],
         }
     }
 }
 
-fn gap(missing: Level) -> &'static str {
+fn describe_gap(missing: Level) -> &'static str {
     match missing {
         Level::Throttle => "no throttle: it can't be slowed down",
         Level::Degrade => "no degrade: it can't be limited to safe work",
@@ -98,11 +115,21 @@ fn gap(missing: Level) -> &'static str {
     }
 }
 
-fn remedy(missing: Level) -> &'static str {
-    match missing {
-        Level::Throttle => "build a throttle that slows it without stopping it",
-        Level::Degrade => "build a degraded mode, such as read-only",
-        Level::Isolate => "build a way to cut it off from its dependencies",
-        Level::HardStop => "build a hard stop that ends it from outside",
-    }
+fn recommend_actions(missing_levels: &[Level], recency: TestRecency) -> [&'static str; 3] {
+    let most_pressing = match missing_levels.first() {
+        Some(Level::Throttle) => "build a throttle that slows it without stopping it",
+        Some(Level::Degrade) => "build a degraded mode, such as read-only",
+        Some(Level::Isolate) => "build a way to cut it off from its dependencies",
+        Some(Level::HardStop) => "build a hard stop that ends it from outside",
+        None if recency == TestRecency::Recent => {
+            "confirm that each level works without the others"
+        }
+        None => "run a drill of all four levels",
+    };
+
+    [
+        most_pressing,
+        "drill the kill paths every quarter",
+        "confirm that the hard stop needs no help from the application",
+    ]
 }

@@ -1,120 +1,147 @@
-//! Finds which word lists a text hits, in one pass and with one look-up a word.
+//! Finds which word lists a text matches, in one pass and with one look-up for each word.
 //!
-//! Entries are inflected when they are added, so a text's words are never stemmed.
+//! A list has *entries*, such as `drop` or `roll back`. A text matches an entry if it holds the
+//! entry's words in a row, each in any of its *forms*: `dropped` and `Drops` match `drop`, but
+//! `dropdown` does not. All the forms are generated when a list is added, so the words of a text
+//! never need stemming.
 
-use std::ops::{BitAnd, BitOr, Range};
+use std::ops::{BitAnd, BitOrAssign, Range};
 
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::words::{Words, inflections, split};
+use super::words::{self, WordSplitter};
 
-/// Every list of a scorer, indexed by the forms that its words can take.
+/// Word lists, indexed by the forms of their words.
 #[derive(Debug, Default)]
 pub(super) struct Lexicon {
-    forms: FxHashMap<CompactString, Form>,
-    phrases: Vec<Phrase>,
+    /// The keys are in lower case.
+    forms: FxHashMap<CompactString, FormUses>,
+    phrases: Vec<PhraseEntry>,
     list_count: u32,
 }
 
-/// A set of the lexicon's lists.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Lists(u64);
-
-/// What it means to meet one word in a text.
+/// The entries in which one form of a word is used.
 #[derive(Debug, Default)]
-struct Form {
-    /// The lists that have it as an entry by itself.
-    lists: Lists,
-    /// Where it fits in entries of several words.
-    steps: Vec<Step>,
+struct FormUses {
+    /// The lists that have the word as an entry by itself.
+    lists: ListSet,
+    /// Where the word stands in entries of several words.
+    phrase_positions: Vec<PhrasePosition>,
 }
 
 /// An entry of several words.
 #[derive(Debug)]
-struct Phrase {
-    list: Lists,
-    length: usize,
+struct PhraseEntry {
+    list: ListSet,
+    word_count: usize,
 }
 
+/// One word of a [`PhraseEntry`].
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Step {
-    phrase: usize,
-    position: usize,
+struct PhrasePosition {
+    phrase_index: usize,
+    word_index: usize,
 }
 
 impl Lexicon {
-    /// Adds a list. The settings allow fewer of them than [`Lists`] has bits.
-    pub fn add<'a>(&mut self, entries: impl Iterator<Item = &'a str>) -> Lists {
-        let list = Lists(1 << self.list_count);
+    /// Adds a list, and returns the set that holds only that list. The settings allow fewer lists
+    /// than a [`ListSet`] has bits.
+    pub fn add_list<'a>(&mut self, entries: impl Iterator<Item = &'a str>) -> ListSet {
+        let list = ListSet(1 << self.list_count);
         self.list_count += 1;
+
         for entry in entries {
-            let words: Vec<_> = split(entry).collect();
-            if let [word] = &words[..] {
-                for form in inflections(word) {
-                    let form = self.forms.entry(form).or_default();
-                    form.lists = form.lists | list;
-                }
-                continue;
-            }
-            let phrase = self.phrases.len();
-            self.phrases.push(Phrase { list, length: words.len() });
-            for (position, word) in words.iter().enumerate() {
-                for form in inflections(word) {
-                    self.forms.entry(form).or_default().steps.push(Step { phrase, position });
-                }
+            let words: Vec<CompactString> = words::split(entry).collect();
+            match &words[..] {
+                [word] => self.add_word(word, list),
+                phrase => self.add_phrase(phrase, list),
             }
         }
         list
     }
 
-    /// The lists that `text` hits.
-    pub fn hits(&self, text: &str) -> Lists {
-        let mut all = Lists::default();
-        self.scan(Words { rest: text }, |lists, _| all = all | lists);
-        all
+    fn add_word(&mut self, word: &str, list: ListSet) {
+        for form in words::inflections(word) {
+            self.forms.entry(form).or_default().lists |= list;
+        }
     }
 
-    /// Calls `found` with each hit among `words`, and the run of them that makes it.
-    pub fn scan<'a>(
+    fn add_phrase(&mut self, phrase: &[CompactString], list: ListSet) {
+        let phrase_index = self.phrases.len();
+        self.phrases.push(PhraseEntry { list, word_count: phrase.len() });
+
+        for (word_index, word) in phrase.iter().enumerate() {
+            for form in words::inflections(word) {
+                let uses = self.forms.entry(form).or_default();
+                uses.phrase_positions.push(PhrasePosition { phrase_index, word_index });
+            }
+        }
+    }
+
+    /// The lists that have an entry which `text` matches.
+    pub fn lists_matching(&self, text: &str) -> ListSet {
+        let mut matched = ListSet::default();
+        self.for_each_match(WordSplitter::new(text), |lists, _| matched |= lists);
+        matched
+    }
+
+    /// Calls `on_match` for each match among `words`, with the lists that match and the indexes of
+    /// the words that do. The set of lists may be empty.
+    ///
+    /// Phrases are matched as by a nondeterministic automaton. After each word, `reached` holds every
+    /// position in a phrase up to which that phrase matches the latest words.
+    pub fn for_each_match<'a>(
         &self,
         words: impl Iterator<Item = &'a str>,
-        mut found: impl FnMut(Lists, Range<usize>),
+        mut on_match: impl FnMut(ListSet, Range<usize>),
     ) {
-        // The steps of phrases that the last word took.
-        let mut taken: SmallVec<[Step; 4]> = SmallVec::new();
-        for (at, word) in words.enumerate() {
-            let Some(form) = self.form(word) else {
-                taken.clear();
+        let mut reached: SmallVec<[PhrasePosition; 4]> = SmallVec::new();
+
+        for (index, word) in words.enumerate() {
+            let Some(uses) = self.find_form(word) else {
+                reached.clear();
                 continue;
             };
-            found(form.lists, at..at + 1);
-            let before = std::mem::take(&mut taken);
-            for &step in &form.steps {
-                let follows = |position| before.contains(&Step { position, ..step });
-                if step.position.checked_sub(1).is_none_or(follows) {
-                    taken.push(step);
-                    let phrase = &self.phrases[step.phrase];
-                    if step.position + 1 == phrase.length {
-                        found(phrase.list, at - step.position..at + 1);
+            on_match(uses.lists, index..index + 1);
+
+            let reached_before = std::mem::take(&mut reached);
+            for &position in &uses.phrase_positions {
+                let is_reached = match position.word_index.checked_sub(1) {
+                    None => true,
+                    Some(word_index) => {
+                        reached_before.contains(&PhrasePosition { word_index, ..position })
                     }
+                };
+                if !is_reached {
+                    continue;
+                }
+
+                reached.push(position);
+                let phrase = &self.phrases[position.phrase_index];
+                if position.word_index + 1 == phrase.word_count {
+                    on_match(phrase.list, index - position.word_index..index + 1);
                 }
             }
         }
     }
 
-    fn form(&self, word: &str) -> Option<&Form> {
+    fn find_form(&self, word: &str) -> Option<&FormUses> {
+        // Most words are in lower case already, and need no copy.
         if word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit()) {
-            self.forms.get(word)
-        } else {
-            self.forms.get(&CompactString::from_str_to_lowercase(word))
+            return self.forms.get(word);
         }
+        self.forms.get(&CompactString::from_str_to_lowercase(word))
     }
 }
 
-impl Lists {
-    pub fn meets(self, other: Self) -> bool {
+/// A set of a lexicon's lists, as one bit for each.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct ListSet(u64);
+
+impl ListSet {
+    pub fn intersects(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }
 
@@ -123,15 +150,13 @@ impl Lists {
     }
 }
 
-impl BitOr for Lists {
-    type Output = Self;
-
-    fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
+impl BitOrAssign for ListSet {
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
     }
 }
 
-impl BitAnd for Lists {
+impl BitAnd for ListSet {
     type Output = Self;
 
     fn bitand(self, other: Self) -> Self {
@@ -139,9 +164,10 @@ impl BitAnd for Lists {
     }
 }
 
-impl FromIterator<Lists> for Lists {
+/// Collects the union of some sets.
+impl FromIterator<ListSet> for ListSet {
     fn from_iter<I: IntoIterator<Item = Self>>(sets: I) -> Self {
-        sets.into_iter().fold(Self::default(), Self::bitor)
+        Self(sets.into_iter().fold(0, |union, set| union | set.0))
     }
 }
 
@@ -152,11 +178,15 @@ mod tests {
 
     use super::*;
 
-    /// The word rule, as it is stated.
-    fn plainly_hits(entry: &str, text: &str) -> bool {
-        let (entry, text): (Vec<_>, Vec<_>) = (split(entry).collect(), split(text).collect());
-        text.windows(entry.len()).any(|run| {
-            run.iter().zip(&entry).all(|(met, word)| inflections(word).any(|form| form == *met))
+    /// Whether `text` matches `entry`, found by trying every run of its words.
+    fn matches_naively(entry: &str, text: &str) -> bool {
+        let entry_words: Vec<_> = words::split(entry).collect();
+        let text_words: Vec<_> = words::split(text).collect();
+
+        text_words.windows(entry_words.len()).any(|run| {
+            run.iter().zip(&entry_words).all(|(text_word, entry_word)| {
+                words::inflections(entry_word).any(|form| form == *text_word)
+            })
         })
     }
 
@@ -169,10 +199,12 @@ mod tests {
             text in "((ab|Ab|abe|abb|by|bi|8)(s|ed|ing|x)?[ -]?){0,8}",
         ) {
             let mut lexicon = Lexicon::default();
-            let lists: Vec<_> =
-                entries.iter().map(|entry| lexicon.add([entry.as_str()].into_iter())).collect();
+            let lists: Vec<ListSet> =
+                entries.iter().map(|entry| lexicon.add_list([entry.as_str()].into_iter())).collect();
+
+            let matched = lexicon.lists_matching(&text);
             for (entry, list) in entries.iter().zip(lists) {
-                prop_assert_eq!(lexicon.hits(&text).meets(list), plainly_hits(entry, &text));
+                prop_assert_eq!(matched.intersects(list), matches_naively(entry, &text));
             }
         }
     }

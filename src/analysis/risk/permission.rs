@@ -1,44 +1,61 @@
-//! The weight of a permission, which blast radius and scope share.
+//! Weighs a permission by the words in its name. Both services and actions are scored with this.
 
-use super::Scorer;
-use super::lexicon::Lists;
+use super::finding::list_names;
+use super::lexicon::ListSet;
+use super::scorer::Scorer;
 
-/// A permission, with what its words say of it.
+/// A permission, with what the words in its name say about it.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Permission<'a> {
+pub(super) struct WeightedPermission<'a> {
     pub name: &'a str,
     pub weight: u16,
-    pub hits: Lists,
+    /// The word lists that the name matches.
+    pub matched_lists: ListSet,
 }
 
 impl Scorer {
-    pub(super) fn weigh<'a>(&self, name: &'a str) -> Permission<'a> {
-        let weights = &self.settings.permissions;
-        let hits = self.lexicon.hits(name);
-        let classes = self.lists.classes.iter().filter(|(class, _)| hits.meets(*class));
-        let by_class = classes.map(|(_, weight)| *weight).max();
-        let weight = by_class.max(is_wildcard(name).then_some(weights.wildcard));
-        Permission { name, weight: weight.unwrap_or(weights.unlisted), hits }
+    /// A permission takes the weight of the heaviest class that its name matches, where a wildcard
+    /// counts as one more class.
+    pub(super) fn weigh_permission<'a>(&self, name: &'a str) -> WeightedPermission<'a> {
+        let settings = &self.settings.permissions;
+        let matched_lists = self.lexicon.lists_matching(name);
+
+        let classes = self.lists.permission_classes.iter();
+        let matched_classes = classes.filter(|class| matched_lists.intersects(class.list));
+        let mut heaviest = matched_classes.map(|class| class.weight).max();
+        if is_wildcard(name) {
+            heaviest = heaviest.max(Some(settings.wildcard));
+        }
+
+        WeightedPermission { name, weight: heaviest.unwrap_or(settings.unlisted), matched_lists }
     }
 }
 
+/// Whether a permission is `*`, or ends in `:*`, `.*` or `/*`.
 fn is_wildcard(name: &str) -> bool {
-    let stem = name.trim().strip_suffix('*');
-    stem.is_some_and(|stem| stem.is_empty() || stem.ends_with([':', '.', '/']))
+    match name.trim().strip_suffix('*') {
+        Some(prefix) => prefix.is_empty() || prefix.ends_with([':', '.', '/']),
+        None => false,
+    }
 }
 
-/// The sum of the weights, held at `cap`.
-pub(super) fn total(permissions: &[Permission], cap: u16) -> u32 {
-    permissions.iter().fold(0, |sum: u16, it| sum.saturating_add(it.weight)).min(cap).into()
+/// The sum of the weights, or `cap` if that is less.
+pub(super) fn total_weight(permissions: &[WeightedPermission], cap: u16) -> u16 {
+    let weights = permissions.iter().map(|permission| permission.weight);
+    weights.fold(0, u16::saturating_add).min(cap)
 }
 
-/// A finding that names the permissions which `matter`, if there are any.
-pub(super) fn finding(
-    lead: &str,
-    permissions: &[Permission],
-    matter: impl Fn(&Permission) -> bool,
+/// A finding that names the permissions which meet `test`, if there are any.
+pub(super) fn list_matching(
+    heading: &str,
+    permissions: &[WeightedPermission],
+    test: impl Fn(&WeightedPermission) -> bool,
 ) -> Option<String> {
-    let names = || permissions.iter().filter(|it| matter(it)).map(|it| it.name);
-    let count = names().count();
-    (count > 0).then(|| super::naming(lead, names(), count))
+    let matching = || permissions.iter().filter(|permission| test(permission));
+
+    let count = matching().count();
+    if count == 0 {
+        return None;
+    }
+    Some(list_names(heading, matching().map(|permission| permission.name), count))
 }

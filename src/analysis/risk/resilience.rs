@@ -1,49 +1,57 @@
-//! The resilience pipeline: blast radius, then kill paths, then a verdict on the two.
+//! Audits a described service. It scores the service's blast radius and its kill paths, and then
+//! gives a verdict on whether the kill paths are enough for that much risk.
 
 use compact_str::CompactString;
 use jiff::civil::Date;
 use jiter::JsonValue;
 use serde::{Deserialize, Serialize};
 
-use super::input::{self, Field, Texts};
-use super::{BlastRadius, Dependencies, KillPathScore, PipelineStage, Scorer, StageError, labels};
-use crate::topology::Level;
+use super::blast::{BlastRadius, Dependencies};
+use super::description::{self, DescriptionError, DescriptionField, TextList};
+use super::kill_path::KillPathScore;
+use super::scorer::Scorer;
+use super::stage::{PipelineStage, StageError};
+use crate::topology::{Level, labels};
 
-/// The answer for one described service.
+/// The result of auditing one described service.
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "pipeline_status", rename_all = "snake_case")]
 #[expect(clippy::large_enum_variant, reason = "the large variant is the usual one")]
 pub enum ServiceAudit {
     /// The description was scored.
-    Ok(Resilience),
-    /// It was invalid, and has no score.
+    Ok(ResilienceReport),
+    /// The description was invalid, and has no score.
     Degraded(StageError),
 }
 
-/// A service's risk, set against its means of being stopped.
+/// A service's risk, set against the ways in which it can be stopped.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Resilience {
-    /// The service.
+pub struct ResilienceReport {
+    /// The name that the description gives the service.
     pub service_name: CompactString,
     /// Whether the kill paths are enough for the risk.
     pub resilience_verdict: ResilienceVerdict,
-    /// What it could damage.
+    /// What the service could damage.
     pub blast_radius: BlastRadius,
-    /// How it can be stopped.
+    /// How the service can be stopped.
     pub kill_path: KillPathScore,
 }
 
 /// Whether a service's kill paths are enough for its risk, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-#[expect(missing_docs, reason = "the labels say it all")]
 pub enum ResilienceVerdict {
+    /// They are enough.
     Adequate,
+    /// They could be better, but a deployment may go ahead.
     Partial,
+    /// They are too few for the risk, so a deployment should not go ahead.
     AtRisk,
+    /// They are far too few.
     Inadequate,
 }
+
 labels!(ResilienceVerdict {
     Adequate => "adequate",
     Partial => "partial",
@@ -52,7 +60,7 @@ labels!(ResilienceVerdict {
 });
 
 impl ServiceAudit {
-    /// Whether a deployment may go ahead on this answer.
+    /// Whether a deployment may go ahead on this result. An invalid description never passes.
     pub fn passes(&self) -> bool {
         matches!(self, Self::Ok(report) if report.resilience_verdict.passes())
     }
@@ -68,18 +76,25 @@ impl ResilienceVerdict {
 impl Scorer {
     /// Audits the service that one JSON object describes.
     pub fn audit(&self, json: &[u8], today: Date) -> ServiceAudit {
-        self.resilience(json, today).map_or_else(ServiceAudit::Degraded, ServiceAudit::Ok)
+        match self.try_audit(json, today) {
+            Ok(report) => ServiceAudit::Ok(report),
+            Err(error) => ServiceAudit::Degraded(error),
+        }
     }
 
-    /// The verdict for a risk score, with `coverage` of the four kill paths.
+    /// The verdict for a service that has `risk_score`, and `coverage` of the four kill levels.
+    // RENAME: resilience_verdict
     pub(crate) fn verdict(&self, risk_score: u32, coverage: usize) -> ResilienceVerdict {
-        let row = self.settings.resilience.get_ref().iter().rfind(|row| row.from <= risk_score);
+        // The rows rise, so the last one that the score reaches is the one that applies.
+        let rows = self.settings.resilience.get_ref();
+        let row = rows.iter().rfind(|row| row.from <= risk_score);
+
         let verdict = row.and_then(|row| row.verdicts.get(coverage));
         verdict.copied().unwrap_or(ResilienceVerdict::Inadequate)
     }
 
-    fn resilience(&self, json: &[u8], today: Date) -> Result<Resilience, StageError> {
-        const FIELDS: [&str; 6] = [
+    fn try_audit(&self, json: &[u8], today: Date) -> Result<ResilienceReport, StageError> {
+        const FIELD_NAMES: [&str; 6] = [
             "service_name",
             "permissions",
             "dependencies",
@@ -87,56 +102,69 @@ impl Scorer {
             "capabilities",
             "last_tested",
         ];
-        let in_blast = |reason| PipelineStage::BlastRadius.failed(reason);
-        let description = input::parse(json).map_err(in_blast)?;
-        let [name, permissions, dependencies, limits, capabilities, tested] =
-            input::fields(&description, FIELDS).map_err(in_blast)?;
-        let service_name = name.text().map_err(in_blast)?.into();
+        // The blast radius comes first, so that stage also answers for the description as a whole.
+        let in_first_stage = |error: DescriptionError| error.in_stage(PipelineStage::BlastRadius);
+
+        let parsed = description::parse_json(json).map_err(in_first_stage)?;
+        let [name, permissions, dependencies, limits, capabilities, last_tested] =
+            description::find_fields(&parsed, FIELD_NAMES).map_err(in_first_stage)?;
+        let service_name = name.required_text().map_err(in_first_stage)?.into();
+
         let blast_radius =
-            self.described_blast(permissions, dependencies, limits).map_err(in_blast)?;
+            self.read_blast_radius(permissions, dependencies, limits).map_err(in_first_stage)?;
         let kill_path = self
-            .described_kill_path(capabilities, tested, today)
-            .map_err(|reason| PipelineStage::KillPath.failed(reason))?;
+            .read_kill_paths(capabilities, last_tested, today)
+            .map_err(|error| error.in_stage(PipelineStage::KillPath))?;
+
         let resilience_verdict = self.verdict(blast_radius.risk_score, kill_path.coverage_score);
-        Ok(Resilience { service_name, resilience_verdict, blast_radius, kill_path })
+        Ok(ResilienceReport { service_name, resilience_verdict, blast_radius, kill_path })
     }
 
-    fn described_blast(
+    /// Reads the fields that bear on the blast radius, and scores it.
+    fn read_blast_radius(
         &self,
-        permissions: Field,
-        dependencies: Field,
-        limits: Field,
-    ) -> Result<BlastRadius, String> {
-        let permissions = permissions.list()?;
+        permissions: DescriptionField,
+        dependencies: DescriptionField,
+        limits: DescriptionField,
+    ) -> Result<BlastRadius, DescriptionError> {
+        let permissions = permissions.required_list()?;
         let names = dependencies.optional_list()?;
-        let limits = limits.members()?.filter(|(_, value)| match value {
+        let real_limits = limits.entries()?.filter(|(_, value)| match value {
             JsonValue::Null | JsonValue::Bool(false) => false,
             JsonValue::Str(text) => self.is_limit(text),
             _ => true,
         });
-        let profile = self.profile(permissions, limits.map(|(key, _)| key));
-        let external: Texts = names.iter().copied().filter(|it| self.is_external(it)).collect();
+        let profile = self.profile(permissions, real_limits.map(|(name, _)| name));
+
+        let is_external =
+            |name: &&str| self.lexicon.lists_matching(name).intersects(self.lists.external);
+        let external_names: TextList = names.iter().copied().filter(is_external).collect();
         let dependencies = Dependencies {
             count: names.len(),
-            external: external.len(),
+            external: external_names.len(),
             names: &names,
-            external_names: &external,
+            external_names: &external_names,
         };
+
         Ok(self.blast_radius(&profile, &dependencies))
     }
 
-    fn described_kill_path(
+    /// Reads the fields that bear on the kill paths, and scores them.
+    fn read_kill_paths(
         &self,
-        capabilities: Field,
-        tested: Field,
+        capabilities: DescriptionField,
+        last_tested: DescriptionField,
         today: Date,
-    ) -> Result<KillPathScore, String> {
-        let mut present = [false; Level::ALL.len()];
-        for (key, how) in capabilities.members()? {
-            if let Some(level) = Level::ALL.iter().position(|level| level.name() == key) {
-                present[level] = matches!(how, JsonValue::Str(how) if !self.is_placeholder(how));
+    ) -> Result<KillPathScore, DescriptionError> {
+        // A level counts only if the description says how it is done.
+        let mut has_level = [false; Level::ALL.len()];
+        for (key, value) in capabilities.entries()? {
+            if let Some(index) = Level::ALL.iter().position(|level| level.name() == key) {
+                has_level[index] =
+                    matches!(value, JsonValue::Str(method) if !self.is_placeholder(method));
             }
         }
-        Ok(self.kill_path(present, tested.days_before(today)?))
+
+        Ok(self.kill_path(has_level, last_tested.days_before(today)?))
     }
 }

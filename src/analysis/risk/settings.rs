@@ -1,4 +1,7 @@
-//! Reads `risk.toml`, with a user's changes laid over it. That file explains each field.
+//! Reads the scorer's settings: `policies/std/risk.toml`, with a user's overrides merged into it.
+//!
+//! Each struct here mirrors one table of that file, which explains every field. The structs keep the
+//! short names of their tables, since serde shows them in its messages.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -6,17 +9,21 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use toml::Spanned;
-use toml::de::{DeTable, DeValue, Deserializer};
+use toml::de::{DeString, DeTable, DeValue, Deserializer};
 
-use super::ResilienceVerdict;
+use super::resilience::ResilienceVerdict;
 use crate::base::diagnostic::{Diagnostic, Diagnostics, Source, SourceSpan};
 
-const STANDARD: &str = include_str!("../../../policies/std/risk.toml");
+const STANDARD_SETTINGS: &str = include_str!("../../../policies/std/risk.toml");
 
-/// Of permission classes, and of limit families. With the fixed lists, they fit in 64 bits.
-const MOST_LISTS: usize = 24;
+/// The table that gives other spellings for the entries of the word lists.
+const SPELLINGS_KEY: &str = "spellings";
 
-/// Declares tables in which an unknown key is an error.
+/// The limit on permission classes, and on families of limits. Each of those is one word list.
+/// Together with the seven fixed lists they must fit in the 64 bits of a `ListSet`.
+const MAX_LISTS: usize = 24;
+
+/// Declares structs that serde reads from tables in which an unknown key is an error.
 macro_rules! tables {
     ($($name:ident { $($field:ident: $type:ty,)+ })+) => {$(
         #[derive(Debug, Deserialize)]
@@ -28,7 +35,7 @@ macro_rules! tables {
 }
 
 tables! {
-    Settings {
+    RiskSettings {
         placeholders: Vec<String>,
         permissions: Permissions,
         blast: Blast,
@@ -37,6 +44,7 @@ tables! {
         scope: Scope,
         spellings: BTreeMap<String, Vec<String>>,
     }
+
     Permissions {
         unlisted: u16,
         wildcard: u16,
@@ -44,10 +52,12 @@ tables! {
         severe: u16,
         classes: Spanned<BTreeMap<String, PermissionClass>>,
     }
+
     PermissionClass {
         weight: u16,
         words: Vec<String>,
     }
+
     Blast {
         external: Vec<String>,
         permissions_cap: u16,
@@ -62,28 +72,34 @@ tables! {
         detection: Detection,
         containment: Containment,
     }
+
     Damage {
         medium: u32,
         high: u32,
         critical: u32,
     }
+
     Detection {
         moderate: u32,
     }
+
     Containment {
         moderate: u32,
         moderate_dependencies: usize,
         slow_without_limits: u32,
         slow_dependencies: usize,
     }
+
     KillPath {
         recent_days: u32,
         partial_coverage: usize,
     }
+
     ResilienceRow {
         from: u32,
         verdicts: [ResilienceVerdict; 5],
     }
+
     Scope {
         permissions_cap: u16,
         action: Action,
@@ -91,6 +107,7 @@ tables! {
         plan: Plan,
         trail: Trail,
     }
+
     Action {
         destructive: Vec<String>,
         mutating: Vec<String>,
@@ -98,11 +115,13 @@ tables! {
         conjunctions: Vec<String>,
         scores: ByClass,
     }
+
     Boundary {
         broad: Vec<String>,
         broad_score: u16,
         missing_score: u16,
     }
+
     Plan {
         undo: Vec<String>,
         denied_after: Vec<String>,
@@ -110,10 +129,12 @@ tables! {
         vague_scores: ByClass,
         missing_scores: ByClass,
     }
+
     Trail {
         words: Vec<String>,
         missing_score: u16,
     }
+
     ByClass {
         destructive: u16,
         mutating: u16,
@@ -122,42 +143,43 @@ tables! {
     }
 }
 
-impl Settings {
-    /// The standard settings are valid, so whatever is wrong has its place in `overrides`.
-    pub fn read(overrides: &Arc<Source>) -> Result<Self, Diagnostics> {
-        let invalid = |error: toml::de::Error| {
-            fault(overrides, error.span().unwrap_or_default(), error.message())
+impl RiskSettings {
+    /// Merges `overrides` into the standard settings, and checks the result.
+    ///
+    /// The standard settings are valid, so every error is reported at a position in `overrides`.
+    pub fn load(overrides: &Arc<Source>) -> Result<Self, Diagnostics> {
+        let to_diagnostic = |error: toml::de::Error| {
+            settings_error(overrides, error.span().unwrap_or_default(), error.message())
         };
-        let mut table = DeTable::parse(STANDARD).map_err(invalid)?;
-        let changes = DeTable::parse(&overrides.text).map_err(invalid)?.into_inner();
-        let respelt: Vec<_> = match changes.get("spellings").map(Spanned::get_ref) {
+
+        // The files are merged as parsed TOML, which keeps the span of each value for errors.
+        let mut table = DeTable::parse(STANDARD_SETTINGS).map_err(to_diagnostic)?;
+        let changes = DeTable::parse(&overrides.text).map_err(to_diagnostic)?.into_inner();
+        let respelt_entries = match changes.get(SPELLINGS_KEY).map(Spanned::get_ref) {
             Some(DeValue::Table(spellings)) => spellings.keys().cloned().collect(),
             _ => Vec::new(),
         };
-        overlay(table.get_mut(), changes, false);
-        let settings = Self::deserialize(Deserializer::from(table)).map_err(invalid)?;
-        settings.check_tables(overrides)?;
-        match respelt.iter().find(|entry| settings.entries().all(|it| it != entry.get_ref())) {
-            Some(stray) => {
-                let message = format!("no list holds `{}`", stray.get_ref());
-                let mut error = fault(overrides, stray.span(), &message);
-                error.suggest(stray.get_ref(), settings.entries());
-                Err(error.into())
-            }
-            None => Ok(settings),
-        }
+        merge_tables(table.get_mut(), changes, ArrayMerge::Replace);
+
+        let settings = Self::deserialize(Deserializer::from(table)).map_err(to_diagnostic)?;
+        check_list_count(&settings.permissions.classes, overrides)?;
+        check_list_count(&settings.blast.limit_families, overrides)?;
+        settings.check_resilience_rows(overrides)?;
+        settings.check_spellings(&respelt_entries, overrides)?;
+        Ok(settings)
     }
 
-    /// Each of `entries`, and its other spellings.
+    /// Each of `entries`, followed by their other spellings.
     pub fn with_spellings<'a>(&'a self, entries: &'a [String]) -> impl Iterator<Item = &'a str> {
-        let others = entries.iter().filter_map(|entry| self.spellings.get(entry.as_str()));
-        entries.iter().chain(others.flatten()).map(String::as_str)
+        let spellings = entries.iter().filter_map(|entry| self.spellings.get(entry.as_str()));
+        entries.iter().chain(spellings.flatten()).map(String::as_str)
     }
 
-    /// The entries of every list that is matched by the word rule.
-    fn entries(&self) -> impl Iterator<Item = &str> {
+    /// The entries of all the word lists that go into the lexicon.
+    fn all_entries(&self) -> impl Iterator<Item = &str> {
         let Scope { action, boundary, plan, trail, .. } = &self.scope;
         let classes = self.permissions.classes.get_ref().values().map(|class| &class.words);
+
         classes
             .chain(self.blast.limit_families.get_ref().values())
             .chain([&action.destructive, &action.mutating, &action.read_only])
@@ -166,42 +188,82 @@ impl Settings {
             .map(String::as_str)
     }
 
-    fn check_tables(&self, source: &Arc<Source>) -> Result<(), Diagnostics> {
-        let (classes, families) = (&self.permissions.classes, &self.blast.limit_families);
-        for (count, span) in
-            [(classes.get_ref().len(), classes.span()), (families.get_ref().len(), families.span())]
-        {
-            if count > MOST_LISTS {
-                return Err(fault(source, span, &format!("more than {MOST_LISTS} lists")).into());
-            }
-        }
+    /// Checks that the rows are in order, and that every score has one.
+    fn check_resilience_rows(&self, source: &Arc<Source>) -> Result<(), Diagnostics> {
         let rows = self.resilience.get_ref();
-        if rows.first().is_none_or(|row| row.from != 0) || !rows.is_sorted_by_key(|row| row.from) {
-            let message = "the rows of `resilience` must rise from `from = 0`";
-            return Err(fault(source, self.resilience.span(), message).into());
+        let starts_at_zero = rows.first().is_some_and(|row| row.from == 0);
+        if starts_at_zero && rows.is_sorted_by_key(|row| row.from) {
+            return Ok(());
+        }
+
+        let message = "the rows of `resilience` must rise from `from = 0`";
+        Err(settings_error(source, self.resilience.span(), message).into())
+    }
+
+    /// Checks that each entry for which the user gave spellings is in some list. Spellings of any
+    /// other word would have no effect.
+    fn check_spellings(
+        &self,
+        respelt_entries: &[Spanned<DeString<'_>>],
+        source: &Arc<Source>,
+    ) -> Result<(), Diagnostics> {
+        for respelt in respelt_entries {
+            let word = respelt.get_ref();
+            if self.all_entries().any(|entry| entry == word) {
+                continue;
+            }
+
+            let message = format!("no list holds `{word}`");
+            let mut error = settings_error(source, respelt.span(), &message);
+            error.suggest(word, self.all_entries());
+            return Err(error.into());
         }
         Ok(())
     }
 }
 
-fn fault(source: &Arc<Source>, range: Range<usize>, message: &str) -> Diagnostic {
+fn check_list_count<T>(
+    lists: &Spanned<BTreeMap<String, T>>,
+    source: &Arc<Source>,
+) -> Result<(), Diagnostics> {
+    if lists.get_ref().len() > MAX_LISTS {
+        let message = format!("more than {MAX_LISTS} lists");
+        return Err(settings_error(source, lists.span(), &message).into());
+    }
+    Ok(())
+}
+
+fn settings_error(source: &Arc<Source>, range: Range<usize>, message: &str) -> Diagnostic {
     Diagnostic::error("invalid-scores", message, SourceSpan::new(source, range))
 }
 
-/// Tables merge key by key. Any other value replaces the old one, unless `lists_add`.
-fn overlay<'a>(base: &mut DeTable<'a>, changes: DeTable<'a>, lists_add: bool) {
+/// What an array in the overrides does to the standard array under the same key.
+#[derive(Clone, Copy, PartialEq)]
+enum ArrayMerge {
+    Replace,
+    Append,
+}
+
+/// Merges `changes` into `base`. Tables merge key by key, and any other value replaces the old one.
+/// The exception is the arrays of spellings, which are appended.
+fn merge_tables<'a>(base: &mut DeTable<'a>, changes: DeTable<'a>, arrays: ArrayMerge) {
     for (key, change) in changes {
         let span = change.span();
-        let value = match (base.remove(&key).map(Spanned::into_inner), change.into_inner()) {
+        let old_value = base.remove(&key).map(Spanned::into_inner);
+
+        let merged = match (old_value, change.into_inner()) {
             (Some(DeValue::Table(mut old)), DeValue::Table(new)) => {
-                overlay(&mut old, new, key.get_ref() == "spellings");
+                let is_spellings = key.get_ref() == SPELLINGS_KEY;
+                let inner_arrays =
+                    if is_spellings { ArrayMerge::Append } else { ArrayMerge::Replace };
+                merge_tables(&mut old, new, inner_arrays);
                 DeValue::Table(old)
             }
-            (Some(DeValue::Array(old)), DeValue::Array(new)) if lists_add => {
+            (Some(DeValue::Array(old)), DeValue::Array(new)) if arrays == ArrayMerge::Append => {
                 DeValue::Array(old.into_iter().chain(new).collect())
             }
             (_, new) => new,
         };
-        base.insert(key, Spanned::new(span, value));
+        base.insert(key, Spanned::new(span, merged));
     }
 }
