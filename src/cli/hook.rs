@@ -1,11 +1,15 @@
-//! `opgate hook`.
+//! `opgate hook` and its subcommands.
+//!
+//! `install`, `uninstall` and `doctor` are for people. `claude`, `codex` and `gemini` are what a
+//! *host* (a coding agent's program) starts for each event. The work itself is in `host::hook`.
 
 mod doctor;
 mod event;
+mod fail_closed;
 mod install;
 mod installed;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use etcetera::BaseStrategy;
@@ -15,8 +19,14 @@ use super::options::Global;
 use super::output::{Failure, Outcome};
 use crate::host::hook::Host;
 use crate::project;
-pub(super) use event::misuse;
-pub(super) use installed::policy_of;
+pub(super) use fail_closed::misuse;
+pub(super) use installed::installed_policy;
+
+/// The policy of a hook that is given none.
+const DEFAULT_POLICY: &str = "std/coding-agent";
+const MAX_WAIT: Duration = Duration::from_secs(86_400);
+
+const EXAMPLE: &str = "Example:\n  opgate hook install claude\n  opgate hook doctor";
 
 /// Put Claude Code, Codex or Gemini CLI under control, through its hooks
 #[derive(clap::Args)]
@@ -25,33 +35,29 @@ pub(super) struct Args {
     #[command(flatten)]
     live: Live,
     #[command(subcommand)]
-    action: Action,
+    subcommand: HookCommand,
 }
-
-const EXAMPLE: &str = "Example:\n  opgate hook install claude\n  opgate hook doctor";
-/// The policy of a hook that is given none.
-const BUILT_IN: &str = "std/coding-agent";
 
 #[derive(clap::Subcommand)]
-enum Action {
-    Install(install::Install),
-    Uninstall(install::Uninstall),
-    Doctor(doctor::Args),
+enum HookCommand {
+    Install(install::InstallArgs),
+    Uninstall(install::UninstallArgs),
+    Doctor(doctor::DoctorArgs),
     /// Answer one event of Claude Code's, from standard input
-    #[command(after_help = event::example(Host::Claude))]
-    Claude(Options),
+    #[command(after_help = event::help_example(Host::Claude))]
+    Claude(HookOptions),
     /// Answer one event of Codex CLI's, from standard input
-    #[command(after_help = event::example(Host::Codex))]
-    Codex(Options),
+    #[command(after_help = event::help_example(Host::Codex))]
+    Codex(HookOptions),
     /// Answer one event of Gemini CLI's, from standard input
-    #[command(after_help = event::example(Host::Gemini))]
-    Gemini(Options),
+    #[command(after_help = event::help_example(Host::Gemini))]
+    Gemini(HookOptions),
 }
 
-/// How the hook behaves.
+/// The options of the hook itself. `install` takes them too, and writes them into the host's settings.
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
-struct Options {
+struct HookOptions {
     /// Who answers for a call that needs a review
     #[arg(long, value_enum, default_value_t, value_name = "WHO")]
     review: Reviewer,
@@ -72,40 +78,48 @@ enum Reviewer {
     Inbox,
 }
 
-pub(super) fn run(Args { mut live, action }: Args, global: &Global) -> Outcome {
-    // `opgate run` hands its agent the one token that reaches its session.
-    live.token_file = live.token_file.filter(|_| enclosing_session().is_none());
-    match action {
-        Action::Install(args) => install::install(args, &live, global),
-        Action::Uninstall(args) => install::uninstall(&args),
-        Action::Doctor(args) => doctor::run(&args),
-        Action::Claude(options) => Ok(event::run(Host::Claude, options, &live, global)),
-        Action::Codex(options) => Ok(event::run(Host::Codex, options, &live, global)),
-        Action::Gemini(options) => Ok(event::run(Host::Gemini, options, &live, global)),
+pub(super) fn run(Args { mut live, subcommand }: Args, global: &Global) -> Outcome {
+    // `opgate run` hands its agent the only token that reaches its session, in a variable. The
+    // installed token file must not override that.
+    if enclosing_session().is_some() {
+        live.token_file = None;
+    }
+
+    match subcommand {
+        HookCommand::Install(args) => install::install(args, &live, global),
+        HookCommand::Uninstall(args) => install::uninstall(&args),
+        HookCommand::Doctor(args) => doctor::run(&args),
+        HookCommand::Claude(options) => Ok(event::run(Host::Claude, options, &live, global)),
+        HookCommand::Codex(options) => Ok(event::run(Host::Codex, options, &live, global)),
+        HookCommand::Gemini(options) => Ok(event::run(Host::Gemini, options, &live, global)),
     }
 }
 
-/// Where hooks keep what they know of conversations: beside a store that is a file, and otherwise
-/// in the user's state folder.
-fn memory(live: &Live) -> Result<PathBuf, Failure> {
-    let mut places = live.environment()?.into_iter();
-    if let Some((_, mut store)) =
-        places.find(|(name, place)| *name == STORE && PathBuf::from(place).is_absolute())
-    {
-        store.push("-hooks");
-        return Ok(store.into());
+/// The files that a hook depends on, besides its policy and its store. An agent must leave them
+/// alone, so they count among its session's `own_files`.
+pub(super) fn protected_files(live: &Live) -> Vec<String> {
+    let files = [std::env::current_exe().ok(), state_folder(live).ok()];
+    files.into_iter().flatten().flat_map(|file| project::spellings(&file)).collect()
+}
+
+/// The folder in which hooks keep what they know of conversations. It is `STORE-hooks` if the store
+/// is a file, and otherwise lies in the user's state folder.
+fn state_folder(live: &Live) -> Result<PathBuf, Failure> {
+    for (variable, mut value) in live.environment()? {
+        if variable == STORE && Path::new(&value).is_absolute() {
+            value.push("-hooks");
+            return Ok(value.into());
+        }
     }
-    let folders = etcetera::choose_base_strategy()?;
-    Ok(folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("opgate/hooks"))
+
+    let user_folders = etcetera::choose_base_strategy()?;
+    Ok(user_folders.state_dir().unwrap_or_else(|| user_folders.data_dir()).join("opgate/hooks"))
 }
 
-/// What a hook rests on, besides its policy and its store, and an agent must leave alone.
-pub(super) fn own_files(live: &Live) -> Vec<String> {
-    let files = std::env::current_exe().into_iter().chain(memory(live));
-    files.flat_map(|file| project::spellings(&file)).collect()
-}
-
-fn parse_wait(text: &str) -> Result<Duration, &'static str> {
-    const LONGEST: Duration = Duration::from_secs(86_400);
-    Some(parse_duration(text)?).filter(|wait| *wait <= LONGEST).ok_or("it is at most 1d")
+fn parse_wait(text: &str) -> Result<Duration, Failure> {
+    let wait = parse_duration(text)?;
+    if wait > MAX_WAIT {
+        return Err("it is at most 1d".into());
+    }
+    Ok(wait)
 }

@@ -1,6 +1,19 @@
-//! Hooks, the MCP gate and the process supervisor.
+//! Adapters that put existing programs under a session's control.
+//!
+//! A *host* is a program that runs an agent. An adapter plays the agent's side of a session on the
+//! host's behalf, through the public client in `control::service`.
+//!
+//! | Module | Command | What it controls |
+//! |---|---|---|
+//! | `hook` | `opgate hook` | a coding agent, through the hooks that its host starts |
+//! | `mcp` | `opgate mcp` | an MCP server, by standing between it and its client |
+//! | `supervise` | `opgate run` | any program, with signals |
+//! | `govern` | `opgate govern` | one proposed action and its command |
+//!
+//! They share `process`, which starts, suspends and kills process trees, `watcher`, which follows a
+//! session from an event loop, and `wording`, which has the sentences that a model is told.
 
-pub(crate) mod disk;
+mod error;
 #[cfg(feature = "cli")]
 pub(crate) mod govern;
 pub(crate) mod hook;
@@ -10,20 +23,7 @@ pub(crate) mod supervise;
 mod watcher;
 pub(crate) mod wording;
 
-use std::io;
-
+pub(crate) use error::HostError;
+pub use mcp::{DraftedTool, ListingError, draft_tools};
 #[cfg(fuzzing)]
 pub use {hook::fuzz::hook_input, mcp::fuzz::mcp_line};
-
-pub use mcp::{DraftedTool, ListingError, draft_tools};
-
-/// Why a program could not be supervised to its end, or an event answered.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Error {
-    #[error("{0}")]
-    System(#[from] io::Error),
-    #[error("{0}")]
-    Plane(#[from] crate::control::service::Error),
-    #[error("{0}")]
-    Policy(#[from] crate::project::Error),
-}

@@ -226,3 +226,71 @@ fn terminate_kills_a_running_command() {
     assert_eq!(json!(store.fate(&session, &op, Duration::ZERO).unwrap()), "applied");
     assert!(!std::path::Path::new("/proc").join(id.trim()).exists());
 }
+
+/// A script that leaves an orphan behind, whose process id it writes to `started`.
+const ORPHANING: &str = "(sleep 300 > /dev/null 2>&1 & echo $! > id); mv id started";
+
+fn is_running(process_id: &str) -> bool {
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", process_id.trim()));
+    stat.is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+fn kill(process_id: &str) {
+    let process = rustix::process::Pid::from_raw(process_id.trim().parse().unwrap()).unwrap();
+    rustix::process::kill_process(process, rustix::process::Signal::KILL).unwrap();
+}
+
+/// Waits for a command to write `started`, and terminates its session. Returns what it wrote.
+fn terminate_once_started(folder: &Folder, store: &Service, child: Child) -> String {
+    let id = eventually(|| std::fs::read_to_string(folder.path("started")).ok());
+    let session = store.sessions(Selector::default(), false).unwrap().remove(0).session;
+    let op = store.send(&session, Op::new("terminate")).unwrap().id.unwrap();
+
+    assert_eq!(finished(child).json()["failure_stage"], "target");
+    assert_eq!(json!(store.fate(&session, &op, Duration::ZERO).unwrap()), "applied");
+    id
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn terminate_kills_what_the_command_has_orphaned() {
+    let folder = folder().with("script", format!("{ORPHANING}; sleep 300"));
+    let store = store(&folder);
+    let child = folder.command("govern pass.json --format json -- sh script").spawn().unwrap();
+    assert!(!is_running(&terminate_once_started(&folder, &store, child)));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_command_that_ends_by_itself_may_leave_a_process_running() {
+    let folder = folder().with("script", ORPHANING);
+    assert_eq!(folder.run("govern pass.json --format json -- sh script").status, 0);
+
+    let orphan = std::fs::read_to_string(folder.path("started")).unwrap();
+    assert!(is_running(&orphan));
+    kill(&orphan);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn terminate_spares_the_children_of_a_shell_that_became_opgate() {
+    let folder = folder().with("script", "echo $$ > id; mv id started; exec sleep 300");
+    let store = store(&folder);
+    let govern = folder.command("govern pass.json --format json -- sh script");
+
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", "sleep 300 > /dev/null 2>&1 & echo $! > bystander; exec \"$0\" \"$@\""]);
+    shell.arg(govern.get_program()).args(govern.get_args()).current_dir(folder.path(""));
+    for (name, value) in govern.get_envs() {
+        match value {
+            Some(value) => shell.env(name, value),
+            None => shell.env_remove(name),
+        };
+    }
+    let child = shell.stdout(std::process::Stdio::piped()).spawn().unwrap();
+
+    assert!(!is_running(&terminate_once_started(&folder, &store, child)));
+    let bystander = std::fs::read_to_string(folder.path("bystander")).unwrap();
+    assert!(is_running(&bystander));
+    kill(&bystander);
+}

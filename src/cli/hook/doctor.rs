@@ -1,24 +1,34 @@
 //! `opgate hook doctor`.
+//!
+//! A hook is *live* if its host would run it and obey it. A *fault* is anything that keeps it from
+//! being live, and a *note* is a warning that does not. The report also lists the *kill levels*, the
+//! four ways of restraining an agent, and says how well each works under the host.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::event::OVERTIME;
-use super::{BUILT_IN, installed};
+use super::DEFAULT_POLICY;
+use super::fail_closed::WORK_TIMEOUT;
+use super::installed::InstalledOptions;
 use crate::base::diagnostic::printable;
-use crate::cli::options::Format;
+use crate::cli::live::Live;
+use crate::cli::options::{Format, Global};
 use crate::cli::output::{self, BAD, Failure, GOOD, Outcome, STRONG};
+use crate::control::service::ReasonCode;
 use crate::engine::policy::Policy;
-use crate::host::hook::{Host, HostSettings, Installed, faults};
+use crate::host::hook::{Host, HostSettings, InstalledHook, find_faults};
 use crate::topology::Level;
+
+const EXAMPLE: &str =
+    "Example:\n  opgate hook doctor codex\n\nExit status: 0 if the hook is live; 1 if not.";
 
 /// Say whether the hook is live in this folder, and how each host can really be stopped
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
-pub(super) struct Args {
-    /// The one to look at [default: each that has the hook]
+pub(super) struct DoctorArgs {
+    /// The host to check [default: each that has the hook]
     #[arg(value_enum)]
     host: Option<Host>,
     /// The form of the output
@@ -26,153 +36,213 @@ pub(super) struct Args {
     format: Format,
 }
 
-const EXAMPLE: &str =
-    "Example:\n  opgate hook doctor codex\n\nExit status: 0 if the hook is live; 1 if not.";
-
+/// The findings for one host.
 #[derive(Serialize)]
-struct Report {
+struct HostReport {
     host: Host,
     live: bool,
-    /// The files that have the hook.
+    /// The settings files that have the hook.
     files: Vec<PathBuf>,
     faults: Vec<String>,
     notes: Vec<String>,
-    kill_levels: Vec<KillLevel>,
+    kill_levels: Vec<KillLevelSupport>,
+    /// Whether there is no sign that anybody has tried to install the hook for this host.
     #[serde(skip)]
-    is_absent: bool,
+    is_unused: bool,
 }
 
+/// How well one kill level works under a host.
 #[derive(Serialize)]
-struct KillLevel {
+struct KillLevelSupport {
     level: Level,
     /// `full`, `partial` or `none`.
     support: &'static str,
     how: &'static str,
 }
 
-pub(super) fn run(args: &Args) -> Outcome {
+pub(super) fn run(args: &DoctorArgs) -> Outcome {
     let project = std::env::current_dir()?;
-    let hosts = Host::ALL.into_iter().filter(|host| args.host.is_none_or(|named| named == *host));
-    let mut reports = Vec::from_iter(hosts.map(|host| examine(host, &project)));
-    if reports.iter().any(|report| !report.is_absent) {
-        reports.retain(|report| !report.is_absent);
+    let hosts = args.host.map_or(Host::ALL.to_vec(), |host| vec![host]);
+    let mut reports: Vec<_> = hosts.into_iter().map(|host| examine_host(host, &project)).collect();
+
+    // Hosts without the hook are shown only if no host has it.
+    if reports.iter().any(|report| !report.is_unused) {
+        reports.retain(|report| !report.is_unused);
     }
+
     match args.format {
         Format::Json => output::json(&reports)?,
-        Format::Text => show(&reports)?,
+        Format::Text => write_reports(&mut output::text(), &reports)?,
     }
     Ok(output::status(reports.iter().all(|report| report.live)))
 }
 
-fn examine(host: Host, project: &Path) -> Report {
-    let (mut all, mut found, mut notes, mut files) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    for file in host.files(project) {
+fn examine_host(host: Host, project: &Path) -> HostReport {
+    let mut report = HostReport::new(host);
+
+    let mut all_settings = Vec::new();
+    for file in host.settings_files(project) {
         match HostSettings::read(host, file) {
-            Ok(settings) => all.push(settings),
-            Err(why) => found.push(why.to_string()),
+            Ok(settings) => all_settings.push(settings),
+            Err(error) => report.faults.push(error.to_string()),
         }
     }
+
     let mut policy = None;
-    for own in &all {
-        for gate in &own.gates() {
-            files.push(own.file.clone());
-            match rehearse(host, (own, gate), &all, (&mut found, &mut notes)) {
-                Ok(loaded) => policy = loaded,
-                Err(why) => found.push(why.to_string()),
+    for settings in &all_settings {
+        for hook in settings.before_tool_hooks() {
+            report.files.push(settings.file.clone());
+            match report.examine_hook(settings, &hook, &all_settings) {
+                Ok(hook_policy) => policy = hook_policy,
+                Err(error) => report.faults.push(error.to_string()),
             }
         }
     }
-    let is_absent = files.is_empty() && found.is_empty();
-    if files.is_empty() {
-        found.push(format!("it is not installed: run `opgate hook install {}`", host.name()));
+
+    report.is_unused = report.files.is_empty() && report.faults.is_empty();
+    if report.files.is_empty() {
+        report
+            .faults
+            .push(format!("it is not installed: run `opgate hook install {}`", host.name()));
     }
-    if files.len() > 1 {
-        notes.push(
-            "it is installed more than once, so a call may be judged and counted twice".into(),
-        );
+    if report.files.len() > 1 {
+        let note = "it is installed more than once, so a call may be judged and counted twice";
+        report.notes.push(note.into());
     }
     if !host.can_block_on_failure() {
-        notes.push(format!("{} may run a call whose hook is killed", host.title()));
+        report.notes.push(format!("{} may run a call whose hook is killed", host.title()));
     }
-    let kill_levels = kill_levels(host, policy.as_ref());
-    Report { host, live: found.is_empty(), files, faults: found, notes, kill_levels, is_absent }
+
+    report.live = report.faults.is_empty();
+    report.kill_levels = kill_level_support(host, policy.as_ref());
+    report
 }
 
-/// Opens what the installed command names, and gives its policy, unless that is a server's.
-fn rehearse(
-    host: Host,
-    (own, gate): (&HostSettings, &Installed),
-    all: &[HostSettings],
-    (found, notes): (&mut Vec<String>, &mut Vec<String>),
-) -> Result<Option<Policy>, Failure> {
-    let (global, live, options) = installed::parse(gate)?;
-    found.extend(faults(
-        host,
-        (own, gate),
-        all,
-        options.wait.unwrap_or(host.usual_wait()) + OVERTIME,
-    ));
-    // Any refusal shows that the plane answers, but for that of the token.
-    let reached = live.service().and_then(|service| match service.status("doctor") {
-        Err(why) if !matches!(why.reason(), Some("UNKNOWN_SESSION" | "NOT_PERMITTED")) => {
-            Err(why.into())
+impl HostReport {
+    fn new(host: Host) -> Self {
+        Self {
+            host,
+            live: false,
+            files: Vec::new(),
+            faults: Vec::new(),
+            notes: Vec::new(),
+            kill_levels: Vec::new(),
+            is_unused: false,
         }
-        _ => Ok(()),
-    });
-    found.extend(reached.err().map(|why| why.to_string()));
-    if live.defers_to_server(&global)? {
-        return Ok(None);
     }
-    let policy =
-        global.load_policy(BUILT_IN).map_err(|why| format!("its policy can't be used: {why}"))?;
-    notes.extend(host.stranger_to(&policy));
-    let named = global.settings().ok().and_then(|settings| settings.policy);
-    let real = |path: &PathBuf| path.canonicalize().unwrap_or_else(|_| path.clone());
-    if let Some((own, named)) = global.policy.zip(named).filter(|(a, b)| real(a) != real(b)) {
-        let (own, named) = (own.display(), named.display());
-        notes.push(format!("it was installed with {own}, and ignores opgate.toml's {named}"));
+
+    /// Checks one installed hook, and opens the store and the policy that its command names. Returns
+    /// the policy, unless the hook uses a server's.
+    fn examine_hook(
+        &mut self,
+        settings: &HostSettings,
+        hook: &InstalledHook,
+        all_settings: &[HostSettings],
+    ) -> Result<Option<Policy>, Failure> {
+        let options = InstalledOptions::parse(hook)?;
+        let max_runtime = options.hook.wait.unwrap_or(self.host.default_wait()) + WORK_TIMEOUT;
+        self.faults.extend(find_faults(settings, hook, all_settings, max_runtime));
+
+        if let Err(error) = check_plane_answers(&options.live) {
+            self.faults.push(error.to_string());
+        }
+        if options.live.defers_to_server(&options.global)? {
+            return Ok(None);
+        }
+
+        let policy = options.global.load_policy(DEFAULT_POLICY);
+        let policy = policy.map_err(|error| format!("its policy can't be used: {error}"))?;
+        self.notes.extend(self.host.policy_mismatch(&policy));
+        self.notes.extend(ignored_project_policy(&options.global));
+        Ok(Some(policy))
     }
-    Ok(Some(policy))
 }
 
-fn kill_levels(host: Host, policy: Option<&Policy>) -> Vec<KillLevel> {
-    let stop = match host.can_stop() {
-        true => "the loop ends at its next event; only `opgate run` ends a tool that is running",
-        false => "every call is refused, but the loop goes on; only `opgate run` ends it",
+/// Asks for a session that need not exist. A refusal that is about that session shows that the store
+/// or the server answers, and that it accepts the token.
+fn check_plane_answers(live: &Live) -> Result<(), Failure> {
+    let Err(error) = live.service()?.status("doctor") else { return Ok(()) };
+    match error.code() {
+        Some(ReasonCode::UnknownSession | ReasonCode::NotPermitted) => Ok(()),
+        _ => Err(error.into()),
+    }
+}
+
+/// Returns a note if `opgate.toml` names a policy other than the one the hook was installed with.
+fn ignored_project_policy(hook_options: &Global) -> Option<String> {
+    let project_policy = hook_options.settings().ok()?.policy?;
+    let hook_policy = hook_options.policy.as_ref()?;
+
+    let real_path = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    if real_path(hook_policy) == real_path(&project_policy) {
+        return None;
+    }
+    Some(format!(
+        "it was installed with {}, and ignores opgate.toml's {}",
+        hook_policy.display(),
+        project_policy.display()
+    ))
+}
+
+/// Says how well each kill level works. If the policy is not known, it is taken to provide them all.
+fn kill_level_support(host: Host, policy: Option<&Policy>) -> Vec<KillLevelSupport> {
+    let row = |level, support, how| KillLevelSupport { level, support, how };
+    let hard_stop = if host.can_stop_loop() {
+        let how = "the loop ends at its next event; only `opgate run` ends a tool that is running";
+        row(Level::HardStop, "partial", how)
+    } else {
+        let how = "every call is refused, but the loop goes on; only `opgate run` ends it";
+        row(Level::HardStop, "none", how)
     };
-    let levels = [
-        (Level::Throttle, "full", "each call waits its turn"),
-        (Level::Degrade, "full", "each call is judged at the lower autonomy"),
-        (Level::Isolate, "full", "every call that the host shows the hook is refused"),
-        (Level::HardStop, if host.can_stop() { "partial" } else { "none" }, stop),
+    let mut rows = vec![
+        row(Level::Throttle, "full", "each call waits its turn"),
+        row(Level::Degrade, "full", "each call is judged at the lower autonomy"),
+        row(Level::Isolate, "full", "every call that the host shows the hook is refused"),
+        hard_stop,
     ];
-    let is_provided = |level| {
-        policy.is_none_or(|policy| policy.ops.iter().any(|op| op.provides.contains(&level)))
-    };
-    Vec::from(levels.map(|(level, support, how)| match is_provided(level) {
-        true => KillLevel { level, support, how },
-        false => KillLevel { level, support: "none", how: "no op of the policy provides it" },
-    }))
-}
 
-fn show(reports: &[Report]) -> std::io::Result<()> {
-    let mut out = output::text();
-    for (place, report) in reports.iter().enumerate() {
-        let (style, state) = if report.live { (GOOD, "live") } else { (BAD, "not live") };
-        let gap = if place == 0 { "" } else { "\n" };
-        writeln!(out, "{gap}{STRONG}{}{STRONG:#}: {style}{state}{style:#}", report.host.title())?;
-        let files = Vec::from_iter(report.files.iter().map(|file| file.display().to_string()));
-        for (kind, texts) in [("in", &files), ("fault:", &report.faults), ("note:", &report.notes)]
-        {
-            for text in texts {
-                let lines = Vec::from_iter(text.trim_end().lines().map(printable));
-                writeln!(out, "  {kind} {}", lines.join("\n    "))?;
+    if let Some(policy) = policy {
+        for entry in &mut rows {
+            if !policy.ops.iter().any(|op| op.provides.contains(&entry.level)) {
+                *entry = row(entry.level, "none", "no op of the policy provides it");
             }
         }
-        for KillLevel { level, support, how } in &report.kill_levels {
-            writeln!(out, "  {:10} {support:8} {how}", level.to_string())?;
+    }
+    rows
+}
+
+fn write_reports(out: &mut impl Write, reports: &[HostReport]) -> io::Result<()> {
+    for (index, report) in reports.iter().enumerate() {
+        if index > 0 {
+            writeln!(out)?;
         }
+        write_report(out, report)?;
     }
     out.flush()
+}
+
+fn write_report(out: &mut impl Write, report: &HostReport) -> io::Result<()> {
+    let style = if report.live { GOOD } else { BAD };
+    let state = if report.live { "live" } else { "not live" };
+    writeln!(out, "{STRONG}{}{STRONG:#}: {style}{state}{style:#}", report.host.title())?;
+
+    for file in &report.files {
+        write_item(out, "in", &file.display().to_string())?;
+    }
+    for fault in &report.faults {
+        write_item(out, "fault:", fault)?;
+    }
+    for note in &report.notes {
+        write_item(out, "note:", note)?;
+    }
+    for KillLevelSupport { level, support, how } in &report.kill_levels {
+        writeln!(out, "  {:10} {support:8} {how}", level.to_string())?;
+    }
+    Ok(())
+}
+
+/// Writes a labelled text, and indents any further lines of it.
+fn write_item(out: &mut impl Write, label: &str, text: &str) -> io::Result<()> {
+    let lines: Vec<_> = text.trim_end().lines().map(printable).collect();
+    writeln!(out, "  {label} {}", lines.join("\n    "))
 }

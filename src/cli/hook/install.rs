@@ -1,12 +1,12 @@
 //! `opgate hook install` and `opgate hook uninstall`.
 
-use std::ffi::OsString;
-use std::io::Write;
-use std::path::PathBuf;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use super::{BUILT_IN, Options, Reviewer};
+use super::{DEFAULT_POLICY, HookOptions, Reviewer};
 use crate::base::diagnostic::printable;
 use crate::base::value::duration;
 use crate::cli::live::{Live, Placement, SERVER, STORE, enclosing_session};
@@ -15,147 +15,212 @@ use crate::cli::output::{self, Failure, Outcome};
 use crate::host::hook::{Host, HostSettings};
 use crate::project;
 
+/// How long a call may wait without `--wait`. It suits every host, because `install` sets the host's
+/// own timeout to match.
+const DEFAULT_WAIT: Duration = Duration::from_secs(540);
+
 /// Add the hook to a host's settings, and keep all else in the file
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  opgate hook install claude --policy agent.opg --review inbox")]
-pub(super) struct Install {
+pub(super) struct InstallArgs {
     #[command(flatten)]
-    target: Target,
+    target: SettingsTarget,
     #[command(flatten)]
-    options: Options,
+    options: HookOptions,
 }
 
 /// Take the hook out of a host's settings
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  opgate hook uninstall claude --user")]
-pub(super) struct Uninstall {
+pub(super) struct UninstallArgs {
     #[command(flatten)]
-    target: Target,
+    target: SettingsTarget,
 }
 
+/// Which settings file to change.
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
-struct Target {
+struct SettingsTarget {
     /// The program that runs the agent
     #[arg(value_enum)]
     host: Host,
-    /// Your own settings, for every project [default: those of the project in this folder]
+    /// Change your own settings, for every project [default: those of the project in this folder]
     #[arg(long)]
     user: bool,
 }
 
-impl Target {
-    fn settings(&self) -> Result<HostSettings, Failure> {
-        if let Some(session) = enclosing_session() {
-            return Err(
-                format!("this runs as the agent of `{session}`, which can't change hooks").into()
-            );
-        }
-        let file = match self.user {
-            true => self.host.user_file().ok_or("there is no home folder")?,
-            false => self.host.project_file(&std::env::current_dir()?),
-        };
-        Ok(HostSettings::read(self.host, file)?)
-    }
-}
+pub(super) fn install(args: InstallArgs, live: &Live, global: &Global) -> Outcome {
+    let InstallArgs { target, options } = args;
+    let host = target.host;
+    let mut settings = target.read_settings()?;
 
-pub(super) fn install(
-    Install { target, options }: Install,
-    live: &Live,
-    global: &Global,
-) -> Outcome {
-    const WAIT: Duration = Duration::from_secs(540);
-    let (host, mut settings) = (target.host, target.settings()?);
-    // A hook that can't work blocks every call, so it is not installed.
-    let mut policy = global.policy_path(BUILT_IN)?;
-    let loaded = project::load(&policy)?;
+    // A hook that can't work blocks every call, so the policy and the store are tried first.
+    let mut policy_path = global.policy_path(DEFAULT_POLICY)?;
+    let policy = project::load(&policy_path)?;
     live.service()?;
-    if project::built_in_name(&policy).is_none() {
-        policy = std::path::absolute(policy)?;
+
+    if project::built_in_name(&policy_path).is_none() {
+        policy_path = std::path::absolute(policy_path)?;
     }
-    let policy = (!live.defers_to_server(global)?).then_some(policy);
-    let wait = options.wait.unwrap_or(WAIT);
-    settings.install(&command_line(host, policy.clone(), wait, options, live)?, wait)?;
+    let uses_server_policy = live.defers_to_server(global)?;
+    let hook_policy = if uses_server_policy { None } else { Some(policy_path.as_path()) };
+
+    let wait = options.wait.unwrap_or(DEFAULT_WAIT);
+    let command_line = hook_command_line(host, hook_policy, wait, options, live)?;
+    settings.install(&command_line, wait)?;
     settings.save()?;
-    let doubt = policy.as_ref().and_then(|_| host.stranger_to(&loaded));
-    let (title, file) = (host.title(), settings.file.display());
-    let policy = policy.map_or("the server's policy".into(), |it| it.display().to_string());
-    let next = match host {
-        Host::Codex => "Codex skips a hook until you trust it: start it, and do so under /hooks",
-        Host::Claude if target.user => "Start it anew, and its session shows in `opgate ps`",
-        Host::Claude => "Start it anew in this very folder, and its session shows in `opgate ps`",
-        Host::Gemini => {
-            "Start it anew in a folder that it trusts, and its session shows in `opgate ps`"
-        }
+
+    let policy_name = match hook_policy {
+        Some(path) => path.display().to_string(),
+        None => "the server's policy".to_owned(),
     };
-    say(&format!("{title} now asks opgate before each call, under {policy} ({file})."))?;
-    if let Some(doubt) = doubt {
-        say(&format!("But {doubt}."))?;
+    print_line(&format!(
+        "{} now asks opgate before each call, under {policy_name} ({}).",
+        host.title(),
+        settings.file.display()
+    ))?;
+    if !uses_server_policy && let Some(mismatch) = host.policy_mismatch(&policy) {
+        print_line(&format!("But {mismatch}."))?;
     }
-    say(&format!("{next}. `opgate hook doctor {}` checks it.", host.name()))
-}
-
-pub(super) fn uninstall(Uninstall { target }: &Uninstall) -> Outcome {
-    let mut settings = target.settings()?;
-    if !settings.uninstall() {
-        return say(&format!("{} has no hook of opgate's.", settings.file.display()));
-    }
-    settings.save()?;
-    say(&format!("The hook is out of {}.", settings.file.display()))
-}
-
-fn say(text: &str) -> Outcome {
-    let mut out = output::text();
-    writeln!(out, "{}", printable(text))?;
-    out.flush()?;
+    print_line(&format!(
+        "{}. `opgate hook doctor {}` checks it.",
+        target.next_step(),
+        host.name()
+    ))?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// What the host is to start. It leans on neither the working folder nor the environment, but for
-/// a token that is in no file, since no file of settings should hold one.
-fn command_line(
-    host: Host,
-    policy: Option<PathBuf>,
-    wait: Duration,
-    Options { review, placement, .. }: Options,
-    live: &Live,
-) -> Result<Vec<String>, Failure> {
-    let mut words: Vec<OsString> =
-        vec![std::env::current_exe()?.into(), "hook".into(), host.name().into()];
-    let mut add = |flag: &str, value: OsString| match value.as_encoded_bytes().starts_with(b"-") {
-        true => words.push([format!("--{flag}=").into(), value].into_iter().collect()),
-        false => words.extend([format!("--{flag}").into(), value]),
-    };
-    let token_file = live.token_file.as_ref().map(std::path::absolute).transpose()?;
-    for (flag, file) in [("policy", policy), ("token-file", token_file)] {
-        file.into_iter().for_each(|file| add(flag, file.into()));
+pub(super) fn uninstall(args: &UninstallArgs) -> Outcome {
+    let mut settings = args.target.read_settings()?;
+
+    let was_installed = settings.uninstall()?;
+    if was_installed {
+        settings.save()?;
+        print_line(&format!("The hook is out of {}.", settings.file.display()))?;
+    } else {
+        print_line(&format!("{} has no hook of opgate's.", settings.file.display()))?;
     }
-    for (name, place) in live.environment()?.into_iter().filter(|(_, place)| !place.is_empty()) {
-        let url = place.to_str().and_then(|place| url::Url::parse(place).ok());
-        let is_secret = |url: &url::Url| {
-            url.password().is_some() || url.query_pairs().any(|(key, _)| key == "password")
+    Ok(ExitCode::SUCCESS)
+}
+
+impl SettingsTarget {
+    /// Reads the file. An agent is refused, because it could otherwise take out its own hook.
+    fn read_settings(&self) -> Result<HostSettings, Failure> {
+        if let Some(session) = enclosing_session() {
+            let message =
+                format!("this runs as the agent of `{session}`, which can't change hooks");
+            return Err(message.into());
+        }
+
+        let file = if self.user {
+            self.host.user_file().ok_or("there is no home folder")?
+        } else {
+            self.host.project_file(&std::env::current_dir()?)
         };
-        match name {
-            STORE | SERVER if url.as_ref().is_some_and(is_secret) => {
-                return Err("the URL's password would be written into the host's settings; \
-                    go through `opgate serve` and --server"
-                    .into());
+        Ok(HostSettings::read(self.host, file)?)
+    }
+
+    /// What the user must do before the host runs the new hook.
+    fn next_step(&self) -> &'static str {
+        match self.host {
+            Host::Claude if self.user => "Start it anew, and its session shows in `opgate ps`",
+            Host::Claude => {
+                "Start it anew in this very folder, and its session shows in `opgate ps`"
             }
-            STORE => add("store", place),
-            SERVER => add("server", place),
-            _ => {}
+            Host::Codex => {
+                "Codex skips a hook until you trust it: start it, and do so under /hooks"
+            }
+            Host::Gemini => {
+                "Start it anew in a folder that it trusts, and its session shows in `opgate ps`"
+            }
         }
     }
-    add("wait", duration::format(wait.as_millis().try_into()?).into());
-    if review == Reviewer::Inbox {
-        add("review", "inbox".into());
+}
+
+/// Builds the command that the host is to start.
+///
+/// The command depends on neither the working folder nor the environment. The exception is a token
+/// that is in no file of its own, because a settings file must never hold a secret.
+fn hook_command_line(
+    host: Host,
+    policy: Option<&Path>,
+    wait: Duration,
+    options: HookOptions,
+    live: &Live,
+) -> Result<Vec<String>, Failure> {
+    let mut words = vec![std::env::current_exe()?.into(), "hook".into(), host.name().into()];
+
+    if let Some(policy) = policy {
+        push_option(&mut words, "policy", policy);
     }
-    let Placement { session, lane, wave, labels, parent } = placement;
-    let named = [("session", session), ("lane", lane), ("wave", wave), ("parent", parent)];
-    for (flag, value) in named.into_iter().chain(labels.into_iter().map(|it| ("label", Some(it)))) {
-        value.into_iter().for_each(|value| add(flag, value.into()));
+    if let Some(token_file) = &live.token_file {
+        push_option(&mut words, "token-file", std::path::absolute(token_file)?);
     }
-    let text =
-        |word: OsString| word.into_string().map_err(|it| format!("{} is not UTF-8", it.display()));
-    Ok(words.into_iter().map(text).collect::<Result<_, _>>()?)
+    push_store_or_server(&mut words, live)?;
+
+    push_option(&mut words, "wait", duration::format(wait.as_millis().try_into()?));
+    if options.review == Reviewer::Inbox {
+        push_option(&mut words, "review", "inbox");
+    }
+
+    let Placement { session, lane, wave, labels, parent } = options.placement;
+    for (name, value) in [("session", session), ("lane", lane), ("wave", wave), ("parent", parent)]
+    {
+        if let Some(value) = value {
+            push_option(&mut words, name, value);
+        }
+    }
+    for label in labels {
+        push_option(&mut words, "label", label);
+    }
+
+    let not_utf8 = |word: OsString| format!("{} is not UTF-8", word.display()).into();
+    words.into_iter().map(|word| word.into_string().map_err(not_utf8)).collect()
+}
+
+fn push_store_or_server(words: &mut Vec<OsString>, live: &Live) -> Result<(), Failure> {
+    for (variable, location) in live.environment()? {
+        // An empty value only clears a variable.
+        let option = match variable {
+            STORE if !location.is_empty() => "store",
+            SERVER if !location.is_empty() => "server",
+            _ => continue,
+        };
+
+        if is_url_with_password(&location) {
+            return Err("the URL's password would be written into the host's settings; \
+                go through `opgate serve` and --server"
+                .into());
+        }
+        push_option(words, option, location);
+    }
+    Ok(())
+}
+
+fn is_url_with_password(location: &OsStr) -> bool {
+    let Some(url) = location.to_str().and_then(|text| url::Url::parse(text).ok()) else {
+        return false;
+    };
+    url.password().is_some() || url.query_pairs().any(|(key, _)| key == "password")
+}
+
+/// Adds `--name value`. A value that begins with a dash is joined on with `=`, or it would be read
+/// as another option.
+fn push_option(words: &mut Vec<OsString>, name: &str, value: impl Into<OsString>) {
+    let value = value.into();
+    let mut option = OsString::from(format!("--{name}"));
+
+    if value.as_encoded_bytes().starts_with(b"-") {
+        option.push("=");
+        option.push(value);
+        words.push(option);
+    } else {
+        words.extend([option, value]);
+    }
+}
+
+fn print_line(text: &str) -> io::Result<()> {
+    let mut out = output::text();
+    writeln!(out, "{}", printable(text))?;
+    out.flush()
 }

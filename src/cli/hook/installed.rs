@@ -1,35 +1,55 @@
-//! Reading an installed command as the hook would. It starts no program.
+//! Reading the options of an installed hook from its command line, without running it.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
 
-use super::{Action, Args, BUILT_IN, Options};
+use super::{Args, DEFAULT_POLICY, HookCommand, HookOptions};
 use crate::cli::live::Live;
 use crate::cli::options::Global;
 use crate::cli::output::Failure;
 use crate::cli::{Cli, Command};
-use crate::host::hook::{Host, HostSettings, Installed};
+use crate::host::hook::{Host, HostSettings, InstalledHook};
 
-pub(super) fn parse(gate: &Installed) -> Result<(Global, Live, Options), Failure> {
-    let Cli { global, command } = Cli::try_parse_from(&gate.words)?;
-    match command {
-        Command::Hook(Args {
-            live,
-            action: Action::Claude(options) | Action::Codex(options) | Action::Gemini(options),
-        }) => Ok((global, live, options)),
-        _ => Err("its command answers no event".into()),
+/// The options that an installed hook runs with.
+pub(super) struct InstalledOptions {
+    pub global: Global,
+    pub live: Live,
+    pub hook: HookOptions,
+}
+
+impl InstalledOptions {
+    /// Parses the command line just as the hook itself would.
+    pub fn parse(installed: &InstalledHook) -> Result<Self, Failure> {
+        let Cli { global, command } = Cli::try_parse_from(&installed.command_line)?;
+        match command {
+            Command::Hook(Args {
+                live,
+                subcommand:
+                    HookCommand::Claude(hook) | HookCommand::Codex(hook) | HookCommand::Gemini(hook),
+            }) => Ok(Self { global, live, hook }),
+            _ => Err("its command answers no event".into()),
+        }
     }
 }
 
-/// If `program` is a host that has the hook in this folder, the hook's policy, unless that is a
-/// server's.
-pub(in crate::cli) fn policy_of(program: &OsStr) -> Option<PathBuf> {
-    let name = Path::new(program).file_name()?;
-    let host = Host::ALL.into_iter().find(|host| name == host.name())?;
-    let files = host.files(&std::env::current_dir().ok()?).into_iter().rev();
-    let mut all = files.filter_map(|file| HostSettings::read(host, file).ok());
-    let (global, live, _) = parse(&all.find_map(|settings| settings.gates().pop())?).ok()?;
-    global.policy.or_else(|| live.server().is_none().then(|| BUILT_IN.into()))
+/// Returns the policy of the hook that is installed for `program` in the working folder. There is
+/// none if `program` is no host, if it has no hook, or if its hook uses a server's policy.
+pub(in crate::cli) fn installed_policy(program: &OsStr) -> Option<PathBuf> {
+    let program_name = Path::new(program).file_name()?;
+    let host = Host::ALL.into_iter().find(|host| program_name == host.name())?;
+
+    // The last hook in the last file is the one that overrides the others.
+    let files = host.settings_files(&std::env::current_dir().ok()?).into_iter().rev();
+    let installed = files
+        .filter_map(|file| HostSettings::read(host, file).ok())
+        .find_map(|settings| settings.before_tool_hooks().pop())?;
+
+    let options = InstalledOptions::parse(&installed).ok()?;
+    match options.global.policy {
+        Some(policy) => Some(policy),
+        None if options.live.server().is_some() => None,
+        None => Some(DEFAULT_POLICY.into()),
+    }
 }

@@ -1,16 +1,25 @@
-//! A plane in this process: the clock, the randomness, the transactions and the waiting.
+//! The transport that runs the control plane in this process, directly on a store.
+//!
+//! The plane is pure: it reads no clock, opens no transaction and never blocks. This module
+//! supplies the time and the randomness, wraps commands in transactions, and does the waiting.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::{
+use super::cancellation::CancellationToken;
+use super::transport::Transport;
+use crate::control::plane::{
     Command, CommandContext, CommandRequest, CommandResponse, Error, Plane, Principal, Reply,
-    Store, Transport,
+    StoreError,
 };
+use crate::control::store::Store;
 
-/// A plane and its store.
+/// How often a wait looks at its cancellation token.
+const CANCELLATION_CHECK_INTERVAL: Duration = Duration::from_millis(100);
+
+/// A control plane and its store.
 pub struct LocalTransport {
     plane: Plane,
     store: Arc<dyn Store>,
@@ -18,96 +27,144 @@ pub struct LocalTransport {
 }
 
 impl LocalTransport {
-    /// A plane on `store`, by the system's clock.
+    /// Makes a plane on `store` that uses the system's clock.
     pub fn new(store: Arc<dyn Store>) -> Self {
         Self { plane: Plane::new(store.files()), store, clock: Box::new(Timestamp::now) }
     }
 
-    /// The same, by another clock.
+    /// Replaces the clock, so that a test can control the time.
     #[must_use]
     pub fn with_clock(self, clock: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
         Self { clock: Box::new(clock), ..self }
     }
 
-    /// Its store.
+    /// The store that the plane runs on.
     pub fn store(&self) -> &dyn Store {
         &*self.store
     }
 
-    /// Carries out orders one after another, and commits them together. It never waits. If the
-    /// store fails, none of them has happened, unless the error says that this is not known.
+    /// Carries out the requests in order, and commits them together. It never waits.
+    ///
+    /// Each request has its own result. The outer error is a failure of the store, after which none
+    /// of the requests has happened, unless the error says that the outcome is unknown.
     pub fn execute_all(
         &self,
-        orders: &[CommandRequest],
+        requests: &[CommandRequest],
     ) -> Result<Vec<Result<CommandResponse, Error>>, Error> {
-        let mut outcomes = Vec::with_capacity(orders.len());
-        self.store.transact(orders.iter().any(|order| order.command.writes()), &mut |rows| {
-            outcomes.clear();
-            for order in orders {
-                match self.plane.execute(rows, order, self.moment()?) {
+        let writes = requests.iter().any(|request| request.command.writes());
+        let mut results = Vec::with_capacity(requests.len());
+
+        self.store.transact(writes, &mut |rows| {
+            // After a conflict, the store runs this closure again from the start.
+            results.clear();
+            for request in requests {
+                match self.plane.execute(rows, request, self.new_context()?) {
                     Err(error @ Error::Store(_)) => return Err(error),
-                    outcome => outcomes.push(outcome),
+                    result => results.push(result),
                 }
             }
             Ok(())
         })?;
-        Ok(outcomes)
+        Ok(results)
     }
 
-    /// Carries out one order, after a sweep if it needs one. It never waits.
-    pub fn execute_one(&self, order: &CommandRequest) -> Result<CommandResponse, Error> {
-        if order.command.needs_sweep() {
+    /// Carries out one request, after a [sweep](Self::sweep) if its answer would otherwise be out
+    /// of date. It never waits.
+    pub fn execute_one(&self, request: &CommandRequest) -> Result<CommandResponse, Error> {
+        if request.command.needs_sweep() {
             self.sweep()?;
         }
-        self.execute_unswept(order)
+        self.execute_unswept(request)
     }
 
-    pub(crate) fn execute_unswept(&self, order: &CommandRequest) -> Result<CommandResponse, Error> {
-        let outcome = self.execute_all(std::slice::from_ref(order))?.pop();
-        outcome.unwrap_or_else(|| Err(Error::store("the store ran no transaction".to_owned())))
+    /// Carries out one request, for a caller that does its own sweeping.
+    // RENAME: execute_without_sweep
+    pub(crate) fn execute_unswept(
+        &self,
+        request: &CommandRequest,
+    ) -> Result<CommandResponse, Error> {
+        match self.execute_all(std::slice::from_ref(request))?.pop() {
+            Some(result) => result,
+            None => Err(StoreError::outcome_unknown("the store ran no transaction").into()),
+        }
     }
 
-    /// Fires every trip, and expires every call, whose time has come.
+    /// Fires every trip (an automatic op) that is due, and expires every call that is overdue.
     pub fn sweep(&self) -> Result<(), Error> {
+        // One command handles a batch of sessions, and says whether more are due.
         while let Reply::Swept(true) = self.execute_unswept(&CommandRequest::sweep())?.reply {}
         Ok(())
     }
 
-    fn moment(&self) -> Result<CommandContext, Error> {
+    fn new_context(&self) -> Result<CommandContext, Error> {
         let mut entropy = [0; 24];
-        getrandom::fill(&mut entropy)
-            .map_err(|why| Error::store(format!("no randomness: {why}")))?;
+        getrandom::fill(&mut entropy).map_err(StoreError::no_randomness)?;
         Ok(CommandContext { now: (self.clock)(), entropy })
+    }
+
+    /// Repeats a command each time the store changes, until its answer is final. The last attempt
+    /// tells the plane that the caller will not ask again, which always gets a final answer.
+    fn execute_until_final(
+        &self,
+        by: &Principal,
+        command: Command,
+        timeout: Duration,
+        token: Option<&CancellationToken>,
+    ) -> Result<Reply, Error> {
+        let start = Instant::now();
+        let mut request = CommandRequest { by: by.clone(), command, patient: !timeout.is_zero() };
+
+        loop {
+            let CommandResponse { reply, watch } = self.execute_one(&request)?;
+            let Some(watch) = watch else { return Ok(reply) };
+
+            let mut pause = timeout.saturating_sub(start.elapsed());
+            if let Some(until) = watch.until {
+                let time_left = (self.clock)().duration_until(until);
+                pause = pause.min(time_left.try_into().unwrap_or(Duration::ZERO));
+            }
+
+            // A store's wait can't be interrupted, so a wait that has a token is made of short ones.
+            if let Some(token) = token {
+                self.store.wait(&watch, pause.min(CANCELLATION_CHECK_INTERVAL))?;
+                token.check()?;
+            } else {
+                self.store.wait(&watch, pause)?;
+            }
+
+            request.command.carry_on(&reply);
+            request.patient = start.elapsed() < timeout;
+        }
     }
 }
 
 impl Transport for LocalTransport {
-    fn execute(
+    fn execute(&self, by: &Principal, command: Command, timeout: Duration) -> Result<Reply, Error> {
+        self.execute_until_final(by, command, timeout, None)
+    }
+
+    fn execute_cancellable(
         &self,
         by: &Principal,
         command: Command,
-        patience: Duration,
+        timeout: Duration,
+        token: &CancellationToken,
     ) -> Result<Reply, Error> {
-        let start = Instant::now();
-        let mut order = CommandRequest { by: by.clone(), command, patient: !patience.is_zero() };
-        loop {
-            let CommandResponse { reply, watch } = self.execute_one(&order)?;
-            let Some(watch) = watch else { return Ok(reply) };
-            let left = patience.saturating_sub(start.elapsed());
-            let until = watch.until.map(|until| (self.clock)().duration_until(until));
-            let timeout =
-                until.map_or(left, |until| until.try_into().unwrap_or(Duration::ZERO).min(left));
-            self.store.wait(&watch, timeout)?;
-            order.command.carry_on(&reply);
-            order.patient = start.elapsed() < patience;
-        }
+        token.check()?;
+        self.execute_until_final(by, command, timeout, Some(token))
     }
 
     fn poll(&self, by: &Principal, command: Command) -> Result<Reply, Error> {
-        Ok(self.execute_one(&CommandRequest { by: by.clone(), command, patient: true })?.reply)
+        let request = CommandRequest { by: by.clone(), command, patient: true };
+        Ok(self.execute_one(&request)?.reply)
     }
 
     fn while_locked(&self, session: &str, work: &mut dyn FnMut()) -> Result<(), Error> {
-        self.store.transact(true, &mut |rows| rows.session(session).map(|_| work()))
+        self.store.transact(true, &mut |rows| {
+            // Reading a session in a writing transaction takes its lock.
+            rows.session(session)?;
+            work();
+            Ok(())
+        })
     }
 }

@@ -1,102 +1,202 @@
-//! Runs the command of an action that has passed, for as long as its session is not aborted.
+//! Running the *target*, which is the command of an action that has passed.
+//!
+//! The target runs under a [`Supervisor`], which kills it and all that it has started if its session
+//! is aborted or the user interrupts the run. No other op reaches it.
 
+use std::ffi::OsString;
 use std::io::{self, Read};
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::thread;
+use std::process::{Command, Stdio};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::Pipeline;
-use super::report::{Ended, TargetOutput};
-use crate::analysis::risk::{PipelineStage, StageError};
-use crate::control::service::Loop;
-use crate::engine::policy::{Landing, Mark};
-use crate::host::process::kill_with_descendants;
+use super::report::{TargetExit, TargetOutput};
+use crate::control::service::{self, Boundary, CancellationToken, Loop, PendingOps};
+use crate::engine::policy::Landing;
+use crate::host::process::{Exit, Supervisor};
 
-/// The bytes of a command's output that a report keeps.
-const MOST_KEPT: u64 = 1 << 20;
-/// The longest pause between looks at the command and its session.
-const LONGEST_PAUSE: Duration = Duration::from_millis(25);
+/// How much of the target's output a report keeps.
+const MAX_CAPTURED_BYTES: u64 = 1 << 20;
+/// The longest pause between two looks at the target's session.
+const MAX_POLL_INTERVAL: Duration = Duration::from_millis(25);
+/// How long the end of the output may take to arrive, once every known process has been killed.
+const OUTPUT_CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
-type Fault = Box<dyn std::error::Error>;
+type Variables = Vec<(&'static str, OsString)>;
+type AnyError = Box<dyn std::error::Error + Send + Sync>;
 
-pub(super) fn run(
-    pipeline: &Pipeline,
-    agent: &Loop,
-    program: &str,
-    arguments: &[String],
-) -> Result<TargetOutput, StageError> {
-    let mut command = Command::new(program);
-    command.args(arguments).stdout(if pipeline.captures {
-        Stdio::piped()
-    } else {
-        Stdio::inherit()
-    });
-    let failed =
-        |why: &dyn std::fmt::Display| PipelineStage::Target.failed(format!("`{program}`: {why}"));
-    command.envs((pipeline.environment)(agent.id()).map_err(|why| failed(&why))?);
-    if pipeline.is_interrupted() {
-        return Err(failed(&"interrupted"));
-    }
-    let mut child = command.spawn().map_err(|why| failed(&why))?;
-    let reader = child.stdout.take().map(|pipe| thread::spawn(|| read_start(pipe)));
-    let is_read = || reader.as_ref().is_none_or(thread::JoinHandle::is_finished);
-    let status = watch(pipeline, agent, &mut child, is_read).map_err(|why| {
-        // A command that can't be watched can't be stopped by an op, so it doesn't go on.
-        let _ = kill(&mut child);
-        failed(&why)
-    })?;
-
-    let kept = reader.and_then(|reader| reader.join().ok()).transpose();
-    let (stdout, cut) = kept.map_err(|why| failed(&why))?.unzip();
-    let ended = Ended { exit_code: status.code(), stdout, stdout_truncated: cut == Some(true) };
-    let fact = json!({ "exit_code": ended.exit_code });
-    agent.note("target", fact).map_err(|why| failed(&why))?;
-    Ok(if status.success() { TargetOutput::Ok(ended) } else { TargetOutput::Failed(ended) })
+/// The settings for running targets.
+pub(crate) struct TargetRunner<'a> {
+    /// Returns the environment variables that make a command the agent of the given session.
+    pub agent_variables: &'a dyn Fn(&str) -> Result<Variables, AnyError>,
+    pub stdout: TargetStdout,
+    /// Is cancelled when the user interrupts the run.
+    pub interrupt: CancellationToken,
 }
 
-/// Waits until the command has ended and its output `is_read`.
-fn watch(
-    pipeline: &Pipeline,
-    agent: &Loop,
-    child: &mut Child,
-    is_read: impl Fn() -> bool,
-) -> Result<ExitStatus, Fault> {
-    let start = Instant::now();
-    loop {
-        if let Some(status) = child.try_wait()?.filter(|_| is_read()) {
-            return Ok(status);
+/// Where a target's standard output goes.
+#[derive(Clone, Copy)]
+pub(crate) enum TargetStdout {
+    /// Into the report.
+    Capture,
+    /// Straight to this process's own standard output.
+    Inherit,
+}
+
+/// Why a target was not run to its end.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum TargetError {
+    #[error("{0}")]
+    Variables(#[source] AnyError),
+    #[error("{0}")]
+    System(#[from] io::Error),
+    #[error("{0}")]
+    Plane(#[from] service::Error),
+    #[error("interrupted")]
+    Interrupted,
+    #[error("killed, because its session is {state}")]
+    Aborted { state: String },
+    #[error("it has exited, and left a process that holds its output open")]
+    OutputHeldOpen,
+}
+
+impl TargetRunner<'_> {
+    /// Runs the target to its end, and notes its exit code in the session's log.
+    pub(super) fn run(
+        &self,
+        session: &Loop,
+        program: &str,
+        arguments: &[String],
+    ) -> Result<TargetOutput, TargetError> {
+        let mut command = Command::new(program);
+        command.args(arguments);
+        command.envs((self.agent_variables)(session.id()).map_err(TargetError::Variables)?);
+        command.stdout(match self.stdout {
+            TargetStdout::Capture => Stdio::piped(),
+            TargetStdout::Inherit => Stdio::inherit(),
+        });
+        if self.interrupt.is_cancelled() {
+            return Err(TargetError::Interrupted);
         }
-        if pipeline.is_interrupted() {
-            return Err("interrupted".into());
+
+        // Any error drops the supervisor, which kills the target. That is intended: a target that
+        // can't be watched can't be stopped by an op either.
+        let (mut supervisor, mut child) = Supervisor::start_without_launcher(&mut command)?;
+        let capture = OutputCapture::start(child.stdout.take());
+        let exit = self.wait_for_exit(session, &mut supervisor, &capture)?;
+        // An action may be meant to start a service, so what the target leaves running stays.
+        supervisor.detach();
+
+        let output = capture.finish()?;
+        let exit_code = match exit {
+            Exit::Code(code) => Some(i32::from(code)),
+            Exit::Signal(_) => None,
+        };
+        session.note("target", json!({ "exit_code": exit_code }))?;
+
+        let target_exit = TargetExit {
+            exit_code,
+            stdout_truncated: output.as_ref().is_some_and(|output| output.is_truncated),
+            stdout: output.map(|output| output.text),
+        };
+        if exit_code == Some(0) {
+            Ok(TargetOutput::Ok(target_exit))
+        } else {
+            Ok(TargetOutput::Failed(target_exit))
         }
-        let boundary = agent.boundary(Landing::Immediate, Duration::ZERO)?;
-        if matches!(boundary.mark, Mark::Aborts | Mark::Final) {
-            if !kill(child)? {
-                return Err("it has exited, and left a process that holds its output open".into());
+    }
+
+    /// Waits until the target has ended and all of its output has been read.
+    fn wait_for_exit(
+        &self,
+        session: &Loop,
+        supervisor: &mut Supervisor,
+        capture: &OutputCapture,
+    ) -> Result<Exit, TargetError> {
+        let start = Instant::now();
+        loop {
+            // The pause starts short, so that a quick command is not slowed down.
+            supervisor.poll([], (start.elapsed() / 4).min(MAX_POLL_INTERVAL))?;
+            if let Some(exit) = supervisor.program_exit()
+                && capture.is_complete()
+            {
+                return Ok(exit);
             }
-            let mut aborts = boundary.ops.iter().filter(|op| op.entered == boundary.mark);
-            aborts.try_for_each(|op| agent.witness(&op.id))?;
-            return Err(format!("killed, because its session is {}", boundary.state).into());
+            if self.interrupt.is_cancelled() {
+                return Err(TargetError::Interrupted);
+            }
+
+            let boundary = session.boundary(Landing::Immediate, Duration::ZERO)?;
+            if boundary.mark.is_halted() {
+                let state = boundary.state.clone();
+                abort(session, supervisor, capture, boundary)?;
+                return Err(TargetError::Aborted { state });
+            }
         }
-        thread::sleep((start.elapsed() / 4).min(LONGEST_PAUSE));
     }
 }
 
-/// Says whether there was a command to kill. The id of one that has exited may be another's by now.
-fn kill(child: &mut Child) -> io::Result<bool> {
-    let is_running = child.try_wait()?.is_none();
-    if is_running {
-        kill_with_descendants(child)?;
+/// Kills the target's processes, and then witnesses the op that asked for that.
+fn abort(
+    session: &Loop,
+    supervisor: &mut Supervisor,
+    capture: &OutputCapture,
+    boundary: Boundary,
+) -> Result<(), TargetError> {
+    let had_exited = supervisor.program_exit().is_some();
+    supervisor.kill()?;
+
+    // Where the supervisor can't adopt orphans, one may have escaped it. An output that stays open
+    // proves that, and the witness would then be false.
+    if had_exited && !capture.completes_within(OUTPUT_CLOSE_TIMEOUT) {
+        return Err(TargetError::OutputHeldOpen);
     }
-    Ok(is_running)
+
+    PendingOps::from(boundary.ops).witness_where(session, |op| op.entered == boundary.mark)?;
+    Ok(())
 }
 
-/// The start of what comes through `pipe`, and whether there was more.
-fn read_start(mut pipe: impl Read) -> io::Result<(String, bool)> {
+/// The thread that reads the target's standard output, if that is a pipe.
+struct OutputCapture {
+    reader: Option<JoinHandle<io::Result<CapturedOutput>>>,
+}
+
+/// The start of the target's standard output.
+struct CapturedOutput {
+    text: String,
+    is_truncated: bool,
+}
+
+impl OutputCapture {
+    fn start(pipe: Option<impl Read + Send + 'static>) -> Self {
+        Self { reader: pipe.map(|pipe| thread::spawn(|| read_to_limit(pipe))) }
+    }
+
+    /// Whether there is nothing more to read.
+    fn is_complete(&self) -> bool {
+        self.reader.as_ref().is_none_or(JoinHandle::is_finished)
+    }
+
+    fn completes_within(&self, timeout: Duration) -> bool {
+        let start = Instant::now();
+        while !self.is_complete() && start.elapsed() < timeout {
+            thread::sleep(MAX_POLL_INTERVAL);
+        }
+        self.is_complete()
+    }
+
+    fn finish(self) -> io::Result<Option<CapturedOutput>> {
+        self.reader.and_then(|reader| reader.join().ok()).transpose()
+    }
+}
+
+/// Keeps the first [`MAX_CAPTURED_BYTES`]. It reads the rest too, so that the target never blocks.
+fn read_to_limit(mut pipe: impl Read) -> io::Result<CapturedOutput> {
     let mut bytes = Vec::new();
-    pipe.by_ref().take(MOST_KEPT).read_to_end(&mut bytes)?;
-    let rest = io::copy(&mut pipe, &mut io::sink())?;
-    Ok((String::from_utf8_lossy(&bytes).into_owned(), rest > 0))
+    pipe.by_ref().take(MAX_CAPTURED_BYTES).read_to_end(&mut bytes)?;
+    let dropped_bytes = io::copy(&mut pipe, &mut io::sink())?;
+
+    let text = String::from_utf8_lossy(&bytes).into_owned();
+    Ok(CapturedOutput { text, is_truncated: dropped_bytes > 0 })
 }

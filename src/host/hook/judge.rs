@@ -1,180 +1,251 @@
-//! Putting one call to its sessions, and waiting while they hold it.
+//! Putting one tool call to all the sessions of an event, and waiting while they hold it.
+//!
+//! A call must pass every session (see `sessions.rs`), but a person should be asked only once, and no
+//! session should count a call that another is sure to refuse. So judging takes three steps:
+//!
+//! 1. The ancestors *recheck* the call, which judges it without counting it.
+//! 2. One session, the *decider*, judges and counts it. Any review takes place there.
+//! 3. If the call goes ahead, the other sessions count it too, and may still refuse it.
 
 use std::ptr;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
 use serde_json::Value;
 
-use super::answer::Word;
-use super::seats::{Seat, Seats};
-use super::{EventHandler, Host};
-use crate::control::service::{Call, GateResponse, Json, Review};
+use super::event::HookEvent;
+use super::hosts::Host;
+use super::response::HookDecision;
+use super::session_handle::SessionHandle;
+use super::sessions::EventSessions;
+use crate::control::service::{Call, Error, GateResponse, Json, PendingCall, Review};
 use crate::engine::policy::Verdict;
-use crate::host::{Error, disk, wording};
+use crate::host::{HostError, wording};
 
-/// A call outlasts its wait in the inbox by this much, so that it is the hook that takes it out.
-const SPARE: Duration = Duration::from_secs(5);
+/// How much longer than the hook's own wait a call stays valid in the inbox. With this margin the
+/// hook withdraws the call, and can say that nobody answered, before the call expires.
+const INBOX_EXPIRY_MARGIN: Duration = Duration::from_secs(5);
 
-impl EventHandler<'_> {
-    pub(super) fn judge(&self, seats: &Seats) -> Result<Word, Error> {
-        let mut call = self.event.call(self.home.clone())?;
-        call.review = self.review();
-        let stricter = match self.oversee(seats, &call)? {
-            Some((_, gated)) if gated.ruling.verdict == Verdict::Fail => {
-                return Ok(self.deny(&gated));
-            }
-            Some((stricter, _)) => Some(stricter),
-            // A delegate that has no limits of its own takes its turn among its parent's calls.
-            None => seats.parent().filter(|it| it.is_paced() && seats.main.status.revision == 0),
+/// The hook's options that bear on a call.
+pub(crate) struct JudgeOptions {
+    /// The folder that `~` stands for.
+    pub home: Option<String>,
+    /// Whether a review waits in the inbox even where the host could ask the person itself.
+    pub prefers_inbox: bool,
+    /// The time at which a call that still waits is refused.
+    pub deadline: Instant,
+}
+
+/// Judges the call of one event before a tool.
+pub(super) struct CallJudge<'a> {
+    pub event: &'a HookEvent,
+    pub sessions: &'a EventSessions,
+    pub options: &'a JudgeOptions,
+}
+
+/// A session's last answer to a call.
+struct SessionAnswer {
+    response: GateResponse,
+    has_waited: bool,
+}
+
+/// The strictest thing that the ancestors say about a call.
+enum AncestorVerdict<'a> {
+    Pass,
+    /// This ancestor wants a review.
+    Review(&'a SessionHandle),
+    Fail(Box<GateResponse>),
+}
+
+impl<'a> CallJudge<'a> {
+    pub fn judge(&self) -> Result<HookDecision, HostError> {
+        let mut call = self.event.to_call(self.options.home.clone())?;
+        call.review = self.review_mode();
+
+        let reviewing_ancestor = match self.recheck_ancestors(&call)? {
+            AncestorVerdict::Fail(response) => return Ok(deny(&response)),
+            AncestorVerdict::Review(ancestor) => Some(ancestor),
+            AncestorVerdict::Pass => None,
         };
-        let seat = match stricter {
-            Some(stricter) if self.recheck(&seats.main, &call)?.ruling.passed() => stricter,
-            _ => &seats.main,
-        };
-        let (gated, has_waited) = self.ask(seat, call.clone())?;
-        let word = match (gated.ruling.verdict, &gated.args) {
-            (Verdict::Pass, None) => Word::Pass,
-            (Verdict::Pass, Some(edited)) => {
-                // The plane judged them without the disk, and without what the host will keep.
-                let (judged, merged) = (edited.as_str(), self.as_run(&call.args, edited));
-                call.args = merged;
-                if call.args.as_str() != judged
-                    || self.surveyed(seat, call.clone())?.survey.is_some()
-                {
-                    let again = self.recheck(seat, &call)?;
-                    if again.ruling.verdict == Verdict::Fail {
-                        return Ok(self.deny(&again));
+        let decider = self.choose_decider(reviewing_ancestor, &call)?;
+
+        let answer = self.ask(decider, call.clone())?;
+        let response = &answer.response;
+        let decision = match (response.ruling.verdict, &response.args) {
+            (Verdict::Pass, None) => HookDecision::Pass,
+            (Verdict::Pass, Some(edited_args)) => {
+                // An approver has changed the arguments. If the host will run something other than
+                // what the approver wrote, that has yet to be judged.
+                call.args = self.arguments_as_run(&call.args, edited_args);
+                if call.args != *edited_args {
+                    let recheck = self.recheck(decider, &call)?;
+                    if recheck.ruling.verdict == Verdict::Fail {
+                        return Ok(deny(&recheck));
                     }
                 }
-                Word::Rewrite(edited.clone())
+                HookDecision::Rewrite(edited_args.clone())
             }
-            (Verdict::Review, _) if call.review == Review::Host && !gated.waiting => {
-                Word::Ask(wording::question(&gated.ruling))
+            (Verdict::Review, _) if call.review == Review::Host && !response.waiting => {
+                HookDecision::Ask(wording::approval_request(&response.ruling))
             }
-            _ => return Ok(self.deny(&gated)),
+            _ => return Ok(deny(response)),
         };
-        let is_lifted = gated.call.is_some() || matches!(word, Word::Ask(_));
-        let is_stale = has_waited || gated.args.is_some();
-        for (other, review) in others(seats, seat, is_stale, call.review) {
-            let (gated, _) = self.ask(other, Call { review, ..call.clone() })?;
-            // Only a person's word lifts a review.
-            let is_passed = is_lifted && gated.ruling.verdict == Verdict::Review && !gated.waiting;
-            if !is_passed && !gated.ruling.passed() {
-                return Ok(self.deny(&gated));
+
+        // Another session's `review` is lifted only if a person has approved the call in the inbox,
+        // or is about to be asked by the host.
+        let is_seen_by_person = response.call.is_some() || matches!(decision, HookDecision::Ask(_));
+        for (session, review) in self.remaining_sessions(decider, &answer, call.review) {
+            let other = self.ask(session, Call { review, ..call.clone() })?.response;
+            let is_lifted =
+                is_seen_by_person && other.ruling.verdict == Verdict::Review && !other.waiting;
+            if !other.ruling.passed() && !is_lifted {
+                return Ok(deny(&other));
             }
         }
-        Ok(word)
+        Ok(decision)
     }
 
-    /// Codex runs a call that it is told to ask about, and Gemini without a terminal just ends.
-    fn review(&self) -> Review {
-        let can_ask =
-            self.host == Host::Claude && self.event.permission_mode.as_deref() != Some("dontAsk");
-        match self.event.review_only {
-            Some(true) => Review::Recheck,
-            _ if can_ask && !self.prefers_inbox => Review::Host,
-            _ => Review::Inbox,
+    /// Decides who answers if the call needs a review.
+    fn review_mode(&self) -> Review {
+        if self.event.is_review_only() {
+            return Review::Recheck;
         }
+
+        // Only Claude Code can be trusted to ask. Codex runs a call that it is told to ask about,
+        // and Gemini just exits if it has no terminal.
+        let permission_mode = self.event.fields.permission_mode.as_deref();
+        let host_can_ask = self.event.host == Host::Claude && permission_mode != Some("dontAsk");
+        if host_can_ask && !self.options.prefers_inbox { Review::Host } else { Review::Inbox }
     }
 
-    /// The strictest objection of an overseer. A parent that no op or call has set apart from its
-    /// delegate can have none.
-    fn oversee<'s>(
-        &self,
-        seats: &'s Seats,
-        call: &Call,
-    ) -> Result<Option<(&'s Seat, GateResponse)>, Error> {
-        let is_alike = |parent: &Seat| {
-            parent.status.revision == 0 && parent.status.vars == seats.main.status.vars
-        };
-        if seats.overseers.len() == 1 && seats.parent().is_some_and(is_alike) {
-            return Ok(None);
+    fn recheck_ancestors(&self, call: &Call) -> Result<AncestorVerdict<'a>, Error> {
+        let EventSessions { main, ancestors, .. } = self.sessions;
+
+        // A parent that no op or call has set apart from its child would give the child's verdict.
+        if ancestors.len() == 1
+            && let Some(parent) = self.sessions.parent()
+            && parent.is_unchanged()
+            && parent.status.vars == main.status.vars
+        {
+            return Ok(AncestorVerdict::Pass);
         }
-        let mut strictest = None;
-        for seat in &seats.overseers {
-            let gated = self.recheck(seat, call)?;
-            match gated.ruling.verdict {
-                Verdict::Fail => return Ok(Some((seat, gated))),
-                Verdict::Review => strictest = Some((seat, gated)),
+
+        let mut strictest = AncestorVerdict::Pass;
+        for ancestor in ancestors {
+            let response = self.recheck(ancestor, call)?;
+            match response.ruling.verdict {
+                Verdict::Fail => return Ok(AncestorVerdict::Fail(Box::new(response))),
+                Verdict::Review => strictest = AncestorVerdict::Review(ancestor),
                 Verdict::Pass => {}
             }
         }
         Ok(strictest)
     }
 
-    fn recheck(&self, seat: &Seat, call: &Call) -> Result<GateResponse, Error> {
-        Ok(self.ask(seat, Call { review: Review::Recheck, ..call.clone() })?.0)
-    }
+    /// The decider is the main session, unless that would pass the call and an ancestor is stricter.
+    fn choose_decider(
+        &self,
+        reviewing_ancestor: Option<&'a SessionHandle>,
+        call: &Call,
+    ) -> Result<&'a SessionHandle, Error> {
+        let main = &self.sessions.main;
+        // If the parent's calls are spaced out, a subagent with no limits of its own takes its turn
+        // among them.
+        let paced_parent =
+            self.sessions.parent().filter(|parent| parent.status.paced && main.is_unchanged());
 
-    /// The last word on a call, and whether it had to wait. The disk is looked at afresh each time.
-    fn ask(&self, seat: &Seat, mut call: Call) -> Result<(GateResponse, bool), Error> {
-        let (session, mut seen) = (&seat.session, None);
-        let left = || self.deadline.saturating_duration_since(Instant::now());
-        call.expires_ms = (left() + SPARE).as_millis().try_into().ok();
-        loop {
-            let (is_last, asked) =
-                (seen.is_some() && left().is_zero(), self.surveyed(seat, call.clone())?);
-            let gated =
-                if is_last { session.gate(asked, Duration::ZERO)? } else { session.poll(asked)? };
-            call.id = gated.call.clone().or(call.id);
-            if let Some(id) = call.id.as_ref().filter(|_| is_last && gated.waiting) {
-                session.withdraw(id)?;
-            }
-            if is_last || !gated.waiting {
-                return Ok((gated, seen.is_some()));
-            }
-            let until = gated.until.map(|until| Timestamp::now().duration_until(until));
-            let until = until.map(|until| until.try_into().unwrap_or(Duration::ZERO));
-            let patience = until.map_or(left(), |until| until.min(left()));
-            seen = Some(session.service().watch(session.id(), seen, patience)?.records);
+        match reviewing_ancestor.or(paced_parent) {
+            Some(stricter) if self.recheck(main, call)?.ruling.passed() => Ok(stricter),
+            _ => Ok(main),
         }
     }
 
-    fn surveyed(&self, seat: &Seat, mut call: Call) -> Result<Call, Error> {
-        if self.event.is_local() {
-            call.survey = disk::survey(seat.policy()?, &call);
-        }
-        Ok(call)
-    }
-
-    /// Gemini lays an approver's arguments over the model's, so those that were left out stay.
-    fn as_run(&self, own: &Json, edited: &Json) -> Json {
-        match (self.host, own.value(), edited.value()) {
-            (Host::Gemini, Value::Object(mut own), Value::Object(edited)) => {
-                own.extend(edited);
-                Value::Object(own).into()
-            }
-            _ => edited.clone(),
-        }
-    }
-
-    fn deny(&self, gated: &GateResponse) -> Word {
-        let more = match (gated.waiting, gated.ruling.verdict) {
-            (false, _) => "",
-            (true, Verdict::Review) => {
-                ". It needs an approval in `opgate inbox`, and none came in time"
-            }
-            (true, _) => ". It waited as long as it could, and may be tried again",
+    /// Lists the sessions to ask after the decider has let a call through, and how to ask each.
+    ///
+    /// Each session must count the call, so that its budgets and its rules' effects hold. But the
+    /// plane counts a child's call in the parent too, so of a subagent and its parent only one is
+    /// asked to count. The other rechecks the call if its earlier verdict may be out of date.
+    fn remaining_sessions(
+        &self,
+        decider: &SessionHandle,
+        answer: &SessionAnswer,
+        review_mode: Review,
+    ) -> Vec<(&'a SessionHandle, Review)> {
+        let uncounted = match self.sessions.parent() {
+            Some(parent) if ptr::eq(parent, decider) => Some(&self.sessions.main),
+            parent => parent,
         };
-        Word::Deny(wording::refusal(&gated.ruling) + more)
+
+        let mut remaining = Vec::new();
+        let is_out_of_date = answer.has_waited || answer.response.args.is_some();
+        if is_out_of_date && let Some(session) = uncounted {
+            remaining.push((session, Review::Recheck));
+        }
+
+        // A call that will not run is counted nowhere.
+        if review_mode == Review::Recheck {
+            return remaining;
+        }
+        for session in self.sessions.all() {
+            let is_uncounted = uncounted.is_some_and(|uncounted| ptr::eq(uncounted, session));
+            if !is_uncounted && !ptr::eq(session, decider) {
+                // This mode counts a call that gets `review`, and keeps it out of a second inbox.
+                remaining.push((session, Review::Host));
+            }
+        }
+        remaining
+    }
+
+    /// Judges the call in `session` without counting it.
+    fn recheck(&self, session: &SessionHandle, call: &Call) -> Result<GateResponse, Error> {
+        let call = Call { review: Review::Recheck, ..call.clone() };
+        Ok(self.ask(session, call)?.response)
+    }
+
+    /// Puts the call to `session`, and waits for a final answer until the deadline.
+    fn ask(&self, session: &SessionHandle, mut call: Call) -> Result<SessionAnswer, Error> {
+        let client =
+            if self.event.is_local() { &session.client } else { &session.client.without_disk() };
+        call.expires_ms = (self.time_left() + INBOX_EXPIRY_MARGIN).as_millis().try_into().ok();
+
+        let mut pending = PendingCall::new(call);
+        let response = pending.poll(client)?;
+        if !response.waiting {
+            return Ok(SessionAnswer { response, has_waited: false });
+        }
+
+        let response = pending.wait(client, self.time_left())?;
+        if response.waiting {
+            // The host is about to be told no, so a later approval would be for nothing.
+            pending.withdraw(client)?;
+        }
+        Ok(SessionAnswer { response, has_waited: true })
+    }
+
+    fn time_left(&self) -> Duration {
+        self.options.deadline.saturating_duration_since(Instant::now())
+    }
+
+    /// The arguments that the host will really use. Gemini merges an approver's arguments into the
+    /// model's, so any that the approver left out stay.
+    fn arguments_as_run(&self, original: &Json, edited: &Json) -> Json {
+        if self.event.host == Host::Gemini
+            && let Value::Object(mut merged) = original.value()
+            && let Value::Object(edited) = edited.value()
+        {
+            merged.extend(edited);
+            return Value::Object(merged).into();
+        }
+        edited.clone()
     }
 }
 
-/// How a call that `asked` has let through is put to the other sessions. Each counts it, so that
-/// its budgets and its rules' effects hold, but a delegate and its parent count it once between
-/// them. The other of those two judges it again if it `is_stale`, as after a wait.
-fn others<'s>(
-    seats: &'s Seats,
-    asked: &Seat,
-    is_stale: bool,
-    review: Review,
-) -> impl Iterator<Item = (&'s Seat, Review)> {
-    let kin = seats.parent().map(|it| if ptr::eq(it, asked) { &seats.main } else { it });
-    let counts = move |seat: &&Seat| {
-        let is_kin = kin.is_some_and(|kin| ptr::eq(kin, *seat));
-        review != Review::Recheck && !is_kin && !ptr::eq(*seat, asked)
+fn deny(response: &GateResponse) -> HookDecision {
+    let advice = if !response.waiting {
+        ""
+    } else if response.ruling.verdict == Verdict::Review {
+        ". It needs an approval in `opgate inbox`, and none came in time"
+    } else {
+        ". It waited as long as it could, and may be tried again"
     };
-    let counted = seats.all().filter(counts).map(|seat| (seat, Review::Host));
-    kin.filter(|_| is_stale).map(|kin| (kin, Review::Recheck)).into_iter().chain(counted)
+    HookDecision::Deny(wording::refusal(&response.ruling) + advice)
 }

@@ -1,51 +1,49 @@
-//! The hook that a coding agent's host starts for each event, and its place in the host's settings.
+//! The hook that a coding agent's host starts for each event, and its entry in the host's settings.
 //!
-//! `event` reads, `seats` finds the sessions, `judge` puts a call to them, `visit` takes their ops,
-//! and `answer` writes in the host's own form. A process handles one event.
+//! A *host* is Claude Code, Codex CLI or Gemini CLI. At each point of its loop, such as before a tool
+//! runs, it starts `opgate hook HOST`, writes the event as JSON to standard input, and reads the
+//! response from standard output. So one process handles exactly one event:
+//!
+//! 1. `event` reads it.
+//! 2. `sessions` finds or starts the sessions that the host's *conversation* belongs to.
+//! 3. `handler` acts on it. `judge` puts a tool call to the sessions, and `ops` takes their ops.
+//! 4. `response` writes the result in the host's own format.
+//!
+//! Between events, `runs` and `refused` keep a few facts in files, in the hook's *state folder*.
+//! `settings` installs the hook, and `health` checks an installation. `hosts` holds the differences
+//! between the three hosts.
 
-mod answer;
-mod dialect;
 mod event;
 #[cfg(fuzzing)]
 pub(super) mod fuzz;
+mod handler;
 mod health;
+mod hosts;
+mod jsonc;
 mod judge;
+mod labels;
+mod ops;
 mod refused;
+mod response;
 mod runs;
-mod seats;
+mod session_handle;
+mod sessions;
 mod settings;
-mod splice;
-mod visit;
+mod trust;
 
+pub(crate) use event::{EventError, HookEvent};
+pub(crate) use handler::EventHandler;
+pub(crate) use health::find_faults;
+pub(crate) use hosts::{HookStage, Host};
+pub(crate) use judge::JudgeOptions;
+pub(crate) use labels::{is_dormant, was_started_by_hook};
+pub(crate) use refused::RefusalMarker;
+pub(crate) use runs::RunHistory;
+pub(crate) use sessions::SessionFinder;
+pub(crate) use settings::{HostSettings, InstalledHook};
 use sha2::{Digest, Sha256};
 
-use crate::control::service::SessionStatus;
-pub(crate) use dialect::{HookStage, Host};
-pub(crate) use event::HookEvent;
-pub(crate) use health::faults;
-pub(crate) use refused::Refused;
-pub(crate) use runs::Runs;
-pub(crate) use seats::Seats;
-pub(crate) use settings::{HostSettings, Installed};
-pub(crate) use visit::EventHandler;
-
-/// Marks the sessions that a hook began.
-pub(crate) const LABEL: &str = "hook";
-/// The note that a hook makes when its host exits.
-const LEFT: &str = "host-left";
-
-/// Whether it is a conversation that is only kept in case it is resumed.
-pub(crate) fn is_dormant(status: &SessionStatus) -> bool {
-    status.note.as_deref() == Some(LEFT)
-        && is_kept_by_hooks(status)
-        && status.pending.len() + status.asking == 0
-}
-
-/// Whether a hook began it, and no supervisor will end it.
-fn is_kept_by_hooks(status: &SessionStatus) -> bool {
-    status.labels.iter().any(|label| label == LABEL) && !status.supervised
-}
-
-fn digest(text: &str) -> String {
+/// The SHA-256 digest of `text`, in hex. It is safe as a file name, whatever the text holds.
+fn sha256_hex(text: &str) -> String {
     hex::encode(Sha256::digest(text))
 }

@@ -1,24 +1,30 @@
-//! The way in for `fuzz/`.
+//! The entry point for the fuzz target of the MCP gate's parser.
 
-use super::message::{FromClient, Response, is_message, tidy};
-use super::{Folders, reply};
+use super::arguments::ServerFolders;
+use super::message::{ClientMessage, ServerResponse, is_message, normalize_line};
+use super::reply;
 
-/// Reads `line` as the server's and as the client's. It gives the line as it would be forwarded
-/// with no verdict, if it would, and the gate's own replies to the client.
+/// Reads `line` both as the server's and as the client's.
+///
+/// Returns the line as the gate would forward it with no verdict, if it would, and the lines that
+/// the gate would write itself.
 pub fn mcp_line(line: &[u8]) -> (Option<Vec<u8>>, Vec<Vec<u8>>) {
-    let line = tidy(line.to_vec());
+    let line = normalize_line(line.to_vec());
     let mut replies = Vec::new();
-    Folders::new(None, None, &[]).note_roots(&line);
-    if is_message(&line) && str::from_utf8(&line).ok().and_then(Response::read).is_some() {
-        replies.extend(reply::with_texts(&line, &["a note".to_owned()]));
+    ServerFolders::new(None, None, &[]).note_roots(&line);
+
+    let is_response = str::from_utf8(&line).ok().and_then(ServerResponse::parse).is_some();
+    if is_message(&line) && is_response {
+        replies.extend(reply::with_appended_texts(&line, &["a note".to_owned()]));
     }
-    match FromClient::read(&line) {
-        Ok(FromClient::Call(call)) => {
+
+    match ClientMessage::parse(&line) {
+        Ok(ClientMessage::Call(call)) => {
             replies.push(reply::refusal(&call, "refused"));
             replies.extend(reply::with_arguments(&line, &call.arguments));
         }
         Ok(_) => return (Some(line), replies),
-        Err(fault) => replies.push(reply::rejection(&line, &fault)),
+        Err(error) => replies.push(reply::rejection(&line, &error)),
     }
     (None, replies)
 }

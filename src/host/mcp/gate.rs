@@ -1,62 +1,92 @@
-//! Which lines go where: the calls that are held, and those that the server is working on.
+//! Deciding which lines go where.
+//!
+//! A call from the client is first *held*. When the session passes it, it goes to the server and is
+//! *running* until the server answers. When the session refuses it, the gate answers it itself. The
+//! gate reads and writes no stream: the relay feeds it lines, and empties its two output queues.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::duties::{Duties, Standing};
-use super::judge::{Clearance, Judge, Outcome, Progress};
-use super::message::{self, BAD_REQUEST, Call, Fault, FromClient, Id, Response};
-use super::pipes::Line;
-use super::repeats::Repeats;
+use super::arguments::ServerFolders;
+use super::continuations::Continuations;
+use super::judge::{CallAction, Clearance, JudgingState, McpJudge};
+use super::message::{self, ClientMessage, McpCall, MessageError, RequestId, ServerResponse};
+use super::ops::{GateOps, SessionOwnership};
+use super::pipes::LineResult;
 use super::reply;
-use crate::base::limits;
-use crate::control::service::SessionStatus;
+use crate::control::service::{self, Loop, SessionStatus};
 use crate::engine::policy::Mark;
 
-const MOST_HELD: usize = 1_000;
-const MOST_HELD_BYTES: usize = 256 << 20;
-const KEEP_ALIVE: Duration = Duration::from_secs(10);
+const MAX_HELD_CALLS: usize = 1_000;
+const MAX_HELD_BYTES: usize = 256 << 20;
+/// How often the client is told that a held call is still alive.
+const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(10);
 
-/// Takes lines from both sides, and leaves in its two trays the lines that each is to get.
-pub(super) struct Gate {
+/// The state of all the calls between one client and one server.
+pub(super) struct McpGate {
+    /// The lines that are ready to be sent to the client.
     pub to_client: Vec<Vec<u8>>,
+    /// The lines that are ready to be sent to the server.
     pub to_server: Vec<Vec<u8>>,
-    judge: Judge,
-    standing: Standing,
+    judge: McpJudge,
+    ownership: SessionOwnership,
+    /// The mark of the session's state, as last heard.
     mark: Mark,
-    held: VecDeque<Held>,
-    /// The calls that have been forwarded and not answered.
-    running: BTreeMap<Id, (Call, Clearance)>,
-    repeats: Repeats,
-    duties: Duties,
+    /// In the order in which the calls came.
+    held: VecDeque<HeldCall>,
+    running: BTreeMap<RequestId, RunningCall>,
+    continuations: Continuations,
+    ops: GateOps,
 }
 
-struct Held {
-    call: Call,
+/// A call that has been neither forwarded nor refused.
+struct HeldCall {
+    call: McpCall,
+    /// The client's own line, which is what gets forwarded.
     line: Vec<u8>,
-    progress: Progress,
-    why: String,
-    /// When to ask again, though the session has not changed.
-    until: Option<Timestamp>,
-    keep_alives: u32,
+    state: JudgingState,
+    /// Why it waits, for the notices to the client.
+    explanation: String,
+    /// When to ask again, even if the session has not changed.
+    retry_at: Option<Timestamp>,
+    keep_alives_sent: u32,
     next_keep_alive: Instant,
 }
 
-impl Gate {
-    pub fn new(judge: Judge, standing: Standing) -> Self {
-        Self {
+/// A call that has been forwarded and not answered.
+struct RunningCall {
+    call: McpCall,
+    clearance: Clearance,
+}
+
+/// Which of the held calls to ask about.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum RetryScope {
+    /// All of them, because the session has changed or a time has come.
+    All,
+    /// Only those that are not in the inbox, where nothing can have changed.
+    OutsideInbox,
+}
+
+impl McpGate {
+    pub fn new(
+        session: &Loop,
+        ownership: SessionOwnership,
+        folders: ServerFolders,
+    ) -> Result<Self, service::Error> {
+        Ok(Self {
             to_client: Vec::new(),
             to_server: Vec::new(),
-            judge,
-            standing,
+            judge: McpJudge { session: session.clone(), folders },
+            ownership,
             mark: Mark::Runs,
             held: VecDeque::new(),
             running: BTreeMap::new(),
-            repeats: Repeats::default(),
-            duties: Duties::default(),
-        }
+            continuations: Continuations::default(),
+            ops: GateOps::new(session.clone(), session.policy()?.clone()),
+        })
     }
 
     pub fn mark(&self) -> Mark {
@@ -64,170 +94,197 @@ impl Gate {
     }
 
     /// Whether the server is working on no call.
-    pub fn is_idle(&self) -> bool {
+    pub fn is_server_idle(&self) -> bool {
         self.running.is_empty()
     }
 
-    pub fn hear_client(&mut self, line: Line) {
-        let Ok(line) = line.map(message::tidy) else {
-            let why = format!("it is larger than {} MiB", limits::MAX_REQUEST_BYTES >> 20);
-            return self.to_client.push(reply::rejection(b"", &Fault::new(BAD_REQUEST, why)));
+    /// Whether the session drains, the drain is this gate's to carry out, and no call is running.
+    pub fn is_drained(&self) -> bool {
+        self.mark == Mark::Drains
+            && self.ownership != SessionOwnership::Borrowed
+            && self.is_server_idle()
+    }
+
+    pub fn handle_client_line(&mut self, line: LineResult) {
+        let Ok(line) = line.map(message::normalize_line) else {
+            self.to_client.push(reply::rejection(b"", &MessageError::TooLarge));
+            return;
         };
         if line.trim_ascii().is_empty() {
             return;
         }
+
         self.judge.folders.note_roots(&line);
-        match FromClient::read(&line) {
-            Err(fault) => self.to_client.push(reply::rejection(&line, &fault)),
-            Ok(FromClient::Other) => self.to_server.push(line),
-            Ok(FromClient::Cancellation(id)) => self.cancel(&id, line),
-            Ok(FromClient::Call(call)) => self.admit(*call, line),
+        match ClientMessage::parse(&line) {
+            Ok(ClientMessage::Call(call)) => self.hold(*call, line),
+            Ok(ClientMessage::Cancellation(id)) => self.cancel(&id, line),
+            Ok(ClientMessage::Other) => self.to_server.push(line),
+            Err(error) => self.to_client.push(reply::rejection(&line, &error)),
         }
     }
 
-    pub fn hear_server(&mut self, mut line: Vec<u8>) {
-        let text = if self.is_idle() { "".into() } else { String::from_utf8_lossy(&line) };
-        if let Some(response) = Response::read(&text)
-            && let Some((call, clearance)) = self.running.remove(&response.id)
-        {
-            if let Some(result) = response.result {
-                self.repeats.note(call, clearance, result);
-            }
-            line = self.with_words(line);
-            self.discharge();
+    pub fn handle_server_line(&mut self, mut line: Vec<u8>) {
+        if !self.is_server_idle() && self.finish_running_call(&line) {
+            line = self.ops.append_directives(line);
+            self.acknowledge_ready_ops();
         }
         self.to_client.push(line);
     }
 
-    pub fn hear_plane(&mut self, status: &SessionStatus) {
-        self.mark = status.mark;
-        if self.standing != Standing::Guest {
-            self.duties.refresh(&self.judge.session, status);
+    /// If `line` answers a running call, takes that call off the list and returns true.
+    fn finish_running_call(&mut self, line: &[u8]) -> bool {
+        let text = String::from_utf8_lossy(line);
+        let Some(response) = ServerResponse::parse(&text) else { return false };
+        let Some(running) = self.running.remove(&response.id) else { return false };
+
+        if let Some(result) = response.result {
+            self.continuations.note_result(running.call, running.clearance, result);
         }
-        self.discharge();
-        self.advance(true);
+        true
     }
 
-    /// Does what the passing of time calls for.
-    pub fn tick(&mut self) {
-        let is_due = |held: &Held| held.until.is_some_and(|until| until <= Timestamp::now());
-        if self.held.iter().any(is_due) {
-            self.advance(true);
+    pub fn handle_session_change(&mut self, status: &SessionStatus) {
+        self.mark = status.mark;
+        if self.ownership != SessionOwnership::Borrowed {
+            self.ops.refresh(status);
         }
-        for held in self.held.iter_mut().filter(|held| held.next_keep_alive <= Instant::now()) {
-            if let Some(token) = &held.call.progress_token {
-                held.keep_alives += 1;
-                held.next_keep_alive = Instant::now() + KEEP_ALIVE;
-                self.to_client.push(reply::keep_alive(token, held.keep_alives, &held.why));
+
+        self.acknowledge_ready_ops();
+        self.retry_held_calls(RetryScope::All);
+    }
+
+    /// Retries the held calls whose time has come, and sends the keep-alive notices that are due.
+    pub fn handle_timers(&mut self) {
+        let is_due = |held: &HeldCall| held.retry_at.is_some_and(|time| time <= Timestamp::now());
+        if self.held.iter().any(is_due) {
+            self.retry_held_calls(RetryScope::All);
+        }
+
+        for held in &mut self.held {
+            if let Some(token) = &held.call.progress_token
+                && held.next_keep_alive <= Instant::now()
+            {
+                held.keep_alives_sent += 1;
+                held.next_keep_alive = Instant::now() + KEEP_ALIVE_INTERVAL;
+                let notice = reply::keep_alive(token, held.keep_alives_sent, &held.explanation);
+                self.to_client.push(notice);
             }
         }
     }
 
-    /// Refuses the calls that are held, for a server that will take no more.
-    pub fn refuse_held(&mut self, why: &str) {
+    /// Refuses every held call, because the server will take no more.
+    pub fn refuse_held_calls(&mut self, cause: &str) {
         for held in std::mem::take(&mut self.held) {
-            self.withdraw(&held);
-            let why = format!("opgate did not forward this call: {why}");
-            self.to_client.push(reply::refusal(&held.call, &why));
+            held.state.withdraw(&self.judge.session);
+            let reason = format!("opgate did not forward this call: {cause}");
+            self.to_client.push(reply::refusal(&held.call, &reason));
         }
     }
 
-    /// Answers the calls that a server which has gone never will.
-    pub fn abandon_running(&mut self, why: &str) {
-        let why =
-            format!("this call got no answer, and may or may not have been carried out: {why}");
-        let running = std::mem::take(&mut self.running).into_values();
-        self.to_client.extend(running.map(|(call, _)| reply::refusal(&call, &why)));
+    /// Answers every running call, because the server has gone and never will.
+    pub fn abandon_running_calls(&mut self, cause: &str) {
+        let reason =
+            format!("this call got no answer, and may or may not have been carried out: {cause}");
+        for running in std::mem::take(&mut self.running).into_values() {
+            self.to_client.push(reply::refusal(&running.call, &reason));
+        }
     }
 
-    fn admit(&mut self, call: Call, line: Vec<u8>) {
-        let bytes: usize = self.held.iter().map(|held| held.line.len()).sum();
-        if self.held.len() >= MOST_HELD || bytes > MOST_HELD_BYTES {
-            let why = "opgate did not forward this call: too many others are held already";
-            return self.to_client.push(reply::refusal(&call, why));
+    /// Puts a new call at the end of the queue, and asks about it if it is at the front.
+    fn hold(&mut self, call: McpCall, line: Vec<u8>) {
+        let held_bytes: usize = self.held.iter().map(|held| held.line.len()).sum();
+        if self.held.len() >= MAX_HELD_CALLS || held_bytes > MAX_HELD_BYTES {
+            let reason = "opgate did not forward this call: too many others are held already";
+            self.to_client.push(reply::refusal(&call, reason));
+            return;
         }
-        self.held.push_back(Held {
-            progress: Progress { earlier: self.repeats.claim(&call), ticket: None },
+
+        self.held.push_back(HeldCall {
+            state: JudgingState::new(self.continuations.take_clearance(&call)),
             call,
             line,
-            why: "waiting behind other calls".into(),
-            until: None,
-            keep_alives: 0,
+            explanation: "waiting behind other calls".into(),
+            retry_at: None,
+            keep_alives_sent: 0,
             next_keep_alive: Instant::now(),
         });
-        self.advance(false);
+        self.retry_held_calls(RetryScope::OutsideInbox);
     }
 
-    /// Asks about the held calls, in order. Those in the inbox step out of line, and are asked
-    /// about only `with_inbox`. Any other that must wait keeps the rest waiting.
-    fn advance(&mut self, with_inbox: bool) {
-        // To ask during a hold is to witness it, which would be untrue while the server works.
-        let mut is_blocked = self.mark == Mark::Waits && !self.is_idle();
-        let asks_inbox = with_inbox && !is_blocked;
+    /// Asks about the held calls, oldest first.
+    ///
+    /// A call that is held or throttled blocks those behind it, so the calls keep their order. A call
+    /// in the inbox steps out of the queue: it blocks none, and none blocks it.
+    fn retry_held_calls(&mut self, scope: RetryScope) {
+        // The plane takes a call during a hold as the hold's witness. That would be false while the
+        // server is still working, so nothing is asked until it is idle.
+        let mut is_queue_blocked = self.mark == Mark::Waits && !self.is_server_idle();
+        let may_ask_inbox = scope == RetryScope::All && !is_queue_blocked;
+
         for mut held in std::mem::take(&mut self.held) {
-            let is_asked = if held.progress.ticket.is_some() { asks_inbox } else { !is_blocked };
-            if !is_asked {
-                held.until = held.until.filter(|_| !with_inbox);
+            let may_ask = if held.state.is_in_inbox() { may_ask_inbox } else { !is_queue_blocked };
+            if !may_ask {
+                // The timer of a call that is skipped would otherwise stay due on every tick.
+                if scope == RetryScope::All {
+                    held.retry_at = None;
+                }
                 self.held.push_back(held);
                 continue;
             }
-            match self.judge.judge(&held.call, &mut held.progress) {
-                Outcome::Go(clearance) => self.forward(held, clearance),
-                Outcome::Refuse(why) => {
-                    let refusal = self.with_words(reply::refusal(&held.call, &why));
+
+            match self.judge.judge(&held.call, &mut held.state) {
+                CallAction::Forward(clearance) => self.forward(held, clearance),
+                CallAction::Refuse(reason) => {
+                    let refusal = self.ops.append_directives(reply::refusal(&held.call, &reason));
                     self.to_client.push(refusal);
                 }
-                Outcome::Wait { why, until } => {
-                    is_blocked |= held.progress.ticket.is_none();
-                    self.held.push_back(Held { why, until, ..held });
+                CallAction::Wait { explanation, retry_at } => {
+                    is_queue_blocked |= !held.state.is_in_inbox();
+                    self.held.push_back(HeldCall { explanation, retry_at, ..held });
                 }
             }
         }
     }
 
-    /// A response, with the words that wait for the model if it is a result that can carry them.
-    fn with_words(&mut self, line: Vec<u8>) -> Vec<u8> {
-        let Judge { session, policy, .. } = &self.judge;
-        self.duties
-            .hand_over(session, policy, |texts| reply::with_texts(&line, texts))
-            .unwrap_or(line)
-    }
+    fn forward(&mut self, held: HeldCall, clearance: Clearance) {
+        let HeldCall { call, mut line, .. } = held;
 
-    fn forward(&mut self, Held { call, line, .. }: Held, clearance: Clearance) {
-        let line = match &clearance.arguments {
-            None => Some(line),
-            Some(arguments) => reply::with_arguments(&line, arguments),
-        };
-        let Some(line) = line else {
-            return self
-                .to_client
-                .push(reply::refusal(&call, "opgate could not change this call's arguments"));
-        };
+        if let Some(arguments) = &clearance.arguments {
+            let Some(edited_line) = reply::with_arguments(&line, arguments) else {
+                let reason = "opgate could not change this call's arguments";
+                self.to_client.push(reply::refusal(&call, reason));
+                return;
+            };
+            line = edited_line;
+        }
+
         self.to_server.push(line);
-        self.running.insert(call.id.clone(), (call, clearance));
+        self.running.insert(call.id.clone(), RunningCall { call, clearance });
     }
 
-    fn cancel(&mut self, id: &Id, notice: Vec<u8>) {
-        let held = std::mem::take(&mut self.held).into_iter();
-        let cancelled: VecDeque<Held>;
-        (cancelled, self.held) = held.partition(|held| held.call.id == *id);
-        cancelled.iter().for_each(|held| self.withdraw(held));
-        if self.running.remove(id).is_some() || cancelled.is_empty() {
+    /// Handles the client's notice that it has given up on a request.
+    fn cancel(&mut self, id: &RequestId, notice: Vec<u8>) {
+        let mut was_held = false;
+        self.held.retain(|held| {
+            if held.call.id != *id {
+                return true;
+            }
+            held.state.withdraw(&self.judge.session);
+            was_held = true;
+            false
+        });
+
+        // The server never saw a call that was only held, so it need not hear of the cancellation.
+        let was_running = self.running.remove(id).is_some();
+        if was_running || !was_held {
             self.to_server.push(notice);
         }
-        self.discharge();
-        self.advance(false);
+
+        self.acknowledge_ready_ops();
+        self.retry_held_calls(RetryScope::OutsideInbox);
     }
 
-    /// A call that can't be taken out of the inbox expires there, and is never forwarded.
-    fn withdraw(&self, held: &Held) {
-        if let Some(ticket) = &held.progress.ticket {
-            let _ = self.judge.session.withdraw(ticket);
-        }
-    }
-
-    fn discharge(&mut self) {
-        let is_idle = self.is_idle();
-        self.duties.discharge(&self.judge.session, &self.judge.policy, self.mark, is_idle);
+    fn acknowledge_ready_ops(&mut self) {
+        self.ops.acknowledge_ready(self.mark, self.is_server_idle());
     }
 }

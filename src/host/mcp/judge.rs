@@ -1,118 +1,161 @@
-//! Putting one call to the plane.
-
-use std::sync::Arc;
+//! Putting one MCP call to the session. Nothing here waits: a call that must wait is asked about
+//! again by the gate.
 
 use jiff::Timestamp;
 
-use super::Folders;
-use super::message::Call;
-use crate::control::service::{self, Error, GateResponse, Loop, Review};
-use crate::engine::policy::{Policy, Verdict};
-use crate::host::{disk, wording};
+use super::arguments::ServerFolders;
+use super::message::McpCall;
+use crate::control::service::{Call, Error, GateResponse, Json, Loop, PendingCall, Review};
+use crate::engine::policy::Verdict;
+use crate::host::wording;
 
-pub(super) struct Judge {
+/// Judges the calls to one server.
+pub(super) struct McpJudge {
     pub session: Loop,
-    pub policy: Arc<Policy>,
-    pub folders: Folders,
+    pub folders: ServerFolders,
 }
 
-/// How far a call has come with the plane.
-#[derive(Debug, Default)]
-pub(super) struct Progress {
-    /// How the call that it repeats was cleared.
-    pub earlier: Option<Clearance>,
-    /// Its id in the inbox.
-    pub ticket: Option<String>,
+/// How far the judging of one call has come.
+#[derive(Debug)]
+pub(super) struct JudgingState {
+    /// A clearance that the call already has, and that only needs to be confirmed. A continuation
+    /// starts with the clearance of the call that it continues.
+    earlier_clearance: Option<Clearance>,
+    /// The call as it is put to the session, once it has been.
+    pending: Option<PendingCall>,
 }
 
-#[derive(Clone, Debug, Default)]
+/// The terms on which a call may go to the server.
+#[derive(Clone, Debug)]
 pub(super) struct Clearance {
+    /// Whether a person approved the call in the inbox.
     pub was_approved: bool,
     /// What the server is to get in place of the call's own arguments.
     pub arguments: Option<String>,
 }
 
-pub(super) enum Outcome {
-    Go(Clearance),
-    Wait { why: String, until: Option<Timestamp> },
+/// What the gate is to do with a call.
+pub(super) enum CallAction {
+    Forward(Clearance),
+    /// Keep it, and ask again when the session changes or at `retry_at`.
+    Wait {
+        explanation: String,
+        retry_at: Option<Timestamp>,
+    },
+    /// Answer it with this explanation.
     Refuse(String),
 }
 
-impl Judge {
-    pub fn judge(&self, call: &Call, progress: &mut Progress) -> Outcome {
-        self.try_judge(call, progress).unwrap_or_else(|error| {
-            Outcome::Refuse(format!(
+impl JudgingState {
+    pub fn new(earlier_clearance: Option<Clearance>) -> Self {
+        Self { earlier_clearance, pending: None }
+    }
+
+    pub fn is_in_inbox(&self) -> bool {
+        self.pending.as_ref().is_some_and(|pending| pending.inbox_id().is_some())
+    }
+
+    /// Takes the call out of the inbox. If that fails, the call expires there, and it is never
+    /// forwarded in any case.
+    pub fn withdraw(&self, session: &Loop) {
+        if let Some(pending) = &self.pending {
+            let _ = pending.withdraw(session);
+        }
+    }
+}
+
+impl McpJudge {
+    /// Asks about the call once. Any error refuses it.
+    pub fn judge(&self, call: &McpCall, state: &mut JudgingState) -> CallAction {
+        self.try_judge(call, state).unwrap_or_else(|error| {
+            CallAction::Refuse(format!(
                 "opgate refused this call, which it could not put on record: {error}"
             ))
         })
     }
 
-    fn try_judge(&self, call: &Call, progress: &mut Progress) -> Result<Outcome, Error> {
-        if let Some(earlier) = &progress.earlier {
-            let arguments = earlier.arguments.as_deref().unwrap_or(&call.arguments);
-            let gated = self.ask(call, arguments, Review::Recheck, None)?;
-            match gated.ruling.verdict {
-                Verdict::Fail => return Ok(self.obstacle(&gated)),
-                Verdict::Review if !earlier.was_approved => progress.earlier = None,
-                Verdict::Pass | Verdict::Review => return Ok(Outcome::Go(earlier.clone())),
+    fn try_judge(&self, call: &McpCall, state: &mut JudgingState) -> Result<CallAction, Error> {
+        if let Some(clearance) = &state.earlier_clearance {
+            if let Some(action) = self.confirm(call, clearance)? {
+                return Ok(action);
             }
+            state.earlier_clearance = None;
         }
-        let gated = self.ask(call, &call.arguments, Review::Inbox, progress.ticket.clone())?;
-        progress.ticket = gated.call.clone().or(progress.ticket.take());
-        if !gated.ruling.passed() {
-            return Ok(self.obstacle(&gated));
+
+        let pending = match &mut state.pending {
+            Some(pending) => pending,
+            None => state.pending.insert(PendingCall::new(self.to_call(call, &call.arguments)?)),
+        };
+        // The server's folders and the links on the disk may have changed during a wait.
+        pending.set_flaw(self.find_flaw(call, &call.arguments)?);
+
+        let response = pending.poll(&self.session)?;
+        if !response.ruling.passed() {
+            return Ok(self.wait_or_refuse(&response));
         }
-        let arguments = gated.args.map(|arguments| arguments.as_str().to_owned());
-        let clearance = Clearance { was_approved: gated.call.is_some(), arguments };
-        match &clearance.arguments {
-            None => Ok(Outcome::Go(clearance)),
-            Some(_) if !call.is_tool => Ok(Outcome::Refuse(
-                "opgate refused this call: only a tool's arguments can be changed".into(),
-            )),
-            // The plane has judged an approver's arguments, but it can't see where they lead here.
-            Some(edited)
-                if self
-                    .prepare(call, edited)
-                    .is_ok_and(|it| it.survey.is_none() && it.flaw.is_none()) =>
-            {
-                Ok(Outcome::Go(clearance))
-            }
-            Some(_) => {
-                progress.earlier = Some(clearance);
-                self.try_judge(call, progress)
-            }
+
+        let was_approved = response.call.is_some();
+        let Some(edited) = response.args else {
+            return Ok(CallAction::Forward(Clearance { was_approved, arguments: None }));
+        };
+        if !call.is_tool {
+            let reason = "opgate refused this call: only a tool's arguments can be changed";
+            return Ok(CallAction::Refuse(reason.into()));
         }
+
+        let clearance = Clearance { was_approved, arguments: Some(edited.as_str().to_owned()) };
+        if self.find_flaw(call, edited.as_str())?.is_none() {
+            return Ok(CallAction::Forward(clearance));
+        }
+        // The approver's arguments are ambiguous. Confirming them puts their refusal on record.
+        state.earlier_clearance = Some(clearance);
+        self.try_judge(call, state)
     }
 
-    fn ask(
-        &self,
-        call: &Call,
-        arguments: &str,
-        review: Review,
-        id: Option<String>,
-    ) -> Result<GateResponse, Error> {
-        self.session.poll(service::Call { review, id, ..self.prepare(call, arguments)? })
+    /// Judges a call that was cleared before, without counting it a second time. Returns `None` if
+    /// the call now needs an approval that it never had.
+    fn confirm(&self, call: &McpCall, clearance: &Clearance) -> Result<Option<CallAction>, Error> {
+        let arguments = clearance.arguments.as_deref().unwrap_or(&call.arguments);
+        let recheck = Call {
+            review: Review::Recheck,
+            flaw: self.find_flaw(call, arguments)?,
+            ..self.to_call(call, arguments)?
+        };
+
+        let response = self.session.poll(recheck)?;
+        Ok(match response.ruling.verdict {
+            Verdict::Fail => Some(self.wait_or_refuse(&response)),
+            Verdict::Review if !clearance.was_approved => None,
+            Verdict::Pass | Verdict::Review => Some(CallAction::Forward(clearance.clone())),
+        })
     }
 
-    fn prepare(&self, call: &Call, arguments: &str) -> Result<service::Call, Error> {
-        let mut prepared = service::Call {
+    fn to_call(&self, call: &McpCall, arguments: &str) -> Result<Call, Error> {
+        Ok(Call {
             cwd: self.folders.cwd.clone(),
             home: self.folders.home.clone(),
-            flaw: self.folders.doubt(&self.policy, &call.tool, arguments),
-            ..service::Call::new(&call.tool, arguments.parse::<service::Json>()?)
-        };
-        prepared.survey = disk::survey(&self.policy, &prepared);
-        Ok(prepared)
+            ..Call::new(&call.tool, arguments.parse::<Json>()?)
+        })
     }
 
-    fn obstacle(&self, gated: &GateResponse) -> Outcome {
-        let why = match &gated.call {
-            _ if !gated.waiting => return Outcome::Refuse(wording::refusal(&gated.ruling)),
-            Some(id) if gated.ruling.verdict == Verdict::Review => {
+    /// Says why the server might read the arguments differently from the policy, if it might.
+    fn find_flaw(&self, call: &McpCall, arguments: &str) -> Result<Option<String>, Error> {
+        let ambiguity = self.folders.find_ambiguity(self.session.policy()?, &call.tool, arguments);
+        Ok(ambiguity.map(|error| error.to_string()))
+    }
+
+    /// Handles an answer that is not a pass.
+    fn wait_or_refuse(&self, response: &GateResponse) -> CallAction {
+        if !response.waiting {
+            return CallAction::Refuse(wording::refusal(&response.ruling));
+        }
+
+        let explanation = match &response.call {
+            Some(id) if response.ruling.verdict == Verdict::Review => {
                 format!("waiting for approval as call {id} of session {}", self.session.id())
             }
-            _ => format!("waiting: {}", gated.ruling.message()),
+            _ => format!("waiting: {}", response.ruling.message()),
         };
-        Outcome::Wait { why, until: gated.until }
+        CallAction::Wait { explanation, retry_at: response.until }
     }
 }

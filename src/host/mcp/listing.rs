@@ -1,83 +1,88 @@
-//! Asking a server for its tools.
+//! A minimal MCP client, which asks a server for its list of tools.
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{ChildStdin, ChildStdout, Stdio};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::message::{VERSION_KEY, without_mark};
-use crate::host::process::{command, kill_with_descendants};
+use super::message::{PROTOCOL_VERSION_KEY, strip_byte_order_mark};
+use crate::host::process::{command_from_words, kill_with_descendants};
 
-/// Long enough for a package runner to download the server first.
-const PATIENCE: Duration = Duration::from_secs(120);
-const MOST_BYTES: u64 = 64 << 20;
-const MOST_PAGES: usize = 1_000;
+/// The time for the whole listing. It is long enough for a package runner to download the server.
+const LISTING_TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_OUTPUT_BYTES: u64 = 64 << 20;
+const MAX_PAGES: usize = 1_000;
+/// JSON-RPC's error code for an unknown method.
+const METHOD_NOT_FOUND: i32 = -32601;
 
 /// Why a server's tools could not be listed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ListingError {
-    /// Its program could not be started.
+    /// The program with this name could not be started.
     #[error("can't start `{0}`: {1}")]
-    Start(String, io::Error),
-    /// It exited, or its output passed 64 MiB.
+    Start(String, #[source] io::Error),
+    /// The server exited, or its output passed 64 MiB.
     #[error("the server ended before it had listed its tools")]
     Ended,
-    /// It took too long.
-    #[error("the server did not list its tools within {} s", PATIENCE.as_secs())]
+    /// The server took too long.
+    #[error("the server did not list its tools within {} s", LISTING_TIMEOUT.as_secs())]
     Silent,
-    /// It answered with an error.
+    /// The server answered with an error, which has this message.
     #[error("the server would not list its tools: {0}")]
     Refused(String),
-    /// Its pages have no end.
-    #[error("the server's list of tools has more than {MOST_PAGES} pages")]
+    /// The server kept offering more pages.
+    #[error("the server's list of tools has more than {MAX_PAGES} pages")]
     Endless,
 }
 
-/// Starts the server, takes every page of `tools/list`, and ends it. No tool is called.
-pub(super) fn list_tools(server: &[OsString]) -> Result<Vec<Value>, ListingError> {
-    let mut command = command(server);
-    let name = command.get_program().to_string_lossy().into_owned();
-    let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
-    let mut child = spawned.map_err(|error| ListingError::Start(name, error))?;
-    let tools = match child.stdin.take().zip(child.stdout.take()) {
-        Some((input, output)) => Client::new(input, output).tools(),
-        None => Err(ListingError::Ended),
+/// Starts the server, reads every page of `tools/list`, and kills the server. No tool is called.
+pub(super) fn list_tools(command_line: &[OsString]) -> Result<Vec<Value>, ListingError> {
+    let mut command = command_from_words(command_line);
+    let program = command.get_program().to_string_lossy().into_owned();
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut server = command.spawn().map_err(|error| ListingError::Start(program, error))?;
+
+    let tools = match (server.stdin.take(), server.stdout.take()) {
+        (Some(input), Some(output)) => ListingClient::new(input, output).list_tools(),
+        _ => Err(ListingError::Ended),
     };
-    // The list is good whether or not the server could be ended.
-    let _ = kill_with_descendants(&mut child);
+
+    // The list is good whether or not the server could be killed.
+    let _ = kill_with_descendants(&mut server);
     tools
 }
 
-struct Client {
-    input: ChildStdin,
+struct ListingClient {
+    server_input: ChildStdin,
+    /// The server's messages. A thread reads them, so that a wait for one can time out.
     messages: Receiver<Value>,
     deadline: Instant,
-    last_id: u64,
+    last_request_id: u64,
 }
 
-impl Client {
-    fn new(input: ChildStdin, output: ChildStdout) -> Self {
+impl ListingClient {
+    fn new(server_input: ChildStdin, server_output: ChildStdout) -> Self {
         let (sender, messages) = sync_channel(1);
-        std::thread::spawn(move || {
-            let lines = BufReader::new(output.take(MOST_BYTES)).split(b'\n').map_while(Result::ok);
-            lines
-                .filter_map(|line| serde_json::from_slice(&without_mark(line)).ok())
-                .try_for_each(|it| sender.send(it))
-        });
-        Self { input, messages, deadline: Instant::now() + PATIENCE, last_id: 0 }
+        std::thread::spawn(move || read_messages(server_output, &sender));
+
+        let deadline = Instant::now() + LISTING_TIMEOUT;
+        Self { server_input, messages, deadline, last_request_id: 0 }
     }
 
-    fn tools(mut self) -> Result<Vec<Value>, ListingError> {
-        let (mut params, mut tools) = (self.open()?, Vec::new());
-        for _ in 0..MOST_PAGES {
-            let mut page = self.ask("tools/list", &params)?;
-            if let Some(listed) = page.get_mut("tools").and_then(Value::as_array_mut) {
-                tools.append(listed);
+    fn list_tools(mut self) -> Result<Vec<Value>, ListingError> {
+        let mut params = self.negotiate_revision()?;
+        let mut tools = Vec::new();
+
+        for _ in 0..MAX_PAGES {
+            let mut page = self.request("tools/list", &params)?;
+            if let Some(page_tools) = page.get_mut("tools").and_then(Value::as_array_mut) {
+                tools.append(page_tools);
             }
+
             match page["nextCursor"].as_str() {
                 None | Some("") => return Ok(tools),
                 Some(cursor) => params["cursor"] = cursor.into(),
@@ -86,55 +91,82 @@ impl Client {
         Err(ListingError::Endless)
     }
 
-    /// Finds a revision that the server speaks, and gives the `params` that its requests need.
-    fn open(&mut self) -> Result<Value, ListingError> {
-        let client = json!({"name": "opgate", "version": env!("CARGO_PKG_VERSION")});
-        let hello =
-            json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
-        match self.ask("initialize", &hello) {
+    /// Finds a revision of MCP that the server speaks, and returns the `params` that it needs.
+    ///
+    /// Older revisions open with `initialize`. The revision 2026-07-28 has no such request, and
+    /// carries the same facts in each request's `_meta`.
+    fn negotiate_revision(&mut self) -> Result<Value, ListingError> {
+        let client_info = json!({"name": "opgate", "version": env!("CARGO_PKG_VERSION")});
+        let params =
+            json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client_info});
+
+        match self.request("initialize", &params) {
             Ok(_) => {
                 self.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}))?;
                 Ok(json!({}))
             }
             Err(ListingError::Refused(_)) => Ok(json!({"_meta": {
-                VERSION_KEY: "2026-07-28",
+                PROTOCOL_VERSION_KEY: "2026-07-28",
                 "io.modelcontextprotocol/clientCapabilities": {},
-                "io.modelcontextprotocol/clientInfo": client,
+                "io.modelcontextprotocol/clientInfo": client_info,
             }})),
             Err(error) => Err(error),
         }
     }
 
-    fn ask(&mut self, method: &str, params: &Value) -> Result<Value, ListingError> {
-        self.last_id += 1;
+    /// Sends a request and returns its result. Meanwhile it answers the server's own requests.
+    fn request(&mut self, method: &str, params: &Value) -> Result<Value, ListingError> {
+        self.last_request_id += 1;
+        let request_id = self.last_request_id;
         self.send(
-            &json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}),
+            &json!({"jsonrpc": "2.0", "id": request_id, "method": method, "params": params}),
         )?;
+
         loop {
-            let left = self.deadline.saturating_duration_since(Instant::now());
-            let mut message = self.messages.recv_timeout(left).map_err(|error| match error {
-                RecvTimeoutError::Timeout => ListingError::Silent,
-                RecvTimeoutError::Disconnected => ListingError::Ended,
-            })?;
-            match (message.get("id"), message["method"].as_str()) {
-                (Some(id), Some("ping")) => {
-                    self.send(&json!({"jsonrpc": "2.0", "id": id, "result": {}}))?
-                }
-                (Some(id), Some(_)) => {
-                    let error = json!({"code": -32601, "message": "Method not found"});
+            let message = self.receive()?;
+            let Some(id) = message.get("id") else { continue };
+
+            match message["method"].as_str() {
+                Some("ping") => self.send(&json!({"jsonrpc": "2.0", "id": id, "result": {}}))?,
+                Some(_) => {
+                    let error = json!({"code": METHOD_NOT_FOUND, "message": "Method not found"});
                     self.send(&json!({"jsonrpc": "2.0", "id": id, "error": error}))?;
                 }
-                (Some(id), None) if *id == self.last_id => {
-                    let why = message["error"]["message"].as_str().unwrap_or("it gave no reason");
-                    let refused = ListingError::Refused(why.to_owned());
-                    return message.get_mut("result").map(Value::take).ok_or(refused);
-                }
-                _ => {}
+                None if *id == request_id => return into_result(message),
+                None => {}
             }
         }
     }
 
-    fn send(&mut self, message: &Value) -> Result<(), ListingError> {
-        self.input.write_all(format!("{message}\n").as_bytes()).map_err(|_| ListingError::Ended)
+    fn receive(&self) -> Result<Value, ListingError> {
+        let time_left = self.deadline.saturating_duration_since(Instant::now());
+        self.messages.recv_timeout(time_left).map_err(|error| match error {
+            RecvTimeoutError::Timeout => ListingError::Silent,
+            RecvTimeoutError::Disconnected => ListingError::Ended,
+        })
     }
+
+    fn send(&mut self, message: &Value) -> Result<(), ListingError> {
+        let line = format!("{message}\n");
+        self.server_input.write_all(line.as_bytes()).map_err(|_| ListingError::Ended)
+    }
+}
+
+/// Sends each line that is JSON down the channel, until the output ends or the client has gone.
+fn read_messages(server_output: ChildStdout, sender: &SyncSender<Value>) {
+    let lines = BufReader::new(server_output.take(MAX_OUTPUT_BYTES)).split(b'\n');
+    for line in lines.map_while(Result::ok) {
+        let Ok(message) = serde_json::from_slice(&strip_byte_order_mark(line)) else { continue };
+        if sender.send(message).is_err() {
+            return;
+        }
+    }
+}
+
+fn into_result(mut response: Value) -> Result<Value, ListingError> {
+    if let Some(result) = response.get_mut("result") {
+        return Ok(result.take());
+    }
+    let reason = response["error"]["message"].as_str().unwrap_or("it gave no reason");
+    Err(ListingError::Refused(reason.to_owned()))
 }

@@ -1,245 +1,356 @@
-//! What a line from the client or the server is. Nothing here changes a byte that it need not.
+//! Working out what a line from the client or the server is.
+//!
+//! The gate forwards the bytes that it was given, so the danger is a line that the server reads
+//! differently from the gate. Any line that could be read in two ways is rejected. Values are kept as
+//! raw JSON text, so that no number is rounded on its way through.
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::engine::wire::well_formed;
+use crate::base::limits;
+use crate::engine::wire::{JsonError, validate_json};
 
-pub(super) const PARSE_ERROR: i32 = -32700;
-pub(super) const BAD_REQUEST: i32 = -32600;
-pub(super) const BAD_PARAMS: i32 = -32602;
-/// The key of `_meta` that marks a request of the revision 2026-07-28 or later.
-pub(super) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+/// The key in `_meta` that marks a request of the protocol revision 2026-07-28 or later.
+pub(super) const PROTOCOL_VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 
-/// The keys that the gate goes by. Some servers match keys in any case, so no other spelling of
-/// one may pass.
+// JSON-RPC's error codes.
+const PARSE_ERROR: i32 = -32700;
+const INVALID_REQUEST: i32 = -32600;
+const INVALID_PARAMS: i32 = -32602;
+
+/// The keys that the gate goes by, in a message and in a call's `params`.
 const ENVELOPE_KEYS: [&str; 3] = ["id", "method", "params"];
 const CALL_KEYS: [&str; 3] = ["name", "arguments", "uri"];
-const BOM: &[u8] = "\u{feff}".as_bytes();
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
-/// An object, with its values left as they were written.
-pub(super) type Fields<'a> = BTreeMap<String, &'a RawValue>;
+/// A JSON object whose values are left as they were written.
+pub(super) type RawObject<'a> = BTreeMap<String, &'a RawValue>;
 
-pub(super) enum FromClient {
-    Call(Box<Call>),
-    Cancellation(Id),
+/// A line from the client.
+pub(super) enum ClientMessage {
+    Call(Box<McpCall>),
+    /// The client no longer wants an answer to the request with this id.
+    Cancellation(RequestId),
     /// Anything that needs no verdict.
     Other,
 }
 
-/// A request that needs a verdict.
+/// A request that needs a verdict: a call of a tool, or the reading of a resource or a prompt.
 #[derive(Debug)]
-pub(super) struct Call {
-    pub id: Id,
-    /// Whether it calls a tool. If not, it reads a resource or a prompt, and `tool` is its method.
+pub(super) struct McpCall {
+    pub id: RequestId,
+    /// Whether the method is `tools/call`.
     pub is_tool: bool,
+    /// The tool as the policy sees it. For a resource or a prompt, that is the method's name.
     pub tool: String,
-    /// The text of an object.
+    /// The arguments as the policy sees them, as the text of a JSON object.
     pub arguments: String,
-    /// Whether its result must have a `resultType`.
-    pub is_modern: bool,
+    /// Whether the call is of the revision 2026-07-28 or later, whose results have a `resultType`.
+    pub has_typed_result: bool,
+    /// The token under which the client accepts notices of progress.
     pub progress_token: Option<Box<RawValue>>,
-    /// Whether it says that it continues a call for which the server wanted input.
-    pub is_repeat: bool,
+    /// Whether the call claims to continue one for which the server wanted more input.
+    pub is_continuation: bool,
+    /// The opaque state that the server asked to be sent back with a continuation.
     pub request_state: Option<String>,
 }
 
-/// A request's id. It is held as JSON in one spelling, and an integer keeps all its digits.
+/// A request's id, as JSON text in one canonical spelling. An integer keeps all its digits.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) struct Id(String);
-
-/// Why a line is not forwarded.
-#[derive(Debug)]
-pub(super) struct Fault {
-    pub code: i32,
-    pub why: String,
-}
+pub(super) struct RequestId(String);
 
 /// The server's answer to a request.
-pub(super) struct Response<'a> {
-    pub id: Id,
+pub(super) struct ServerResponse<'a> {
+    pub id: RequestId,
+    /// An error response has no result.
     pub result: Option<&'a RawValue>,
 }
 
-impl FromClient {
-    pub fn read(line: &[u8]) -> Result<Self, Fault> {
-        let json: &RawValue = serde_json::from_slice(line)
-            .map_err(|error| Fault::new(PARSE_ERROR, format!("it is not valid JSON: {error}")))?;
-        well_formed(line).map_err(|why| Fault::new(BAD_REQUEST, why))?;
-        let Some(batch) = parse::<Vec<&RawValue>>(json) else { return Self::single(json) };
-        if batch.iter().all(|message| matches!(Self::single(message), Ok(Self::Other))) {
-            return Ok(Self::Other);
+/// Why a line from the client is not forwarded.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum MessageError {
+    #[error("it is larger than {} MiB", limits::MAX_REQUEST_BYTES >> 20)]
+    TooLarge,
+    #[error("it is not valid JSON: {0}")]
+    NotJson(#[from] serde_json::Error),
+    /// A key stands twice in an object, or the nesting is too deep.
+    #[error("{0}")]
+    Invalid(#[from] JsonError),
+    #[error("send calls and cancellations singly, not in a batch")]
+    CallInBatch,
+    #[error("it is not an object")]
+    NotAnObject,
+    #[error("{0}")]
+    AmbiguousKey(#[from] AmbiguousKeyError),
+    #[error("`method` must be text")]
+    MethodNotText,
+    #[error("a call needs an `id` that is text or an integer")]
+    MissingId,
+    #[error("{0}")]
+    Params(#[from] ParamsError),
+}
+
+/// What is wrong with a call's `params`.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ParamsError {
+    #[error("{0}")]
+    AmbiguousKey(#[from] AmbiguousKeyError),
+    #[error("`params.{0}` must be text")]
+    NotText(&'static str),
+    #[error("`params.arguments` must be an object")]
+    ArgumentsNotAnObject,
+    #[error("`params.uri` names no file of this machine")]
+    NotALocalFile,
+    #[error("{0}")]
+    Unserializable(#[from] serde_json::Error),
+}
+
+/// A key differs from a meaningful one by letter case alone. Some servers match keys in any case,
+/// and so would act on a value that the gate never looked at.
+#[derive(Debug, thiserror::Error)]
+#[error("the key `{given}` could be taken for `{known}`")]
+pub(super) struct AmbiguousKeyError {
+    given: String,
+    known: String,
+}
+
+/// The arguments with which a policy sees `resources/read`.
+#[derive(Serialize)]
+struct ResourceArguments<'a> {
+    uri: &'a str,
+    /// The path of a `file:` URI, so that the rules on paths cover it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    path: Option<String>,
+}
+
+/// The arguments with which a policy sees `prompts/get`.
+#[derive(Serialize)]
+struct PromptArguments<'a> {
+    name: String,
+    arguments: &'a RawValue,
+}
+
+impl MessageError {
+    /// The JSON-RPC error code to answer with.
+    pub fn code(&self) -> i32 {
+        match self {
+            Self::NotJson(_) => PARSE_ERROR,
+            Self::Params(_) => INVALID_PARAMS,
+            _ => INVALID_REQUEST,
         }
-        Err(Fault::new(BAD_REQUEST, "send calls and cancellations singly, not in a batch"))
+    }
+}
+
+impl ClientMessage {
+    pub fn parse(line: &[u8]) -> Result<Self, MessageError> {
+        let json: &RawValue = serde_json::from_slice(line)?;
+        validate_json(line)?;
+
+        let Some(batch) = parse_raw::<Vec<&RawValue>>(json) else {
+            return Self::parse_single(json);
+        };
+        // A batch is forwarded whole or not at all, so it may hold nothing that needs a decision.
+        if batch.iter().all(|message| matches!(Self::parse_single(message), Ok(Self::Other))) {
+            Ok(Self::Other)
+        } else {
+            Err(MessageError::CallInBatch)
+        }
     }
 
-    fn single(json: &RawValue) -> Result<Self, Fault> {
-        let bad = |why: &str| Fault::new(BAD_REQUEST, why);
-        let envelope = fields(json).ok_or_else(|| bad("it is not an object"))?;
-        spelled_exactly(&envelope, &ENVELOPE_KEYS).map_err(|why| bad(&why))?;
+    fn parse_single(json: &RawValue) -> Result<Self, MessageError> {
+        let envelope = parse_object(json).ok_or(MessageError::NotAnObject)?;
+        check_key_case(&envelope, &ENVELOPE_KEYS)?;
+
+        // A message without a method is the client's response to a request of the server's.
         let Some(method) = envelope.get("method") else { return Ok(Self::Other) };
-        let method: String = parse(method).ok_or_else(|| bad("`method` must be text"))?;
-        let params = || envelope.get("params").and_then(|params| fields(params));
+        let method: String = parse_raw(method).ok_or(MessageError::MethodNotText)?;
+        let params = || parse_member::<RawObject<'_>>(&envelope, "params").unwrap_or_default();
+
         match method.as_str() {
             "notifications/cancelled" => {
-                let id = params().and_then(|params| Id::of(params.get("requestId")?));
+                let id = params().get("requestId").and_then(|id| RequestId::parse(id));
                 Ok(id.map_or(Self::Other, Self::Cancellation))
             }
             "tools/call" | "resources/read" | "prompts/get" => {
-                let id = envelope.get("id").and_then(|id| Id::of(id));
-                let id =
-                    id.ok_or_else(|| bad("a call needs an `id` that is text or an integer"))?;
-                let call = Call::new(id, method, &params().unwrap_or_default());
-                call.map(|call| Self::Call(call.into())).map_err(|why| Fault::new(BAD_PARAMS, why))
+                let id = envelope.get("id").and_then(|id| RequestId::parse(id));
+                let id = id.ok_or(MessageError::MissingId)?;
+                Ok(Self::Call(Box::new(McpCall::parse(id, method, &params())?)))
             }
             _ => Ok(Self::Other),
         }
     }
 }
 
-impl Call {
-    fn new(id: Id, method: String, params: &Fields<'_>) -> Result<Self, String> {
-        spelled_exactly(params, &CALL_KEYS)?;
-        let text = |key: &str| {
-            get::<String>(params, key).ok_or_else(|| format!("`params.{key}` must be text"))
+impl McpCall {
+    fn parse(id: RequestId, method: String, params: &RawObject<'_>) -> Result<Self, ParamsError> {
+        check_key_case(params, &CALL_KEYS)?;
+        let text_param = |key| parse_member::<String>(params, key).ok_or(ParamsError::NotText(key));
+
+        let given_arguments = match params.get("arguments").map(|arguments| arguments.get()) {
+            None | Some("null") => "{}",
+            Some(text) if text.starts_with('{') => text,
+            Some(_) => return Err(ParamsError::ArgumentsNotAnObject),
         };
-        let given = params.get("arguments").map(|it| it.get()).filter(|it| *it != "null");
-        let given = given.unwrap_or("{}");
-        if !given.starts_with('{') {
-            return Err("`params.arguments` must be an object".into());
-        }
+        let arguments = match method.as_str() {
+            "tools/call" => given_arguments.to_owned(),
+            "resources/read" => resource_arguments(&text_param("uri")?)?,
+            _ => serde_json::to_string(&PromptArguments {
+                name: text_param("name")?,
+                arguments: serde_json::from_str(given_arguments)?,
+            })?,
+        };
+
         let is_tool = method == "tools/call";
-        let (tool, arguments) = match method.as_str() {
-            "tools/call" => (text("name")?, given.to_owned()),
-            "resources/read" => (method, resource_arguments(&text("uri")?)?),
-            _ => (method, format!(r#"{{"name":{},"arguments":{given}}}"#, quote(&text("name")?))),
-        };
-        let meta: Fields<'_> = get(params, "_meta").unwrap_or_default();
-        let request_state: Option<String> = get(params, "requestState");
+        let meta: RawObject<'_> = parse_member(params, "_meta").unwrap_or_default();
+        let request_state: Option<String> = parse_member(params, "requestState");
         Ok(Self {
             id,
             is_tool,
-            tool,
+            tool: if is_tool { text_param("name")? } else { method },
             arguments,
-            is_modern: meta.contains_key(VERSION_KEY),
-            progress_token: get(&meta, "progressToken"),
-            is_repeat: request_state.is_some() || params.contains_key("inputResponses"),
+            has_typed_result: meta.contains_key(PROTOCOL_VERSION_KEY),
+            progress_token: parse_member(&meta, "progressToken"),
+            is_continuation: request_state.is_some() || params.contains_key("inputResponses"),
             request_state,
         })
     }
 }
 
-/// A `file:` URI also gives a `path`, so that the rules on paths can cover it.
-fn resource_arguments(uri: &str) -> Result<String, String> {
+fn resource_arguments(uri: &str) -> Result<String, ParamsError> {
     let path = match url::Url::parse(uri) {
         Ok(url) if url.scheme() == "file" => {
-            let path = file_path(&url).ok_or("`params.uri` names no file of this machine")?;
-            format!(r#","path":{}"#, quote(&path))
+            Some(file_path(&url).ok_or(ParamsError::NotALocalFile)?)
         }
-        _ => String::new(),
+        _ => None,
     };
-    Ok(format!(r#"{{"uri":{}{path}}}"#, quote(uri)))
+    Ok(serde_json::to_string(&ResourceArguments { uri, path })?)
 }
 
+/// The path that a `file:` URL names on this machine.
 pub(super) fn file_path(url: &url::Url) -> Option<String> {
     url.to_file_path().ok()?.into_os_string().into_string().ok()
 }
 
-impl Id {
-    fn of(json: &RawValue) -> Option<Self> {
-        if let Some(text) = parse::<String>(json) {
+impl RequestId {
+    /// Reads a string or an integer. A server may echo an id in another spelling, such as `7` for
+    /// `7.0` or `"a"` for `"\u0061"`, so both are brought to one form.
+    fn parse(json: &RawValue) -> Option<Self> {
+        if let Some(text) = parse_raw::<String>(json) {
             return Some(Self(quote(&text)));
         }
-        let whole = json.get().strip_suffix(".0").unwrap_or(json.get());
-        let digits = whole.strip_prefix('-').unwrap_or(whole);
-        digits.bytes().all(|byte| byte.is_ascii_digit()).then(|| Self(whole.to_owned()))
-    }
 
-    /// The ids of the requests in a line, as far as it can be read, and whether it is a batch.
-    pub fn all_in(line: &[u8]) -> (Vec<Self>, bool) {
-        let of_request = |json: &RawValue| {
-            Self::of(fields(json).filter(|it| it.contains_key("method"))?.get("id")?)
-        };
-        let text = String::from_utf8_lossy(line);
-        let Ok(json) = serde_json::from_str::<&RawValue>(&text) else { return (Vec::new(), false) };
-        match parse::<Vec<&RawValue>>(json) {
-            Some(batch) => (batch.into_iter().filter_map(of_request).collect(), true),
-            None => (of_request(json).into_iter().collect(), false),
+        let integer = json.get().strip_suffix(".0").unwrap_or(json.get());
+        let digits = integer.strip_prefix('-').unwrap_or(integer);
+        if digits.bytes().all(|byte| byte.is_ascii_digit()) {
+            Some(Self(integer.to_owned()))
+        } else {
+            None
         }
     }
 
-    pub fn json(&self) -> &str {
-        &self.0
+    /// The id of a message, if the message is a request and has one.
+    pub fn of_request(message: &RawValue) -> Option<Self> {
+        let envelope = parse_object(message)?;
+        if !envelope.contains_key("method") {
+            return None;
+        }
+        Self::parse(envelope.get("id")?)
     }
 }
 
-impl Fault {
-    pub fn new(code: i32, why: impl Into<String>) -> Self {
-        Self { code, why: why.into() }
+impl Serialize for RequestId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let json: &RawValue = serde_json::from_str(&self.0).map_err(serde::ser::Error::custom)?;
+        json.serialize(serializer)
     }
 }
 
-impl<'a> Response<'a> {
-    pub fn read(line: &'a str) -> Option<Self> {
-        let envelope: Fields<'a> = serde_json::from_str(line).ok()?;
-        // The server's own requests have ids of their own.
-        let id = envelope.get("id").filter(|_| !envelope.contains_key("method"))?;
-        Some(Self { id: Id::of(id)?, result: envelope.get("result").copied() })
+impl<'a> ServerResponse<'a> {
+    /// Returns `None` for any line that is not a response.
+    pub fn parse(line: &'a str) -> Option<Self> {
+        let envelope: RawObject<'a> = serde_json::from_str(line).ok()?;
+        // The server's own requests have ids too, which may equal those of the client's.
+        if envelope.contains_key("method") {
+            return None;
+        }
+
+        let id = RequestId::parse(envelope.get("id")?)?;
+        Some(Self { id, result: envelope.get("result").copied() })
     }
 }
 
-/// Whether a line of the server's is a message, and not a log line that strayed there.
+/// Whether a line from the server is a message, and not a log line that it printed by mistake. The
+/// test for a single message is loose, so that a large result need not be parsed.
 pub(super) fn is_message(line: &[u8]) -> bool {
-    let is_batch = || serde_json::from_slice::<Vec<Fields<'_>>>(line).is_ok();
-    let has = |key: &&str| memchr::memmem::find(line, key.as_bytes()).is_some();
-    let keys = [r#""jsonrpc""#, r#""id""#, r#""method""#];
-    (line.trim_ascii_start().starts_with(b"{") && keys.iter().any(has)) || is_batch()
+    let message_keys = [r#""jsonrpc""#, r#""id""#, r#""method""#];
+    let contains = |key: &&str| memchr::memmem::find(line, key.as_bytes()).is_some();
+    if line.trim_ascii_start().starts_with(b"{") && message_keys.iter().any(contains) {
+        return true;
+    }
+
+    serde_json::from_slice::<Vec<RawObject<'_>>>(line).is_ok()
 }
 
-pub(super) fn without_mark(mut line: Vec<u8>) -> Vec<u8> {
-    if line.starts_with(BOM) {
-        line.drain(..BOM.len());
+pub(super) fn strip_byte_order_mark(mut line: Vec<u8>) -> Vec<u8> {
+    if line.starts_with(BYTE_ORDER_MARK) {
+        line.drain(..BYTE_ORDER_MARK.len());
     }
     line
 }
 
-/// Takes off a byte order mark, and blanks any carriage return inside the line. To JSON that is a
-/// space, but some servers would end the line there and read the rest as a message of its own.
-pub(super) fn tidy(line: Vec<u8>) -> Vec<u8> {
-    let mut line = without_mark(line);
-    let end = line.trim_ascii_end().len();
-    if memchr::memchr(b'\r', &line[..end]).is_some() && well_formed(&line).is_ok() {
-        line[..end].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b' ');
+/// Strips a byte order mark, and turns each carriage return inside the line into a space.
+///
+/// To JSON a carriage return is just white space. But some servers would end the line there, and
+/// read the rest as a message of its own, which the gate had never judged.
+pub(super) fn normalize_line(line: Vec<u8>) -> Vec<u8> {
+    let mut line = strip_byte_order_mark(line);
+    let content_length = line.trim_ascii_end().len();
+
+    // A line that is not valid stays as it is, so that it is still rejected.
+    if memchr::memchr(b'\r', &line[..content_length]).is_some() && validate_json(&line).is_ok() {
+        for byte in &mut line[..content_length] {
+            if *byte == b'\r' {
+                *byte = b' ';
+            }
+        }
     }
     line
 }
 
-/// Refuses a key that differs from one of `known` by letter case alone.
-pub(super) fn spelled_exactly(given: &Fields<'_>, known: &[&str]) -> Result<(), String> {
-    let folded = |key: &str| key.to_uppercase().to_lowercase();
-    for key in given.keys().filter(|key| !known.contains(&key.as_str())) {
-        let key_folded = folded(key);
-        if let Some(meant) = known.iter().find(|known| folded(known) == key_folded) {
-            return Err(format!("the key `{key}` could be taken for `{meant}`"));
+/// Refuses a key that differs from one of `known_keys` by letter case alone.
+pub(super) fn check_key_case(
+    object: &RawObject<'_>,
+    known_keys: &[&str],
+) -> Result<(), AmbiguousKeyError> {
+    // Going through upper case also folds letters such as `ſ`, which some servers take for `s`.
+    let fold_case = |key: &str| key.to_uppercase().to_lowercase();
+
+    for key in object.keys().filter(|key| !known_keys.contains(&key.as_str())) {
+        let folded_key = fold_case(key);
+        if let Some(known) = known_keys.iter().find(|known| fold_case(known) == folded_key) {
+            return Err(AmbiguousKeyError { given: key.clone(), known: (*known).to_owned() });
         }
     }
     Ok(())
 }
 
-pub(super) fn fields(json: &RawValue) -> Option<Fields<'_>> {
-    parse(json)
+pub(super) fn parse_object(json: &RawValue) -> Option<RawObject<'_>> {
+    parse_raw(json)
 }
 
-pub(super) fn get<'a, T: Deserialize<'a>>(fields: &Fields<'a>, key: &str) -> Option<T> {
-    parse(fields.get(key)?)
+/// Returns `None` if the member is missing or is not a `T`.
+pub(super) fn parse_member<'a, T: Deserialize<'a>>(object: &RawObject<'a>, key: &str) -> Option<T> {
+    parse_raw(object.get(key)?)
 }
 
-pub(super) fn parse<'a, T: Deserialize<'a>>(json: &'a RawValue) -> Option<T> {
+/// Returns `None` if the value is not a `T`.
+pub(super) fn parse_raw<'a, T: Deserialize<'a>>(json: &'a RawValue) -> Option<T> {
     serde_json::from_str(json.get()).ok()
 }
 
+/// Writes `text` as a JSON string.
 pub(super) fn quote(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }

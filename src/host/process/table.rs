@@ -1,4 +1,6 @@
-//! The system's list of processes.
+//! Reading the system's table of processes: from `/proc` on Linux, and from `ps` elsewhere.
+//!
+//! The reading is not atomic. Processes start and end while it goes on.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -8,73 +10,94 @@ use rustix::process::Pid;
 
 /// One process, as it was a moment ago.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Process {
+pub(super) struct ProcessInfo {
     pub id: Pid,
     pub parent: Option<Pid>,
-    pub activity: Activity,
+    pub state: ProcessState,
 }
 
+/// What a process is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Activity {
+pub(super) enum ProcessState {
+    /// It is running, or sleeping in a way that a signal interrupts.
     Active,
-    /// In a system call that no signal breaks. It takes its signals before it runs again.
-    Blocked,
+    /// It is in a system call that no signal interrupts. It takes its signals before it runs again.
+    Uninterruptible,
+    /// A signal or a debugger has stopped it.
     Stopped,
+    /// It has exited, and its parent has yet to collect it.
     Dead,
 }
 
-/// Every process that this user can see.
-pub(super) fn read() -> io::Result<Vec<Process>> {
-    if cfg!(target_os = "linux") { read_proc() } else { read_listing() }
+/// Lists every process that this user can see.
+pub(super) fn list_processes() -> io::Result<Vec<ProcessInfo>> {
+    if cfg!(target_os = "linux") { list_from_proc() } else { list_from_ps() }
 }
 
-fn read_proc() -> io::Result<Vec<Process>> {
-    let mut table = Vec::new();
+/// Parses a process id. Zero, which stands for "no parent", is not one.
+pub(super) fn parse_pid(text: &str) -> Option<Pid> {
+    let number = text.parse().ok().filter(|number| *number > 0)?;
+    Pid::from_raw(number)
+}
+
+fn list_from_proc() -> io::Result<Vec<ProcessInfo>> {
+    let mut processes = Vec::new();
     for entry in fs::read_dir("/proc")? {
-        // A process may go between the listing and the look at it.
-        table.extend(entry?.file_name().to_str().and_then(read_stat));
+        // An entry is skipped if it is no process, or if its process has just gone.
+        if let Some(process) = entry?.file_name().to_str().and_then(read_proc_stat) {
+            processes.push(process);
+        }
     }
-    Ok(table)
+    Ok(processes)
 }
 
-fn read_stat(name: &str) -> Option<Process> {
-    let id = parse_id(name)?;
+/// Reads `/proc/PID/stat`, which begins `PID (NAME) STATE PARENT`.
+fn read_proc_stat(pid_text: &str) -> Option<ProcessInfo> {
+    let id = parse_pid(pid_text)?;
+
     let mut buffer = [0; 256];
-    let length = File::open(format!("/proc/{name}/stat")).ok()?.read(&mut buffer).ok()?;
-    // The program's name comes first, in brackets, and may hold any bytes.
-    let name_end = memchr::memrchr(b')', &buffer[..length])?;
-    let mut fields = str::from_utf8(&buffer[name_end + 1..length]).ok()?.split_whitespace();
-    let activity = Activity::of(fields.next()?);
-    Some(Process { id, parent: parse_id(fields.next()?), activity })
+    let length = File::open(format!("/proc/{pid_text}/stat")).ok()?.read(&mut buffer).ok()?;
+    let stat = &buffer[..length];
+
+    // The name may hold any bytes, brackets included, so it ends at the last closing bracket.
+    let name_end = memchr::memrchr(b')', stat)?;
+    let mut fields = str::from_utf8(&stat[name_end + 1..]).ok()?.split_whitespace();
+    let state = ProcessState::parse(fields.next()?);
+    let parent = parse_pid(fields.next()?);
+    Some(ProcessInfo { id, parent, state })
 }
 
-fn read_listing() -> io::Result<Vec<Process>> {
-    let lister = Command::new("/bin/ps")
+fn list_from_ps() -> io::Result<Vec<ProcessInfo>> {
+    let ps = Command::new("/bin/ps")
         .args(["-A", "-o", "pid=", "-o", "ppid=", "-o", "stat="])
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .spawn()?;
-    let own = Pid::from_child(&lister);
-    let output = lister.wait_with_output()?;
+    let ps_id = Pid::from_child(&ps);
+
+    let output = ps.wait_with_output()?;
     if !output.status.success() {
         return Err(io::Error::other("the system's processes could not be listed"));
     }
-    let row = |line: &str| {
-        let mut fields = line.split_whitespace();
-        let (id, parent) = (parse_id(fields.next()?)?, parse_id(fields.next()?));
-        (id != own).then_some(Process { id, parent, activity: Activity::of(fields.next()?) })
-    };
-    Ok(String::from_utf8_lossy(&output.stdout).lines().filter_map(row).collect())
+
+    // `ps` lists itself, and as a child of this process it would count as part of the tree.
+    let listing = String::from_utf8_lossy(&output.stdout);
+    Ok(listing.lines().filter_map(parse_ps_line).filter(|process| process.id != ps_id).collect())
 }
 
-pub(super) fn parse_id(text: &str) -> Option<Pid> {
-    Pid::from_raw(text.parse().ok().filter(|id| *id > 0)?)
+fn parse_ps_line(line: &str) -> Option<ProcessInfo> {
+    let mut fields = line.split_whitespace();
+    let id = parse_pid(fields.next()?)?;
+    let parent = parse_pid(fields.next()?);
+    let state = ProcessState::parse(fields.next()?);
+    Some(ProcessInfo { id, parent, state })
 }
 
-impl Activity {
-    fn of(state: &str) -> Self {
-        match state.as_bytes().first() {
-            Some(b'D' | b'U') => Self::Blocked,
+impl ProcessState {
+    /// Reads the state letter that `/proc` and `ps` show.
+    fn parse(letters: &str) -> Self {
+        match letters.as_bytes().first() {
+            Some(b'D' | b'U') => Self::Uninterruptible,
             Some(b'T' | b't') => Self::Stopped,
             Some(b'Z' | b'X') => Self::Dead,
             _ => Self::Active,
