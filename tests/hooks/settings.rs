@@ -220,6 +220,7 @@ fn nothing_is_installed_over_a_file_or_with_a_policy_that_cannot_be_read() {
     let cases = [
         ("{\"a\": 1,\n}", "std/coding-agent", "line 2"),
         ("[]", "std/coding-agent", "an object"),
+        ("{\"a\": 1 // x\r, \"b\": 2\n}", "std/coding-agent", "carriage return"),
         (r#"{"hooks": {}, "hooks": {}}"#, "std/coding-agent", "twice"),
         (r#"{"hooks": {"Stop": 1}}"#, "std/coding-agent", "an object of lists"),
         ("{}", "missing.opg", "missing.opg"),

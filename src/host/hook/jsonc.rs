@@ -42,6 +42,9 @@ pub(crate) enum JsoncError {
     /// A key stands twice in an object, or the nesting is too deep.
     #[error("{0}")]
     Invalid(#[from] JsonError),
+    /// Parsers disagree on whether such a comment goes on, so an edit after it might not be seen.
+    #[error("a `//` comment ends in a carriage return without a line feed")]
+    AmbiguousComment,
     #[error("it doesn't hold an object")]
     NotAnObject,
     #[error("it doesn't hold the value that was to be changed")]
@@ -51,7 +54,7 @@ pub(crate) enum JsoncError {
 impl JsoncDocument {
     pub fn parse(text: String) -> Result<Self, JsoncError> {
         // The tree's parser accepts much that no host does, so serde has the last word on syntax.
-        let plain_json = blank_out_comments(&parse_tree(&text)?);
+        let plain_json = blank_out_comments(&parse_tree(&text)?)?;
         let value: Value = serde_json::from_str(&plain_json)?;
         if !value.is_object() {
             return Err(JsoncError::NotAnObject);
@@ -174,14 +177,17 @@ fn parse_tree(text: &str) -> Result<CstRootNode, ParseError> {
 
 /// Prints the tree with spaces for its comments and byte order marks. Every other byte keeps its
 /// line and column, so that an error points to the right place in the file.
-fn blank_out_comments(tree: &CstRootNode) -> String {
+fn blank_out_comments(tree: &CstRootNode) -> Result<String, JsoncError> {
     let mut output = String::new();
     let mut stack: Vec<CstNode> = tree.children().into_iter().rev().collect();
 
     while let Some(node) = stack.pop() {
         if matches!(node, CstNode::Container(_)) {
             stack.extend(node.children().into_iter().rev());
-        } else if node.is_comment() {
+        } else if let Some(comment) = node.as_comment() {
+            if comment.is_line_comment() && !is_followed_by_line_feed(&node) {
+                return Err(JsoncError::AmbiguousComment);
+            }
             let blank = |byte| if byte == b'\n' { '\n' } else { ' ' };
             output.extend(node.to_string().bytes().map(blank));
         } else if node.is_whitespace() {
@@ -190,7 +196,12 @@ fn blank_out_comments(tree: &CstRootNode) -> String {
             output.push_str(&node.to_string());
         }
     }
-    output
+    Ok(output)
+}
+
+/// Whether `node` is followed by `\n` or `\r\n`, or by nothing at all.
+fn is_followed_by_line_feed(node: &CstNode) -> bool {
+    node.next_sibling().is_none_or(|next| next.to_string().ends_with('\n'))
 }
 
 /// Follows `path` to a value.
