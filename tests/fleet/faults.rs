@@ -35,7 +35,7 @@ impl Load<'_> {
     /// Sends an op, takes it through the other server, makes a call, and says what was acknowledged.
     fn round(&self, worker: usize, round: usize) -> [String; 3] {
         let (id, key) = (&self.ids[(worker + round) % SESSIONS], format!("{worker}-{round}"));
-        let op = Op { key: Some(key.clone()), ..Op::new("signal").args(json!({ "name": key })) };
+        let op = Op::new("signal").args(json!({ "name": key })).key(key.clone());
         let op = self.insist(worker, |via| via.send(id, op.clone())).id.unwrap();
         let boundary = self.insist(worker + 1, |via| via.agent(id).boundary(Landing::Quiesce, NOW));
         assert!(boundary.ops.iter().any(|taken| taken.id == op), "{id} lost {op}");

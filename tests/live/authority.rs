@@ -3,7 +3,9 @@
 use crate::world::*;
 
 fn proved(role: &str) -> Principal {
-    Principal { proved: true, ..Principal::new("holder", role) }
+    let mut holder = Principal::new("holder", role);
+    holder.proved = true;
+    holder
 }
 
 #[test]
@@ -31,8 +33,9 @@ fn a_lane_bounds_all_that_its_holder_sees_and_does() {
     for lane in ["x", "y"] {
         gate(&world.start(NewSession { lane: Some(lane.into()), ..session(lane) }), refund(100));
     }
-    let service =
-        world.service.acting_as(Principal { lane: Some("x".into()), ..proved("operator") });
+    let mut operator = proved("operator");
+    operator.lane = Some("x".into());
+    let service = world.service.acting_as(operator);
     assert_eq!(service.sessions(Selector::default(), true).unwrap().len(), 1);
     assert_eq!(service.inbox(Selector::default()).unwrap().len(), 1);
     assert!(

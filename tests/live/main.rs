@@ -16,6 +16,7 @@ mod process;
 mod running;
 mod site;
 mod sqlite;
+mod status;
 mod store;
 mod trees;
 mod world;

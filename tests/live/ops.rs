@@ -82,9 +82,7 @@ fn a_full_queue_refuses_work_but_no_stop() {
 #[test]
 fn turns_leave_a_revision_fresh_and_ops_make_it_stale() {
     let (world, agent) = World::with_session();
-    let at = |revision, op| {
-        world.service.send("s", Op { if_revision: Some(revision), ..Op::new(op) }).unwrap()
-    };
+    let at = |revision, op| world.service.send("s", Op::new(op).if_revision(revision)).unwrap();
     gate(&agent, search());
     agent.report(Used { turns: 1, ..Used::default() }).unwrap();
     assert!(agent.send(Op::new("progress").args(json!({ "score": 1 }))).unwrap().ruling.passed());
@@ -98,7 +96,7 @@ fn turns_leave_a_revision_fresh_and_ops_make_it_stale() {
 #[test]
 fn a_key_makes_a_retry_safe() {
     let (world, agent) = World::with_session();
-    let send = |op| world.service.send("s", Op { key: Some("k".into()), ..Op::new(op) }).unwrap();
+    let send = |op| world.service.send("s", Op::new(op).key("k")).unwrap();
     let id = send("hold").id.unwrap();
     agent.witness(&id).unwrap();
     world.accept("s", "resume", json!({}));

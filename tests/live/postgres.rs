@@ -94,7 +94,11 @@ fn a_parked_loop_outlives_its_connections() {
 fn a_call_whose_record_is_refused_does_not_pass() {
     let (world, agent) = world();
     world.site.sql("ALTER TABLE records ADD CONSTRAINT no_room CHECK (cursor < 2)");
-    assert!(agent.gate(search(), NOW).unwrap_err().to_string().contains("the store failed"));
+    let Err(Error::Store(error)) = agent.gate(search(), NOW) else {
+        panic!("the store did not fail")
+    };
+    assert!(error.to_string().contains("the store failed"));
+    assert!(!error.may_have_committed() && !error.is_retryable());
     assert_eq!(world.status("s").used.calls, 0);
     world.site.sql("ALTER TABLE records DROP CONSTRAINT no_room");
     assert_eq!(gate(&agent, search()), "pass");
@@ -130,9 +134,12 @@ fn faulty_relay() -> String {
 fn a_commit_whose_answer_is_lost_is_neither_acknowledged_nor_made_again() {
     let (world, _) = world();
     let service = Service::open(world.site.location.replace(&address(), &faulty_relay())).unwrap();
-    let op = Op { key: Some("k".into()), ..Op::new("signal").args(json!({ "name": "go" })) };
-    let error = service.send("s", op.clone()).unwrap_err().to_string();
-    assert!(error.contains("may or may not have been stored"), "{error}");
+    let op = Op::new("signal").args(json!({ "name": "go" })).key("k");
+    let Err(Error::Store(error)) = service.send("s", op.clone()) else {
+        panic!("the store did not fail")
+    };
+    assert!(error.to_string().contains("may or may not have been stored"), "{error}");
+    assert!(error.may_have_committed() && !error.is_retryable());
     assert!(service.send("s", op).unwrap().repeated);
     assert_eq!(world.status("s").pending.len(), 1);
 }

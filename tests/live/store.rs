@@ -20,7 +20,7 @@ pub fn populate(service: &Service) {
     agent.witness_with(&checkpoint, json!([1])).unwrap();
     send(Op::new("add-constraint").args(json!({ "forbid_tool": "search" })));
     send(Op::new("fork").args(json!({ "id": "f", "checkpoint": checkpoint })));
-    send(Op { key: Some("k".into()), ..Op::new("hold") });
+    send(Op::new("hold").key("k"));
 }
 
 /// Goes on from where [`populate`] left off.
@@ -31,7 +31,7 @@ pub fn carry_on(service: &Service) {
         (&*status.state, status.used.tokens, status.used.spend),
         ("paused", 9, Decimal::new(25, 2))
     );
-    assert!(service.send("s", Op { key: Some("k".into()), ..Op::new("hold") }).unwrap().repeated);
+    assert!(service.send("s", Op::new("hold").key("k")).unwrap().repeated);
     assert_eq!(fork.inherited().unwrap().unwrap().state.unwrap().as_str(), "[1]");
     assert_eq!(gate(&fork, search()), "fail FORBIDDEN_TOOL");
     assert!(service.policy("f").is_ok());
@@ -94,7 +94,7 @@ fn text_with_nul_in_it_is_kept_whole_and_names_nothing_else() {
 }
 
 fn order(command: Command) -> CommandRequest {
-    CommandRequest { by: Principal::new("ann", "operator"), command, patient: false }
+    CommandRequest::new(Principal::new("ann", "operator"), command)
 }
 
 fn report(session: &str) -> CommandRequest {
@@ -105,7 +105,7 @@ fn report(session: &str) -> CommandRequest {
 fn each_order_of_a_batch_sees_those_before_it() {
     let world = World::new();
     let send = |op: Op| order(Command::Send { session: "z".into(), op });
-    let drain = Op { key: Some("k".into()), ..Op::new("drain") };
+    let drain = Op::new("drain").key("k");
     let creations = [session("z"), child("c", "z"), session("a"), session("z")];
     let mut orders = Vec::from(creations.map(|new| order(Command::Create(Box::new(new)))));
     orders.extend([send(drain.clone()), send(drain), order(Command::Log(LogFilter::default()))]);

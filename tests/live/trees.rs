@@ -98,14 +98,8 @@ fn a_broadcast_answers_for_each_session_that_it_selects() {
     };
     let head = world.service.head().unwrap();
     let service = &world.service;
-    assert_eq!(
-        hold(service, Selector { wave: Some("1".into()), ..Selector::default() }, true),
-        ["a pass", "c pass"]
-    );
-    assert_eq!(
-        hold(service, Selector { labels: vec!["q".into()], ..Selector::default() }, true),
-        ["c pass"]
-    );
+    assert_eq!(hold(service, Selector::wave("1"), true), ["a pass", "c pass"]);
+    assert_eq!(hold(service, Selector::label("q"), true), ["c pass"]);
     assert_eq!(world.service.head().unwrap(), head);
     let watchdog = service.acting_as(Principal::new("dog", "autopilot"));
     assert_eq!(hold(&watchdog, Selector::lane("y"), false), ["c fail NOT_PERMITTED"]);

@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use jiff::Timestamp;
+pub use opgate::service::internal::*;
 pub use opgate::service::*;
 pub use opgate::{Landing, Mark, Policy, Verdict};
 pub use serde_json::{Value, json};

@@ -1,149 +1,105 @@
-//! The control plane: one [`Command`] in, one [`Reply`] out, over the rows of one transaction.
+//! The control plane, which decides what each command does to live sessions.
 //!
-//! It reads no clock and never blocks. To a caller who must wait it gives a [`Watch`]. A command
-//! writes nothing until it has succeeded, so any number of them can share a transaction.
+//! [`Plane::execute`] takes one [`Command`] and gives one [`Reply`], working on the rows of one
+//! transaction. The plane is pure: it reads no clock and never blocks. A caller who has to wait
+//! gets a [`Watch`], which says when to ask again. A command writes nothing until it has succeeded,
+//! so any number of commands can share a transaction.
+//!
+//! # Terms
+//!
+//! - A *session* is one running agent under one policy. Sessions form trees: a child draws on its
+//!   ancestors' budgets, and some ops cascade from a parent to all its descendants.
+//! - The *loop* is the program that runs the agent. It asks the *gate* before each tool *call*.
+//! - An *op* is a control message to a session, such as `hold` or `terminate`. An accepted op waits
+//!   in the session's queue until the loop takes it at a *boundary* between two steps of its work,
+//!   and confirms it with a *witness*.
+//! - A *trip* is an op that the policy sends by itself when a condition turns true.
+//! - A state's *mark* says what the loop does in it: it runs, waits, drains, aborts or has ended.
+//! - The *inbox* holds the calls that wait for a person's approval.
+//! - A *principal* is whoever gives a command.
+//! - Every decision adds a *record* to the log.
+//!
+//! # Modules
+//!
+//! Each module imports only from those above it in this table.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | [`limits`], [`time`] | the bounds, and conversions of time |
+//! | [`api`] | the requests and replies, which are plain data |
+//! | [`rows`], [`items`] | what the plane asks of a store |
+//! | [`session`] | one session in memory, and its stored form |
+//! | [`log`] | writing, verifying and replaying records |
+//! | [`commands`] | the unit of work, and what each command does to it |
 
-mod accept;
-mod available_ops;
-mod boundary;
-mod broadcast;
-mod checkpoint;
-mod command;
-mod create;
-mod error;
-mod gate;
-mod inbox;
-mod json;
+mod api;
+mod commands;
+mod items;
 mod limits;
-mod live;
 mod log;
-mod ops;
-mod pinned;
-mod principal;
-mod queue;
-mod reason;
-mod record;
-mod redact;
-mod replay;
 mod rows;
-mod ruling;
-mod status;
-mod token;
-mod trips;
-mod usage;
-mod verify;
-mod work;
+mod session;
+mod time;
 
-use jiff::Timestamp;
-
-pub use boundary::{Boundary, Witness};
-pub use checkpoint::Checkpoint;
-pub use command::{Command, CommandRequest, CommandResponse, Reply, Watch};
-pub use create::NewSession;
-pub use error::{Error, StoreError};
-pub use gate::{Call, GateResponse, Review};
-pub use inbox::ApprovalRequest;
-pub use json::Json;
-pub use log::{LogFilter, LogPage};
-pub use ops::{Op, SendResponse};
-use pinned::Policies;
-pub use principal::Principal;
+pub use api::call::{ApprovalRequest, Call, GateResponse, Review};
+pub use api::checkpoint::Checkpoint;
+pub use api::command::{Command, CommandContext, CommandRequest, CommandResponse, Reply, Watch};
+pub use api::delivery::{Boundary, Delivery, OpStatus, Witness};
+pub use api::error::{Error, StoreError};
+pub use api::json::Json;
+pub use api::log::{ChainLink, LogFilter, LogHead, LogPage};
+pub use api::new_session::NewSession;
+pub use api::op::{Op, SendResponse};
+pub use api::principal::Principal;
 #[cfg(feature = "server")]
-pub(crate) use principal::Privilege;
-pub use queue::{Delivery, OpStatus};
-pub use reason::ReasonCode;
-pub use record::{Envelope, Lineage, Record, RecordKind, RecordRow};
-pub(crate) use replay::Replayer;
-pub use replay::{ChangedDecision, Replay};
+pub(crate) use api::principal::Privilege;
+pub use api::reason::ReasonCode;
+pub use api::record::{Envelope, Lineage, Record, RecordKind, RecordRow};
+pub use api::ruling::Ruling;
+pub use api::status::{Budget, Selector, SessionStatus};
+pub use api::token::Token;
+pub use api::usage::{Measure, Used};
+use commands::UnitOfWork;
+pub(crate) use log::replay::Replayer;
+pub use log::replay::{ChangedDecision, Replay};
+pub(crate) use log::verify::Verifier;
+pub use log::verify::{ChainError, VerifyReport};
 pub use rows::{SessionQuery, SessionRow, TransactionRows};
-pub use ruling::Ruling;
-pub use status::{Budget, Selector, SessionStatus};
-pub use token::Token;
-pub use usage::{Measure, Used};
-pub(crate) use verify::Verifier;
-pub use verify::{ChainError, ChainLink, LogHead, VerifyReport};
-use work::UnitOfWork;
+use session::pinned::PolicyCache;
 
 /// Carries out commands. It keeps nothing but compiled policies, so any number of planes may share
 /// one store.
 #[derive(Debug, Default)]
 pub struct Plane {
-    policies: Policies,
+    policies: PolicyCache,
     store_files: Vec<String>,
 }
 
-/// What a command needs of the outside world.
-#[derive(Clone, Copy, Debug)]
-pub struct CommandContext {
-    /// The time.
-    pub now: Timestamp,
-    /// Random bits, drawn afresh for each command. They salt its records and name a new session.
-    pub entropy: [u8; 24],
-}
-
 impl Plane {
-    /// A plane whose sessions count `store_files` among their `own_files`.
+    /// Creates a plane for a store that is kept in `store_files`. Those paths join every session's
+    /// `own_files`, by which a policy keeps an agent away from its own controls.
     pub fn new(store_files: Vec<String>) -> Self {
-        Self { policies: Policies::default(), store_files }
+        Self { policies: PolicyCache::default(), store_files }
     }
 
-    /// Carries out one order. After [`Error::Store`] the transaction must be rolled back. After any
-    /// other error nothing has been written.
+    /// Carries out one command. After [`Error::Store`] the transaction must be rolled back. After
+    /// any other error nothing has been written.
     pub fn execute(
         &self,
         rows: &mut dyn TransactionRows,
-        order: &CommandRequest,
-        moment: CommandContext,
+        request: &CommandRequest,
+        context: CommandContext,
     ) -> Result<CommandResponse, Error> {
-        let mut work = UnitOfWork::new(self, rows, order, moment);
+        let mut work = UnitOfWork::new(&self.policies, &self.store_files, rows, request, context);
         work.authenticate()?;
-        let reply = work.dispatch(&order.command)?;
+
+        let reply = work.dispatch(&request.command)?;
         let watch = work.watch();
-        if !matches!(order.command, Command::Broadcast { dry_run: true, .. }) {
-            work.flush()?;
+
+        let is_dry_run = matches!(request.command, Command::Broadcast { dry_run: true, .. });
+        if !is_dry_run {
+            work.write_changes()?;
         }
         Ok(CommandResponse { reply, watch })
-    }
-}
-
-impl UnitOfWork<'_> {
-    fn dispatch(&mut self, command: &Command) -> Result<Reply, Error> {
-        Ok(match command {
-            Command::Create(new) => Reply::Status(Box::new(self.create(new)?)),
-            Command::Status { session, seen } => {
-                Reply::Status(Box::new(self.show(session, *seen)?))
-            }
-            Command::Policy { session } => Reply::Policy(self.policy_of(session)?),
-            Command::List { selector, all } => Reply::Sessions(self.list(selector, *all)?),
-            Command::Send { session, op } => Reply::Sent(Box::new(self.send(session, op)?)),
-            Command::Broadcast { selector, op, .. } => {
-                Reply::Broadcast(self.broadcast(selector, op)?)
-            }
-            Command::Remedy { session, op } => Reply::Remedy(self.remedy(session, op)?),
-            Command::Fate { session, op } => Reply::Fate(self.await_fate(session, op)?),
-            Command::Checkpoint { session, id } => {
-                Reply::Checkpoint(self.checkpoint(session, id.as_deref())?)
-            }
-            Command::Inbox { selector } => Reply::Inbox(self.inbox(selector)?),
-            Command::Attach { session, measures } => {
-                Reply::Status(Box::new(self.attach(session, measures)?))
-            }
-            Command::Gate { session, call } => Reply::Gated(Box::new(self.gate(session, call)?)),
-            Command::Withdraw { session, call } => self.withdraw(session, call)?,
-            Command::Report { session, used } => self.report(session, used)?,
-            Command::Boundary { session, at } => Reply::Boundary(self.boundary(session, *at)?),
-            Command::Witness { session, witness } => self.witness(session, witness)?,
-            Command::Note { session, name, data } => self.remark(session, name, data)?,
-            Command::Finish { session, supervisor } => self.finish(session, *supervisor)?,
-            Command::Log(filter) => Reply::Page(self.log(filter)?),
-            Command::Entries { after } => Reply::Entries(self.entries(*after)?),
-            Command::Head => Reply::Head(self.head()?),
-            Command::Erase { session } => self.erase(session)?,
-            Command::MakeToken { token, digest } => self.make_token(token, digest)?,
-            Command::IssueToken { session, digest } => self.issue_token(session, digest)?,
-            Command::Tokens => Reply::Tokens(self.tokens()?),
-            Command::RevokeToken { name } => self.revoke_token(name)?,
-            Command::Sweep => Reply::Swept(self.sweep()?),
-        })
     }
 }

@@ -1,48 +1,63 @@
-//! All that the plane asks of a store.
+//! All that the plane asks of a store: reading and writing sessions, records and items.
 
-use super::{Error, RecordRow};
+use super::api::error::Error;
+use super::api::record::RecordRow;
+use super::api::status::Selector;
 
 /// The rows of one transaction. Reads see the transaction's own writes.
 ///
 /// In a transaction that may write, reading a session first locks the root of its tree until the
-/// end, so that cascades and shared budgets are atomic.
+/// transaction ends. That makes cascading ops and shared budgets atomic.
 pub trait TransactionRows {
-    /// One session.
+    /// Reads the session with this id, if there is one.
     fn session(&mut self, id: &str) -> Result<Option<SessionRow>, Error>;
 
-    /// The sessions that meet `query`, in the order in which they were created.
+    /// Reads the sessions that meet `query`, in the order in which they were created.
     fn sessions(&mut self, query: &SessionQuery<'_>) -> Result<Vec<SessionRow>, Error>;
 
-    /// Adds a session, whose id is not taken.
+    /// Adds a session, whose id must not be taken.
     fn insert_session(&mut self, row: &SessionRow) -> Result<(), Error>;
 
     /// Writes the fields that can change: `ended`, `asking`, `due`, `records` and `body`.
     fn update_sessions(&mut self, rows: &[SessionRow]) -> Result<(), Error>;
 
-    /// Adds records. The store gives each its `cursor`, and cursors must become visible in order.
-    fn append(&mut self, entries: &[RecordRow]) -> Result<(), Error>;
+    /// Adds records to the log. The store gives each its `cursor`, and must make cursors visible to
+    /// other transactions in rising order.
+    fn append(&mut self, records: &[RecordRow]) -> Result<(), Error>;
 
-    /// The first `limit` records past the cursor `after`, of one session or of all.
-    fn entries(
+    /// Reads the first `limit` records past the cursor `after`, of one session or of all.
+    fn records(
         &mut self,
         session: Option<&str>,
         after: i64,
         limit: usize,
     ) -> Result<Vec<RecordRow>, Error>;
 
-    /// The cursor of the newest record, or 0.
+    /// The same as [`TransactionRows::records`].
+    // REMOVE: use records
+    fn entries(
+        &mut self,
+        session: Option<&str>,
+        after: i64,
+        limit: usize,
+    ) -> Result<Vec<RecordRow>, Error> {
+        self.records(session, after, limit)
+    }
+
+    /// Reads the cursor of the newest record, or 0 if the log is empty.
     fn last_cursor(&mut self) -> Result<i64, Error>;
 
     /// Drops the payload of each of a session's records.
-    fn erase(&mut self, session: &str) -> Result<(), Error>;
+    fn erase_payloads(&mut self, session: &str) -> Result<(), Error>;
 
-    /// The text kept under a key. Items that belong to no session have an empty `session`.
+    /// Reads an item, which is a piece of text under a key of three parts. Items that belong to no
+    /// session have an empty `session`.
     fn item(&mut self, session: &str, kind: &str, name: &str) -> Result<Option<String>, Error>;
 
-    /// The name and the text of each item of a kind, in any order.
+    /// Reads the name and the text of each item of a kind, in any order.
     fn items(&mut self, session: &str, kind: &str) -> Result<Vec<(String, String)>, Error>;
 
-    /// Keeps `text` under a key, in place of what was there. `None` removes it.
+    /// Creates or replaces an item, or removes it if `text` is `None`.
     fn put_item(
         &mut self,
         session: &str,
@@ -52,46 +67,59 @@ pub trait TransactionRows {
     ) -> Result<(), Error>;
 }
 
-/// A stored session: what a store selects by, and a body that only the plane reads.
+/// A stored session: the columns that a store selects by, and a body that only the plane reads.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SessionRow {
-    /// Its id.
+    /// The session's id.
     pub id: String,
-    /// The id of the root of its tree, which for a root is its own.
+    /// The id of the root of its tree, which for a root is its own id.
     pub root: String,
     /// The id of its parent.
     pub parent: Option<String>,
-    /// Its lane, or nothing.
+    /// The session's lane, or the empty string.
     pub lane: String,
-    /// Its wave, or nothing.
+    /// The session's wave, or the empty string.
     pub wave: String,
-    /// Whether it has ended.
+    /// Whether the session has ended.
     pub ended: bool,
-    /// Whether it has calls in the inbox.
+    /// Whether the session has unanswered calls in the inbox.
     pub asking: bool,
-    /// When time alone may next change it, in milliseconds since 1970.
+    /// When the passing of time may next change the session, in milliseconds since 1970.
     pub due: Option<i64>,
-    /// How many records it has.
+    /// How many records the session has in the log.
     pub records: i64,
-    /// The rest, as JSON.
+    /// Everything else about the session, as JSON.
     pub body: String,
 }
 
 /// Which sessions to read. Every condition that is given must hold.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SessionQuery<'a> {
-    /// Those in this lane.
+    /// Only the sessions in this lane.
     pub lane: Option<&'a str>,
-    /// Those in this wave.
+    /// Only the sessions in this wave.
     pub wave: Option<&'a str>,
-    /// The children of this session.
+    /// Only the children of this session.
     pub parent: Option<&'a str>,
-    /// Those that have not ended.
+    /// Only the sessions that have not ended.
     pub unended: bool,
-    /// Those with calls in the inbox.
+    /// Only the sessions with unanswered calls in the inbox.
     pub asking: bool,
-    /// Those that are due at or before this time. These may come in any order.
+    /// Only the sessions that are due at or before this time. These may come in any order.
     pub due_by: Option<i64>,
-    /// No more than this many.
+    /// No more than this many sessions.
     pub limit: Option<usize>,
+}
+
+impl<'a> SessionQuery<'a> {
+    /// The sessions in the selector's lane and wave, and with its parent. Labels have no column, so
+    /// the caller must test those.
+    pub(super) fn for_selector(selector: &'a Selector) -> Self {
+        Self {
+            lane: selector.lane.as_deref(),
+            wave: selector.wave.as_deref(),
+            parent: selector.parent.as_deref(),
+            ..Self::default()
+        }
+    }
 }

@@ -1,86 +1,100 @@
-//! The SQL that every store shares: all of the reads, and the one write that needs no batching.
+//! The SQL that SQLite and PostgreSQL share: all of the reads, and the erasing of payloads.
+//!
+//! The other writes differ between the two, because PostgreSQL sends them in batches.
 
 use crate::control::plane::{SessionQuery, Watch};
 
-/// The version of the tables, and of the JSON in them.
-pub(super) const FORMAT: i64 = 1;
-/// `opgt`, which tells a store from whatever else is in a database.
-pub(super) const APPLICATION: i64 = 0x6f70_6774;
-pub(super) const FOREIGN: &str = "it is some other program's database";
-
-const SESSIONS: &str =
+/// Each store's `read_session` relies on this order of columns.
+const SELECT_SESSIONS: &str =
     "SELECT id, root, parent, lane, wave, ended, asking, due, records, body FROM sessions";
-const RECORDS: &str = "SELECT cursor, session, envelope, payload, hash FROM records";
+/// Each store's `read_record` relies on this order of columns.
+const SELECT_RECORDS: &str = "SELECT cursor, session, envelope, payload, hash FROM records";
 
-/// A statement, and the values of its `$1`, `$2` and so on, which appear in that order.
+/// A statement with the values of its parameters `$1`, `$2` and so on, which appear in that order.
 pub(super) struct Sql<'a> {
     pub text: String,
-    pub values: Vec<Value<'a>>,
+    pub values: Vec<SqlValue<'a>>,
 }
 
+/// The value of one parameter.
 #[derive(Clone, Copy)]
-pub(super) enum Value<'a> {
+pub(super) enum SqlValue<'a> {
     Text(&'a str),
     Int(i64),
 }
 
 impl<'a> Sql<'a> {
+    /// Selects one session by its id.
     pub fn session(id: &'a str) -> Self {
-        Self::new(SESSIONS).then(" WHERE id = ", id)
+        Self::new(SELECT_SESSIONS).bind(" WHERE id = ", id)
     }
 
+    /// Selects the sessions that meet `query`.
     pub fn sessions(query: &SessionQuery<'a>) -> Self {
-        let mut sql = Self::new(SESSIONS);
+        let mut sql = Self::new(SELECT_SESSIONS);
         sql.text.push_str(" WHERE TRUE");
-        let texts = [
-            (" AND lane = ", query.lane),
-            (" AND wave = ", query.wave),
-            (" AND parent = ", query.parent),
-        ];
-        for (condition, value) in texts {
-            if let Some(value) = value {
-                sql = sql.then(condition, value);
-            }
+        if let Some(lane) = query.lane {
+            sql = sql.bind(" AND lane = ", lane);
         }
-        sql.text.push_str(if query.unended { " AND ended = 0" } else { "" });
-        sql.text.push_str(if query.asking { " AND asking = 1" } else { "" });
+        if let Some(wave) = query.wave {
+            sql = sql.bind(" AND wave = ", wave);
+        }
+        if let Some(parent) = query.parent {
+            sql = sql.bind(" AND parent = ", parent);
+        }
+        if query.unended {
+            sql.text.push_str(" AND ended = 0");
+        }
+        if query.asking {
+            sql.text.push_str(" AND asking = 1");
+        }
+
+        // The column `place` numbers the sessions in the order in which they were created.
         let limit = query.limit.unwrap_or(usize::MAX);
         match query.due_by {
-            Some(time) => sql.then(" AND due <= ", time).then(" ORDER BY due LIMIT ", limit),
-            None => sql.then(" ORDER BY place LIMIT ", limit),
+            Some(time) => sql.bind(" AND due <= ", time).bind(" ORDER BY due LIMIT ", limit),
+            None => sql.bind(" ORDER BY place LIMIT ", limit),
         }
     }
 
-    pub fn entries(session: Option<&'a str>, after: i64, limit: usize) -> Self {
-        let mut sql = Self::new(RECORDS).then(" WHERE cursor > ", after);
+    /// Selects the first `limit` records past the cursor `after`, of one session or of all.
+    pub fn records(session: Option<&'a str>, after: i64, limit: usize) -> Self {
+        let mut sql = Self::new(SELECT_RECORDS).bind(" WHERE cursor > ", after);
         if let Some(id) = session {
-            sql = sql.then(" AND session = ", id);
+            sql = sql.bind(" AND session = ", id);
         }
-        sql.then(" ORDER BY cursor LIMIT ", limit)
+        sql.bind(" ORDER BY cursor LIMIT ", limit)
     }
 
+    /// Selects the cursor of the newest record, or 0.
     pub fn last_cursor() -> Self {
         Self::new("SELECT coalesce(max(cursor), 0) FROM records")
     }
 
-    /// What `watch.seen` would be now. There is no row for a session that doesn't exist.
-    pub fn latest(watch: &'a Watch) -> Self {
-        let of_session = |id| Self::new("SELECT records FROM sessions").then(" WHERE id = ", id);
-        watch.session.as_deref().map_or_else(Self::last_cursor, of_session)
+    /// Selects the number to compare with `watch.seen`: the watched session's count of records, or
+    /// the last cursor of the whole log. A session that doesn't exist gives no row.
+    pub fn watched_position(watch: &'a Watch) -> Self {
+        match watch.session.as_deref() {
+            Some(id) => Self::new("SELECT records FROM sessions").bind(" WHERE id = ", id),
+            None => Self::last_cursor(),
+        }
     }
 
-    pub fn erase(session: &'a str) -> Self {
-        Self::new("UPDATE records SET payload = NULL").then(" WHERE session = ", session)
+    /// Drops the payload of each of a session's records.
+    pub fn erase_payloads(session: &'a str) -> Self {
+        Self::new("UPDATE records SET payload = NULL").bind(" WHERE session = ", session)
     }
 
-    /// The name and the text of each item of a kind.
+    /// Selects the name and the text of each item of a kind.
     pub fn items(session: &'a str, kind: &'a str) -> Self {
-        let sql = Self::new("SELECT name, text FROM items");
-        sql.then(" WHERE session = ", session).then(" AND kind = ", kind)
+        Self::new("SELECT name, text FROM items")
+            .bind(" WHERE session = ", session)
+            .bind(" AND kind = ", kind)
     }
 
+    /// Selects the name and the text of one item.
     pub fn item(session: &'a str, kind: &'a str, name: &'a str) -> Self {
-        Self::items(session, kind).then(" AND name = ", name)
+        Self::items(session, kind).bind(" AND name = ", name)
     }
 
     fn new(start: &str) -> Self {
@@ -89,32 +103,28 @@ impl<'a> Sql<'a> {
         Self { text, values: Vec::new() }
     }
 
-    fn then(mut self, text: &str, value: impl Into<Value<'a>>) -> Self {
+    /// Appends `text`, and after it a parameter that has `value`.
+    fn bind(mut self, text: &str, value: impl Into<SqlValue<'a>>) -> Self {
         self.values.push(value.into());
         self.text.extend([text, "$", &self.values.len().to_string()]);
         self
     }
 }
 
-impl<'a> From<&'a str> for Value<'a> {
+impl<'a> From<&'a str> for SqlValue<'a> {
     fn from(text: &'a str) -> Self {
         Self::Text(text)
     }
 }
 
-impl From<i64> for Value<'_> {
+impl From<i64> for SqlValue<'_> {
     fn from(number: i64) -> Self {
         Self::Int(number)
     }
 }
 
-impl From<usize> for Value<'_> {
+impl From<usize> for SqlValue<'_> {
     fn from(count: usize) -> Self {
         Self::Int(count.try_into().unwrap_or(i64::MAX))
     }
-}
-
-/// Why a store of another format is refused.
-pub(super) fn unknown_format(format: i64) -> String {
-    format!("its format is {format}, and this opgate knows only {FORMAT}; use a newer opgate")
 }

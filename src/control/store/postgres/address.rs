@@ -1,4 +1,6 @@
-//! A store's URL, read as libpq reads one. Nothing here shows its password.
+//! A store's `postgres://` URL, read the way that PostgreSQL's own client library, libpq, reads one.
+//!
+//! No error and no `Display` in this file shows the URL's password.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -10,102 +12,161 @@ use tokio_postgres::config::Host;
 use tokio_postgres_rustls::MakeRustlsConnect;
 use url::form_urlencoded;
 
-use super::connection::describe;
-use super::tls::Security;
+use super::error::describe;
+use super::tls::{TlsOptions, TlsOptionsError};
 
-/// The parameters that tokio-postgres doesn't know, or knows only in part.
-const OWN: [&str; 5] = ["schema", "sslmode", "sslrootcert", "sslcert", "sslkey"];
+/// The parameters that are handled here, because the driver knows them only in part or not at all.
+const EXTRA_PARAMETERS: [&str; 5] = ["schema", "sslmode", "sslrootcert", "sslcert", "sslkey"];
 const DEFAULT_SCHEMA: &str = "opgate";
-/// How long each host has to take a connection, unless the URL says.
-const CONNECT: Duration = Duration::from_secs(5);
-/// Firewalls drop connections that are silent for some minutes.
-const KEEPALIVE: Duration = Duration::from_secs(30);
+/// PostgreSQL's limit on the length of a name.
+const MAX_SCHEMA_BYTES: usize = 63;
+/// How long each host has to accept a connection, unless the URL says otherwise.
+const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// The longest silence before a TCP keepalive. Firewalls drop connections that stay silent.
+const MAX_KEEPALIVE_IDLE: Duration = Duration::from_secs(30);
 
-pub(super) struct Address {
+/// Everything that is needed to connect to a store.
+pub(super) struct DatabaseAddress {
     pub config: Config,
     pub tls: MakeRustlsConnect,
-    /// Safe to write between double quotes.
+    /// The schema that holds the tables. Its name is safe to write between double quotes in SQL.
     pub schema: String,
 }
 
-impl Address {
-    /// Reads a URL less its scheme.
-    pub fn parse(url: &str) -> Result<Self, String> {
-        let (mut config, own) = split(url)?;
-        let own = |name| own.get(name).map(String::as_str);
-        let schema = own("schema").unwrap_or(DEFAULT_SCHEMA).to_owned();
-        let is_plain = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit() || it == '_';
-        if !(1..64).contains(&schema.len()) || !schema.chars().all(is_plain) {
-            return Err("`schema` is 1 to 63 of a-z, 0-9 and _".to_owned());
+/// Why a URL can't be used.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum AddressError {
+    #[error("in a name or a password, write @ as %40, / as %2F and ? as %3F")]
+    UnescapedCredentials,
+    /// The driver refused the URL. Only its message is kept, as its cause may quote a password.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("`schema` is 1 to {MAX_SCHEMA_BYTES} of a-z, 0-9 and _")]
+    InvalidSchema,
+    #[error("it names no host")]
+    NoHost,
+    #[error(transparent)]
+    Tls(#[from] TlsOptionsError),
+}
+
+/// A URL, divided between the driver and this file.
+struct ParsedUrl {
+    config: Config,
+    /// The decoded values of the [`EXTRA_PARAMETERS`] that the URL has, by name.
+    extra_parameters: BTreeMap<String, String>,
+}
+
+impl DatabaseAddress {
+    /// Reads a URL that is given without its `postgres://`.
+    pub fn parse(url: &str) -> Result<Self, AddressError> {
+        let ParsedUrl { mut config, extra_parameters } = parse_url(url)?;
+        let parameter = |name| extra_parameters.get(name).map(String::as_str);
+
+        let schema = parameter("schema").unwrap_or(DEFAULT_SCHEMA).to_owned();
+        if !is_valid_schema(&schema) {
+            return Err(AddressError::InvalidSchema);
         }
         if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
-            return Err("it names no host".to_owned());
+            return Err(AddressError::NoHost);
         }
-        let security = Security {
-            mode: own("sslmode").unwrap_or(if is_local(&config) {
-                "prefer"
-            } else {
-                "verify-full"
-            }),
-            roots: own("sslrootcert"),
-            certificate: own("sslcert"),
-            key: own("sslkey"),
+
+        // Unlike in libpq, a database on another machine must by default prove who it is.
+        let default_mode = if is_local(&config) { "prefer" } else { "verify-full" };
+        let tls_options = TlsOptions {
+            mode: parameter("sslmode").unwrap_or(default_mode),
+            authorities: parameter("sslrootcert"),
+            client_certificate: parameter("sslcert"),
+            client_key: parameter("sslkey"),
         };
-        let (mode, tls) = security.connector()?;
-        config.ssl_mode(mode);
-        if let (None, Ok(password)) = (config.get_password(), env::var("PGPASSWORD")) {
-            config.password(password);
-        }
-        if config.get_application_name().is_none() {
-            config.application_name("opgate");
-        }
-        let connect = config.get_connect_timeout().copied().unwrap_or(CONNECT);
-        let keepalive = config.get_keepalives_idle().min(KEEPALIVE);
-        config.connect_timeout(connect).keepalives_idle(keepalive);
+        let (ssl_mode, tls) = tls_options.connector()?;
+        config.ssl_mode(ssl_mode);
+
+        apply_defaults(&mut config);
         Ok(Self { config, tls, schema })
     }
 }
 
-/// What tokio-postgres makes of a URL, and the parameters that were kept from it.
-fn split(url: &str) -> Result<(Config, BTreeMap<String, String>), String> {
-    // Part of such a password would be taken for a host or a user, and so be shown in an error.
-    let is_unclear = |(user, _): (&str, &str)| user.contains(['@', '/', '?']);
-    if url.rsplit_once('@').is_some_and(is_unclear) {
-        return Err("in a name or a password, write @ as %40, / as %2F and ? as %3F".to_owned());
+fn parse_url(url: &str) -> Result<ParsedUrl, AddressError> {
+    // Part of a password with one of these characters would be taken for a host or a user, and
+    // would then be shown in an error.
+    if let Some((credentials, _)) = url.rsplit_once('@')
+        && credentials.contains(['@', '/', '?'])
+    {
+        return Err(AddressError::UnescapedCredentials);
     }
+
     let (base, query) = url.split_once('?').unwrap_or((url, ""));
-    let is_own = |pair: &&str| pair.split_once('=').is_some_and(|(name, _)| OWN.contains(&name));
-    let (own, rest): (Vec<_>, Vec<_>) =
-        query.split('&').filter(|pair| !pair.is_empty()).partition(is_own);
-    let config = format!("postgres://{base}?{}", rest.join("&")).parse().map_err(|why| {
-        // What follows a password with a & in it is named as an unknown option.
-        if query.contains("password=") { format!("{why}") } else { describe(&why) }
+    let is_extra = |pair: &&str| {
+        pair.split_once('=').is_some_and(|(name, _)| EXTRA_PARAMETERS.contains(&name))
+    };
+    let (extra_pairs, driver_pairs): (Vec<_>, Vec<_>) =
+        query.split('&').filter(|pair| !pair.is_empty()).partition(is_extra);
+
+    let driver_url = format!("postgres://{base}?{}", driver_pairs.join("&"));
+    let config = driver_url.parse().map_err(|error: tokio_postgres::Error| {
+        // If a password has a `&`, the error's cause quotes the rest of it as an unknown option.
+        let has_password = query.contains("password=");
+        AddressError::Invalid(if has_password { error.to_string() } else { describe(&error) })
     })?;
-    // A + is a space only in forms.
-    let own = own.join("&").replace('+', "%2B");
-    Ok((config, form_urlencoded::parse(own.as_bytes()).into_owned().collect()))
+
+    // The decoder is meant for HTML forms, and would turn a `+` into a space.
+    let extra_query = extra_pairs.join("&").replace('+', "%2B");
+    let extra_parameters = form_urlencoded::parse(extra_query.as_bytes()).into_owned().collect();
+    Ok(ParsedUrl { config, extra_parameters })
 }
 
+fn is_valid_schema(name: &str) -> bool {
+    (1..=MAX_SCHEMA_BYTES).contains(&name.len())
+        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')
+}
+
+/// Fills in what the URL leaves out.
+fn apply_defaults(config: &mut Config) {
+    if config.get_password().is_none()
+        && let Ok(password) = env::var("PGPASSWORD")
+    {
+        config.password(password);
+    }
+    if config.get_application_name().is_none() {
+        config.application_name("opgate");
+    }
+    if config.get_connect_timeout().is_none() {
+        config.connect_timeout(DEFAULT_CONNECT_TIMEOUT);
+    }
+
+    let keepalive_idle = config.get_keepalives_idle().min(MAX_KEEPALIVE_IDLE);
+    config.keepalives_idle(keepalive_idle);
+}
+
+/// Whether every host that the URL names is this machine.
 fn is_local(config: &Config) -> bool {
-    let is_loopback = |address: &IpAddr| address.is_loopback();
-    let is_here = |host: &Host| match host {
-        Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|it| is_loopback(&it)),
+    let is_local_host = |host: &Host| match host {
+        Host::Tcp(name) => {
+            name == "localhost" || name.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+        }
         Host::Unix(_) => true,
     };
-    config.get_hosts().iter().all(is_here) && config.get_hostaddrs().iter().all(is_loopback)
+    config.get_hosts().iter().all(is_local_host)
+        && config.get_hostaddrs().iter().all(IpAddr::is_loopback)
 }
 
-impl fmt::Display for Address {
+/// Shows the first host, the database and the schema, and no credentials.
+impl fmt::Display for DatabaseAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { config, schema, .. } = self;
+        let config = &self.config;
         let host = match config.get_hosts().first() {
             Some(Host::Tcp(name)) => name.clone(),
             Some(Host::Unix(folder)) => folder.display().to_string(),
             None => config.get_hostaddrs().first().map(IpAddr::to_string).unwrap_or_default(),
         };
         let port = config.get_ports().first().unwrap_or(&5432);
-        write!(f, "postgres://{host}:{port}/{}", config.get_dbname().unwrap_or_default())?;
-        if schema == DEFAULT_SCHEMA { Ok(()) } else { write!(f, "?schema={schema}") }
+        let database = config.get_dbname().unwrap_or_default();
+
+        write!(f, "postgres://{host}:{port}/{database}")?;
+        if self.schema != DEFAULT_SCHEMA {
+            write!(f, "?schema={}", self.schema)?;
+        }
+        Ok(())
     }
 }
 
@@ -117,12 +178,13 @@ mod tests {
 
     #[test]
     fn only_this_machine_is_reached_without_tls_by_default() {
-        let mode = |url| Address::parse(url).unwrap().config.get_ssl_mode();
+        let mode = |url| DatabaseAddress::parse(url).unwrap().config.get_ssl_mode();
+
         for url in ["localhost/a", "127.0.0.2/a", "[::1]:1/a", "%2Frun%2Fpg/a", "/a?host=/run/pg"] {
             assert_eq!(mode(url), SslMode::Prefer, "{url}");
         }
         for url in ["db.example/a", "localhost,db.example/a", "localhost/a?hostaddr=192.0.2.1"] {
-            assert!(!is_local(&split(url).unwrap().0), "{url}");
+            assert!(!is_local(&parse_url(url).unwrap().config), "{url}");
         }
         assert_eq!(mode("db.example/a?sslmode=disable"), SslMode::Disable);
     }

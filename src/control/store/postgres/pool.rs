@@ -1,4 +1,4 @@
-//! The connections of one process, and trying again.
+//! The pool of one process's connections, and the retrying of work that failed for a passing cause.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
@@ -6,69 +6,87 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::Semaphore;
 
-use super::address::Address;
-use super::connection::{ANSWER, Connection, Fault, block_until};
-use crate::control::plane::Error;
+use super::address::DatabaseAddress;
+use super::blocking::block_until;
+use super::connection::{Connection, RESPONSE_TIMEOUT};
+use super::error::PostgresError;
 
-const CONNECTIONS: usize = 8;
-/// How long a database that has gone is waited for, and how often it is tried.
-const OUTAGE: Duration = Duration::from_secs(10);
-const RECONNECT: Duration = Duration::from_millis(100);
-const CONFLICTS: usize = 20;
+const MAX_CONNECTIONS: usize = 8;
+const MAX_CONFLICT_RETRIES: usize = 20;
+/// How long to keep trying a database that can't be reached.
+const MAX_OUTAGE: Duration = Duration::from_secs(10);
+const RECONNECT_INTERVAL: Duration = Duration::from_millis(100);
 
-pub(super) struct Pool {
-    pub address: Address,
+/// Connections to one database, which are opened as they are needed.
+pub(super) struct ConnectionPool {
+    pub address: DatabaseAddress,
     idle: Mutex<Vec<Connection>>,
-    /// Fair, so that busy loops can't starve a stop.
-    turns: Semaphore,
+    /// One permit for each connection. Permits are handed out in the order of asking, so agents
+    /// that call without pause can't starve an operator's stop.
+    permits: Semaphore,
 }
 
-impl Pool {
-    pub fn new(address: Address, first: Connection) -> Self {
-        Self { address, idle: Mutex::new(vec![first]), turns: Semaphore::new(CONNECTIONS) }
+impl ConnectionPool {
+    pub fn new(address: DatabaseAddress, first_connection: Connection) -> Self {
+        Self {
+            address,
+            idle: Mutex::new(vec![first_connection]),
+            permits: Semaphore::new(MAX_CONNECTIONS),
+        }
     }
 
-    /// Lends `attempt` a connection, and does so again while it fails in a way that may pass.
-    pub fn run<T>(
+    /// Runs `attempt` on a connection, and runs it again after a conflict or an outage.
+    pub fn run_with_retries<T>(
         &self,
-        mut attempt: impl FnMut(&mut Connection) -> Result<T, Fault>,
-    ) -> Result<T, Error> {
-        let (mut conflicts, mut lost) = (0, None);
+        mut attempt: impl FnMut(&mut Connection) -> Result<T, PostgresError>,
+    ) -> Result<T, PostgresError> {
+        let mut conflicts = 0;
+        let mut outage_start = None;
+
         loop {
-            match self.lend(&mut attempt) {
-                Ok(done) => return Ok(done),
-                Err(Fault::Conflict) if conflicts < CONFLICTS => conflicts += 1,
-                Err(Fault::Lost(_)) if lost.get_or_insert_with(Instant::now).elapsed() < OUTAGE => {
-                    thread::sleep(RECONNECT);
+            match self.run_once(&mut attempt) {
+                Err(PostgresError::Conflict) if conflicts < MAX_CONFLICT_RETRIES => conflicts += 1,
+                Err(error) if error.is_outage() => {
+                    if outage_start.get_or_insert_with(Instant::now).elapsed() >= MAX_OUTAGE {
+                        return Err(error);
+                    }
+                    thread::sleep(RECONNECT_INTERVAL);
                 }
-                Err(fault) => return Err(fault.into()),
+                result => return result,
             }
         }
     }
 
-    /// A connection that fails or meets a panic is closed, which rolls its transaction back.
-    fn lend<T>(
+    fn run_once<T>(
         &self,
-        attempt: &mut impl FnMut(&mut Connection) -> Result<T, Fault>,
-    ) -> Result<T, Fault> {
-        let _turn = block_until(Instant::now() + ANSWER, self.turns.acquire())
-            .ok_or_else(|| Fault::Failed("all of its connections stayed busy".to_owned()))?;
-        let idle = std::iter::from_fn(|| self.idle().pop()).find(Connection::is_open);
-        let mut connection = idle.map_or_else(|| Connection::open(&self.address), Ok)?;
-        let done = attempt(&mut connection);
-        if matches!(done, Ok(_) | Err(Fault::Conflict)) {
+        attempt: &mut impl FnMut(&mut Connection) -> Result<T, PostgresError>,
+    ) -> Result<T, PostgresError> {
+        let _permit = block_until(Instant::now() + RESPONSE_TIMEOUT, self.permits.acquire())
+            .ok_or(PostgresError::PoolBusy)?;
+        let mut connection = self.take_connection()?;
+
+        // After any other error, or a panic, the connection is dropped. Closing it makes the
+        // database roll its transaction back.
+        let result = attempt(&mut connection);
+        if matches!(result, Ok(_) | Err(PostgresError::Conflict)) {
             self.idle().push(connection);
         }
-        done
+        result
+    }
+
+    /// Takes an idle connection that is still open, or else opens a new one.
+    fn take_connection(&self) -> Result<Connection, PostgresError> {
+        loop {
+            let idle_connection = self.idle().pop();
+            match idle_connection {
+                Some(connection) if connection.is_open() => return Ok(connection),
+                Some(_closed) => {}
+                None => return Connection::open(&self.address),
+            }
+        }
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<Connection>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        Self::store(format!("the store failed: {fault}"))
     }
 }

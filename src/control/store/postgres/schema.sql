@@ -1,4 +1,5 @@
--- One row. A commit holds it from numbering its records to its end, so cursors appear in order.
+-- This table has one row: the format's version, and the cursor of the newest record. A transaction
+-- locks the row from numbering its records until it commits, so cursors become visible in order.
 CREATE TABLE opgate (
     format bigint NOT NULL,
     cursor bigint NOT NULL
