@@ -14,9 +14,9 @@
 //! ```
 
 pub(crate) mod import;
+mod keywords;
 mod print;
 mod read;
-mod words;
 
 use std::ops::{Index, IndexMut};
 
@@ -26,10 +26,15 @@ use rustc_hash::FxHashMap;
 use crate::base::diagnostic::Diagnostics;
 use crate::base::value::Text;
 
+pub use keywords::{Access, KillLevel, NodeKind};
+pub(crate) use keywords::{impl_names, named_enum};
 #[cfg(feature = "project")]
 pub(crate) use read::LARGEST_FILE;
-pub use words::{Access, Kind, Level};
-pub(crate) use words::{labels, words};
+
+// REMOVE: use `KillLevel` and `NodeKind`
+pub use keywords::{KillLevel as Level, NodeKind as Kind};
+// REMOVE: use `impl_names` and `named_enum`
+pub(crate) use keywords::{impl_names as labels, named_enum as words};
 
 /// A declared system. `Display` prints it as a topology file.
 #[derive(Clone, Debug, Default, PartialEq)]

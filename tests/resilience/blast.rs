@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use opgate::reach::{Analysis, ReachedNode, Scenario};
+use opgate::reach::{Analysis, ReachedNode, Removal, Scenario, VarSetting};
 use serde_json::{Value, json};
 
 use crate::command::{Folder, run_in};
@@ -18,12 +18,12 @@ fn summary(list: &Value) -> Vec<String> {
     list.as_array().unwrap().iter().map(line).collect()
 }
 
-fn blast(topology: &str, policy: &str, session: &[&str]) -> Value {
+fn blast(topology: &str, policy: &str, settings: &[VarSetting]) -> Value {
     let (system, policy) = (system(topology), compile(policy));
     let analysis = Analysis::new(&system, &policy);
-    let mut question = Scenario::default();
-    question.session = session.iter().map(|it| (*it).to_owned()).collect();
-    json!(analysis.scene(&question).unwrap().blast(analysis.node("agent").unwrap()))
+    let mut scenario = Scenario::default();
+    scenario.session = settings.to_vec();
+    json!(analysis.scene(&scenario).unwrap().blast(analysis.node("agent").unwrap()))
 }
 
 const DESK: &str = r#"
@@ -96,7 +96,8 @@ fn reach_is_told_by_state() {
 
 #[test]
 fn data_that_the_agent_cannot_change_stays_as_given() {
-    let answer = blast(DESK, DESK_POLICY, &[r#"forbidden_tools=["select","deploy"]"#]);
+    let answer =
+        blast(DESK, DESK_POLICY, &[VarSetting::new("forbidden_tools", ["select", "deploy"])]);
     assert_eq!(summary(&answer["reach"]), ["agent>logs:write:open", "agent>db:write:review"]);
     assert_eq!(answer["after_own_moves"], json!([]));
 }
@@ -128,7 +129,7 @@ fn each_node_is_judged_by_its_own_policy() {
           { from = "helper", to = "y", tool = "b" },
           { from = "plain", to = "z", tool = "b" },
         ]"#;
-    let answer = blast(topology, TOUR_POLICY, &["isolated=true"]);
+    let answer = blast(topology, TOUR_POLICY, &[VarSetting::new("isolated", true)]);
     assert_eq!(
         summary(&answer["reach"])[2..],
         ["agent>helper>x:write:open", "agent>plain>z:write:open"]
@@ -172,6 +173,31 @@ fn who_reaches_a_node_and_what_if() {
         [(&json!("support-agent"), &json!(2)), (&json!("payments"), &json!(1))]
     );
     assert_eq!(ranked["nodes"].as_array().unwrap().len(), 5);
+}
+
+#[test]
+fn a_scenario_takes_typed_values() {
+    let system = system(DESK);
+    let policy = compile(DESK_POLICY);
+    let analysis = Analysis::new(&system, &policy);
+    let agent = analysis.node("agent").unwrap();
+
+    let mut scenario = Scenario::default();
+    scenario.session.push(VarSetting::new("planned", true));
+    scenario.without = vec![Removal::node("logs"), Removal::edges("agent", "db")];
+    let answer = json!(analysis.scene(&scenario).unwrap().blast(agent));
+    assert_eq!(summary(&answer["reach"]), ["agent>prod:write:open"]);
+    assert_eq!(answer["cut_off"], json!(["db", "logs"]));
+    assert!(answer["assumptions"].to_string().contains("logs, the edges from agent to db."));
+
+    for (setting, saying) in [
+        (VarSetting::new("planned", "true"), "planned"),
+        (VarSetting::new("planed", true), "did you mean `planned`?"),
+    ] {
+        scenario.session = vec![setting];
+        let error = analysis.scene(&scenario).err().unwrap().to_string();
+        assert!(error.contains(saying), "{error}");
+    }
 }
 
 #[test]

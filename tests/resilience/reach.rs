@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use opgate::reach::{Analysis, Gate, Gates, Graph, Impact, Reached};
+use opgate::reach::{Analysis, Gate, Gates, Graph, Impact, NodeRoutes};
 use opgate::risk::Scorer;
-use opgate::topology::{Access, Edge, KillPath, Kind, Level, Node, NodeId, Topology};
+use opgate::topology::{Access, Edge, KillLevel, KillPath, Node, NodeId, NodeKind, Topology};
 use proptest::prelude::{Strategy, any, proptest};
 use proptest::test_runner::{Config, RngSeed};
 use proptest::{collection, sample};
@@ -20,7 +20,7 @@ fn usable<'t>(topology: &Topology, edges: &[&'t Edge], node: NodeId) -> Vec<&'t 
     while let Some(holder) = holders.get(next).copied() {
         for edge in edges.iter().filter(|edge| edge.from == holder) {
             found.push(*edge);
-            let unlocks = edge.access == Access::Read && topology[edge.to].kind == Kind::Secret;
+            let unlocks = edge.access == Access::Read && topology[edge.to].kind == NodeKind::Secret;
             if unlocks && !holders.contains(&edge.to) {
                 holders.push(edge.to);
             }
@@ -52,7 +52,7 @@ fn plain(
             }
             effects.insert((edge.to, Impact::Write));
             acting.push(edge.to);
-            for agent in topology.ids().filter(|id| topology[*id].kind == Kind::Agent) {
+            for agent in topology.ids().filter(|id| topology[*id].kind == NodeKind::Agent) {
                 let reads = |read: &&Edge| read.access == Access::Read && read.to == edge.to;
                 if usable(topology, &edges, agent).iter().any(reads) {
                     effects.insert((agent, Impact::Influence));
@@ -65,7 +65,12 @@ fn plain(
 }
 
 fn systems() -> impl Strategy<Value = (Topology, Gates)> {
-    let kind = sample::select(vec![Kind::Agent, Kind::Secret, Kind::Service, Kind::Datastore]);
+    let kind = sample::select(vec![
+        NodeKind::Agent,
+        NodeKind::Secret,
+        NodeKind::Service,
+        NodeKind::Datastore,
+    ]);
     let gate = sample::select(vec![Gate::Open, Gate::Open, Gate::Open, Gate::Review, Gate::Closed]);
     let edge = (any::<sample::Index>(), any::<sample::Index>(), sample::select(&Access::ALL), gate);
     (collection::vec(kind, 1..12), collection::vec(edge, 0..24)).prop_map(|(kinds, edges)| {
@@ -81,8 +86,8 @@ fn systems() -> impl Strategy<Value = (Topology, Gates)> {
     })
 }
 
-fn effect_within(reached: Option<&Reached>, limit: Gate) -> Option<Impact> {
-    reached?.routes().filter(|route| route.gate <= limit).map(|route| route.effect).max()
+fn effect_within(reached: Option<&NodeRoutes>, limit: Gate) -> Option<Impact> {
+    reached?.routes().filter(|route| route.gate <= limit).map(|route| route.impact).max()
 }
 
 fn assert_joined(topology: &Topology, gates: &Gates, limit: Gate, path: &[NodeId]) {
@@ -114,7 +119,7 @@ proptest! {
             for target in topology.ids() {
                 for (reach, far) in [(&forward, target), (&backward[target.index()], origin)] {
                     assert_eq!(effect_within(reach.get(far), limit), expected.get(&target).copied());
-                    for route in reach.get(far).into_iter().flat_map(Reached::routes) {
+                    for route in reach.get(far).into_iter().flat_map(NodeRoutes::routes) {
                         let path = reach.path(&route);
                         assert_eq!((path[0], path[route.hops()]), (origin, target));
                         assert_joined(&topology, &gates, route.gate, &path);
@@ -129,7 +134,7 @@ proptest! {
         let ids: Vec<_> = topology.ids().collect();
         let via = |id: NodeId| ids[(id.index() + shift) % ids.len()];
         for id in topology.ids() {
-            let mut path = KillPath::new(Level::Isolate);
+            let mut path = KillPath::new(KillLevel::Isolate);
             (path.how, path.via) = (Some("firewall".into()), Some(via(id)));
             topology[id].kill.push(path);
             topology[id].external = id.index() % 3 == 1;
@@ -181,7 +186,13 @@ proptest! {
 fn counts_agree_with_a_search_across_several_blocks() {
     const SIZE: usize = 5_000;
     let mut topology = Topology::default();
-    let kinds = [Kind::Agent, Kind::Secret, Kind::Service, Kind::Datastore, Kind::Queue];
+    let kinds = [
+        NodeKind::Agent,
+        NodeKind::Secret,
+        NodeKind::Service,
+        NodeKind::Datastore,
+        NodeKind::Queue,
+    ];
     let ids: Vec<_> =
         (0..SIZE).map(|at| topology.insert(Node::new(at.to_string(), kinds[at % 5]))).collect();
     for at in 0..2 * SIZE {
@@ -201,8 +212,9 @@ fn counts_agree_with_a_search_across_several_blocks() {
 fn a_long_chain_needs_no_deep_stack() {
     const LENGTH: u32 = 20_000;
     let mut topology = Topology::default();
-    let ids: Vec<_> =
-        (0..LENGTH).map(|at| topology.insert(Node::new(at.to_string(), Kind::Service))).collect();
+    let ids: Vec<_> = (0..LENGTH)
+        .map(|at| topology.insert(Node::new(at.to_string(), NodeKind::Service)))
+        .collect();
     ids.windows(2).for_each(|hop| topology.connect(Edge::new(hop[0], hop[1], Access::Write)));
     let (graph, gates) = (Graph::new(&topology), Gates::open(&topology));
     assert!(graph.counts(&gates).into_iter().eq((0..LENGTH).rev()));
@@ -216,7 +228,7 @@ fn a_choke_point_is_found_behind_thousands_that_can_be_got_around() {
     let mut topology = Topology::default();
     let mut rung = |at: usize| {
         let sides = if at == 0 || at == NECK { 1 } else { 2 };
-        let node = |side| topology.insert(Node::new(format!("{at}/{side}"), Kind::Service));
+        let node = |side| topology.insert(Node::new(format!("{at}/{side}"), NodeKind::Service));
         (0..sides).map(node).collect::<Vec<_>>()
     };
     let rungs: Vec<_> = (0..RUNGS).map(&mut rung).collect();

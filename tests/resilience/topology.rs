@@ -2,7 +2,7 @@
 
 use std::fmt::Write as _;
 
-use opgate::topology::{Access, Edge, KillPath, Kind, Level, Node, Topology};
+use opgate::topology::{Access, Edge, KillLevel, KillPath, Node, NodeKind, Topology};
 use proptest::prelude::proptest;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -31,7 +31,7 @@ fn the_tour_is_read_in_its_own_order() {
     let names: Vec<_> = topology.nodes().iter().map(Node::name).collect();
     assert_eq!(names, ["support-agent", "payments", "ledger", "mail", "gateway"]);
     let throttle = &topology.nodes()[0].kill[0];
-    assert_eq!((throttle.level, throttle.via), (Level::Throttle, topology.find("gateway")));
+    assert_eq!((throttle.level, throttle.via), (KillLevel::Throttle, topology.find("gateway")));
     assert_eq!(topology.edges()[1].tool.as_deref(), Some("send_email"));
     assert_eq!(parse(&topology.to_string()), topology);
 }
@@ -104,8 +104,8 @@ proptest! {
     #[test]
     fn any_text_survives_printing(text in "x(?s:.){0,12}") {
         let mut topology = Topology::default();
-        let id = topology.insert(Node::new(&text, Kind::Agent));
-        let mut path = KillPath::new(Level::HardStop);
+        let id = topology.insert(Node::new(&text, NodeKind::Agent));
+        let mut path = KillPath::new(KillLevel::HardStop);
         (path.how, path.via, path.tested) = (Some(text.clone()), Some(id), Some(TODAY));
         topology[id].kill.push(path);
         topology[id].tags.push(text.clone());

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::civil::{Date, date};
 use opgate::compose::{Error, ImportOptions, ProjectFiles, import};
-use opgate::topology::{Access, Kind, Topology};
+use opgate::topology::{Access, NodeKind, Topology};
 
 const TODAY: Date = date(2027, 1, 1);
 
@@ -79,7 +79,10 @@ services:
     ]);
     assert_eq!(uses(&topology, "agent"), "api.example.com bus bus? cache cache? db db?");
     let kind = |name| topology[topology.find(name).unwrap()].kind;
-    assert_eq!(["agent", "db", "bus"].map(kind), [Kind::Agent, Kind::Datastore, Kind::Queue]);
+    assert_eq!(
+        ["agent", "db", "bus"].map(kind),
+        [NodeKind::Agent, NodeKind::Datastore, NodeKind::Queue]
+    );
     assert!(topology[topology.find("api.example.com").unwrap()].external);
     let printed = topology.to_string();
     assert!(printed.contains("environment DATABASE_URL (compose.yaml:6)"), "{printed}");
@@ -220,7 +223,7 @@ services:
       kill: {hard_stop: {how: docker compose kill, via: host, tested: 2026-12-01}}
 ");
     let worker = &topology.nodes()[0];
-    assert_eq!((worker.kind, worker.kill[0].via), (Kind::Agent, topology.find("host")));
+    assert_eq!((worker.kind, worker.kill[0].via), (NodeKind::Agent, topology.find("host")));
     assert_eq!(worker.limits.keys().collect::<Vec<_>>(), ["memory"]);
 }
 

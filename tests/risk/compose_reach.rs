@@ -2,13 +2,13 @@
 
 use opgate::compose::ImportOptions;
 use opgate::reach::{Gates, Graph, Impact};
-use opgate::topology::{Kind, Level, Topology};
+use opgate::topology::{KillLevel, NodeKind, Topology};
 
 use crate::compose::{one, project, try_import, uses};
 
 fn effect(topology: &Topology, from: &str, on: &str) -> Option<Impact> {
     let [from, on] = [from, on].map(|name| topology.find(name).unwrap());
-    Graph::new(topology).reach(from, &Gates::open(topology)).get(on).map(|it| it.mildest.effect)
+    Graph::new(topology).reach(from, &Gates::open(topology)).get(on).map(|it| it.mildest.impact)
 }
 
 #[test]
@@ -57,17 +57,17 @@ fn a_service_is_known_by_each_name_that_docker_gives_it() {
 #[test]
 fn an_agent_is_known_by_its_name_its_image_or_its_model() {
     for (service, kind) in [
-        ("helper: {image: acme/db-agent}", Kind::Agent),
-        ("helper: {secrets: [openai-api-key]}", Kind::Agent),
-        ("db-chat: {build: ., environment: [OPENAI_API_KEY=x]}", Kind::Agent),
-        ("helper: {image: datadog/agent}", Kind::Service),
-        ("helper: {image: weaviate, environment: [OPENAI_API_KEY=x]}", Kind::Datastore),
-        ("helper: {x-opgate: {kind: Agent}}", Kind::Agent),
+        ("helper: {image: acme/db-agent}", NodeKind::Agent),
+        ("helper: {secrets: [openai-api-key]}", NodeKind::Agent),
+        ("db-chat: {build: ., environment: [OPENAI_API_KEY=x]}", NodeKind::Agent),
+        ("helper: {image: datadog/agent}", NodeKind::Service),
+        ("helper: {image: weaviate, environment: [OPENAI_API_KEY=x]}", NodeKind::Datastore),
+        ("helper: {x-opgate: {kind: Agent}}", NodeKind::Agent),
     ] {
         let topology = one(&format!("services: {{{service}}}\nsecrets: {{openai-api-key: }}"));
         assert_eq!(topology.nodes()[0].kind, kind, "{service}");
         let says_none = topology.assumptions.iter().any(|it| it.contains("No service is an agent"));
-        assert_eq!(says_none, kind != Kind::Agent);
+        assert_eq!(says_none, kind != NodeKind::Agent);
     }
 }
 
@@ -94,8 +94,8 @@ services:
     let topology = project(&[("compose.yaml", first), ("compose.prod.yaml", later)]);
     let a = &topology.nodes()[0];
     let kill: Vec<_> = a.kill.iter().map(|it| (it.level, it.how.as_deref().unwrap())).collect();
-    assert_eq!(kill, [(Level::Throttle, "quota"), (Level::HardStop, "new")]);
-    assert_eq!((a.kind, a.limits.len()), (Kind::Agent, 1));
+    assert_eq!(kill, [(KillLevel::Throttle, "quota"), (KillLevel::HardStop, "new")]);
+    assert_eq!((a.kind, a.limits.len()), (NodeKind::Agent, 1));
     assert_eq!([uses(&topology, "a"), uses(&topology, "secret:pw")], ["b c", "vault"]);
 }
 

@@ -1,69 +1,84 @@
 //! Which policy judges each edge of a system.
+//!
+//! A policy *governs* a node if the node names it, or if the node is an agent that names none and
+//! the policy is the one under analysis. An edge is judged by a policy if the edge goes through a
+//! tool and starts at a governed node. Every other edge is always open.
+//!
+//! Many edges share one tool, so gates are worked out once for each tool of each policy (*tool
+//! gates*), and then copied to the edges.
 
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::{Gate, Gates, Governor, Graph, System};
+use super::gates::{Gate, Gates};
+use super::graph::Graph;
+use super::policy_gates::{PolicyGates, UnexploredPolicy};
+use super::scenario::ScenarioError;
+use super::system::System;
+use crate::base::diagnostic::closest;
 use crate::engine::policy::Policy;
-use crate::topology::{Kind, NodeId, Topology, listed};
+use crate::topology::{Node, NodeId, NodeKind, Topology, listed};
 
-/// A system under a policy, which governs the agents that name none of their own.
+/// A system under a policy, which governs the agents that name no policy of their own.
 pub struct Analysis<'a> {
     pub(crate) graph: Graph<'a>,
-    /// One for each distinct policy that governs a node.
-    pub(crate) governors: Vec<Governor<'a>>,
-    governed_by: Vec<Option<u32>>,
-    /// For each edge that a policy judges, the governor and the place among its tools.
-    pub(super) judged_by: Vec<Option<(u32, u32)>>,
+    /// One entry for each distinct policy that governs a node.
+    pub(crate) policies: Vec<PolicyGates<'a>>,
+    /// For each node, the index in `policies` of the policy that governs it.
+    node_policies: Vec<Option<u32>>,
+    /// For each edge, its tool, if a policy judges the edge.
+    pub(super) edge_tools: Vec<Option<ToolIndex>>,
+}
+
+/// Identifies one tool of one policy of an [`Analysis`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct ToolIndex {
+    /// The index of the policy in [`Analysis::policies`].
+    pub policy: u32,
+    /// The index of the tool in [`PolicyGates::tools`].
+    pub tool: u32,
 }
 
 impl<'a> Analysis<'a> {
-    /// Takes time and room in proportion to the topology.
+    /// Puts `system` under `policy`. No state of any policy is explored until an answer needs it.
     pub fn new(system: &'a System, policy: &'a Policy) -> Self {
         Self::replacing(system, policy, policy)
     }
 
-    /// As [`Analysis::new`], with `policy` also in the place of `replaced` wherever a node names it.
+    /// As [`Analysis::new`], but `policy` also governs the nodes that name the policy `replaced`.
     pub(super) fn replacing(system: &'a System, policy: &'a Policy, replaced: &Policy) -> Self {
         let topology = system.topology();
-        let mut governors: Vec<Governor> = Vec::new();
-        let mut enrol = |name: Option<&str>| {
-            let named = name.and_then(|name| system.named(name));
-            let own = named.filter(|named| !is_same(named, replaced)).unwrap_or(policy);
-            let own = system.enforcing(own)?;
-            let known = governors.iter().position(|other| is_same(other.policy, own));
-            Some(known.unwrap_or_else(|| {
-                governors.push(Governor::new(own));
-                governors.len() - 1
-            }) as u32)
-        };
-        let mut enrolled = FxHashMap::default();
-        let governed_by: Vec<Option<u32>> = (topology.nodes().iter())
-            .map(|node| match node.policy.as_deref() {
-                None if node.kind != Kind::Agent => None,
-                name => *enrolled.entry(name).or_insert_with(|| enrol(name)),
-            })
-            .collect();
+        let mut policies = Vec::new();
 
-        let mut places = FxHashMap::default();
-        let judged_by = (topology.edges().iter())
-            .map(|edge| {
-                let (tool, governor) = (edge.tool.as_deref()?, governed_by[edge.from.index()]?);
-                let tools = &mut governors[governor as usize].tools;
-                let place = places.entry((governor, tool)).or_insert_with(|| {
-                    tools.push(tool);
-                    tools.len() as u32 - 1
-                });
-                Some((governor, *place))
-            })
-            .collect();
-        Self { graph: Graph::new(topology), governors, governed_by, judged_by }
+        // Many nodes have the same `policy` key, or none, so each key is resolved only once.
+        let mut index_by_key = FxHashMap::default();
+        let mut node_policies = Vec::with_capacity(topology.nodes().len());
+        for node in topology.nodes() {
+            let key = node.policy.as_deref();
+            if key.is_none() && node.kind != NodeKind::Agent {
+                node_policies.push(None);
+                continue;
+            }
+            let index = index_by_key.entry(key).or_insert_with(|| {
+                let chosen = match key.and_then(|name| system.policy_named(name)) {
+                    Some(named) if !named.has_same_texts(replaced) => named,
+                    _ => policy,
+                };
+                Some(find_or_add_policy(&mut policies, system.enforced_policy(chosen)?))
+            });
+            node_policies.push(*index);
+        }
+
+        let edge_tools = index_tools(topology, &node_policies, &mut policies);
+        Self { graph: Graph::new(topology), policies, node_policies, edge_tools }
     }
 
-    /// The same, exploring no policy past so many states.
+    /// Limits how many states of each policy are explored.
     pub(crate) fn with_max_states(mut self, max_states: usize) -> Self {
-        self.governors.iter_mut().for_each(|governor| governor.max_states = max_states);
+        for policy in &mut self.policies {
+            policy.max_states = max_states;
+        }
         self
     }
 
@@ -72,81 +87,150 @@ impl<'a> Analysis<'a> {
         self.graph.topology
     }
 
-    /// The place in `governors` of the policy that governs `node`.
-    pub(crate) fn governor_of(&self, node: NodeId) -> Option<usize> {
-        self.governed_by[node.index()].map(|place| place as usize)
-    }
-
-    /// The gate of every edge, from the gates of each governor's tools.
-    pub(crate) fn gates(&self, of_tools: &[Vec<Gate>]) -> Gates {
-        let gate = |(governor, tool): (u32, u32)| of_tools[governor as usize][tool as usize];
-        Gates(self.judged_by.iter().map(|judge| judge.map_or(Gate::Open, gate)).collect())
-    }
-
-    /// The mildest gate that each edge has in any state that its node's session can come to.
-    pub(crate) fn widest_gates(&self) -> Gates {
-        self.gates(&self.governors.iter().map(Governor::widest_gates).collect::<Vec<_>>())
-    }
-
-    /// `gates`, but with `origin` alone in another session, which gives its tools the gates `own`.
-    pub(crate) fn with_own<'g>(
-        &'g self,
-        gates: &'g Gates,
-        origin: NodeId,
-        own: &'g [Gate],
-    ) -> impl Fn(usize) -> Gate + 'g {
-        let edges = self.topology().edges();
-        move |edge| match self.judged_by[edge] {
-            Some((_, tool)) if edges[edge].from == origin => own[tool as usize],
-            _ => gates[edge],
+    /// Finds the node with this name.
+    ///
+    /// # Errors
+    /// Fails if there is no such node, with the name that may have been meant.
+    pub fn node(&self, name: &str) -> Result<NodeId, ScenarioError> {
+        if let Some(node) = self.topology().find(name) {
+            return Ok(node);
         }
+
+        let known_names = self.topology().nodes().iter().map(Node::name);
+        let hint = match closest(name, known_names.clone()) {
+            Some(similar) => format!("did you mean `{similar}`?"),
+            None => format!("the topology has {}", listed(known_names).unwrap_or_default()),
+        };
+        Err(ScenarioError::UnknownNode { name: name.to_owned(), hint })
     }
 
-    /// Why [`Analysis::widest_gates`] may be too wide: a policy's tools are taken as open.
-    pub(crate) fn unexplored(&self) -> Option<String> {
-        let why = |it: &Governor| Some(format!("in {}, {}", it.name(), it.unexplored()?));
-        self.governors.iter().find_map(why)
-    }
-
+    /// The name of each of `nodes`.
+    // RENAME: node_names
     pub(crate) fn names(&self, nodes: impl IntoIterator<Item = NodeId>) -> Vec<&'a str> {
         let topology = self.topology();
         nodes.into_iter().map(|node| topology[node].name()).collect()
     }
 
+    /// The index in `policies` of the policy that governs `node`.
+    pub(crate) fn policy_index_of(&self, node: NodeId) -> Option<usize> {
+        self.node_policies[node.index()].map(|index| index as usize)
+    }
+
+    /// Gives each edge the gate of its tool. `tool_gates` has one list for each policy.
+    pub(super) fn edge_gates(&self, tool_gates: &[Vec<Gate>]) -> Gates {
+        let gates = self.edge_tools.iter().map(|edge_tool| match edge_tool {
+            Some(index) => tool_gates[index.policy as usize][index.tool as usize],
+            None => Gate::Open,
+        });
+        Gates(gates.collect())
+    }
+
+    /// The gate that each edge has while its node's session is new.
+    pub(super) fn initial_gates(&self) -> Gates {
+        let tool_gates: Vec<_> = self.policies.iter().map(PolicyGates::initial_gates).collect();
+        self.edge_gates(&tool_gates)
+    }
+
+    /// The mildest gate that each edge has in any state that its node's session can come to.
+    pub(crate) fn widest_gates(&self) -> Gates {
+        let tool_gates: Vec<_> = self.policies.iter().map(PolicyGates::widest_gates).collect();
+        self.edge_gates(&tool_gates)
+    }
+
+    /// Returns a function from an edge's index to its gate, for the case that the session of
+    /// `origin` alone is in another state. The tools of `origin` have `origin_tool_gates`, and all
+    /// other edges keep `gates`.
+    pub(crate) fn override_gates<'g>(
+        &'g self,
+        gates: &'g Gates,
+        origin: NodeId,
+        origin_tool_gates: &'g [Gate],
+    ) -> impl Fn(usize) -> Gate + 'g {
+        let edges = self.topology().edges();
+        move |edge| match self.edge_tools[edge] {
+            Some(index) if edges[edge].from == origin => origin_tool_gates[index.tool as usize],
+            _ => gates[edge],
+        }
+    }
+
+    /// The first policy that has too many states to explore. Its tools are taken as open, so
+    /// [`Analysis::widest_gates`] may be too wide.
+    // RENAME: unexplored_policy
+    pub(crate) fn unexplored(&self) -> Option<UnexploredPolicy> {
+        self.policies.iter().find_map(PolicyGates::unexplored)
+    }
+
     /// What every answer takes for granted. `when` says in which states the tools were judged.
     pub(crate) fn assumptions(&self, when: &str) -> Vec<String> {
         let topology = self.topology();
-        let mut all = vec!["The topology lists every edge that there is.".to_owned()];
-        for (place, governor) in self.governors.iter().enumerate() {
-            let (name, declared) = (governor.name(), &governor.policy.names.tools);
-            if governor.tools.is_empty() {
-                let nodes = topology.ids().filter(|node| self.governor_of(*node) == Some(place));
-                let nodes = listed(self.names(nodes)).unwrap_or_default();
-                all.push(format!("{name} governs {nodes}, but gates no edge: none names a tool."));
+        let mut assumptions = vec!["The topology lists every edge that there is.".to_owned()];
+
+        for (index, gates) in self.policies.iter().enumerate() {
+            let name = gates.policy_name();
+            if gates.tools.is_empty() {
+                let governed = topology.ids().filter(|&id| self.policy_index_of(id) == Some(index));
+                let nodes = listed(self.names(governed)).unwrap_or_default();
+                assumptions
+                    .push(format!("{name} governs {nodes}, but gates no edge: none names a tool."));
                 continue;
             }
-            all.push(format!("{name} is enforced on tool calls; they are judged {when}."));
-            let strange = governor.tools.iter().filter(|tool| !declared.contains_key(**tool));
-            if let Some(tools) = listed(strange.copied()).filter(|_| !declared.is_empty()) {
-                all.push(format!(
+            assumptions.push(format!("{name} is enforced on tool calls; they are judged {when}."));
+
+            // A policy that declares no tools at all gives no ground to suspect a misspelling.
+            let declared = &gates.policy.names.tools;
+            let undeclared =
+                gates.tools.iter().copied().filter(|&tool| !declared.contains_key(tool));
+            if !declared.is_empty()
+                && let Some(tools) = listed(undeclared)
+            {
+                assumptions.push(format!(
                     "These tools are spelt right, though {name} lacks them: {tools}."
                 ));
             }
         }
-        let unjudged = (topology.edges().iter().zip(&self.judged_by))
-            .filter(|(edge, judge)| edge.tool.is_some() && judge.is_none())
-            .map(|(edge, _)| edge.from);
-        if let Some(nodes) = listed(self.names(unjudged.collect::<BTreeSet<_>>())) {
-            all.push(format!(
+
+        let mut ungoverned_callers = BTreeSet::new();
+        for (edge, edge_tool) in topology.edges().iter().zip(&self.edge_tools) {
+            if edge.tool.is_some() && edge_tool.is_none() {
+                ungoverned_callers.insert(edge.from);
+            }
+        }
+        if let Some(nodes) = listed(self.names(ungoverned_callers)) {
+            assumptions.push(format!(
                 "These are no agents and name no policy, so their tools are open: {nodes}."
             ));
         }
-        all.extend(topology.assumptions.iter().cloned());
-        all
+
+        assumptions.extend(topology.assumptions.iter().cloned());
+        assumptions
     }
 }
 
-/// Whether two policies were compiled from the same texts, under whatever names.
-fn is_same(one: &Policy, other: &Policy) -> bool {
-    one.sources.iter().map(|it| &it.text).eq(other.sources.iter().map(|it| &it.text))
+/// Returns the index of `policy` in `policies`, to which it is added if it is new.
+fn find_or_add_policy<'a>(policies: &mut Vec<PolicyGates<'a>>, policy: &'a Policy) -> u32 {
+    if let Some(index) = policies.iter().position(|known| known.policy.has_same_texts(policy)) {
+        return index as u32;
+    }
+    policies.push(PolicyGates::new(policy));
+    policies.len() as u32 - 1
+}
+
+/// Adds the tool of each judged edge to the tools of its policy, and returns each edge's tool.
+fn index_tools<'a>(
+    topology: &'a Topology,
+    node_policies: &[Option<u32>],
+    policies: &mut [PolicyGates<'a>],
+) -> Vec<Option<ToolIndex>> {
+    let mut known_tools = FxHashMap::default();
+    let edge_tools = topology.edges().iter().map(|edge| {
+        let name = edge.tool.as_deref()?;
+        let policy = node_policies[edge.from.index()]?;
+        let tool = *known_tools.entry((policy, name)).or_insert_with(|| {
+            let tools = &mut policies[policy as usize].tools;
+            tools.push(name);
+            tools.len() as u32 - 1
+        });
+        Some(ToolIndex { policy, tool })
+    });
+    edge_tools.collect()
 }

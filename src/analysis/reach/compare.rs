@@ -1,35 +1,41 @@
-//! The reach that a change of policy adds.
+//! The reach that a change of policy adds, for `opgate diff`.
+//!
+//! The old and the new policy are compared twice: by their gates in a new session, and by their
+//! widest gates, which are the mildest in any state that a session can come to.
 
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-use super::blast::PATH_NAMES;
-use super::{Analysis, Gates, Governor, ReachedNode, System};
+use super::analysis::Analysis;
+use super::blast::{MAX_PATH_NAMES, ReachedNode};
+use super::gates::Gates;
+use super::system::System;
 use crate::engine::policy::Policy;
-use crate::topology::NodeId;
+use crate::topology::{NodeId, Topology};
 
-/// The nodes that the searches of one comparison may reach, in all.
-const EFFORT: usize = 1_000_000;
+/// How many nodes the searches of one comparison may find in all.
+const MAX_VISITED_NODES: usize = 1_000_000;
 
-/// What governed nodes reach under a new policy, and did not under the old.
+/// What governed nodes reach under a new policy, and did not reach under the old one.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct NewReach<'a> {
     /// Each node that is newly reached, or reached with more access or through a milder gate.
     pub gains: Vec<Gain<'a>>,
-    /// Whether a limit cut the comparison short, so that there may be more.
+    /// Whether a limit cut the comparison short, so that there may be more gains.
     pub truncated: bool,
 }
 
-/// One piece of new reach.
+/// One node's new reach to one other node.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Gain<'a> {
-    /// The node that gains it.
+    /// The name of the node that gains the reach.
     pub from: &'a str,
-    /// What it now reaches, and how.
+    /// The node that it reaches under the new policy, and how.
     #[serde(flatten)]
     pub to: ReachedNode<'a>,
-    /// Whether a new session has it. Otherwise only some later state does.
+    /// Whether a new session has the reach. Otherwise only some later state does.
     pub at_start: bool,
 }
 
@@ -39,44 +45,83 @@ impl System {
     pub fn new_reach<'a>(&'a self, old: &'a Policy, new: &'a Policy) -> NewReach<'a> {
         let before = Analysis::replacing(self, old, new);
         let after = Analysis::replacing(self, new, old);
-        let at_start = |analysis: &Analysis| {
-            let of_tools = analysis.governors.iter().map(Governor::first_gates);
-            analysis.gates(&of_tools.collect::<Vec<_>>())
-        };
-        let mut found = NewReach::default();
-        let (mut effort, mut names) = (EFFORT, PATH_NAMES);
-        let stages =
-            [(at_start(&before), at_start(&after)), (before.widest_gates(), after.widest_gates())];
-        for origin in loosened(&after, &stages) {
-            if effort == 0 {
-                found.truncated = true;
+        let initial = GateChange { old: before.initial_gates(), new: after.initial_gates() };
+        let widest = GateChange { old: before.widest_gates(), new: after.widest_gates() };
+
+        let mut result = NewReach::default();
+        let mut budget = SearchBudget { nodes: MAX_VISITED_NODES, path_names: MAX_PATH_NAMES };
+        for origin in nodes_with_milder_edges(self.topology(), [&initial, &widest]) {
+            if budget.nodes == 0 {
+                result.truncated = true;
                 break;
             }
-            let [first, widest] = stages.each_ref().map(|(was, is)| {
-                let (was, is) = (after.graph.reach(origin, was), after.graph.reach(origin, is));
-                effort = effort.saturating_sub(was.nodes().len() + is.nodes().len());
-                let gained = after.gained(&is, &was, names);
-                names = names.saturating_sub(gained.iter().map(|it| it.path.len()).sum());
-                gained
-            });
-            let key = |entry: &ReachedNode<'a>| (entry.node, entry.access, entry.gate);
-            let known: rustc_hash::FxHashSet<_> = first.iter().map(key).collect();
-            let later = widest.into_iter().filter(|entry| !known.contains(&key(entry)));
+            let initial_gains = initial.gains_of(origin, &after, &mut budget);
+            let mut later_gains = widest.gains_of(origin, &after, &mut budget);
+
+            // A gain that a new session already has is not listed a second time.
+            let key = |gain: &ReachedNode<'a>| (gain.node, gain.access, gain.gate);
+            let initial_keys: FxHashSet<_> = initial_gains.iter().map(key).collect();
+            later_gains.retain(|gain| !initial_keys.contains(&key(gain)));
+
             let from = self.topology()[origin].name();
-            found.gains.extend(first.into_iter().map(|to| Gain { from, to, at_start: true }));
-            found.gains.extend(later.map(|to| Gain { from, to, at_start: false }));
+            result.gains.extend(initial_gains.into_iter().map(|to| Gain {
+                from,
+                to,
+                at_start: true,
+            }));
+            result.gains.extend(later_gains.into_iter().map(|to| Gain {
+                from,
+                to,
+                at_start: false,
+            }));
         }
-        // An old policy too large to explore is taken as open, which could hide a gain.
-        found.truncated |= before.unexplored().is_some();
-        found
+
+        // An old policy that is too large to explore is taken as open, which could hide a gain.
+        result.truncated |= before.unexplored().is_some();
+        result
     }
 }
 
-/// The nodes with an edge whose gate is milder than it was. All new reach begins at one of them.
-fn loosened(analysis: &Analysis, stages: &[(Gates, Gates)]) -> Vec<NodeId> {
-    let edges = analysis.topology().edges().iter().enumerate();
-    let milder = edges.filter(|(at, _)| stages.iter().any(|(was, is)| is[*at] < was[*at]));
-    let mut nodes: Vec<NodeId> = milder.map(|(_, edge)| edge.from).collect();
+/// The gates of the same edges under the old policy and under the new one.
+struct GateChange {
+    old: Gates,
+    new: Gates,
+}
+
+/// What is left of the limits of one comparison.
+struct SearchBudget {
+    nodes: usize,
+    path_names: usize,
+}
+
+impl GateChange {
+    /// Lists what `origin` reaches under the new gates beyond what it reaches under the old.
+    fn gains_of<'a>(
+        &self,
+        origin: NodeId,
+        analysis: &Analysis<'a>,
+        budget: &mut SearchBudget,
+    ) -> Vec<ReachedNode<'a>> {
+        let old_reach = analysis.graph.reach(origin, &self.old);
+        let new_reach = analysis.graph.reach(origin, &self.new);
+        let gains = analysis.list_gains(&new_reach, &old_reach, budget.path_names);
+
+        let visited_nodes = old_reach.nodes().len() + new_reach.nodes().len();
+        let path_names = gains.iter().map(|gain| gain.path.len()).sum();
+        budget.nodes = budget.nodes.saturating_sub(visited_nodes);
+        budget.path_names = budget.path_names.saturating_sub(path_names);
+        gains
+    }
+}
+
+/// The nodes with an edge whose gate becomes milder, in order. All new reach begins at one of them.
+fn nodes_with_milder_edges(topology: &Topology, changes: [&GateChange; 2]) -> Vec<NodeId> {
+    let mut nodes = Vec::new();
+    for (index, edge) in topology.edges().iter().enumerate() {
+        if changes.iter().any(|change| change.new[index] < change.old[index]) {
+            nodes.push(edge.from);
+        }
+    }
     nodes.sort_unstable();
     nodes.dedup();
     nodes

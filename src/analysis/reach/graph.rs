@@ -1,131 +1,244 @@
-//! The rules of reach, written once, as the arcs of a plain graph.
+//! The rules of reach, written once, as the arcs of a petgraph graph.
 //!
-//! Each node has two vertices. To arrive at the first is to *act* as the node, with all its edges.
-//! To arrive at the second is to *feed* it, and so to influence the agents that read it. Everything
-//! else in this module's neighbours is ordinary reachability over these arcs.
+//! To keep the two graphs apart, a topology has *nodes* and *edges*, and the graph that is built
+//! from it has *vertices* and *arcs*. Each node has two vertices:
+//!
+//! - A path that arrives at the node's **control vertex** can act as the node, with all its edges.
+//! - A path that arrives at its **content vertex** can change what the node holds, and so
+//!   influences the agents that read the node.
+//!
+//! Each edge gives one or two arcs:
+//!
+//! | Edge | Arc | Impact | Does the path continue? |
+//! |---|---|---|---|
+//! | `a` writes `b` | control of `a` → control of `b` | write | yes |
+//! | … and an agent or secret reads `b` | control of `a` → content of `b` | none | yes |
+//! | `a` reads `b` | control of `a` → control of `b` | read | only if `b` is a secret |
+//! | … and `a` is an agent | content of `b` → control of `a` | influence | yes |
+//! | … and `a` is a secret | content of `b` → content of `a` | none | yes |
+//!
+//! Every search in the neighbouring modules is then ordinary reachability over these arcs.
 
-use std::ops::Index;
+use std::fmt;
 use std::sync::OnceLock;
 
-use super::Impact;
-use crate::topology::{Access, Kind, NodeId, Topology};
+use petgraph::Direction;
+use petgraph::csr::Csr;
+use petgraph::graph::{DiGraph, EdgeReference, NodeIndex};
+use petgraph::visit::{EdgeFiltered, EdgeRef};
+use serde::Serialize;
 
-/// A topology, prepared for questions about reach under any [`Gates`](super::Gates).
+use super::gates::Gates;
+use crate::topology::{Access, NodeId, NodeKind, Topology};
+
+/// A topology, prepared for questions about reach under any [`Gates`].
 #[derive(Debug)]
 pub struct Graph<'t> {
     pub(super) topology: &'t Topology,
-    pub(super) out: Lists<Arc>,
-    into: OnceLock<Lists<Arc>>,
+    /// The vertices and arcs. This is a `DiGraph` and not the more compact `Csr`, which can neither
+    /// hold two arcs between the same vertices nor keep arcs in the order of their declarations.
+    digraph: ArcGraph,
+    // REMOVE: with `Graph::arcs`
+    arc_list: OnceLock<Vec<ReachArc>>,
 }
 
+/// What one node can do to another. The variants are ordered from weakest to strongest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Impact {
+    /// See what the other node holds.
+    Read,
+    /// Write something that the other node, an agent, reads.
+    Influence,
+    /// Change the other node.
+    Write,
+}
+
+/// The number of a vertex. Node `n` has the control vertex `2n` and the content vertex `2n + 1`.
 pub(crate) type Vertex = u32;
 
-/// One step along an edge of the topology, or against a `read` edge.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Arc {
+/// One step of a path: along an edge of the topology, or against a `read` edge.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ReachArc {
     pub from: Vertex,
     pub to: Vertex,
+    /// The index of the topology's edge that gives this arc, and whose gate applies to it.
     pub edge: u32,
     /// What the step does to the node of `to`.
+    // RENAME: impact
     pub effect: Option<Impact>,
-    /// Whether a path goes on from `to`.
+    /// Whether a path may continue from `to`.
+    // RENAME: continues
     pub goes_on: bool,
 }
 
+/// The fields of a [`ReachArc`] other than its two ends, which petgraph stores itself.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct ArcWeight {
+    edge: u32,
+    impact: Option<Impact>,
+    continues: bool,
+}
+
+type ArcGraph = DiGraph<(), ArcWeight, Vertex>;
+
 impl<'t> Graph<'t> {
-    /// Takes time and room in proportion to the topology.
+    /// Builds the graph, in memory that is proportional to the size of the topology.
     pub fn new(topology: &'t Topology) -> Self {
-        let kinds: Vec<Kind> = topology.nodes().iter().map(|node| node.kind).collect();
-        let kind = |node: NodeId| kinds[node.index()];
-        let mut is_heeded = vec![false; kinds.len()];
-        for edge in topology.edges().iter().filter(|edge| edge.access == Access::Read) {
-            is_heeded[edge.to.index()] |= matches!(kind(edge.from), Kind::Agent | Kind::Secret);
+        let mut arcs = arcs_of(topology);
+        arcs.sort_by_key(|arc| arc.from);
+
+        let vertex_count = 2 * topology.nodes().len();
+        let mut digraph = ArcGraph::with_capacity(vertex_count, arcs.len());
+        for _ in 0..vertex_count {
+            digraph.add_node(());
         }
 
-        let mut arcs = Vec::with_capacity(topology.edges().len());
-        for (index, edge) in topology.edges().iter().enumerate() {
-            let (user, used) = (edge.from, edge.to);
-            let mut add = |from, to, effect, goes_on| {
-                arcs.push(Arc { from, to, edge: index as u32, effect, goes_on });
-            };
-            if edge.access == Access::Write {
-                add(acts(user), acts(used), Some(Impact::Write), true);
-                if is_heeded[used.index()] {
-                    add(acts(user), feeds(used), None, true);
-                }
-                continue;
-            }
-            add(acts(user), acts(used), Some(Impact::Read), kind(used) == Kind::Secret);
-            match kind(user) {
-                Kind::Agent => add(feeds(used), acts(user), Some(Impact::Influence), true),
-                // Whoever holds the secret reads what the secret reads.
-                Kind::Secret => add(feeds(used), feeds(user), None, true),
-                _ => {}
-            }
+        // petgraph lists the arcs of a vertex newest first. Adding them in reverse makes searches
+        // meet them in the order of the topology, which decides between equally short paths. The
+        // sort above puts the arcs that leave one vertex side by side in memory.
+        for arc in arcs.iter().rev() {
+            let weight = ArcWeight { edge: arc.edge, impact: arc.effect, continues: arc.goes_on };
+            digraph.add_edge(arc.from.into(), arc.to.into(), weight);
         }
-        let out = Lists::new(2 * kinds.len(), arcs.iter().map(|arc| (arc.from, *arc)));
-        Self { topology, out, into: OnceLock::new() }
+        Self { topology, digraph, arc_list: OnceLock::new() }
     }
 
-    /// Every arc, in the order of the vertices that they leave.
-    pub(crate) fn arcs(&self) -> &[Arc] {
-        &self.out.items
+    /// Every arc, in the order of the vertices that the arcs leave.
+    pub(crate) fn all_arcs(&self) -> impl Iterator<Item = ReachArc> {
+        self.digraph.edge_references().rev().map(ReachArc::from_reference)
     }
 
-    /// The arcs that end at each vertex.
-    pub(super) fn incoming(&self) -> &Lists<Arc> {
-        let arcs = self.out.items.iter().map(|arc| (arc.to, *arc));
-        self.into.get_or_init(|| Lists::new(self.out.len(), arcs))
+    // REMOVE: use `all_arcs`
+    pub(crate) fn arcs(&self) -> &[ReachArc] {
+        self.arc_list.get_or_init(|| self.all_arcs().collect())
+    }
+
+    pub(super) fn vertex_count(&self) -> usize {
+        self.digraph.node_count()
+    }
+
+    /// The arcs that leave `vertex`, in the order of the topology's edges.
+    pub(super) fn arcs_from(&self, vertex: Vertex) -> impl Iterator<Item = ReachArc> {
+        self.digraph.edges(vertex.into()).map(ReachArc::from_reference)
+    }
+
+    /// The arcs that end at `vertex`, in the order of the vertices that they leave.
+    pub(super) fn arcs_into(&self, vertex: Vertex) -> impl Iterator<Item = ReachArc> {
+        let arcs = self.digraph.edges_directed(vertex.into(), Direction::Incoming);
+        arcs.map(ReachArc::from_reference)
+    }
+
+    /// A view for petgraph's algorithms, with only the arcs that a path can take and continue from.
+    pub(super) fn continuing_arcs<'g>(
+        &'g self,
+        gates: &'g Gates,
+    ) -> EdgeFiltered<&'g ArcGraph, impl Fn(EdgeReference<'g, ArcWeight>) -> bool> {
+        EdgeFiltered::from_fn(&self.digraph, |arc| {
+            arc.weight().continues && gates.is_passable(arc.weight().edge)
+        })
     }
 }
 
-pub(super) fn acts(node: NodeId) -> Vertex {
+/// Applies the table in the module's documentation to each edge, in order.
+fn arcs_of(topology: &Topology) -> Vec<ReachArc> {
+    // Nodes are large, so their kinds are copied to where random access is cheap.
+    let kinds: Vec<NodeKind> = topology.nodes().iter().map(|node| node.kind).collect();
+
+    // A node's content vertex leads somewhere only if an agent or a secret reads the node.
+    let mut content_matters = vec![false; kinds.len()];
+    for edge in topology.edges().iter().filter(|edge| edge.access == Access::Read) {
+        if matches!(kinds[edge.from.index()], NodeKind::Agent | NodeKind::Secret) {
+            content_matters[edge.to.index()] = true;
+        }
+    }
+
+    let mut arcs = Vec::with_capacity(topology.edges().len());
+    for (index, edge) in (0..).zip(topology.edges()) {
+        let arc =
+            |from, to, impact| ReachArc { from, to, edge: index, effect: impact, goes_on: true };
+        let user = control_vertex(edge.from);
+        let used = control_vertex(edge.to);
+        let used_content = content_vertex(edge.to);
+
+        match edge.access {
+            Access::Write => {
+                arcs.push(arc(user, used, Some(Impact::Write)));
+                if content_matters[edge.to.index()] {
+                    arcs.push(arc(user, used_content, None));
+                }
+            }
+            Access::Read => {
+                let reads_secret = kinds[edge.to.index()] == NodeKind::Secret;
+                arcs.push(ReachArc {
+                    goes_on: reads_secret,
+                    ..arc(user, used, Some(Impact::Read))
+                });
+                match kinds[edge.from.index()] {
+                    NodeKind::Agent => arcs.push(arc(used_content, user, Some(Impact::Influence))),
+                    // Whoever holds the secret reads what the secret reads.
+                    NodeKind::Secret => {
+                        arcs.push(arc(used_content, content_vertex(edge.from), None))
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+    arcs
+}
+
+impl ReachArc {
+    fn from_reference(arc: EdgeReference<'_, ArcWeight>) -> Self {
+        let weight = arc.weight();
+        Self {
+            from: vertex_number(arc.source()),
+            to: vertex_number(arc.target()),
+            edge: weight.edge,
+            effect: weight.impact,
+            goes_on: weight.continues,
+        }
+    }
+}
+
+impl fmt::Display for Impact {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+pub(super) fn control_vertex(node: NodeId) -> Vertex {
     2 * node.index() as Vertex
 }
 
-fn feeds(node: NodeId) -> Vertex {
-    acts(node) + 1
+pub(super) fn content_vertex(node: NodeId) -> Vertex {
+    control_vertex(node) + 1
 }
 
+pub(super) fn is_control_vertex(vertex: Vertex) -> bool {
+    vertex.is_multiple_of(2)
+}
+
+/// The node that `vertex` belongs to.
 pub(super) fn node_of(vertex: Vertex) -> NodeId {
     NodeId::new(vertex as usize / 2)
 }
 
-/// A list for each of the numbers below some bound, all in one allocation.
-#[derive(Debug)]
-pub(super) struct Lists<T> {
-    starts: Vec<u32>,
-    pub items: Vec<T>,
+pub(super) fn vertex_number(index: NodeIndex<Vertex>) -> Vertex {
+    index.index() as Vertex
 }
 
-impl<T: Copy + Default> Lists<T> {
-    /// A counting sort, so each list keeps the order of `entries`.
-    pub fn new(lists: usize, entries: impl Iterator<Item = (u32, T)> + Clone) -> Self {
-        let mut starts = vec![0; lists + 2];
-        entries.clone().for_each(|(list, _)| starts[list as usize + 2] += 1);
-        for list in 2..starts.len() {
-            starts[list] += starts[list - 1];
-        }
-        let mut items = vec![T::default(); starts[lists + 1] as usize];
-        entries.for_each(|(list, item)| {
-            let next = &mut starts[list as usize + 1];
-            items[*next as usize] = item;
-            *next += 1;
-        });
-        starts.pop();
-        Self { starts, items }
-    }
+/// Builds a graph in compressed sparse row form from `(from, to)` pairs, in any order and with any
+/// repeats. Every number below `min_size` is in the graph, even if no pair names it.
+pub(super) fn csr_from_pairs(mut pairs: Vec<(u32, u32)>, min_size: usize) -> Csr {
+    // One comparison of 64 bits is much faster than two of 32.
+    pairs.sort_unstable_by_key(|&(from, to)| u64::from(from) << 32 | u64::from(to));
+    pairs.dedup();
 
-    pub fn len(&self) -> usize {
-        self.starts.len() - 1
+    #[expect(clippy::expect_used, reason = "the pairs have just been sorted and made unique")]
+    let mut csr = Csr::from_sorted_edges(&pairs).expect("the pairs are sorted");
+    while csr.node_count() < min_size {
+        csr.add_node(());
     }
-}
-
-impl<T> Index<u32> for Lists<T> {
-    type Output = [T];
-
-    fn index(&self, list: u32) -> &[T] {
-        let list = list as usize;
-        &self.items[self.starts[list] as usize..self.starts[list + 1] as usize]
-    }
+    csr
 }

@@ -1,112 +1,59 @@
 //! Blast radius: what each node of a topology can read, influence or write.
 //!
+//! A node's *reach* is the set of other nodes that it can affect along some path of edges. Each
+//! edge has a [`Gate`], which says whether a policy lets calls through it, and each path has an
+//! [`Impact`] on the node at its end.
+//!
+//! There are two levels to work at:
+//!
+//! - [`Graph`] has the bare searches. The caller supplies the [`Gates`].
+//! - [`Analysis`] works the gates out from policies. It puts a [`System`] under a policy, and
+//!   [`Analysis::scene`] sets it up in a [`Scenario`]. The resulting [`Scene`] says what a node
+//!   reaches, who reaches a node, and which nodes reach most.
+//!
 //! ```
 //! use opgate::reach::{Gates, Graph};
-//! use opgate::topology::{Access, Edge, Kind, Node, Topology};
+//! use opgate::topology::{Access, Edge, Node, NodeKind, Topology};
 //!
 //! let mut topology = Topology::default();
-//! let agent = topology.insert(Node::new("agent", Kind::Agent));
-//! let api = topology.insert(Node::new("api", Kind::Service));
-//! let db = topology.insert(Node::new("db", Kind::Datastore));
+//! let agent = topology.insert(Node::new("agent", NodeKind::Agent));
+//! let api = topology.insert(Node::new("api", NodeKind::Service));
+//! let db = topology.insert(Node::new("db", NodeKind::Datastore));
 //! topology.connect(Edge::new(agent, api, Access::Write));
 //! topology.connect(Edge::new(api, db, Access::Read));
 //!
-//! let (graph, gates) = (Graph::new(&topology), Gates::open(&topology));
+//! let graph = Graph::new(&topology);
+//! let gates = Gates::open(&topology);
 //! assert_eq!(graph.counts(&gates), [2, 1, 0]);
+//!
 //! let reach = graph.reach(agent, &gates);
 //! assert_eq!(reach.path(&reach.nodes()[1].mildest), [agent, api, db]);
 //! ```
 
 mod analysis;
 mod blast;
-mod choke;
+mod choke_points;
 mod compare;
-mod governor;
+mod gates;
 mod graph;
+mod policy_gates;
+mod routes;
+mod scenario;
 mod scene;
 mod search;
 mod sweep;
 mod system;
-
-use std::fmt;
-use std::ops::{Index, IndexMut};
-
-use serde::Serialize;
-
-use crate::topology::{Edge, Topology};
+// REMOVE: use `VarSetting` and `Removal`
+mod text_scenario;
 
 pub use analysis::Analysis;
-pub use blast::{Blast, Choke, Exposure, Opening, Rank, Ranking, ReachAfterStop, ReachedNode};
-pub use choke::ChokePoint;
+pub use blast::{Blast, Exposure, NamedChokePoint, Rank, Ranking, ReachAfterStop, ReachedNode};
+pub use choke_points::ChokePoint;
 pub use compare::{Gain, NewReach};
-pub(crate) use governor::Governor;
-pub use graph::Graph;
-pub use scene::{QuestionError, Scenario, Scene};
-pub use search::{Reach, Reached, Route};
+pub use gates::{Gate, Gates};
+pub use graph::{Graph, Impact};
+pub(crate) use policy_gates::{PolicyGates, UnexploredPolicy};
+pub use routes::{NodeRoutes, Reach, Route};
+pub use scenario::{Removal, Scenario, ScenarioError, VarSetting};
+pub use scene::{Scene, ToolOpening};
 pub use system::System;
-
-/// What stands in the way of an edge or a path, mildest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Gate {
-    /// Some call passes, or no policy is asked.
-    Open,
-    /// Some call goes ahead if a person approves it.
-    Review,
-    /// Every call fails.
-    Closed,
-}
-
-/// What one node can do to another, weakest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Impact {
-    /// See what it holds.
-    Read,
-    /// Write something that it, an agent, reads.
-    Influence,
-    /// Change it.
-    Write,
-}
-
-/// The gate of each edge of a topology, by the edge's place in [`Topology::edges`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Gates(Vec<Gate>);
-
-impl Gates {
-    /// Every edge open, as if no policy were enforced.
-    pub fn open(topology: &Topology) -> Self {
-        Self::new(topology, |_| Gate::Open)
-    }
-
-    /// Asks `gate` about each edge.
-    pub fn new(topology: &Topology, gate: impl FnMut(&Edge) -> Gate) -> Self {
-        Self(topology.edges().iter().map(gate).collect())
-    }
-}
-
-impl Index<usize> for Gates {
-    type Output = Gate;
-
-    fn index(&self, edge: usize) -> &Gate {
-        &self.0[edge]
-    }
-}
-
-impl IndexMut<usize> for Gates {
-    fn index_mut(&mut self, edge: usize) -> &mut Gate {
-        &mut self.0[edge]
-    }
-}
-
-impl fmt::Display for Gate {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl fmt::Display for Impact {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}

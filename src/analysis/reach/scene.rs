@@ -1,193 +1,240 @@
-//! A system as a question sets it up: its sessions in some state, and perhaps some parts removed.
+//! A system as a [`Scenario`] sets it up: its sessions in some state, and some parts removed.
+//!
+//! A *move* is an op, a call or a trip that changes a session. A session's *own moves* are those
+//! that need no trusted role, so that an agent can make them without an operator's help.
 
 use rustc_hash::FxHashSet;
+use serde::Serialize;
 
-use super::{Analysis, Gate, Gates, Opening};
-use crate::base::diagnostic::closest;
+use super::analysis::Analysis;
+use super::gates::{Gate, Gates};
+use super::scenario::{Removal, RemovalTarget, Scenario, ScenarioError, SettingValue, VarSetting};
+use super::text_scenario::ScenarioForm;
+use crate::analysis::explore::TraceStep;
 use crate::engine::eval::Session;
 use crate::engine::policy::Policy;
-use crate::topology::{Level, Node, NodeId, listed};
+use crate::engine::wire::InvalidSession;
+use crate::topology::{KillLevel, NodeId};
 
-const MOST_OPENINGS: usize = 10;
+/// The most tools for which one answer shows the moves that open them.
+const MAX_TOOL_OPENINGS: usize = 10;
 
-/// The circumstances to ask about. The default is new sessions in the whole topology.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Scenario {
-    /// `VAR=VALUE` or `state=NAME`, for the session of every node whose policy has that var.
-    pub session: Vec<String>,
-    /// What to take away: a `NODE`, or the edges `FROM:TO` (also written `FROM->TO`).
-    pub without: Vec<String>,
-}
-
-/// Why a question doesn't fit its system.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct QuestionError(String);
-
-/// A system in the circumstances of a [`Scenario`].
+/// A system in the circumstances of a [`Scenario`], ready for questions about reach.
 pub struct Scene<'a> {
     pub(super) analysis: &'a Analysis<'a>,
-    question: &'a Scenario,
-    /// One for each governor.
+    scenario: Scenario,
+    /// One session for each of the analysis's policies, in the same order.
     sessions: Vec<Session>,
-    removed: Vec<bool>,
+    /// Whether each edge is taken away.
+    is_removed: Vec<bool>,
+    /// The gate of each edge. A removed edge is closed.
     pub(super) gates: Gates,
-    /// The gates with nothing removed, if anything is.
-    pub(super) whole: Option<Gates>,
+    /// The gates with nothing removed, if the scenario removes anything.
+    pub(super) gates_before_removal: Option<Gates>,
+}
+
+/// How an agent can open a tool by itself.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ToolOpening<'a> {
+    /// The name of the tool.
+    pub tool: &'a str,
+    /// The fewest moves that open it.
+    pub moves: Vec<TraceStep>,
 }
 
 impl<'a> Analysis<'a> {
-    /// Sets the system up for a question.
+    /// Sets the system up in the circumstances of `scenario`.
     ///
     /// # Errors
-    /// If it names a var, a value, a node or an edge that there isn't.
-    pub fn scene(&'a self, question: &'a Scenario) -> Result<Scene<'a>, QuestionError> {
-        let sessions = self.sessions(&question.session)?;
-        let governed = self.governors.iter().zip(&sessions);
-        let of_tools: Vec<_> =
-            governed.map(|(governor, now)| governor.gates([now.clone()])).collect();
-        let gates = self.gates(&of_tools);
-        let whole = (!question.without.is_empty()).then(|| gates.clone());
-        let removed = self.removed(&question.without)?;
-        let mut scene = Scene { analysis: self, question, sessions, removed, gates, whole };
-        scene.gates = scene.gates_from(&of_tools);
-        Ok(scene)
+    /// Fails if the scenario names a var, a value, a node or an edge that doesn't exist.
+    pub fn scene<S: ScenarioForm>(&'a self, scenario: &S) -> Result<Scene<'a>, S::Error> {
+        let scenario = scenario.typed(self)?;
+        let sessions = self.sessions_with(&scenario.session)?;
+        let is_removed = self.removed_edges(&scenario.without)?;
+
+        let mut tool_gates = Vec::new();
+        for (policy, session) in self.policies.iter().zip(&sessions) {
+            tool_gates.push(policy.mildest_gates([session.clone()]));
+        }
+        let mut gates = self.edge_gates(&tool_gates);
+        let gates_before_removal =
+            if scenario.without.is_empty() { None } else { Some(gates.clone()) };
+        close_removed_edges(&mut gates, &is_removed);
+
+        Ok(Scene { analysis: self, scenario, sessions, is_removed, gates, gates_before_removal })
     }
 
-    /// The node with this name.
-    ///
-    /// # Errors
-    /// If there is none, with the name that may have been meant.
-    pub fn node(&self, name: &str) -> Result<NodeId, QuestionError> {
-        let topology = self.topology();
-        topology.find(name).ok_or_else(|| {
-            let names = || topology.nodes().iter().map(Node::name);
-            let hint = match closest(name, names()) {
-                Some(near) => format!("did you mean `{near}`?"),
-                None => format!("the topology has {}", listed(names()).unwrap_or_default()),
-            };
-            QuestionError(format!("no node is called `{name}`; {hint}"))
-        })
+    /// The name of the first policy that a setting of the var `name` is applied to.
+    pub(crate) fn policy_name_for_var(&self, name: &str) -> Option<&'a str> {
+        let declaring = self.policies.iter().find(|gates| gates.has_var(name));
+        Some(declaring.or(self.policies.first())?.policy_name())
     }
 
-    fn sessions(&self, assignments: &[String]) -> Result<Vec<Session>, QuestionError> {
-        let policies = || self.governors.iter().map(|governor| governor.policy);
-        let mut sessions: Vec<_> = policies().map(Policy::unknown_session).collect();
-        for assignment in assignments {
-            let name = assignment.split('=').next().unwrap_or_default();
-            let has_it = |policy: &Policy| policy.names.vars.contains_key(name);
-            let is_known = policies().any(has_it);
+    /// Makes a new session for each policy, and applies `settings` to them.
+    fn sessions_with(&self, settings: &[VarSetting]) -> Result<Vec<Session>, ScenarioError> {
+        let mut sessions: Vec<_> =
+            self.policies.iter().map(|gates| gates.policy.unknown_session()).collect();
+
+        for setting in settings {
             if sessions.is_empty() {
-                let why = "no node has a session: none is an agent, or names a policy";
-                return Err(QuestionError(format!("can't set `{assignment}`, since {why}")));
+                return Err(ScenarioError::NoSessions { setting: setting.to_string() });
             }
-            for (governor, session) in self.governors.iter().zip(&mut sessions) {
-                if has_it(governor.policy) || !is_known {
-                    (governor.policy.assign(session, assignment))
-                        .map_err(|why| QuestionError(format!("in {}: {why}", governor.name())))?;
+
+            // If no policy has the var, the first is asked anyway, for its error and suggestion.
+            let is_declared = self.policies.iter().any(|gates| gates.has_var(&setting.name));
+            for (gates, session) in self.policies.iter().zip(&mut sessions) {
+                if is_declared && !gates.has_var(&setting.name) {
+                    continue;
                 }
+                apply_setting(gates.policy, session, setting).map_err(|source| {
+                    ScenarioError::InvalidSetting { policy: gates.policy_name().to_owned(), source }
+                })?;
             }
         }
         Ok(sessions)
     }
 
-    /// Whether each edge is taken away.
-    fn removed(&self, without: &[String]) -> Result<Vec<bool>, QuestionError> {
-        let topology = self.topology();
-        let (mut nodes, mut pairs) = (FxHashSet::default(), FxHashSet::default());
-        for text in without {
-            // A node's name may itself hold a colon, so every cut is tried.
-            let cuts = text.match_indices("->").chain(text.match_indices(':'));
-            let mut ends =
-                cuts.map(|(at, mark)| [text[..at].trim(), text[at + mark.len()..].trim()]);
-            let pair =
-                ends.clone().find_map(|[from, to]| topology.find(from).zip(topology.find(to)));
-            match (topology.find(text), pair) {
-                (Some(node), _) => nodes.extend([node]),
-                (None, Some(pair))
-                    if topology.edges().iter().any(|it| (it.from, it.to) == pair) =>
-                {
-                    pairs.extend([pair]);
+    /// Says for each edge whether `removals` take it away.
+    fn removed_edges(&self, removals: &[Removal]) -> Result<Vec<bool>, ScenarioError> {
+        let edges = self.topology().edges();
+        let mut removed_nodes = FxHashSet::default();
+        let mut removed_pairs = FxHashSet::default();
+        for removal in removals {
+            match &removal.target {
+                RemovalTarget::Node(name) => {
+                    removed_nodes.insert(self.node(name)?);
                 }
-                (None, Some((from, to))) => {
-                    let (from, to) = (topology[from].name(), topology[to].name());
-                    return Err(QuestionError(format!("no edge goes from `{from}` to `{to}`")));
-                }
-                (None, None) => {
-                    for name in ends.next().unwrap_or([text, text]) {
-                        self.node(name)?;
+                RemovalTarget::Edges { from, to } => {
+                    let pair = (self.node(from)?, self.node(to)?);
+                    if !edges.iter().any(|edge| (edge.from, edge.to) == pair) {
+                        return Err(ScenarioError::NoSuchEdge {
+                            from: from.clone(),
+                            to: to.clone(),
+                        });
                     }
+                    removed_pairs.insert(pair);
                 }
             }
         }
-        let is_removed =
-            |from, to| nodes.contains(&from) || nodes.contains(&to) || pairs.contains(&(from, to));
-        Ok(topology.edges().iter().map(|edge| is_removed(edge.from, edge.to)).collect())
+
+        let is_removed = edges.iter().map(|edge| {
+            removed_nodes.contains(&edge.from)
+                || removed_nodes.contains(&edge.to)
+                || removed_pairs.contains(&(edge.from, edge.to))
+        });
+        Ok(is_removed.collect())
     }
 }
 
 impl<'a> Scene<'a> {
-    /// The mildest gate that each edge can be given by moves that untrusted roles make alone.
-    pub(super) fn after_own_moves(&self) -> Gates {
-        let governed = self.analysis.governors.iter().zip(&self.sessions);
-        let of_tools = governed.map(|(governor, now)| governor.gates_after_own_moves(now, None));
-        self.gates_from(&of_tools.collect::<Vec<_>>())
+    /// The mildest gate that the sessions' own moves can give each edge.
+    pub(super) fn gates_after_own_moves(&self) -> Gates {
+        let mut tool_gates = Vec::new();
+        for (policy, session) in self.analysis.policies.iter().zip(&self.sessions) {
+            tool_gates.push(policy.gates_after_own_moves(session, None));
+        }
+
+        let mut gates = self.analysis.edge_gates(&tool_gates);
+        close_removed_edges(&mut gates, &self.is_removed);
+        gates
     }
 
-    /// The op that gives `node` this level, and the mildest gates of its policy's tools after it.
-    pub(super) fn after_kill(&self, node: NodeId, level: Level) -> Option<(&'a str, Vec<Gate>)> {
-        let place = self.analysis.governor_of(node)?;
-        let governor = &self.analysis.governors[place];
-        let policy = governor.policy;
-        let declared = self.analysis.topology()[node].kill.iter().filter(|it| it.level == level);
-        let names = (declared.filter_map(|path| path.op.as_deref()))
-            .chain(policy.ops.iter().map(|op| op.name.as_str()));
-        let mut ops = names.filter_map(|name| policy.names.ops.get(name).copied());
-        let op = ops.find(|op| policy[*op].provides.contains(&level))?;
-        Some((&policy[op].name, governor.gates_after_own_moves(&self.sessions[place], Some(op))))
+    /// Finds an op of the policy of `node` that provides `level`. Returns the op's name, and the
+    /// mildest gates that the policy's tools can have after the op.
+    pub(super) fn gates_after_kill(
+        &self,
+        node: NodeId,
+        level: KillLevel,
+    ) -> Option<(&'a str, Vec<Gate>)> {
+        let policy_index = self.analysis.policy_index_of(node)?;
+        let policy_gates = &self.analysis.policies[policy_index];
+        let policy = policy_gates.policy;
+
+        // The op that the node declares as its kill path is preferred to the policy's other ops.
+        let kill_paths = self.analysis.topology()[node].kill.iter();
+        let declared_ops =
+            kill_paths.filter(|path| path.level == level).filter_map(|path| path.op.as_deref());
+        let all_ops = policy.ops.iter().map(|op| op.name.as_str());
+        let op = declared_ops
+            .chain(all_ops)
+            .filter_map(|name| policy.names.ops.get(name).copied())
+            .find(|&op| policy[op].provides.contains(&level))?;
+
+        let gates = policy_gates.gates_after_own_moves(&self.sessions[policy_index], Some(op));
+        Some((&policy[op].name, gates))
     }
 
-    /// The moves that give the tools of `edges` the gates that they have `later`, once a tool.
-    pub(super) fn openings(
+    /// Finds the own moves that give `edges` the milder gates that they have in `later_gates`. Each
+    /// tool is listed once.
+    pub(super) fn tool_openings(
         &self,
         edges: impl Iterator<Item = usize>,
-        later: &Gates,
-    ) -> Vec<Opening<'a>> {
-        let mut seen = FxHashSet::default();
-        let opening = |edge: usize| {
-            let (place, tool) =
-                self.analysis.judged_by[edge].filter(|judge| seen.insert(*judge))?;
-            let (governor, now) =
-                (&self.analysis.governors[place as usize], &self.sessions[place as usize]);
-            let tool = governor.tools[tool as usize];
-            Some(Opening { tool, moves: governor.opening(now, tool, later[edge])? })
-        };
-        edges
-            .filter(|edge| later[*edge] < self.gates[*edge])
-            .filter_map(opening)
-            .take(MOST_OPENINGS)
-            .collect()
-    }
+        later_gates: &Gates,
+    ) -> Vec<ToolOpening<'a>> {
+        let mut openings = Vec::new();
+        let mut seen_tools = FxHashSet::default();
+        for edge in edges.filter(|&edge| later_gates[edge] < self.gates[edge]) {
+            let Some(edge_tool) = self.analysis.edge_tools[edge] else { continue };
+            if !seen_tools.insert(edge_tool) {
+                continue;
+            }
 
-    pub(super) fn unless_removed(&self, edge: usize, gate: Gate) -> Gate {
-        if self.removed[edge] { Gate::Closed } else { gate }
-    }
-
-    fn gates_from(&self, of_tools: &[Vec<Gate>]) -> Gates {
-        let gates = self.analysis.gates(of_tools).0.into_iter().enumerate();
-        Gates(gates.map(|(edge, gate)| self.unless_removed(edge, gate)).collect())
-    }
-
-    pub(super) fn assumptions(&self) -> Vec<String> {
-        let Scenario { session, without } = self.question;
-        let mut all = self.analysis.assumptions(&match &session[..] {
-            [] => "in a new session".to_owned(),
-            given => format!("with {}", given.join(", ")),
-        });
-        if !without.is_empty() {
-            all.push(format!("These are taken away: {}.", without.join(", ")));
+            let policy = &self.analysis.policies[edge_tool.policy as usize];
+            let session = &self.sessions[edge_tool.policy as usize];
+            let tool = policy.tools[edge_tool.tool as usize];
+            if let Some(moves) = policy.moves_that_open(session, tool, later_gates[edge]) {
+                openings.push(ToolOpening { tool, moves });
+            }
+            if openings.len() == MAX_TOOL_OPENINGS {
+                break;
+            }
         }
-        all
+        openings
     }
+
+    /// Whether the scenario takes away the edge with this index.
+    pub(super) fn is_removed(&self, edge: usize) -> bool {
+        self.is_removed[edge]
+    }
+
+    /// What an answer in this scene takes for granted.
+    pub(super) fn assumptions(&self) -> Vec<String> {
+        let Scenario { session: settings, without: removals } = &self.scenario;
+        let when = if settings.is_empty() {
+            "in a new session".to_owned()
+        } else {
+            format!("with {}", join_with_commas(settings))
+        };
+
+        let mut assumptions = self.analysis.assumptions(&when);
+        if !removals.is_empty() {
+            assumptions.push(format!("These are taken away: {}.", join_with_commas(removals)));
+        }
+        assumptions
+    }
+}
+
+fn apply_setting(
+    policy: &Policy,
+    session: &mut Session,
+    setting: &VarSetting,
+) -> Result<(), InvalidSession> {
+    let name = &setting.name;
+    match &setting.value {
+        SettingValue::Json(json) => policy.carry_var(session, name, json),
+        SettingValue::Text(text) => policy.assign_text(session, name, text).map(drop),
+    }
+}
+
+fn close_removed_edges(gates: &mut Gates, is_removed: &[bool]) {
+    for (gate, &is_removed) in gates.0.iter_mut().zip(is_removed) {
+        if is_removed {
+            *gate = Gate::Closed;
+        }
+    }
+}
+
+fn join_with_commas(items: &[impl ToString]) -> String {
+    items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
 }

@@ -1,303 +1,212 @@
-//! Reach from one node, or to one, with a shortest path for each answer.
+//! Reach from one node, or to one node, with a shortest path for each answer.
 //!
-//! A search keeps only what it has visited, so a small reach is cheap in a large topology.
+//! All of these are breadth-first searches over petgraph's arcs. They don't use petgraph's `Bfs`,
+//! which tells neither the arc by which it came to a vertex nor the arcs at which a path ends.
 
 use std::collections::VecDeque;
-use std::collections::hash_map::Entry;
 use std::ops::ControlFlow;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashSet;
 
-use super::graph::{Arc, Graph, Vertex, acts, node_of};
-use super::{Gate, Gates, Impact};
+use super::gates::{Gate, Gates};
+use super::graph::{Graph, Impact, ReachArc, control_vertex, is_control_vertex, node_of};
+use super::routes::{Reach, Route, TrailStep};
 use crate::topology::NodeId;
 
-/// The answer to [`Graph::reach`] or [`Graph::reached_by`].
-#[derive(Clone, Debug, Default)]
-pub struct Reach {
-    nodes: Vec<Reached>,
-    places: FxHashMap<NodeId, usize>,
-    trail: Vec<Step>,
-    is_backward: bool,
-}
-
-/// A node at the far end of some path.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Reached {
-    /// Which one.
-    pub node: NodeId,
-    /// The strongest effect among the paths with the mildest gate.
-    pub mildest: Route,
-    /// A stronger effect, which only a path through a review has.
-    pub after_review: Option<Route>,
-}
-
-/// One path. [`Reach::path`] lists its nodes.
-#[derive(Clone, Copy, Debug)]
-pub struct Route {
-    /// What its last step does.
-    pub effect: Impact,
-    /// The strictest gate on it.
-    pub gate: Gate,
-    end: Step,
-}
-
-/// A node on a path, and the place in the trail of its neighbour towards the search's start.
-#[derive(Clone, Copy, Debug)]
-struct Step {
-    vertex: Vertex,
-    back: u32,
-    /// The edge between the two.
-    edge: u32,
-    hops: u32,
-}
-
 impl Graph<'_> {
-    /// Every node that `origin` reaches.
+    /// Finds every node that `origin` reaches.
     pub fn reach(&self, origin: NodeId, gates: &Gates) -> Reach {
         self.reach_through(origin, |edge| gates[edge])
     }
 
-    pub(crate) fn reach_through(&self, origin: NodeId, gate_of: impl Fn(usize) -> Gate) -> Reach {
+    /// As [`Graph::reach`], with a function from an edge's index to its gate.
+    pub(super) fn reach_through(&self, origin: NodeId, gate_of: impl Fn(usize) -> Gate) -> Reach {
         let mut reach = Reach::default();
-        for gate in [Gate::Open, Gate::Review] {
+        let mut trail = Vec::new();
+
+        // The first search takes open edges only. The second also takes edges under review, and
+        // can find nothing new unless the first met such an edge.
+        for strictest_gate in [Gate::Open, Gate::Review] {
             let mut met_review = false;
-            let passes = |arc: &Arc| {
-                let own = gate_of(arc.edge as usize);
-                met_review |= own == Gate::Review;
-                own <= gate
+            let may_take = |arc: &ReachArc| {
+                let gate = gate_of(arc.edge as usize);
+                met_review |= gate == Gate::Review;
+                gate <= strictest_gate
             };
-            let mut trail = std::mem::take(&mut reach.trail);
-            let _ = self.walk(origin, &mut trail, passes, |effect, end| {
-                reach.record(Route { effect, gate, end });
-                ControlFlow::<()>::Continue(())
+            self.search_forward(origin, &mut trail, may_take, |impact, end| {
+                reach.record(Route { impact, gate: strictest_gate, end });
+                ControlFlow::Continue(())
             });
-            reach.trail = trail;
             if !met_review {
                 break;
             }
         }
+
+        reach.trail = trail;
         reach
     }
 
-    /// Every node that reaches `target`.
+    /// Finds every node that reaches `target`.
     pub fn reached_by(&self, target: NodeId, gates: &Gates) -> Reach {
-        let incoming = self.incoming();
-        let mut reach = Reach { is_backward: true, ..Reach::default() };
-        reach.trail.push(Step::start(target));
-        for gate in [Gate::Open, Gate::Review] {
-            let passes = |arc: &&Arc| gates[arc.edge as usize] <= gate;
-            let mut seen = vec![false; incoming.len()];
-            for effect in [Impact::Write, Impact::Influence, Impact::Read] {
-                let (mut at, mut next) = (0, reach.trail.len());
-                while let Some(here) = reach.trail.get(at).copied() {
-                    let leads_here =
-                        |arc: &&Arc| if at == 0 { arc.effect == Some(effect) } else { arc.goes_on };
-                    for arc in incoming[here.vertex].iter().filter(passes).filter(leads_here) {
-                        if std::mem::replace(&mut seen[arc.from as usize], true) {
-                            continue;
-                        }
-                        let end = here.then(at, arc, arc.from);
-                        reach.trail.push(end);
-                        if arc.from == acts(end.node()) && end.node() != target {
-                            reach.record(Route { effect, gate, end });
-                        }
-                    }
-                    (at, next) = (next, next + 1);
-                }
+        let mut reach = Reach::backward();
+        reach.trail.push(TrailStep::start(target));
+
+        for strictest_gate in [Gate::Open, Gate::Review] {
+            // A path's impact is that of its last arc, so there is one search for each impact.
+            // The strongest goes first, and the later ones skip the vertices that it has visited.
+            let mut visited = FixedBitSet::with_capacity(self.vertex_count());
+            for impact in [Impact::Write, Impact::Influence, Impact::Read] {
+                self.search_backward(&mut reach, &mut visited, gates, strictest_gate, impact);
             }
         }
         reach
     }
 
-    /// A shortest path from `origin` to a node, and an effect on it, that is `wanted`. Each edge
-    /// looked at takes one from `effort`.
-    pub(crate) fn first_path(
+    /// Records in `reach` the nodes that have `impact` on the target, which is the first step of
+    /// its trail, through gates that are no stricter than `strictest_gate`.
+    fn search_backward(
+        &self,
+        reach: &mut Reach,
+        visited: &mut FixedBitSet,
+        gates: &Gates,
+        strictest_gate: Gate,
+        impact: Impact,
+    ) {
+        let target = reach.trail[0].node();
+
+        // The queue is the target, and then the steps that this search adds to the trail.
+        for index in std::iter::once(0).chain(reach.trail.len()..) {
+            let Some(&step) = reach.trail.get(index) else { break };
+            for arc in self.arcs_into(step.vertex) {
+                let fits_path = if index == 0 { arc.effect == Some(impact) } else { arc.goes_on };
+                if !fits_path || gates[arc.edge as usize] > strictest_gate {
+                    continue;
+                }
+                let was_visited = visited.put(arc.from as usize);
+                if was_visited {
+                    continue;
+                }
+
+                let end = step.followed_by(index, &arc, arc.from);
+                reach.trail.push(end);
+                if is_control_vertex(arc.from) && end.node() != target {
+                    reach.record(Route { impact, gate: strictest_gate, end });
+                }
+            }
+        }
+    }
+
+    /// Finds a shortest path from `origin` whose last node and impact satisfy `is_wanted`.
+    ///
+    /// The search takes one from `arc_budget` for each arc that it looks at. It runs to its end
+    /// even if the budget reaches zero, so `None` always means that there is no such path.
+    pub(crate) fn shortest_path(
         &self,
         origin: NodeId,
         gate_of: impl Fn(usize) -> Gate,
-        wanted: impl Fn(NodeId, Impact) -> bool,
-        effort: &mut usize,
+        is_wanted: impl Fn(NodeId, Impact) -> bool,
+        arc_budget: &mut usize,
     ) -> Option<Vec<NodeId>> {
         let mut reach = Reach::default();
-        let passes = |arc: &Arc| {
-            *effort = effort.saturating_sub(1);
+        let may_take = |arc: &ReachArc| {
+            *arc_budget = arc_budget.saturating_sub(1);
             gate_of(arc.edge as usize) != Gate::Closed
         };
-        let found = self.walk(origin, &mut reach.trail, passes, |effect, end| {
-            if wanted(end.node(), effect) {
-                ControlFlow::Break(end)
+        let end = self.search_forward(origin, &mut reach.trail, may_take, |impact, end| {
+            if is_wanted(end.node(), impact) {
+                ControlFlow::Break(())
             } else {
                 ControlFlow::Continue(())
             }
-        });
-        Some(reach.steps(found.break_value()?, usize::MAX))
+        })?;
+        Some(reach.trace_back(end, usize::MAX))
     }
 
-    /// Up to `most` of the nodes that `origin` reaches, nearest first.
-    pub(crate) fn nearest(&self, origin: NodeId, gates: &Gates, most: usize) -> Vec<NodeId> {
-        let mut found = Vec::with_capacity(most);
-        let passes = |arc: &Arc| gates[arc.edge as usize] != Gate::Closed;
-        let _ = self.walk(origin, &mut Vec::new(), passes, |_, end| {
+    /// Finds up to `max_nodes` of the nodes that `origin` reaches, nearest first.
+    // RENAME: nearest_reached
+    pub(crate) fn nearest(&self, origin: NodeId, gates: &Gates, max_nodes: usize) -> Vec<NodeId> {
+        let mut found = Vec::with_capacity(max_nodes);
+        let may_take = |arc: &ReachArc| gates.is_passable(arc.edge);
+        self.search_forward(origin, &mut Vec::new(), may_take, |_, end| {
             if !found.contains(&end.node()) {
                 found.push(end.node());
             }
-            if found.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            if found.len() < max_nodes { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
         found
     }
 
-    /// For each node, a nearest one of the `wanted` nodes that it reaches. A node that is nearest
-    /// to itself gets none.
+    /// Finds, for each node, the nearest target that it reaches. A node that is its own nearest
+    /// target gets `None`, as does one that reaches no target.
+    // RENAME: nearest_targets
     pub(crate) fn nearest_of(
         &self,
-        wanted: impl Fn(NodeId) -> bool,
+        is_target: impl Fn(NodeId) -> bool,
         gates: &Gates,
     ) -> Vec<Option<NodeId>> {
-        let passes = |arc: &&Arc| gates[arc.edge as usize] != Gate::Closed;
-        let last_steps = self.out.items.iter().filter(passes).filter(|arc| arc.effect.is_some());
-        let mut queue: VecDeque<_> = last_steps
-            .map(|arc| (arc.from, node_of(arc.to)))
-            .filter(|(_, to)| wanted(*to))
-            .collect();
-        let mut nearest = vec![None; self.out.len()];
-        while let Some((vertex, target)) = queue.pop_front() {
-            if nearest[vertex as usize].is_none() {
-                nearest[vertex as usize] = Some(target);
-                let arcs = self.incoming()[vertex].iter().filter(passes).filter(|arc| arc.goes_on);
-                queue.extend(arcs.map(|arc| (arc.from, target)));
+        // One backward search starts from all targets at once. The queue holds a vertex, and the
+        // target that it leads to.
+        let mut queue = VecDeque::new();
+        for arc in self.all_arcs() {
+            if gates.is_passable(arc.edge) && arc.effect.is_some() && is_target(node_of(arc.to)) {
+                queue.push_back((arc.from, node_of(arc.to)));
             }
         }
-        let of = |node| nearest[acts(node) as usize].filter(|other| *other != node);
-        self.topology.ids().map(of).collect()
+
+        let mut nearest = vec![None; self.vertex_count()];
+        while let Some((vertex, target)) = queue.pop_front() {
+            if nearest[vertex as usize].is_some() {
+                continue;
+            }
+            nearest[vertex as usize] = Some(target);
+            for arc in self.arcs_into(vertex) {
+                if arc.goes_on && gates.is_passable(arc.edge) {
+                    queue.push_back((arc.from, target));
+                }
+            }
+        }
+
+        let nearest_other =
+            |node| nearest[control_vertex(node) as usize].filter(|&target| target != node);
+        self.topology.ids().map(nearest_other).collect()
     }
 
-    /// Breadth first from `origin`. `arrive` hears of each effect on another node, nearest first.
-    fn walk<B>(
+    /// Searches from `origin` over the arcs that `may_take` allows, and appends its steps to
+    /// `trail`. It calls `on_impact` for each impact on another node, nearest first. If that stops
+    /// the search, the step at which it did so is returned.
+    ///
+    /// The visited vertices are kept in a hash set, so a small reach is cheap in a large topology.
+    fn search_forward(
         &self,
         origin: NodeId,
-        trail: &mut Vec<Step>,
-        mut passes: impl FnMut(&Arc) -> bool,
-        mut arrive: impl FnMut(Impact, Step) -> ControlFlow<B>,
-    ) -> ControlFlow<B> {
-        let mut seen = FxHashSet::from_iter([acts(origin)]);
-        let mut at = trail.len();
-        trail.push(Step::start(origin));
-        while let Some(here) = trail.get(at).copied() {
-            for arc in self.out[here.vertex].iter().filter(|arc| passes(arc)) {
-                let end = here.then(at, arc, arc.to);
-                if let Some(effect) = arc.effect.filter(|_| end.node() != origin) {
-                    arrive(effect, end)?;
+        trail: &mut Vec<TrailStep>,
+        mut may_take: impl FnMut(&ReachArc) -> bool,
+        mut on_impact: impl FnMut(Impact, TrailStep) -> ControlFlow<()>,
+    ) -> Option<TrailStep> {
+        let mut visited = FxHashSet::from_iter([control_vertex(origin)]);
+
+        // The part of the trail from `index` on is the search's queue.
+        let mut index = trail.len();
+        trail.push(TrailStep::start(origin));
+        while let Some(&step) = trail.get(index) {
+            for arc in self.arcs_from(step.vertex) {
+                if !may_take(&arc) {
+                    continue;
                 }
-                if arc.goes_on && seen.insert(arc.to) {
+                let end = step.followed_by(index, &arc, arc.to);
+                if let Some(impact) = arc.effect
+                    && end.node() != origin
+                    && on_impact(impact, end).is_break()
+                {
+                    return Some(end);
+                }
+                if arc.goes_on && visited.insert(arc.to) {
                     trail.push(end);
                 }
             }
-            at += 1;
+            index += 1;
         }
-        ControlFlow::Continue(())
-    }
-}
-
-impl Reach {
-    /// The nodes behind open gates and then those behind a review, each group in the order found.
-    pub fn nodes(&self) -> &[Reached] {
-        &self.nodes
-    }
-
-    /// The answer for one node, if there is a path.
-    pub fn get(&self, node: NodeId) -> Option<&Reached> {
-        self.places.get(&node).map(|place| &self.nodes[*place])
-    }
-
-    /// The nodes of one of this answer's routes, from the one that acts to the one acted on.
-    pub fn path(&self, route: &Route) -> Vec<NodeId> {
-        self.steps(route.end, usize::MAX)
-    }
-
-    /// The `most` nodes of a route that lie furthest from where the search began.
-    pub(crate) fn far_end(&self, route: &Route, most: usize) -> Vec<NodeId> {
-        self.steps(route.end, most)
-    }
-
-    /// The nodes that are reached here and not in `before`, or here more easily or more strongly.
-    pub(super) fn beyond<'r>(
-        &'r self,
-        before: &'r Reach,
-    ) -> impl Iterator<Item = (NodeId, Route)> + 'r {
-        self.nodes.iter().filter_map(|reached| {
-            let known = before.get(reached.node).into_iter().flat_map(Reached::routes);
-            let is_new = |new: &Route| {
-                !known.clone().any(|old| old.gate <= new.gate && old.effect >= new.effect)
-            };
-            reached.routes().filter(is_new).last().map(|route| (reached.node, route))
-        })
-    }
-
-    fn steps(&self, end: Step, most: usize) -> Vec<NodeId> {
-        let back = |step: &Step| (step.hops > 0).then(|| self.trail[step.back as usize]);
-        let steps = std::iter::successors(Some(end), back).take(most);
-        let mut path: Vec<NodeId> = steps.map(|step| step.node()).collect();
-        if !self.is_backward {
-            path.reverse();
-        }
-        path
-    }
-
-    /// Routes arrive in the order of their gates, and the first of equals is a shortest.
-    fn record(&mut self, route: Route) {
-        let node = route.end.node();
-        match self.places.entry(node) {
-            Entry::Vacant(place) => {
-                place.insert(self.nodes.len());
-                self.nodes.push(Reached { node, mildest: route, after_review: None });
-            }
-            Entry::Occupied(place) => {
-                let known = &mut self.nodes[*place.get()];
-                if known.routes().any(|old| old.effect >= route.effect) {
-                    return;
-                }
-                if route.gate == known.mildest.gate {
-                    known.mildest = route;
-                } else {
-                    known.after_review = Some(route);
-                }
-            }
-        }
-    }
-}
-
-impl Reached {
-    /// `mildest`, and then `after_review` if there is one.
-    pub fn routes(&self) -> impl Iterator<Item = Route> + Clone + use<> {
-        std::iter::once(self.mildest).chain(self.after_review)
-    }
-}
-
-impl Route {
-    /// How many edges it follows.
-    pub fn hops(&self) -> usize {
-        self.end.hops as usize
-    }
-
-    /// The place in the topology of the edge that lies furthest from where the search began.
-    pub(crate) fn far_edge(&self) -> usize {
-        self.end.edge as usize
-    }
-}
-
-impl Step {
-    fn start(node: NodeId) -> Self {
-        Self { vertex: acts(node), back: 0, edge: 0, hops: 0 }
-    }
-
-    /// The step from this one, which is at `place` in the trail, over `arc` to `vertex`.
-    fn then(self, place: usize, arc: &Arc, vertex: Vertex) -> Self {
-        Self { vertex, back: place as u32, edge: arc.edge, hops: self.hops + 1 }
-    }
-
-    fn node(self) -> NodeId {
-        node_of(self.vertex)
+        None
     }
 }

@@ -1,231 +1,285 @@
-//! Reach for every node at once.
+//! Reach for every node at once, far faster than a search from each.
 //!
-//! Vertices that reach each other are condensed into one component (Tarjan, 1972). The targets are
-//! then taken a block at a time: each component holds one bit for each target of the block, and
-//! hands its bits to the components that lead to it. Memory is one block for each component.
+//! Vertices that reach each other have the same reach, so the graph is first *condensed*: each
+//! strongly connected component becomes one vertex of a graph without cycles.
+//!
+//! The *targets*, the nodes whose reachability is asked about, are then taken a *block* of 2,048
+//! at a time. Each component has a *row* with one bit for each target of the block. A *sweep* sets
+//! the bits of the components that reach a target directly, and then goes through the components
+//! once, from the sinks upwards, adding each row to the rows of the component's predecessors. In
+//! the chain `a → b → c`, for example, `c` hands `{c}` to `b`, which hands `{b, c}` to `a`.
 
 use fixedbitset::FixedBitSet;
+use petgraph::algo::kosaraju_scc;
+use petgraph::csr::Csr;
 
-use super::graph::{Arc, Graph, Lists, Vertex, acts};
-use super::{Gate, Gates, Impact};
+use super::gates::Gates;
+use super::graph::{
+    Graph, Impact, control_vertex, csr_from_pairs, is_control_vertex, node_of, vertex_number,
+};
 use crate::topology::NodeId;
 
-const WORDS: usize = 32;
-const BLOCK: usize = 64 * WORDS;
+const WORDS_PER_ROW: usize = 32;
+const TARGETS_PER_BLOCK: usize = 64 * WORDS_PER_ROW;
 
-#[derive(Clone, Copy, Default, PartialEq)]
-#[repr(align(64))]
-struct Row([u64; WORDS]);
+/// The number of a strongly connected component.
+type Component = u32;
+
+/// The component of a content vertex that no arc enters. Most content vertices are such, and no
+/// path passes through them, so they are given no row.
+const NO_COMPONENT: Component = Component::MAX;
 
 impl Graph<'_> {
-    /// How many nodes each node reaches through gates that are not closed, by [`NodeId::index`].
+    /// Counts the nodes that each node reaches through gates that are not closed. The counts are in
+    /// the order of [`NodeId::index`].
     pub fn counts(&self, gates: &Gates) -> Vec<u32> {
-        self.condense(gates).counts(|_| true)
+        self.condense(gates).count_reached(|_| true)
     }
 
-    pub(crate) fn condense<'g>(&'g self, gates: &'g Gates) -> Condensed<'g> {
-        let passes = |arc: &&Arc| arc.goes_on && gates[arc.edge as usize] != Gate::Closed;
-        let arcs = self.out.items.iter().filter(passes);
-        let next = Lists::new(self.out.len(), arcs.clone().map(|arc| (arc.from, arc.to)));
-        let (component, size) = components(&next, self.topology.ids().map(acts));
-        let links = arcs
-            .map(|arc| (component[arc.to as usize], component[arc.from as usize]))
-            .filter(|(to, from)| to != from && *from != UNSEEN);
-        let leading_to = Lists::new(size, links);
-        Condensed { graph: self, gates, component, leading_to }
-    }
-}
+    /// Merges the vertices that reach each other under `gates`.
+    pub(crate) fn condense<'g>(&'g self, gates: &'g Gates) -> CondensedGraph<'g> {
+        let (component_of, component_count) = self.number_components(gates);
 
-/// A graph without its cycles. A component leads only to those with lower numbers.
-pub(crate) struct Condensed<'g> {
-    graph: &'g Graph<'g>,
-    gates: &'g Gates,
-    component: Vec<u32>,
-    leading_to: Lists<u32>,
-}
-
-impl Condensed<'_> {
-    /// How many of the `counted` nodes each node reaches.
-    pub fn counts(&self, counted: impl Fn(NodeId) -> bool) -> Vec<u32> {
-        let nodes = self.graph.topology.ids();
-        let targets = self.in_order(nodes.clone().filter(|node| counted(*node)));
-        // To act as a node is to have reached it, or to be it: only a path's dead ends are left.
-        let dead_ends = self.last_steps(|arc| !arc.goes_on);
-        let seeds = |target| dead_ends[list_of(target)].iter().copied().chain([self.of(target)]);
-        let mut totals = vec![0; self.leading_to.len()];
-        let mut sweep = Sweep::new(self);
-        // Far above a block, in a deep graph, row after row is the same.
-        let (mut last, mut ones) = (Row::default(), 0);
-        for block in targets.chunks(BLOCK) {
-            sweep.run(block.iter().copied().map(seeds), |component, row| {
-                if row.0[0] != last.0[0] || *row != last {
-                    (last, ones) = (*row, row.0.iter().map(|word| word.count_ones()).sum::<u32>());
-                }
-                totals[component] += ones;
-            });
-        }
-        nodes.map(|node| totals[self.of(node) as usize] - u32::from(counted(node))).collect()
-    }
-
-    /// Those of `pairs` in which the first node can write or influence the second.
-    pub fn changes(&self, pairs: &[(NodeId, NodeId)]) -> Vec<(NodeId, NodeId)> {
-        let nodes = self.graph.topology.nodes().len();
-        let askers =
-            Lists::new(nodes, pairs.iter().map(|(from, to)| (list_of(*to), list_of(*from))));
-        let ids = self.graph.topology.ids();
-        let targets = self.in_order(ids.filter(|node| !askers[list_of(*node)].is_empty()));
-        let changers = self.last_steps(|arc| arc.effect > Some(Impact::Read));
-        let mut found = Vec::new();
-        let mut sweep = Sweep::new(self);
-        for block in targets.chunks(BLOCK) {
-            sweep.run(block.iter().map(|to| changers[list_of(*to)].iter().copied()), |_, _| {});
-            for (bit, to) in block.iter().enumerate() {
-                let askers = askers[list_of(*to)].iter().map(|from| NodeId::new(*from as usize));
-                let able = askers.filter(|from| sweep.has(self.of(*from) as usize, bit));
-                found.extend(able.map(|from| (from, *to)));
+        let mut links = Vec::new();
+        for arc in self.all_arcs().filter(|arc| arc.goes_on && gates.is_passable(arc.edge)) {
+            let from = component_of[arc.from as usize];
+            let to = component_of[arc.to as usize];
+            if from != to && from != NO_COMPONENT {
+                links.push((to, from));
             }
         }
+
+        let predecessors = csr_from_pairs(links, component_count);
+        CondensedGraph { graph: self, gates, component_of, predecessors }
+    }
+
+    /// Returns the component of each vertex, and the number of components.
+    ///
+    /// Components are numbered by *height*, the length of the longest path out of them. So every
+    /// arc leads to a lower number, and the rows that one sweep touches lie side by side.
+    fn number_components(&self, gates: &Gates) -> (Vec<Component>, usize) {
+        // Kosaraju's algorithm does not recurse, so a path may be as long as the topology. It
+        // lists each component after all those that the component leads to.
+        let mut components = kosaraju_scc(&self.continuing_arcs(gates));
+        components.retain(|members| {
+            let vertex = vertex_number(members[0]);
+            is_control_vertex(vertex) || self.arcs_into(vertex).next().is_some()
+        });
+
+        // The members of the current component still have height 0, so arcs among them add nothing.
+        let mut heights = vec![0_u32; self.vertex_count()];
+        for members in &components {
+            let mut height = 1;
+            for &member in members {
+                for arc in self.arcs_from(vertex_number(member)) {
+                    if arc.goes_on && gates.is_passable(arc.edge) {
+                        height = height.max(heights[arc.to as usize] + 1);
+                    }
+                }
+            }
+            for member in members {
+                heights[member.index()] = height;
+            }
+        }
+        components.sort_by_cached_key(|members| (heights[members[0].index()], members[0]));
+
+        let mut component_of = vec![NO_COMPONENT; self.vertex_count()];
+        for (component, members) in (0..).zip(&components) {
+            for member in members {
+                component_of[member.index()] = component;
+            }
+        }
+        (component_of, components.len())
+    }
+}
+
+/// A [`Graph`] under some gates, with each strongly connected component merged into one vertex.
+pub(crate) struct CondensedGraph<'g> {
+    graph: &'g Graph<'g>,
+    gates: &'g Gates,
+    /// The component of each vertex.
+    component_of: Vec<Component>,
+    /// Links each component to those that have an arc into it. They all have higher numbers.
+    predecessors: Csr,
+}
+
+impl CondensedGraph<'_> {
+    /// Counts, for each node, the other nodes that it reaches and that satisfy `is_target`.
+    pub fn count_reached(&self, is_target: impl Fn(NodeId) -> bool) -> Vec<u32> {
+        let nodes = self.graph.topology.ids();
+        let targets = self.sort_by_component(nodes.clone().filter(|&node| is_target(node)));
+
+        // A target is reached by its own component, and by those from which a read ends at it.
+        let readers = self.final_readers();
+        let reaching_directly = |target: &NodeId| {
+            let readers = readers.neighbors_slice(target.index() as u32);
+            readers.iter().copied().chain([self.component(*target)])
+        };
+
+        let mut totals = vec![0; self.predecessors.node_count()];
+        let mut sweep = Sweep::new(&self.predecessors);
+        // In a deep graph, row after row is the same far above a block. To compare a row with the
+        // last one is cheaper than to count its bits, and the first word usually settles it.
+        let mut last_row = Row::default();
+        let mut last_count = 0;
+        for block in targets.chunks(TARGETS_PER_BLOCK) {
+            sweep.run(block.iter().map(reaching_directly), |component, row| {
+                if row.0[0] != last_row.0[0] || *row != last_row {
+                    last_row = *row;
+                    last_count = row.count_ones();
+                }
+                totals[component] += last_count;
+            });
+        }
+
+        // A target has been counted in its own component, but a node is not in its own reach.
+        let count = |node| totals[self.component(node) as usize] - u32::from(is_target(node));
+        nodes.map(count).collect()
+    }
+
+    /// Returns those of `pairs` in which the first node can write or influence the second, sorted
+    /// and without repeats.
+    pub fn pairs_that_can_change(&self, pairs: &[(NodeId, NodeId)]) -> Vec<(NodeId, NodeId)> {
+        let topology = self.graph.topology;
+        let reversed =
+            pairs.iter().map(|(origin, target)| (target.index() as u32, origin.index() as u32));
+        let origins_by_target = csr_from_pairs(reversed.collect(), topology.nodes().len());
+        let origins_of = |target: NodeId| origins_by_target.neighbors_slice(target.index() as u32);
+        let targets =
+            self.sort_by_component(topology.ids().filter(|&node| !origins_of(node).is_empty()));
+
+        let mut found = Vec::new();
+        let mut sweep = Sweep::new(&self.predecessors);
+        for block in targets.chunks(TARGETS_PER_BLOCK) {
+            sweep.run(block.iter().map(|&target| self.changing_directly(target)), |_, _| {});
+            for (bit, &target) in block.iter().enumerate() {
+                for &origin in origins_of(target) {
+                    let origin = NodeId::new(origin as usize);
+                    if sweep.has_bit(self.component(origin), bit) {
+                        found.push((origin, target));
+                    }
+                }
+            }
+        }
+
         found.sort_unstable();
-        found.dedup();
         found
     }
 
-    fn of(&self, node: NodeId) -> u32 {
-        self.component[acts(node) as usize]
+    /// The component of the node's control vertex.
+    fn component(&self, node: NodeId) -> Component {
+        self.component_of[control_vertex(node) as usize]
     }
 
-    /// Targets of one height share most of what leads to them, so a block of them wakes few rows.
-    fn in_order(&self, targets: impl Iterator<Item = NodeId>) -> Vec<NodeId> {
+    /// Orders targets for cutting into blocks. Targets of one height share most of what leads to
+    /// them, so a block of them touches few rows.
+    fn sort_by_component(&self, targets: impl Iterator<Item = NodeId>) -> Vec<NodeId> {
         let mut targets: Vec<NodeId> = targets.collect();
-        targets.sort_unstable_by_key(|node| self.of(*node));
+        targets.sort_unstable_by_key(|&node| self.component(node));
         targets
     }
 
-    /// For each node, the components from which one `wanted` arc arrives at it.
-    fn last_steps(&self, wanted: impl Fn(&Arc) -> bool + Copy) -> Lists<u32> {
-        let steps = (self.graph.out.items.iter())
-            .filter(move |arc| wanted(arc) && self.gates[arc.edge as usize] != Gate::Closed)
-            .map(|arc| (arc.to / 2, self.component[arc.from as usize]))
-            .filter(|(_, from)| *from != UNSEEN);
-        Lists::new(self.graph.topology.nodes().len(), steps)
+    /// Links each node's index to the components that read the node by an arc at which paths end.
+    /// Such arcs are not among the links between components.
+    fn final_readers(&self) -> Csr {
+        let mut pairs = Vec::new();
+        for arc in self.graph.all_arcs() {
+            if !arc.goes_on && self.gates.is_passable(arc.edge) {
+                pairs.push((node_of(arc.to).index() as u32, self.component_of[arc.from as usize]));
+            }
+        }
+        csr_from_pairs(pairs, self.graph.topology.nodes().len())
+    }
+
+    /// The components from which a single arc writes or influences `target`.
+    fn changing_directly(&self, target: NodeId) -> impl Iterator<Item = Component> {
+        self.graph
+            .arcs_into(control_vertex(target))
+            .filter(|arc| arc.effect > Some(Impact::Read) && self.gates.is_passable(arc.edge))
+            .map(|arc| self.component_of[arc.from as usize])
+            .filter(|&component| component != NO_COMPONENT)
     }
 }
 
-fn list_of(node: NodeId) -> u32 {
-    node.index() as u32
+/// One bit for each target of a block. It is aligned to a cache line.
+#[derive(Clone, Copy, Default, PartialEq)]
+#[repr(align(64))]
+struct Row([u64; WORDS_PER_ROW]);
+
+impl Row {
+    fn count_ones(&self) -> u32 {
+        self.0.iter().map(|word| word.count_ones()).sum()
+    }
+
+    fn union_with(&mut self, other: &Row) {
+        for (word, other_word) in self.0.iter_mut().zip(&other.0) {
+            *word |= other_word;
+        }
+    }
 }
 
-/// The bits of one block. A row that is not awake holds nothing, whatever is left in it.
+/// The rows of all components, which are used again for each block.
 struct Sweep<'c> {
-    leading_to: &'c Lists<u32>,
+    predecessors: &'c Csr,
     rows: Vec<Row>,
-    awake: FixedBitSet,
+    /// The rows that belong to the current block. Any other row counts as empty, whatever an
+    /// earlier block left in it, which saves clearing them all.
+    active: FixedBitSet,
 }
 
 impl<'c> Sweep<'c> {
-    fn new(condensed: &'c Condensed<'_>) -> Self {
-        let leading_to = &condensed.leading_to;
-        let size = leading_to.len();
+    fn new(predecessors: &'c Csr) -> Self {
+        let component_count = predecessors.node_count();
         Self {
-            leading_to,
-            rows: vec![Row::default(); size],
-            awake: FixedBitSet::with_capacity(size),
+            predecessors,
+            rows: vec![Row::default(); component_count],
+            active: FixedBitSet::with_capacity(component_count),
         }
     }
 
-    /// Sets the nth bit in the nth list of components and in all that lead to them. `finished`
-    /// sees each row that has any bit.
+    /// Sweeps one block. `seeds` has, for each target, the components that reach it directly.
+    /// `on_row` is called with the finished row of each component that reaches any target.
     fn run(
         &mut self,
-        seeds: impl Iterator<Item = impl Iterator<Item = u32>>,
-        mut finished: impl FnMut(usize, &Row),
+        seeds: impl Iterator<Item = impl Iterator<Item = Component>>,
+        mut on_row: impl FnMut(usize, &Row),
     ) {
-        self.awake.clear();
+        self.active.clear();
         for (bit, components) in seeds.enumerate() {
             for component in components {
                 let row = &mut self.rows[component as usize];
-                if !self.awake.put(component as usize) {
+                let was_active = self.active.put(component as usize);
+                if !was_active {
                     *row = Row::default();
                 }
                 row.0[bit / 64] |= 1 << (bit % 64);
             }
         }
-        for component in self.awake.minimum().unwrap_or(usize::MAX)..self.rows.len() {
-            if !self.awake.contains(component) {
+
+        // A row receives bits only from lower components, so it is finished when its turn comes.
+        let Some(lowest) = self.active.minimum() else { return };
+        for component in lowest..self.rows.len() {
+            if !self.active.contains(component) {
                 continue;
             }
             let row = self.rows[component];
-            finished(component, &row);
-            for earlier in &self.leading_to[component as u32] {
-                let into = &mut self.rows[*earlier as usize];
-                if self.awake.put(*earlier as usize) {
-                    into.0.iter_mut().zip(&row.0).for_each(|(into, word)| *into |= word);
+            on_row(component, &row);
+
+            for &predecessor in self.predecessors.neighbors_slice(component as Component) {
+                let predecessor_row = &mut self.rows[predecessor as usize];
+                let was_active = self.active.put(predecessor as usize);
+                if was_active {
+                    predecessor_row.union_with(&row);
                 } else {
-                    *into = row;
+                    *predecessor_row = row;
                 }
             }
         }
     }
 
-    fn has(&self, component: usize, bit: usize) -> bool {
-        self.awake.contains(component) && self.rows[component].0[bit / 64] >> (bit % 64) & 1 == 1
-    }
-}
-
-const UNSEEN: u32 = u32::MAX;
-
-/// The component of each vertex that `roots` lead to, and how many there are. It keeps its own
-/// stack, since a path may be as long as the topology.
-fn components(next: &Lists<Vertex>, roots: impl Iterator<Item = Vertex>) -> (Vec<u32>, usize) {
-    let mut component = vec![UNSEEN; next.len()];
-    // While a vertex is pending, the lowest place in `pending` that it is known to reach.
-    let mut low = vec![UNSEEN; next.len()];
-    let (mut pending, mut path, mut count) = (Vec::new(), Vec::new(), 0);
-    for root in roots {
-        let mut entering = (low[root as usize] == UNSEEN).then_some(root);
-        loop {
-            if let Some(vertex) = entering.take() {
-                low[vertex as usize] = pending.len() as u32;
-                path.push((vertex as usize, pending.len(), &next[vertex]));
-                pending.push(vertex);
-            }
-            let Some((vertex, place, rest)) = path.last_mut() else { break };
-            match rest.split_first() {
-                Some((to, _)) if low[*to as usize] == UNSEEN => entering = Some(*to),
-                Some((to, others)) => {
-                    if component[*to as usize] == UNSEEN {
-                        low[*vertex] = low[*vertex].min(low[*to as usize]);
-                    }
-                    *rest = others;
-                }
-                None => {
-                    if low[*vertex] as usize == *place {
-                        pending.drain(*place..).for_each(|done| component[done as usize] = count);
-                        count += 1;
-                    }
-                    path.pop();
-                }
-            }
-        }
-    }
-    renumber_by_height(&mut component, count as usize, next);
-    (component, count as usize)
-}
-
-/// Orders the components by the longest path out of each, which keeps links pointing downwards
-/// and puts the rows that one sweep touches side by side.
-fn renumber_by_height(component: &mut [u32], count: usize, next: &Lists<Vertex>) {
-    let seen = (0..).zip(component.iter()).filter(|(_, number)| **number != UNSEEN);
-    let members = Lists::new(count, seen.map(|(vertex, number)| (*number, vertex)));
-    let mut height = vec![0; count];
-    for number in 0..count as u32 {
-        let below = members[number].iter().flat_map(|vertex: &Vertex| &next[*vertex]);
-        let below = below.map(|to| component[*to as usize]).filter(|other| *other != number);
-        height[number as usize] = below.map(|other| height[other as usize] + 1).max().unwrap_or(0);
-    }
-    let mut order: Vec<u32> = (0..count as u32).collect();
-    order.sort_by_key(|number| (height[*number as usize], members[*number][0]));
-    for (new, old) in (0..).zip(order) {
-        members[old].iter().for_each(|vertex| component[*vertex as usize] = new);
+    /// Whether `component` reaches the target with index `bit` in the block that was swept last.
+    fn has_bit(&self, component: Component, bit: usize) -> bool {
+        let word = self.rows[component as usize].0[bit / 64];
+        self.active.contains(component as usize) && word & (1 << (bit % 64)) != 0
     }
 }

@@ -6,48 +6,58 @@ use std::sync::OnceLock;
 use crate::engine::policy::Policy;
 use crate::topology::Topology;
 
-/// A topology, with each `policy` that its nodes name compiled.
+/// A topology, and the compiled form of each `policy` that its nodes name.
 #[derive(Debug)]
 pub struct System {
     topology: Topology,
-    named: BTreeMap<String, Policy>,
-    stand_in: OnceLock<Option<Policy>>,
+    /// The policies, by the text of the `policy` key that names them.
+    policies: BTreeMap<String, Policy>,
+    /// `std/control`, compiled when [`System::enforced_policy`] first needs it.
+    fallback_policy: OnceLock<Option<Policy>>,
 }
 
 impl System {
     /// Calls `load` once for each distinct `policy` key of the topology.
     ///
     /// # Errors
-    /// The first error of `load`.
+    /// Returns the first error of `load`.
     pub fn new<E>(
         topology: Topology,
         mut load: impl FnMut(&str) -> Result<Policy, E>,
     ) -> Result<Self, E> {
-        let mut named = BTreeMap::new();
+        let mut policies = BTreeMap::new();
         for name in topology.nodes().iter().filter_map(|node| node.policy.as_ref()) {
-            if !named.contains_key(name) {
-                named.insert(name.clone(), load(name)?);
+            if !policies.contains_key(name) {
+                policies.insert(name.clone(), load(name)?);
             }
         }
-        Ok(Self { topology, named, stand_in: OnceLock::new() })
+        Ok(Self { topology, policies, fallback_policy: OnceLock::new() })
     }
 
-    /// Its nodes and edges.
+    /// The system's nodes and edges.
     pub fn topology(&self) -> &Topology {
         &self.topology
     }
 
-    pub(super) fn named(&self, name: &str) -> Option<&Policy> {
-        self.named.get(name)
+    /// The policy that a node's `policy` key names.
+    pub(super) fn policy_named(&self, name: &str) -> Option<&Policy> {
+        self.policies.get(name)
     }
 
-    /// The policy that judges calls when `policy` is asked to. One that only states requirements
-    /// is enforced nowhere, and to take its bare default as closing every gate would prove anything.
-    pub(super) fn enforcing<'a>(&'a self, policy: &'a Policy) -> Option<&'a Policy> {
-        let judges = !(policy.ops.is_empty() && policy.rules.is_empty() && policy.tools.is_empty());
-        if judges || policy.default.span.is_some() {
-            return Some(policy);
+    /// The policy that judges the calls of a node that is put under `policy`.
+    ///
+    /// That is usually `policy` itself. But a policy that only states requirements is enforced
+    /// nowhere, so `std/control` stands in for it. Otherwise its implicit default would close every
+    /// gate, and any requirement about reach would be proved.
+    pub(super) fn enforced_policy<'a>(&'a self, policy: &'a Policy) -> Option<&'a Policy> {
+        let has_only_requirements = policy.ops.is_empty()
+            && policy.rules.is_empty()
+            && policy.tools.is_empty()
+            && policy.default.span.is_none();
+        if has_only_requirements {
+            self.fallback_policy.get_or_init(|| Policy::built_in("std/control").ok()).as_ref()
+        } else {
+            Some(policy)
         }
-        self.stand_in.get_or_init(|| Policy::built_in("std/control").ok()).as_ref()
     }
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::NodeFacts;
 use crate::analysis::explore::{ExploreError, TraceStep};
-use crate::analysis::reach::{Governor, Impact};
+use crate::analysis::reach::{Impact, PolicyGates};
 use crate::base::diagnostic::closest;
 use crate::engine::policy::OpId;
 use crate::topology::{KillPath, Level, NodeId};
@@ -83,9 +83,9 @@ impl<'a> NodeFacts<'a, '_> {
     }
 
     pub(super) fn ruling(&self, node: NodeId, path: &'a KillPath) -> KillPathFinding<'a> {
-        match (path.op.as_deref(), path.how.as_deref(), self.analysis.governor_of(node)) {
+        match (path.op.as_deref(), path.how.as_deref(), self.analysis.policy_index_of(node)) {
             (Some(op), _, Some(governor)) => {
-                let prove = || prove(&self.analysis.governors[governor], op, path.level);
+                let prove = || prove(&self.analysis.policies[governor], op, path.level);
                 let mut rulings = self.rulings.borrow_mut();
                 rulings.entry((governor, op, path.level)).or_insert_with(prove).clone()
             }
@@ -110,7 +110,7 @@ impl<'a> NodeFacts<'a, '_> {
                 |node| topology[node].kill.iter().filter_map(move |it| Some((node, it.via?)));
             match &topology.ids().flat_map(vias).collect::<Vec<_>>()[..] {
                 [] => Vec::new(),
-                pairs => self.analysis.graph.condense(&self.gates).changes(pairs),
+                pairs => self.analysis.graph.condense(&self.gates).pairs_that_can_change(pairs),
             }
         });
         node == via || changes.binary_search(&(node, via)).is_ok()
@@ -122,13 +122,14 @@ impl<'a> NodeFacts<'a, '_> {
             return Vec::new();
         }
         let changes = |other, effect| other == via && effect > Impact::Read;
-        let path = self.analysis.graph.first_path(node, |edge| self.gates[edge], changes, effort);
+        let path =
+            self.analysis.graph.shortest_path(node, |edge| self.gates[edge], changes, effort);
         path.unwrap_or_default()
     }
 }
 
-fn prove<'a>(governor: &Governor<'a>, name: &str, level: Level) -> KillPathFinding<'a> {
-    let (policy, file) = (governor.policy, governor.name());
+fn prove<'a>(governor: &PolicyGates<'a>, name: &str, level: Level) -> KillPathFinding<'a> {
+    let (policy, file) = (governor.policy, governor.policy_name());
     let Some(op) = policy.names.ops.get(name).copied() else {
         let near = closest(name, policy.ops.iter().map(|op| op.name.as_str()));
         let hint = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
@@ -146,11 +147,11 @@ fn prove<'a>(governor: &Governor<'a>, name: &str, level: Level) -> KillPathFindi
 }
 
 /// Finds a trusted role that can always force `op`, or else shows the trap of the first.
-fn force<'a>(governor: &Governor<'a>, op: OpId) -> Result<KillPathFinding<'a>, ExploreError> {
+fn force<'a>(governor: &PolicyGates<'a>, op: OpId) -> Result<KillPathFinding<'a>, ExploreError> {
     let (policy, name) = (governor.policy, &governor.policy[op].name);
     let mut first_trap = None;
     for role in policy.senders(op).filter(|role| !policy[*role].untrusted) {
-        let Some(trap) = governor.graph()?.trap_for_op(role, op)? else {
+        let Some(trap) = governor.state_graph()?.trap_for_op(role, op)? else {
             return Ok(KillPathFinding {
                 role: Some(&policy[role].name),
                 ..KillPathFinding::new(KillPathStatus::Proved)
@@ -161,7 +162,7 @@ fn force<'a>(governor: &Governor<'a>, op: OpId) -> Result<KillPathFinding<'a>, E
     let Some(trap) = first_trap else {
         return Ok(KillPathFinding::refuted(format!("no trusted role may send `{name}`")));
     };
-    let graph = governor.graph()?;
+    let graph = governor.state_graph()?;
     let reason = format!("`{name}` can't be forced from every reachable state");
     Ok(KillPathFinding {
         trap: Some(graph.trace(&graph.path(trap))),

@@ -9,7 +9,7 @@ use jiff::civil::Date;
 use serde::Serialize;
 
 use super::{Proof, ProofStatus};
-use crate::analysis::reach::Governor;
+use crate::analysis::reach::PolicyGates;
 use crate::base::value::duration;
 use crate::engine::policy::{Claim, Expr, NodeClaim, Policy, Requirement};
 use crate::topology::{Level, NodeId};
@@ -142,15 +142,15 @@ impl NodeFacts<'_, '_> {
         let is_other = self.matching(others)?;
         let is_other = |node: NodeId| is_other[node.index()];
         proof.vacuous |= !analysis.topology().ids().any(is_other);
-        let counts = graph.condense(&self.gates).counts(is_other);
-        let own_gates = |governor: &Governor| match when {
+        let counts = graph.condense(&self.gates).count_reached(is_other);
+        let own_gates = |governor: &PolicyGates| match when {
             Some((policy, when)) => governor.gates_when(policy, when),
             None => Some(governor.widest_gates()),
         };
-        let own_gates: Vec<_> = analysis.governors.iter().map(own_gates).collect();
+        let own_gates: Vec<_> = analysis.policies.iter().map(own_gates).collect();
         let (mut effort, mut has_such_state) = (EFFORT, false);
         for id in nodes.iter().copied() {
-            let own = match analysis.governor_of(id).map(|governor| &own_gates[governor]) {
+            let own = match analysis.policy_index_of(id).map(|governor| &own_gates[governor]) {
                 Some(None) => continue,
                 Some(Some(own)) => &own[..],
                 None => &[],
@@ -162,8 +162,9 @@ impl NodeFacts<'_, '_> {
             if effort == 0 {
                 return Err("the topology has too many paths to search".to_owned());
             }
-            let gate = analysis.with_own(&self.gates, id, own);
-            if let Some(path) = graph.first_path(id, gate, |node, _| is_other(node), &mut effort) {
+            let gate = analysis.override_gates(&self.gates, id, own);
+            if let Some(path) = graph.shortest_path(id, gate, |node, _| is_other(node), &mut effort)
+            {
                 self.explored()?;
                 let message = format!("reaches {}", analysis.names(path.last().copied()).concat());
                 proof.violations.push(self.violation(id, message, path));
@@ -198,7 +199,7 @@ impl NodeFacts<'_, '_> {
 
     /// The tools of a policy with too many states are taken as open, so a path proves nothing.
     fn explored(&self) -> Result<(), String> {
-        self.analysis.unexplored().map_or(Ok(()), Err)
+        self.analysis.unexplored().map_or(Ok(()), |it| Err(it.to_string()))
     }
 
     fn violation(&self, node: NodeId, message: String, path: Vec<NodeId>) -> Violation {

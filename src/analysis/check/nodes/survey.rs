@@ -49,7 +49,10 @@ impl<'a, 's> NodeFacts<'a, 's> {
         let counts = self.counts.get_or_init(|| {
             let topology = self.analysis.topology();
             let condensed = self.analysis.graph.condense(&self.gates);
-            [condensed.counts(|_| true), condensed.counts(|node| topology[node].external)]
+            [
+                condensed.count_reached(|_| true),
+                condensed.count_reached(|node| topology[node].external),
+            ]
         });
         let [count, external] = counts.each_ref().map(|counts| counts[node.index()] as usize);
         Dependencies { count, external, ..Dependencies::default() }

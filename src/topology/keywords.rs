@@ -1,7 +1,7 @@
 //! The closed sets of words in a topology file.
 
 /// Gives an enum its spellings, the same for people and in JSON.
-macro_rules! labels {
+macro_rules! impl_names {
     ($set:ident { $($variant:ident => $word:literal),+ $(,)? }) => {
         impl $set {
             /// Its spelling in files and reports.
@@ -25,10 +25,10 @@ macro_rules! labels {
         }
     };
 }
-pub(crate) use labels;
+pub(crate) use impl_names;
 
 /// Declares an enum beside its spellings, so that reading and printing can't disagree.
-macro_rules! words {
+macro_rules! named_enum {
     ($(#[$about:meta])* $set:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }) => {
         $(#[$about])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -41,14 +41,14 @@ macro_rules! words {
             pub const ALL: [Self; [$($word),+].len()] = [$(Self::$variant),+];
         }
 
-        $crate::topology::labels!($set { $($variant => $word),+ });
+        $crate::topology::impl_names!($set { $($variant => $word),+ });
     };
 }
-pub(crate) use words;
+pub(crate) use named_enum;
 
-words! {
+named_enum! {
     /// What a node is. Only `Agent` and `Secret` change how paths run.
-    Kind {
+    NodeKind {
         /// Acts on what it reads.
         Agent = "agent",
         /// A running program.
@@ -72,7 +72,7 @@ words! {
     }
 }
 
-words! {
+named_enum! {
     /// What an edge allows.
     Access {
         /// Looking only.
@@ -82,9 +82,9 @@ words! {
     }
 }
 
-words! {
+named_enum! {
     /// How far a kill path goes, mildest first.
-    Level {
+    KillLevel {
         /// Slows the node down.
         Throttle = "throttle",
         /// Takes some of its abilities away.
