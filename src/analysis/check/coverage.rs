@@ -1,17 +1,20 @@
-//! Which of a policy's rules, clauses and trips its tests reach.
+//! Measures which of a policy's rules, clauses and trips its `test` blocks reach.
+//!
+//! The tests are run with an observer, which notes the span of each declaration that has a share in
+//! a decision. A declaration is *covered* if its span was noted.
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::TestResult;
-use super::tests::Event;
+use super::test_runner::TestEvent;
 use crate::base::diagnostic::{Position, Span};
 use crate::base::value::Truth;
 use crate::engine::eval::{
-    ConcreteOracle, Decision, DecisionCause, EvalScope, FiredTrip, Request, RequestKind, Session,
-    ToolCall,
+    ConcreteOracle, Decision, DecisionCause, EvalScope, FiredTrip, Request, Session, ToolCall,
 };
 use crate::engine::parts::PartKind;
 use crate::engine::policy::{
@@ -22,152 +25,141 @@ use crate::engine::policy::{
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Coverage {
-    /// By file, and then in the order of the source.
+    /// Everything that a test could reach, by file and then in the order of the source.
     pub items: Vec<CoverageItem>,
 }
 
-/// One thing that a test can reach.
+/// One rule, clause or trip that a test can reach.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct CoverageItem {
-    /// What it is.
+    /// The kind of declaration that the item is.
     pub kind: CoverageItemKind,
     /// The name of the rule or the trip, or of the op that has the clause.
     pub name: String,
     /// For a clause, its first line as it is written.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub clause: Option<String>,
-    /// Where it stands.
+    /// Where the item stands in the source.
     #[serde(flatten)]
     pub position: Position,
-    /// Whether a test reaches it.
+    /// Whether a test reaches the item.
     pub covered: bool,
 }
 
-/// The kinds of thing that coverage counts.
+/// The kinds of declaration that coverage counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CoverageItemKind {
     /// A rule. It is reached when it matches a request that gets its verdict, or its effects apply.
     Rule,
-    /// An op's `from` or `noop in`.
+    /// An op's `from` or `noop in` clause.
     Transition,
-    /// An op's `refuse`.
+    /// An op's `refuse` clause.
     Refusal,
     /// A trip. It is reached when it fires.
     Trip,
 }
 
 impl Coverage {
-    /// How many items a test reaches.
+    /// Counts the items that a test reaches.
     pub fn covered(&self) -> usize {
         self.items.iter().filter(|item| item.covered).count()
     }
 
-    /// The share that is covered, from 0 to 100. With nothing to cover, that is 100.
+    /// Returns the share that is covered, from 0 to 100. With nothing to cover, that is 100.
     pub fn percent(&self) -> f64 {
         match self.items.len() {
             0 => 100.0,
-            all => (self.covered() * 100) as f64 / all as f64,
+            total => (self.covered() * 100) as f64 / total as f64,
         }
     }
 }
 
-/// An item that several policies share counts once, as covered if the tests of any reach it.
+/// Sorts the items. One that several policies share counts once, and is covered if any covers it.
 impl FromIterator<CoverageItem> for Coverage {
     fn from_iter<I: IntoIterator<Item = CoverageItem>>(items: I) -> Self {
-        let mut merged: BTreeMap<_, CoverageItem> = BTreeMap::new();
+        let mut by_position: BTreeMap<_, CoverageItem> = BTreeMap::new();
         for item in items {
-            let (Position { file, line, column }, covered) = (item.position.clone(), item.covered);
-            merged.entry((file, line, column)).or_insert(item).covered |= covered;
+            let Position { file, line, column } = item.position.clone();
+            let covered = item.covered;
+            by_position.entry((file, line, column)).or_insert(item).covered |= covered;
         }
-        Self { items: merged.into_values().collect() }
+        Self { items: by_position.into_values().collect() }
     }
 }
 
 impl Policy {
-    /// As [`Policy::run_tests`], and also says what they reach. What lies in a built-in policy that
-    /// this one uses is not counted, and neither is a rule on parts that no tool gives.
+    /// Runs the tests as [`Policy::run_tests`] does, and also reports what they reach.
+    ///
+    /// Declarations in a built-in policy that this one uses are not counted. Neither is a rule that
+    /// is only on kinds of part which no tool gives.
     pub fn run_tests_with_coverage(&self) -> (Vec<TestResult>, Coverage) {
-        let mut reached = Reached { policy: self, spans: FxHashSet::default() };
-        let results = self.run_tests_watched(&mut |event| match event {
-            Event::Request(before, request, decision) => reached.request(before, request, decision),
-            Event::Trips(before, fired) => reached.trips(before, fired),
-        });
-        let item = |(kind, name, span): (CoverageItemKind, &str, Span)| CoverageItem {
-            kind,
-            name: name.to_owned(),
-            clause: matches!(kind, CoverageItemKind::Transition | CoverageItemKind::Refusal)
-                .then(|| self.text(span).lines().next().unwrap_or_default().trim().to_owned()),
-            position: self.position(span),
-            covered: reached.spans.contains(&span),
-        };
-        (results, self.coverable().filter(|(.., span)| self.is_own(*span)).map(item).collect())
-    }
-
-    fn coverable(&self) -> impl Iterator<Item = (CoverageItemKind, &str, Span)> {
-        let given = self.kinds_given();
-        let is_given =
-            move |it: &RuleTarget| !matches!(it, RuleTarget::Kind(kind) if !given.contains(kind));
-        let rules = self.rules.iter().filter(move |rule| rule.targets.iter().any(&is_given));
-        let rules = rules.map(|rule| (CoverageItemKind::Rule, rule.name.as_str(), rule.span));
-        let trips =
-            self.trips.iter().map(|trip| (CoverageItemKind::Trip, trip.name.as_str(), trip.span));
-        let clauses = self.ops.iter().flat_map(|op| {
-            clauses(op).into_iter().map(|(span, kind)| (kind, op.name.as_str(), span))
-        });
-        rules.chain(trips).chain(clauses)
+        let mut recorder = CoverageRecorder { policy: self, reached: FxHashSet::default() };
+        let results = self.run_tests_observed(&mut |event| recorder.record(event));
+        (results, recorder.into_coverage())
     }
 }
 
-fn clauses(op: &OpDefinition) -> BTreeMap<Span, CoverageItemKind> {
-    let by_state = op.table.iter().filter_map(|cell| match cell.otherwise {
-        Otherwise::Noop(span) => Some((span, CoverageItemKind::Transition)),
-        Otherwise::Refuse(_, span) => Some((span?, CoverageItemKind::Refusal)),
-        Otherwise::Accept(_) => None,
-    });
-    let transitions = op.transitions.iter().map(|it| (it.span, CoverageItemKind::Transition));
-    by_state
-        .chain(transitions)
-        .chain(op.refusals.iter().map(|it| (it.span, CoverageItemKind::Refusal)))
-        .collect()
-}
-
-struct Reached<'p> {
+/// Notes the declarations that tests reach.
+struct CoverageRecorder<'p> {
     policy: &'p Policy,
-    spans: FxHashSet<Span>,
+    reached: FxHashSet<Span>,
 }
 
-impl Reached<'_> {
-    fn request(&mut self, before: &Session, request: &Request, decision: Decision) {
-        self.spans.extend(self.policy.deciding_clause(decision, request).0);
-        if let (RequestKind::Call(call), DecisionCause::Rule(_) | DecisionCause::Default) =
-            (&request.intent, decision.cause)
-        {
-            self.rules(before, request, call, decision.verdict);
+impl CoverageRecorder<'_> {
+    fn record(&mut self, event: TestEvent<'_>) {
+        match event {
+            TestEvent::Request { session, request, decision } => {
+                self.record_request(session, request, decision);
+            }
+            TestEvent::Trips { state_before, fired } => self.record_trips(state_before, fired),
         }
     }
 
-    /// A decision names one rule, and others may have had a share in it.
-    fn rules(&mut self, before: &Session, request: &Request, call: &ToolCall, verdict: Verdict) {
-        let (policy, oracle) = (self.policy, ConcreteOracle::default());
-        let scope = EvalScope::new(before, request, &oracle);
+    fn record_request(&mut self, session: &Session, request: &Request, decision: Decision) {
+        self.reached.extend(self.policy.find_deciding_clause(decision, request).span);
+
+        let was_judged_by_rules =
+            matches!(decision.cause, DecisionCause::Rule(_) | DecisionCause::Default);
+        if was_judged_by_rules && let Some(call) = request.as_call() {
+            self.record_matching_rules(session, request, call, decision.verdict);
+        }
+    }
+
+    /// Notes every rule that matches a part of `call` and agrees with its verdict. A decision names
+    /// only one rule, though several may have had a share in it.
+    fn record_matching_rules(
+        &mut self,
+        session: &Session,
+        request: &Request,
+        call: &ToolCall,
+        verdict: Verdict,
+    ) {
+        let policy = self.policy;
+        let oracle = ConcreteOracle::default();
+        let scope = EvalScope::new(session, request, &oracle);
+
         for part in call.all_parts() {
-            let text = |read| match read {
-                Read::Argument(place) => request.arguments.get(place as usize)?.as_str(),
+            let has_subject = !matches!(part.kind, PartKind::Call | PartKind::Unknown);
+            // The rule index uses these texts to skip the rules that can't match.
+            let index_key = |read| match read {
+                Read::Argument(index) => request.arguments.get(index as usize)?.as_str(),
                 Read::Part(Field::Path) if part.extent.is_none() => part.subject.as_str(),
                 _ => None,
             };
+
             for (target, bucket) in policy.index.buckets(call.tool, part.kind) {
+                // Only a rule that names `unknown` can pass a part of that kind.
                 let may_pass =
                     part.kind != PartKind::Unknown || target == RuleTarget::Kind(PartKind::Unknown);
-                let has_subject = !matches!(part.kind, PartKind::Call | PartKind::Unknown);
-                let Ok(()) = bucket.nominate::<std::convert::Infallible>(text, |rule| {
-                    let has_share = rule.verdict.unwrap_or(Verdict::Pass) == verdict
+                let Ok(()) = bucket.nominate::<Infallible>(index_key, |rule| {
+                    // A rule that only has effects counts when the call passes.
+                    let can_have_share = rule.verdict.unwrap_or(Verdict::Pass) == verdict
                         && (may_pass || rule.verdict != Some(Verdict::Pass))
                         && (has_subject || !rule.reads_subject);
-                    if has_share && scope.on(part).truth(&rule.when) == Ok(Truth::True) {
-                        self.spans.insert(policy[rule.rule].span);
+                    if can_have_share && scope.on(part).truth(&rule.when) == Ok(Truth::True) {
+                        self.reached.insert(policy[rule.rule].span);
                     }
                     Ok(())
                 });
@@ -175,24 +167,93 @@ impl Reached<'_> {
         }
     }
 
-    /// A trip also reaches a clause of its op, if only one could have led where it did.
-    fn trips(&mut self, mut state: StateId, all: &[FiredTrip]) {
-        for fired in all {
-            let op = &self.policy[fired.op];
-            let cell = &op.table[state.index()];
-            self.spans.insert(self.policy[fired.trip].span);
-            let unguarded =
-                if let Otherwise::Accept(it) = cell.otherwise { Some(it) } else { None };
-            let tried = cell.guarded.iter().copied().chain(unguarded);
-            let mut fitting = tried
-                .map(|place| &op.transitions[place as usize])
-                .filter(|it| it.to.unwrap_or(state) == fired.state);
-            self.spans.extend(match (cell.otherwise, fitting.next(), fitting.next()) {
-                (Otherwise::Noop(span), ..) if fired.noop => Some(span),
-                (_, Some(only), None) => Some(only.span),
-                _ => None,
-            });
+    fn record_trips(&mut self, mut state: StateId, fired_trips: &[FiredTrip]) {
+        for fired in fired_trips {
+            self.reached.insert(self.policy[fired.trip].span);
+            self.reached.extend(clause_taken_by_trip(&self.policy[fired.op], state, fired));
             state = fired.state;
         }
     }
+
+    /// Lists every declaration that counts, and marks those that were reached.
+    fn into_coverage(self) -> Coverage {
+        let policy = self.policy;
+        let mut items = Vec::new();
+        let mut add_item = |kind, name: &str, span: Span| {
+            if !policy.is_editable(span) {
+                return;
+            }
+            let clause = match kind {
+                CoverageItemKind::Transition | CoverageItemKind::Refusal => {
+                    Some(policy.text(span).lines().next().unwrap_or_default().trim().to_owned())
+                }
+                CoverageItemKind::Rule | CoverageItemKind::Trip => None,
+            };
+            items.push(CoverageItem {
+                kind,
+                name: name.to_owned(),
+                clause,
+                position: policy.position(span),
+                covered: self.reached.contains(&span),
+            });
+        };
+
+        let possible_kinds = policy.possible_part_kinds();
+        let can_occur = |target: &RuleTarget| match target {
+            RuleTarget::Kind(kind) => possible_kinds.contains(kind),
+            _ => true,
+        };
+        for rule in policy.rules.iter().filter(|rule| rule.targets.iter().any(can_occur)) {
+            add_item(CoverageItemKind::Rule, &rule.name, rule.span);
+        }
+        for trip in &policy.trips {
+            add_item(CoverageItemKind::Trip, &trip.name, trip.span);
+        }
+        for op in &policy.ops {
+            for (span, kind) in clauses_of(op) {
+                add_item(kind, &op.name, span);
+            }
+        }
+        Coverage::from_iter(items)
+    }
+}
+
+/// Works out which clause of `op` a trip took from `state`. A fired trip records only the state
+/// that it led to, so the clause is known only if no other could have led there.
+fn clause_taken_by_trip(op: &OpDefinition, state: StateId, fired: &FiredTrip) -> Option<Span> {
+    let cell = &op.table[state.index()];
+    let unguarded = match cell.otherwise {
+        Otherwise::Noop(span) if fired.noop => return Some(span),
+        Otherwise::Accept(index) => Some(index),
+        Otherwise::Noop(_) | Otherwise::Refuse(..) => None,
+    };
+
+    let mut leading_there = (cell.guarded.iter().copied())
+        .chain(unguarded)
+        .map(|index| &op.transitions[index as usize])
+        .filter(|transition| transition.to.unwrap_or(state) == fired.state);
+    match (leading_there.next(), leading_there.next()) {
+        (Some(only), None) => Some(only.span),
+        _ => None,
+    }
+}
+
+/// Lists the `from`, `noop in` and `refuse` clauses of `op`, each once.
+fn clauses_of(op: &OpDefinition) -> BTreeMap<Span, CoverageItemKind> {
+    let mut clauses = BTreeMap::new();
+    // `noop in` and `refuse … in` are kept only in the table, once for each state that they name.
+    for cell in &op.table {
+        match cell.otherwise {
+            Otherwise::Noop(span) => _ = clauses.insert(span, CoverageItemKind::Transition),
+            Otherwise::Refuse(_, Some(span)) => _ = clauses.insert(span, CoverageItemKind::Refusal),
+            Otherwise::Refuse(_, None) | Otherwise::Accept(_) => {}
+        }
+    }
+    for transition in &op.transitions {
+        clauses.insert(transition.span, CoverageItemKind::Transition);
+    }
+    for refusal in &op.refusals {
+        clauses.insert(refusal.span, CoverageItemKind::Refusal);
+    }
+    clauses
 }

@@ -1,4 +1,10 @@
-//! Proves a policy's requirements on its state graph.
+//! Proves or refutes a policy's requirements, which are its `require` declarations.
+//!
+//! A requirement about sessions is checked on the state graph, by looking for a counterexample. The
+//! graph takes data as unknown, and so has every move that a real session can make, and perhaps
+//! more. Hence a requirement that has no counterexample there holds of every real session.
+//!
+//! A requirement about the nodes of a topology is checked by `nodes`.
 
 use jiff::civil::Date;
 use serde::Serialize;
@@ -10,62 +16,66 @@ use crate::analysis::explore::{
 use crate::analysis::reach::{Analysis, System};
 use crate::analysis::risk::Scorer;
 use crate::base::diagnostic::Position;
-use crate::engine::policy::{Claim, Expr, Policy, Requirement};
+use crate::engine::policy::{Claim, Expr, Policy, Requirement, RoleId};
 
-/// What a check works with.
+/// The settings of a check. Start from `CheckOptions::default()`, and set the fields that you need.
 #[derive(Clone, Copy, Default)]
 #[non_exhaustive]
 pub struct CheckOptions<'a> {
-    /// How far it may go.
+    /// How large the state graph may grow.
     pub limits: Limits<'a>,
-    /// What requirements about nodes are judged on. Without it, they are unknown.
+    /// The system on which requirements about nodes are judged. Without one, they are unknown.
+    // RENAME: system
     pub subject: Option<DatedSystem<'a>>,
 }
 
-/// A system, as it is on one day.
+/// A system, and the day on which it is judged.
 #[derive(Clone, Copy)]
+#[non_exhaustive]
 pub struct DatedSystem<'a> {
     /// The topology, and the policies that it names.
     pub system: &'a System,
-    /// What gives a node its `risk_score`.
+    /// Gives each node its `risk_score`.
     pub scorer: &'a Scorer,
-    /// The day against which tests of kill paths are dated.
+    /// The day from which the age of a kill path's last test is counted.
     pub today: Date,
 }
 
-/// What could be proved of a policy.
+/// The result of [`Policy::prove`].
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Proofs {
-    /// The reachable combinations of the finite part, unless there are too many to count.
+    /// The number of states in the state graph, or `None` if the graph was too large to build.
     pub states: Option<usize>,
-    /// In the order of the source.
+    /// The result for each requirement, in the order of the source.
     pub requirements: Vec<Proof>,
 }
 
-/// What came of one requirement.
+/// The result of checking one requirement.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Proof {
     /// The requirement's name.
     pub name: String,
-    /// Only `proved` passes.
+    /// Whether the requirement holds. Only `proved` passes a check.
     pub status: ProofStatus,
-    /// Where it stands.
+    /// Where the requirement stands in the source.
     #[serde(flatten)]
     pub position: Position,
     /// What goes wrong at the end of the trace, or why nothing is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
-    /// A shortest sequence of moves, from a new session, that refutes it.
+    /// A shortest sequence of moves, from a new session, that refutes the requirement.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trace: Option<Vec<TraceStep>>,
-    /// How nodes break it, if it is about nodes. In a vast topology, only the first of them.
+    /// How nodes break the requirement, if it is about nodes. For a very large topology, the list
+    /// has only the first violations.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub violations: Vec<Violation>,
-    /// Whether it holds only because nothing meets one of its conditions. That is a slip of its
-    /// author's, so it is never said of a built-in requirement. Of one that is not about nodes,
-    /// only [`Policy::check`] finds it out.
+    /// Whether the requirement holds only because nothing meets one of its conditions.
+    ///
+    /// That is a mistake of its author's, so a built-in requirement is never marked so. Unless the
+    /// requirement is about nodes, only [`Policy::check`] sets this.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub vacuous: bool,
 }
@@ -74,16 +84,39 @@ pub struct Proof {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ProofStatus {
-    /// It holds, whatever the data.
+    /// The requirement holds, whatever the data.
     Proved,
     /// There is a counterexample.
     Refuted,
-    /// A limit was passed, or there is no topology to judge it on.
+    /// A limit was passed, or there is no topology to judge the requirement on.
     Unknown,
 }
 
+/// Why a requirement can be neither proved nor refuted.
+#[derive(Debug, thiserror::Error)]
+enum ProofError {
+    #[error(transparent)]
+    Explore(#[from] ExploreError),
+    #[error("it is about nodes, and no topology is given")]
+    NoTopology,
+}
+
+/// A shortest path from a new session that refutes a claim.
+struct Counterexample {
+    path: Vec<StateEdge>,
+    /// What is wrong at the end of the path.
+    message: String,
+}
+
+impl<'a> DatedSystem<'a> {
+    /// Puts together `system`, the scorer of its nodes, and the day on which it is judged.
+    pub fn new(system: &'a System, scorer: &'a Scorer, today: Date) -> Self {
+        Self { system, scorer, today }
+    }
+}
+
 impl Proof {
-    /// Proved, until something is found against it.
+    /// Makes a result that says "proved", for the caller to change if it finds anything wrong.
     pub(super) fn new(policy: &Policy, requirement: &Requirement) -> Self {
         Self {
             name: requirement.name.to_string(),
@@ -96,14 +129,14 @@ impl Proof {
         }
     }
 
-    /// Whether it is proved, and is not vacuous.
+    /// Tells whether the requirement is proved, and is not vacuous.
     pub fn passes(&self) -> bool {
         self.status == ProofStatus::Proved && !self.vacuous
     }
 }
 
 impl Proofs {
-    /// Whether every requirement is proved.
+    /// Tells whether every requirement is proved, and none is vacuous.
     pub fn all_proved(&self) -> bool {
         self.requirements.iter().all(Proof::passes)
     }
@@ -114,100 +147,151 @@ impl Policy {
     ///
     /// ```
     /// let policy = opgate::Policy::built_in("std/control")?;
-    /// assert!(policy.prove(&opgate::check::Options::default()).all_proved());
+    /// assert!(policy.prove(&opgate::check::CheckOptions::default()).all_proved());
     /// # Ok::<(), opgate::Diagnostics>(())
     /// ```
     pub fn prove(&self, options: &CheckOptions<'_>) -> Proofs {
-        self.prove_on(StateGraph::new(self, options.limits).as_ref().map_err(|why| *why), options)
+        self.prove_on_graph(&StateGraph::new(self, options.limits), options)
     }
 
-    pub(super) fn prove_on(
+    /// Does what [`Policy::prove`] does, given the result of building the state graph.
+    pub(super) fn prove_on_graph(
         &self,
-        graph: Result<&StateGraph<'_>, ExploreError>,
+        graph: &Result<StateGraph<'_>, ExploreError>,
         options: &CheckOptions<'_>,
     ) -> Proofs {
-        let is_about_nodes = |it: &Requirement| matches!(it.claim, Claim::Nodes(..));
-        let subject = options.subject.filter(|_| self.requirements.iter().any(is_about_nodes));
-        let max_states = options.limits.max_states;
-        let analysis = subject.map(|it| Analysis::new(it.system, self).with_max_states(max_states));
-        let survey = (analysis.as_ref().zip(subject))
-            .map(|(analysis, subject)| NodeFacts::new(analysis, subject.scorer, subject.today));
-        let prove = |requirement: &Requirement| {
-            if let Some(proof) = survey.as_ref().and_then(|it| it.requirement(self, requirement)) {
-                return proof;
+        // Analysing the topology is costly, so it is done only if a requirement needs it.
+        let is_about_nodes =
+            |requirement: &Requirement| matches!(requirement.claim, Claim::Nodes(..));
+        let analysis;
+        let node_facts = match options.subject {
+            Some(dated) if self.requirements.iter().any(is_about_nodes) => {
+                analysis =
+                    Analysis::new(dated.system, self).with_max_states(options.limits.max_states);
+                Some(NodeFacts::new(&analysis, dated.scorer, dated.today))
             }
-            let found = graph
-                .map_err(|why| why.to_string())
-                .and_then(|graph| counterexample(graph, &requirement.claim));
-            let (status, message, trace) = match found {
-                Ok(None) => (ProofStatus::Proved, None, None),
-                Ok(Some((path, message))) => (
-                    ProofStatus::Refuted,
-                    Some(message),
-                    graph.ok().map(|graph| graph.trace(&path)),
-                ),
-                Err(why) => (ProofStatus::Unknown, Some(why), None),
-            };
-            Proof { status, message, trace, ..Proof::new(self, requirement) }
+            _ => None,
         };
-        Proofs {
-            states: graph.ok().map(StateGraph::len),
-            requirements: self.requirements.iter().map(prove).collect(),
+
+        let mut requirements = Vec::new();
+        for requirement in &self.requirements {
+            let node_proof =
+                node_facts.as_ref().and_then(|facts| facts.requirement(self, requirement));
+            requirements
+                .push(node_proof.unwrap_or_else(|| self.prove_requirement(graph, requirement)));
+        }
+        Proofs { states: graph.as_ref().ok().map(StateGraph::len), requirements }
+    }
+
+    fn prove_requirement(
+        &self,
+        graph: &Result<StateGraph<'_>, ExploreError>,
+        requirement: &Requirement,
+    ) -> Proof {
+        let unknown = |error: ProofError| Proof {
+            status: ProofStatus::Unknown,
+            message: Some(error.to_string()),
+            ..Proof::new(self, requirement)
+        };
+        let graph = match graph {
+            Ok(graph) => graph,
+            Err(error) => return unknown(ProofError::Explore(*error)),
+        };
+
+        match find_counterexample(graph, &requirement.claim) {
+            Ok(None) => Proof::new(self, requirement),
+            Ok(Some(Counterexample { path, message })) => Proof {
+                status: ProofStatus::Refuted,
+                message: Some(message),
+                trace: Some(graph.trace(&path)),
+                ..Proof::new(self, requirement)
+            },
+            Err(error) => unknown(error),
         }
     }
 }
 
-/// A shortest path that refutes `claim`, and what is wrong at its end. A condition whose truth is
-/// not known counts against the claim.
-fn counterexample(
+/// Looks for a counterexample to `claim`. Wherever data leaves the truth of a condition unknown, it
+/// is taken to be the one that counts against the claim.
+fn find_counterexample(
     graph: &StateGraph<'_>,
     claim: &Claim,
-) -> Result<Option<(Vec<StateEdge>, String)>, String> {
-    let policy = graph.policy;
-    Ok(match claim {
-        Claim::Never(condition) => {
-            let nearest = graph.may_hold(condition).minimum();
-            nearest.map(|node| {
-                (graph.path(node as StateIndex), "the condition holds there".to_owned())
-            })
+) -> Result<Option<Counterexample>, ProofError> {
+    match claim {
+        Claim::Never(condition) => Ok(refute_never(graph, condition)),
+        Claim::OnceNever(first, then) => Ok(refute_once_never(graph, first, then)),
+        Claim::CannotCause(role, condition) => Ok(refute_cannot_cause(graph, *role, condition)),
+        Claim::CanForce(role, condition, max_ops) => {
+            Ok(refute_can_force(graph, *role, condition, *max_ops)?)
         }
-        Claim::OnceNever(first, then) => once_then(graph, first, then).map(|path| {
-            (path, "the second condition holds there, and the first has held".to_owned())
-        }),
-        Claim::CannotCause(role, condition) => {
-            let (before, after) = (graph.must_hold(condition), graph.may_hold(condition));
-            let causes = |edge: &StateEdge| {
-                edge.from != edge.to && !before[edge.from as usize] && after[edge.to as usize]
-            };
-            let message = format!(
-                "the last move makes the condition true, and `{}` answers for it",
-                policy[*role].name
-            );
-            graph.path_through_move_of(*role, causes).map(|path| (path, message))
-        }
-        Claim::CanForce(role, condition, within) => {
-            let ops = if *within == 1 { "1 op".to_owned() } else { format!("{within} ops") };
-            let message = format!(
-                "from there `{}` can't be sure to make the condition true in {ops}",
-                policy[*role].name
-            );
-            graph
-                .trap(*role, &graph.must_hold(condition), *within)
-                .map_err(|why| why.to_string())?
-                .map(|node| (graph.path(node), message))
-        }
-        Claim::Nodes(..) => return Err("it is about nodes, and no topology is given".to_owned()),
-    })
+        Claim::Nodes(..) => Err(ProofError::NoTopology),
+    }
 }
 
-fn once_then(graph: &StateGraph<'_>, first: &Expr, then: &Expr) -> Option<Vec<StateEdge>> {
-    let (first, then) = (graph.may_hold(first), graph.may_hold(then));
-    if first[0] && then[0] {
-        return Some(Vec::new());
-    }
-    graph.search(usize::from(first[0]), |has_held, edge, next| {
-        let has_held = has_held == 1 || first[edge.to as usize];
-        next.push(usize::from(has_held));
-        has_held && then[edge.to as usize]
-    })
+/// Refutes `never CONDITION` by a state in which the condition may hold.
+fn refute_never(graph: &StateGraph<'_>, condition: &Expr) -> Option<Counterexample> {
+    // States are numbered in breadth-first order, so the lowest is the nearest.
+    let nearest = graph.may_hold(condition).minimum()?;
+    let path = graph.path(nearest as StateIndex);
+    Some(Counterexample { path, message: "the condition holds there".to_owned() })
+}
+
+/// Refutes `once FIRST never THEN` by a path on which `then` holds at or after a state where
+/// `first` holds.
+fn refute_once_never(graph: &StateGraph<'_>, first: &Expr, then: &Expr) -> Option<Counterexample> {
+    const START: usize = 0;
+    // The search carries one of these tags along each path.
+    const FIRST_HAS_NOT_HELD: usize = 0;
+    const FIRST_HAS_HELD: usize = 1;
+    let tag_for = |has_held| if has_held { FIRST_HAS_HELD } else { FIRST_HAS_NOT_HELD };
+
+    let first_holds = graph.may_hold(first);
+    let then_holds = graph.may_hold(then);
+    let path = if first_holds[START] && then_holds[START] {
+        Vec::new()
+    } else {
+        graph.search(tag_for(first_holds[START]), |tag, edge, next_tags| {
+            let has_held = tag == FIRST_HAS_HELD || first_holds[edge.to as usize];
+            next_tags.push(tag_for(has_held));
+            has_held && then_holds[edge.to as usize]
+        })?
+    };
+
+    let message = "the second condition holds there, and the first has held".to_owned();
+    Some(Counterexample { path, message })
+}
+
+/// Refutes `ROLE cannot cause CONDITION` by a move of the role's that may make the condition true.
+fn refute_cannot_cause(
+    graph: &StateGraph<'_>,
+    role: RoleId,
+    condition: &Expr,
+) -> Option<Counterexample> {
+    let must_hold = graph.must_hold(condition);
+    let may_hold = graph.may_hold(condition);
+    let makes_true = |edge: &StateEdge| {
+        edge.from != edge.to && !must_hold[edge.from as usize] && may_hold[edge.to as usize]
+    };
+    let path = graph.path_through_move_of(role, makes_true)?;
+
+    let role = &graph.policy[role].name;
+    let message = format!("the last move makes the condition true, and `{role}` answers for it");
+    Some(Counterexample { path, message })
+}
+
+/// Refutes `ROLE can force CONDITION` by a state from which `max_ops` ops may not be enough.
+fn refute_can_force(
+    graph: &StateGraph<'_>,
+    role: RoleId,
+    condition: &Expr,
+    max_ops: u64,
+) -> Result<Option<Counterexample>, ExploreError> {
+    let Some(state) = graph.trap(role, &graph.must_hold(condition), max_ops)? else {
+        return Ok(None);
+    };
+
+    let role = &graph.policy[role].name;
+    let ops = if max_ops == 1 { "1 op".to_owned() } else { format!("{max_ops} ops") };
+    let message = format!("from there `{role}` can't be sure to make the condition true in {ops}");
+    Ok(Some(Counterexample { path: graph.path(state), message }))
 }

@@ -1,103 +1,109 @@
-//! A policy's ops, with each one's answer in every state to every role.
+//! Describes a policy's *vocabulary*: its ops, with the answer that each gives in every state to
+//! every role. `opgate ops` prints it.
+//!
+//! The answers are read off the compiled table of each op, with no request being judged. So they
+//! leave aside the conditions on arguments and vars, whose source text is listed beside them.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::base::value::{Text, Type};
+use crate::base::value::Type;
 use crate::engine::policy::{
     Action, Landing, Mark, OpDefinition, OpId, Otherwise, Policy, ReasonId, RoleId, StateId,
     Verdict,
 };
-use crate::topology::Level;
+use crate::topology::KillLevel;
 
-/// What may be done to a session.
+/// The ops that may be sent to a session, with the states and the roles that they refer to.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Vocabulary<'p> {
-    /// The lifecycle states, as they are declared.
+    /// The lifecycle states, in the order in which they are declared.
     pub states: Vec<&'p str>,
-    /// The one that a session starts in.
+    /// The state in which a session starts.
     pub initial: &'p str,
-    /// What the loop does in each.
+    /// What the agent's loop does in each state.
     pub marks: BTreeMap<&'p str, Mark>,
-    /// The roles, as they are declared.
+    /// The roles, in the order in which they are declared.
     pub roles: Vec<&'p str>,
-    /// The ops, as they are declared.
+    /// The ops, in the order in which they are declared.
     pub ops: Vec<OpEntry<'p>>,
 }
 
-/// One op.
+/// The description of one op.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct OpEntry<'p> {
-    /// Its name.
+    /// The op's name.
     pub name: &'p str,
-    /// What its author says of it.
+    /// The description that the policy gives the op.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<&'p str>,
-    /// Its arguments.
-    pub args: Vec<Argument<'p>>,
-    /// The capability that it needs.
+    /// The op's arguments.
+    pub args: Vec<OpArgument<'p>>,
+    /// The capability that a role needs to send the op.
     pub needs: &'p str,
-    /// The roles that have it.
+    /// The roles that have that capability.
     pub roles: Vec<&'p str>,
-    /// When the loop is told. `None` if the engine completes the op itself.
+    /// When the loop is told of the op. `None` if the engine completes the op itself.
     pub at: Option<Landing>,
-    /// What proves that the loop took it.
+    /// The name of the loop's confirmation that it has carried out the op.
     pub witness: Option<&'p str>,
-    /// Whether it also goes to every descendant.
+    /// Whether the op also goes to every descendant of the session.
     pub cascades: bool,
-    /// The kill-path levels that it gives.
-    pub provides: &'p [Level],
-    /// What the runtime does for it.
+    /// The levels of kill path that the op provides.
+    pub provides: &'p [KillLevel],
+    /// What the runtime does when the op passes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub does: Option<Action>,
-    /// The rules, then the clauses, that refuse it for its arguments or the session's vars.
+    /// The source text of the rules, and then of the `refuse … when` clauses, that can refuse the
+    /// op for its arguments or the session's vars.
     pub refusals: Vec<&'p str>,
-    /// Its answer in each state to each role, where none of `refusals` applies.
+    /// The op's answer in each state to each role, where none of `refusals` applies.
     pub answers: Vec<OpAnswer<'p>>,
 }
 
 /// One argument of an op.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Argument<'p> {
-    /// Its name.
+pub struct OpArgument<'p> {
+    /// The argument's name.
     pub name: &'p str,
-    /// Its type, as a policy writes it.
+    /// The argument's type, as a policy writes it.
     #[serde(rename = "type")]
     pub ty: String,
-    /// What it can be, if it is an enum.
+    /// The possible values, if the type is an enum.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub values: Vec<&'p str>,
 }
 
-/// What an op gets in one state from one role.
+/// The answer that an op gets when one role sends it in one state.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct OpAnswer<'p> {
-    /// The state before.
+    /// The state before the op.
     pub state: &'p str,
-    /// Who sends it.
+    /// The role that sends the op.
     pub role: &'p str,
-    /// `pass` or `fail`.
+    /// Either `pass` or `fail`.
     pub verdict: Verdict,
-    /// Why it fails.
+    /// The reason, if the op is refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<&'p str>,
-    /// The state after, before any trip.
+    /// The state after the op, before any trip fires.
     pub to: &'p str,
-    /// Whether it passes and changes nothing.
+    /// Whether the op passes and changes nothing.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub noop: bool,
-    /// The guarded `from` clauses that are tried before this answer, in order.
+    /// The source text of the guarded `from` clauses that are tried first, in order. This answer is
+    /// given only if none of them fits.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unless: Vec<&'p str>,
 }
 
 impl Policy {
-    /// Its ops, and the table of their answers.
+    /// Describes the policy's ops, with the table of their answers.
     pub fn vocabulary(&self) -> Vocabulary<'_> {
         Vocabulary {
             states: self.names.states.names().collect(),
@@ -108,63 +114,83 @@ impl Policy {
         }
     }
 
-    /// One op at a time, since the whole table grows as ops × states × roles.
+    /// Describes one op at a time. The whole table grows as ops × states × roles, so a caller that
+    /// only prints it need not hold it all.
     pub(crate) fn op_entries(&self) -> impl Iterator<Item = OpEntry<'_>> {
-        self.ops.iter().zip(0..).map(|(op, id)| self.entry(op, OpId(id)))
+        (0..self.ops.len() as u32).map(|index| OpEntry::new(self, OpId(index)))
     }
+}
 
-    fn entry<'p>(&'p self, op: &'p OpDefinition, id: OpId) -> OpEntry<'p> {
-        let argument = |(name, ty): &'p (Text, Type)| Argument {
-            name,
-            ty: ty.to_string(),
-            values: if let Type::Enum(values) = ty.present() {
-                values.names().collect()
-            } else {
-                Vec::new()
-            },
-        };
-        let states = (0..self.states.len() as u32).map(StateId);
-        let cells = states
-            .flat_map(|state| (0..self.roles.len() as u32).map(move |role| (state, RoleId(role))));
-        let refusals = op
-            .rules
-            .iter()
-            .map(|rule| self[*rule].span)
-            .chain(op.refusals.iter().map(|refusal| refusal.span));
-        OpEntry {
+impl<'p> OpEntry<'p> {
+    fn new(policy: &'p Policy, id: OpId) -> Self {
+        let op = &policy[id];
+        let rule_spans = op.rules.iter().map(|rule| policy[*rule].span);
+        let clause_spans = op.refusals.iter().map(|refusal| refusal.span);
+
+        let mut answers = Vec::new();
+        for state in (0..policy.states.len() as u32).map(StateId) {
+            for role in (0..policy.roles.len() as u32).map(RoleId) {
+                answers.push(OpAnswer::new(policy, op, state, role));
+            }
+        }
+
+        Self {
             name: &op.name,
             description: op.description.as_deref(),
-            args: op.parameters.fields.iter().map(argument).collect(),
+            args: op.parameters.fields.iter().map(|(name, ty)| OpArgument::new(name, ty)).collect(),
             needs: &op.needs,
-            roles: self.senders(id).map(|role| self.role_name(role)).collect(),
+            roles: policy.senders(id).map(|role| policy.role_name(role)).collect(),
             at: op.delivery.as_ref().map(|(landing, _)| *landing),
             witness: op.delivery.as_ref().map(|(_, witness)| witness.as_str()),
             cascades: op.cascades,
             provides: &op.provides,
             does: op.does,
-            refusals: refusals.map(|span| self.text(span)).collect(),
-            answers: cells.map(|(state, role)| self.answer(op, state, role)).collect(),
+            refusals: rule_spans.chain(clause_spans).map(|span| policy.text(span)).collect(),
+            answers,
+        }
+    }
+}
+
+impl<'p> OpArgument<'p> {
+    fn new(name: &'p str, ty: &'p Type) -> Self {
+        let values = match ty.present() {
+            Type::Enum(enum_type) => enum_type.names().collect(),
+            _ => Vec::new(),
+        };
+        Self { name, ty: ty.to_string(), values }
+    }
+}
+
+impl<'p> OpAnswer<'p> {
+    fn new(policy: &'p Policy, op: &'p OpDefinition, state: StateId, role: RoleId) -> Self {
+        let passes_and_stays = Self {
+            state: &policy[state].name,
+            role: policy.role_name(role),
+            verdict: Verdict::Pass,
+            reason: None,
+            to: &policy[state].name,
+            noop: false,
+            unless: Vec::new(),
+        };
+        if !op.senders.contains(role) {
+            return passes_and_stays.refused(policy, ReasonId::NOT_PERMITTED);
+        }
+
+        let cell = &op.table[state.index()];
+        let guarded = cell.guarded.iter().map(|index| &op.transitions[*index as usize]);
+        let unless = guarded.map(|transition| policy.text(transition.span)).collect();
+        let answer = Self { unless, ..passes_and_stays };
+        match cell.otherwise {
+            Otherwise::Accept(index) => {
+                let next_state = op.transitions[index as usize].to.unwrap_or(state);
+                Self { to: &policy[next_state].name, ..answer }
+            }
+            Otherwise::Noop(_) => Self { noop: true, ..answer },
+            Otherwise::Refuse(reason, _) => answer.refused(policy, reason),
         }
     }
 
-    fn answer<'p>(&'p self, op: &'p OpDefinition, state: StateId, role: RoleId) -> OpAnswer<'p> {
-        let cell = &op.table[state.index()];
-        let may_send = op.senders.contains(role);
-        let (reason, to) = match cell.otherwise {
-            _ if !may_send => (Some(ReasonId::NOT_PERMITTED), state),
-            Otherwise::Accept(place) => (None, op.transitions[place as usize].to.unwrap_or(state)),
-            Otherwise::Noop(_) => (None, state),
-            Otherwise::Refuse(reason, _) => (Some(reason), state),
-        };
-        let guarded = cell.guarded.iter().filter(|_| may_send);
-        OpAnswer {
-            state: &self[state].name,
-            role: self.role_name(role),
-            verdict: if reason.is_some() { Verdict::Fail } else { Verdict::Pass },
-            reason: reason.map(|reason| self[reason].name.as_str()),
-            to: &self[to].name,
-            noop: may_send && matches!(cell.otherwise, Otherwise::Noop(_)),
-            unless: guarded.map(|place| self.text(op.transitions[*place as usize].span)).collect(),
-        }
+    fn refused(self, policy: &'p Policy, reason: ReasonId) -> Self {
+        Self { verdict: Verdict::Fail, reason: Some(&policy[reason].name), ..self }
     }
 }

@@ -1,4 +1,8 @@
-//! The smallest conditions, and which of them imply or exclude each other.
+//! Atoms, which are the smallest formulas: one test of one term, such as "`path` is under `/etc`".
+//!
+//! This file holds all that the solver knows about numbers, paths and domains. It tells whether one
+//! atom implies another ("under `/etc/ssl`" implies "under `/etc`"), and whether two exclude each
+//! other ("under `/etc`" and "under `/srv`"). Both answers err towards `false`.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::rc::Rc;
@@ -8,200 +12,181 @@ use fixedbitset::FixedBitSet;
 use rust_decimal::Decimal;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::{Formula, Logic};
+use super::term::TermId;
+use super::{Formula, Solver};
 use crate::base::value::path::BaseDirs;
-use crate::base::value::pattern::{self, Pattern};
-use crate::base::value::{Text, Truth, Type, Value, host};
-use crate::engine::policy::{Fact, Field};
+use crate::base::value::pattern::{MatchInput, Pattern};
+use crate::base::value::{Text, Truth, Value, host};
 
-/// The folders that examples are given, which are those of a `test`.
-pub(in crate::analysis) const BASES: BaseDirs<'static> =
-    BaseDirs { cwd: Some("/workspace"), home: Some("/home/user") };
+/// The working folder of an example request, and of a policy's `test` that gives no other.
+pub(in crate::analysis) const EXAMPLE_CWD: &str = "/workspace";
+/// The home folder of an example request, and of a policy's `test` that gives no other.
+pub(in crate::analysis) const EXAMPLE_HOME: &str = "/home/user";
 
-pub(in crate::analysis) type SubjectId = usize;
+pub(super) const EXAMPLE_DIRS: BaseDirs<'static> =
+    BaseDirs { cwd: Some(EXAMPLE_CWD), home: Some(EXAMPLE_HOME) };
 
-/// An expression that atoms test.
-#[derive(Clone, Default)]
-pub(in crate::analysis) struct Subject {
-    pub shape: Shape,
-    pub range: Range,
-    pub inputs: Vec<(Input, Type)>,
-    /// The value that it has in a new session and a plain request, if it is not `Opaque`.
-    pub usual: Option<Value>,
-}
-
-/// What a subject makes of its inputs.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(in crate::analysis) enum Shape {
-    /// The one input, where it is present. An enum's value is its name, as text.
-    Plain,
-    Size,
-    Presence,
-    /// The item that the innermost `any` or `all` has come to.
-    Item,
-    #[default]
-    Opaque,
-}
-
-/// What a subject's type says of its values.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(in crate::analysis) enum Range {
-    Whole,
-    /// Whole, and not negative.
-    Count,
-    #[default]
-    Any,
-}
-
-/// Something that a request or its session gives.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(in crate::analysis) enum Input {
-    Var(Text),
-    Argument(Text),
-    Role,
-    Tool,
-    Part(Field),
-    Fact(Fact),
-}
-
-/// A way to test a subject, and the subject. The more telling ways come first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::analysis) enum Key {
-    Folder(SubjectId),
-    Domain(SubjectId),
-    Text(SubjectId),
-}
-
+/// The statement that a term passes a test.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Atom {
-    pub subject: SubjectId,
-    pub test: Test,
-    pub view: View,
+    pub term: TermId,
+    pub test: AtomTest,
+    /// Always `Chosen` for a term that does not read `path`.
+    pub view: PathView,
 }
 
-/// A part may stand for many paths, and a condition on `path` is then true of all, of some or of
-/// none. Each view implies the next, and for one path they agree.
+/// Says of which paths a condition on `path` is claimed to be true.
+///
+/// One part of a call may stand for many paths, as the part of `rm -r src` does. A condition can
+/// then be true of all of them, of some, or of none. Each view implies the next one, and for a part
+/// with a single path the three agree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(in crate::analysis) enum View {
-    /// It is known to hold of every path.
-    Sure,
-    /// It holds of one chosen path.
-    Exact,
-    /// It is not known to be false of every path.
+pub(in crate::analysis) enum PathView {
+    /// The evaluator knows that the condition is true of every path.
+    Every,
+    /// The condition is true of one path, which is the same throughout a formula.
+    Chosen,
+    /// The evaluator can't rule out that the condition is true of some path.
     Possible,
 }
 
+/// What an atom asks of its term's value.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(in crate::analysis) enum Test {
-    /// Never a number, which is pinned between two bounds.
-    Is(Value),
-    /// Less than the bound, or with `true` at most that.
-    Below(Value, bool),
+pub(super) enum AtomTest {
+    /// The value equals this one. A number is never tested so: `x == 5` becomes two bounds.
+    Equals(Value),
+    /// The value is below this bound.
+    Below(Value, BoundKind),
     Matches(Arc<Pattern>),
+    /// The value is a host in this domain.
     InDomain(Text),
+    /// The value is a list that has this item.
     Contains(Value),
-    /// Some item of the list meets the formula.
-    Any(Formula),
-    /// A list that is too long to be an atom for each item.
-    Among(Set),
-    /// The subject is the number of a reachable state.
+    /// The value is a list, and this formula is true of at least one of its items.
+    AnyItem(Formula),
+    /// The value is in a constant list that is too long to have an atom for each item.
+    InSet(ValueSet),
+    /// The value is the index of one of these states of the state graph.
     InStates(Rc<FixedBitSet>),
 }
 
+/// Whether an upper bound admits the bound itself.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum BoundKind {
+    /// As in `<`.
+    Exclusive,
+    /// As in `<=`.
+    Inclusive,
+}
+
+/// A set of values that can itself be hashed.
 #[derive(Clone, PartialEq, Eq)]
-pub(in crate::analysis) struct Set {
-    /// Of the items, in any order.
-    digest: u64,
+pub(super) struct ValueSet {
+    /// The sum of the items' hashes, which does not depend on their order.
+    hash: u64,
     pub items: Arc<FxHashSet<Value>>,
 }
 
-impl Set {
-    pub fn new(items: Arc<FxHashSet<Value>>) -> Self {
-        let each = items.iter().map(|item| FxBuildHasher.hash_one(item));
-        Self { digest: each.fold(0, u64::wrapping_add), items }
-    }
+/// A folder, domain or text to which a formula confines one term.
+///
+/// Two formulas whose prefixes have the same key can be true together only if one `text` starts
+/// with the other. That lets a caller sort thousands of rules, and find the few that can overlap.
+pub(in crate::analysis) struct RequiredPrefix {
+    pub key: PrefixKey,
+    /// The components from the widest to the narrowest, each followed by `/`. The folder `/etc/ssl`
+    /// is `/etc/ssl/`, and the domain `docs.example.com` is `com/example/docs/`.
+    pub text: String,
 }
 
-impl Hash for Set {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.digest.hash(state);
-    }
-}
-
-impl Subject {
-    pub fn reads_path(&self) -> bool {
-        self.inputs.iter().any(|(input, _)| *input == Input::Part(Field::Path))
-    }
-}
-
-impl View {
-    /// The view of a condition that gives this view of its negation.
-    pub(super) fn opposite(self) -> Self {
-        match self {
-            Self::Sure => Self::Possible,
-            Self::Exact => Self::Exact,
-            Self::Possible => Self::Sure,
-        }
-    }
+/// The term that a [`RequiredPrefix`] confines, and how. The more selective kinds sort first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::analysis) enum PrefixKey {
+    Folder(TermId),
+    Domain(TermId),
+    Text(TermId),
 }
 
 impl Atom {
-    pub fn implies(&self, other: &Self, logic: &Logic) -> bool {
-        self.subject == other.subject
-            && self.view <= other.view
-            && (self.test == other.test
-                || (self.is_comparable(other) && self.test.is_within(&other.test, logic)))
+    /// Tells whether `other` is surely true wherever this atom is.
+    pub fn implies(&self, other: &Self, solver: &Solver) -> bool {
+        if self.term != other.term || self.view > other.view {
+            return false;
+        }
+        self.test == other.test
+            || (self.is_comparable_with(other) && self.test.implies(&other.test, solver))
     }
 
+    /// Tells whether `other` is surely false wherever this atom is true.
     pub fn excludes(&self, other: &Self) -> bool {
-        self.subject == other.subject
-            && self.view <= other.view.opposite()
-            && self.is_comparable(other)
-            && (self.test.is_apart_from(&other.test) || other.test.is_apart_from(&self.test))
+        self.term == other.term
+            && self.view <= other.view.for_negation()
+            && self.is_comparable_with(other)
+            && (self.test.excludes(&other.test) || other.test.excludes(&self.test))
     }
 
-    /// See [`Logic::demand`].
-    pub fn demand(&self) -> Option<(Key, String)> {
+    /// Returns the folder, domain or text to which this atom confines its term, if it does.
+    pub fn required_prefix(&self) -> Option<RequiredPrefix> {
         match (&self.test, self.view) {
-            (Test::Matches(it), _) => {
-                Some((Key::Folder(self.subject), format!("{}/", it.literal_folder()?)))
-            }
-            (Test::InDomain(domain), View::Exact) => Some((
-                Key::Domain(self.subject),
-                domain.rsplit('.').flat_map(|it| [it, "/"]).collect(),
-            )),
-            (Test::Is(Value::Text(text)), View::Exact) => {
-                Some((Key::Text(self.subject), format!("{text}/")))
+            (AtomTest::Matches(pattern), _) => Some(RequiredPrefix {
+                key: PrefixKey::Folder(self.term),
+                text: format!("{}/", pattern.literal_folder()?),
+            }),
+            (AtomTest::InDomain(domain), PathView::Chosen) => Some(RequiredPrefix {
+                key: PrefixKey::Domain(self.term),
+                text: domain.rsplit('.').flat_map(|label| [label, "/"]).collect(),
+            }),
+            (AtomTest::Equals(Value::Text(text)), PathView::Chosen) => {
+                Some(RequiredPrefix { key: PrefixKey::Text(self.term), text: format!("{text}/") })
             }
             _ => None,
         }
     }
 
-    /// Of many paths, the evaluator can tell only how they lie against a pattern.
-    fn is_comparable(&self, other: &Self) -> bool {
-        matches!((&self.test, &other.test), (Test::Matches(_), Test::Matches(_)))
-            || (self.view, other.view) == (View::Exact, View::Exact)
+    /// Tells whether a relation between the two tests carries over to the two atoms.
+    ///
+    /// For a part with many paths, the evaluator can work out only how they lie against a pattern.
+    /// Any other test is just unknown there, whatever a related test says.
+    fn is_comparable_with(&self, other: &Self) -> bool {
+        let both_are_patterns =
+            matches!((&self.test, &other.test), (AtomTest::Matches(_), AtomTest::Matches(_)));
+        both_are_patterns || (self.view == PathView::Chosen && other.view == PathView::Chosen)
     }
 }
 
-impl Test {
-    pub const HOLDS: Self = Self::Is(Value::Bool(true));
-
-    /// Whether `value` passes, if that can be told with these bases.
-    pub(super) fn holds(&self, value: &Value, bases: BaseDirs<'_>) -> Option<bool> {
+impl PathView {
+    /// Returns the view to take of `c` in order to get this view of `not c`.
+    /// For example, `not c` is true of every path just when `c` is not possible.
+    pub(super) fn for_negation(self) -> Self {
         match self {
-            Self::Is(wanted) => Some(value == wanted),
-            Self::Below(bound, or_equal) => {
-                value.order(bound).map(|order| order.is_lt() || (*or_equal && order.is_eq()))
-            }
+            Self::Every => Self::Possible,
+            Self::Chosen => Self::Chosen,
+            Self::Possible => Self::Every,
+        }
+    }
+}
+
+impl AtomTest {
+    pub const IS_TRUE: Self = Self::Equals(Value::Bool(true));
+
+    /// Tells whether `value` passes the test. Returns `None` if that can't be told, as for a
+    /// pattern that starts from a folder which `dirs` lacks.
+    pub fn accepts(&self, value: &Value, dirs: BaseDirs<'_>) -> Option<bool> {
+        match self {
+            Self::Equals(expected) => Some(value == expected),
+            Self::Below(bound, BoundKind::Exclusive) => Some(value.order(bound)?.is_lt()),
+            Self::Below(bound, BoundKind::Inclusive) => Some(value.order(bound)?.is_le()),
             Self::Matches(pattern) => {
-                let truth = pattern.matches(&pattern::MatchInput::new(value.as_str()?), bases);
-                (truth != Truth::Unknown).then_some(truth == Truth::True)
+                match pattern.matches(&MatchInput::new(value.as_str()?), dirs) {
+                    Truth::True => Some(true),
+                    Truth::False => Some(false),
+                    Truth::Unknown => None,
+                }
             }
             Self::InDomain(domain) => Some(host::is_under(&host::parse(value.as_str()?)?, domain)),
             Self::Contains(item) => Some(value.items().contains(item)),
-            Self::Any(_) => value.items().is_empty().then_some(false),
-            Self::Among(set) => Some(set.items.contains(value)),
+            Self::AnyItem(_) if value.items().is_empty() => Some(false),
+            Self::AnyItem(_) => None,
+            Self::InSet(set) => Some(set.items.contains(value)),
             Self::InStates(states) => match value {
                 Value::Int(state) => Some(states.contains(*state as usize)),
                 _ => None,
@@ -209,58 +194,83 @@ impl Test {
         }
     }
 
-    fn is_within(&self, other: &Self, logic: &Logic) -> bool {
+    /// Tells whether every value that passes this test surely passes `other`.
+    fn implies(&self, other: &Self, solver: &Solver) -> bool {
         match (self, other) {
-            (Self::Is(value), _) | (Self::Below(value, true), Self::Below(..)) => {
-                other.holds(value, BaseDirs::default()) == Some(true)
+            // It is enough to try the only value, or the greatest one.
+            (Self::Equals(value), _)
+            | (Self::Below(value, BoundKind::Inclusive), Self::Below(..)) => {
+                other.accepts(value, BaseDirs::default()) == Some(true)
             }
-            (Self::Below(a, false), Self::Below(b, _)) => a.order(b).is_some_and(|it| it.is_le()),
-            (Self::Matches(a), Self::Matches(b)) => a.is_within(b),
-            (Self::InDomain(a), Self::InDomain(b)) => host::is_under(a, b),
-            (Self::Any(a), Self::Any(b)) => logic.implies(*a, *b),
-            (Self::Among(a), Self::Among(b)) => a.items.is_subset(&b.items),
+            (Self::Below(bound, BoundKind::Exclusive), Self::Below(other_bound, _)) => {
+                bound.order(other_bound).is_some_and(|order| order.is_le())
+            }
+            (Self::Matches(inner), Self::Matches(outer)) => inner.is_within(outer),
+            (Self::InDomain(inner), Self::InDomain(outer)) => host::is_under(inner, outer),
+            (Self::AnyItem(premise), Self::AnyItem(conclusion)) => {
+                solver.obviously_implies(*premise, *conclusion)
+            }
+            (Self::InSet(inner), Self::InSet(outer)) => inner.items.is_subset(&outer.items),
             _ => false,
         }
     }
 
-    fn is_apart_from(&self, other: &Self) -> bool {
+    /// Tells whether surely no value passes both tests. The caller tries both orders.
+    fn excludes(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Is(value), _) => other.holds(value, BaseDirs::default()) == Some(false),
-            (Self::Matches(a), Self::Matches(b)) => a.is_apart_from(b),
-            (Self::InDomain(a), Self::InDomain(b)) => {
-                !host::is_under(a, b) && !host::is_under(b, a)
+            (Self::Equals(value), _) => other.accepts(value, BaseDirs::default()) == Some(false),
+            (Self::Matches(first), Self::Matches(second)) => first.is_apart_from(second),
+            (Self::InDomain(first), Self::InDomain(second)) => {
+                !host::is_under(first, second) && !host::is_under(second, first)
             }
             _ => false,
         }
     }
 
-    /// Values on and around its edge.
-    pub(super) fn examples(&self) -> Vec<Value> {
+    /// Lists values on and around the boundary between passing and failing the test.
+    pub fn boundary_values(&self) -> Vec<Value> {
         match self {
-            Self::Is(Value::Bool(_)) => [true, false].map(Value::Bool).into(),
-            Self::Is(value) => vec![value.clone()],
-            Self::Below(Value::Duration(n), _) => {
-                [0, 1, -1].map(|step| Value::Duration(n.saturating_add(step))).into()
+            Self::Equals(Value::Bool(_)) => vec![Value::Bool(true), Value::Bool(false)],
+            Self::Equals(value) => vec![value.clone()],
+            Self::Below(Value::Duration(millis), _) => {
+                [0, 1, -1].map(|step| Value::Duration(millis.saturating_add(step))).into()
             }
-            Self::Below(bound, _) => {
-                let Some(n) = bound.as_decimal() else { return Vec::new() };
-                let fine = Decimal::new(1, (n.scale() + 1).min(Decimal::MAX_SCALE));
-                let steps = [Decimal::ZERO, Decimal::ONE, Decimal::NEGATIVE_ONE, fine, -fine];
-                let number = |n: Decimal| match i64::try_from(n) {
-                    Ok(whole) if n.is_integer() => Value::Int(whole),
-                    _ => Value::Decimal(n),
-                };
-                steps.map(|step| number(n.saturating_add(step))).into()
-            }
+            Self::Below(bound, _) => bound.as_decimal().map(numbers_around).unwrap_or_default(),
+            // The depth is how many folders a `**` stands for.
             Self::Matches(pattern) => [1, 0, 3]
-                .iter()
-                .filter_map(|it| pattern.example(BASES, *it))
+                .into_iter()
+                .filter_map(|depth| pattern.example(EXAMPLE_DIRS, depth))
                 .map(Value::Text)
                 .collect(),
             Self::InDomain(domain) => {
                 vec![Value::Text(domain.clone()), Value::text(format!("x.{domain}"))]
             }
-            Self::Contains(_) | Self::Any(_) | Self::Among(_) | Self::InStates(_) => Vec::new(),
+            Self::Contains(_) | Self::AnyItem(_) | Self::InSet(_) | Self::InStates(_) => Vec::new(),
         }
+    }
+}
+
+/// Lists `bound` and its neighbours, both whole steps and fine ones: 5 gives 5, 6, 4, 5.1 and 4.9.
+fn numbers_around(bound: Decimal) -> Vec<Value> {
+    let fine_step = Decimal::new(1, (bound.scale() + 1).min(Decimal::MAX_SCALE));
+    let steps = [Decimal::ZERO, Decimal::ONE, Decimal::NEGATIVE_ONE, fine_step, -fine_step];
+
+    let to_value = |number: Decimal| match i64::try_from(number) {
+        Ok(whole) if number.is_integer() => Value::Int(whole),
+        _ => Value::Decimal(number),
+    };
+    steps.map(|step| to_value(bound.saturating_add(step))).into()
+}
+
+impl ValueSet {
+    pub fn new(items: Arc<FxHashSet<Value>>) -> Self {
+        let item_hashes = items.iter().map(|item| FxBuildHasher.hash_one(item));
+        Self { hash: item_hashes.fold(0, u64::wrapping_add), items }
+    }
+}
+
+impl Hash for ValueSet {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.hash.hash(state);
     }
 }

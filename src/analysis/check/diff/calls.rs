@@ -1,232 +1,199 @@
-//! Rules and the default. A call takes the strictest verdict of its parts, so if no part of any
-//! kind of any tool gets a milder one, no call does.
+//! Compares the verdicts that the two policies' rules and defaults give to tool calls.
+//!
+//! A call takes the strictest verdict of its parts. So if no single part gets a milder verdict, no
+//! call does, and it is enough to compare one part at a time. There is a [`PartCase`] for each tool
+//! and each kind of part that the tool can have.
+//!
+//! Within a case, one policy can be milder only because of its default or because of a changed rule
+//! (see `rule_group`). Each of those is examined by itself. That keeps the solver's questions
+//! small, and lets the report name the rule that is responsible.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use super::clauses::{Group, Levels, Say, Suspicion};
-use super::effects::Writes;
-use super::tools::Scene;
-use super::witness::Wanted;
-use super::{Comparison, Example, NEW, OLD, other};
-use crate::analysis::solver::{Formula, View};
-use crate::base::diagnostic::Span;
+use super::PolicyComparison;
+use super::call_report::{CallFindings, ChangeCause, ExampleAttempts};
+use super::replay::Difference;
+use super::rule_formula::{PathCount, Strictness, Threshold, VerdictFormula};
+use super::rule_group::{CandidateChange, RuleGroup, RuleGroupKey};
+use super::side::{BySide, Side};
+use super::tools::PartCase;
+use crate::analysis::solver::{Formula, RequiredPrefix};
 use crate::base::value::Text;
-use crate::engine::parts::PartKind;
-use crate::engine::policy::{RuleTarget, Verdict};
+use crate::engine::policy::RuleTarget;
 
-/// How often an example of one change is sought.
-const TRIES: usize = 24;
-/// Rules that one change names, where they have the same example.
-const MOST_NAMED: usize = 4;
+/// The most searches for an example of one change. A rule on `any` comes up in every case.
+const MAX_SEARCHES_PER_CHANGE: usize = 24;
 
-/// The milder side, and the name of a rule or none for the default.
-type Suspect = (usize, Option<Text>);
-
-/// What each side calls the target, the kind of part, and whether a call can have many.
-type GroupKey = ([Option<RuleTarget>; 2], PartKind, bool);
-
-#[derive(Default)]
-struct Findings {
-    /// With how often an example was sought.
-    examples: BTreeMap<Suspect, (Option<Example>, usize)>,
-    groups: FxHashMap<GroupKey, Rc<Group>>,
-    /// Those whose writes have been reported.
-    vars: Vec<Text>,
+/// Everything in both policies that judges the part of one [`PartCase`].
+pub(super) struct CaseRules<'a> {
+    pub case: &'a PartCase<'a>,
+    /// The rules on the tool, those on the kind of part, and those on `any`.
+    pub groups: [Rc<RuleGroup>; 3],
+    pub defaults: BySide<Strictness>,
+    /// What is known of every call in this case, such as the tool's name.
+    pub assumptions: Formula,
 }
 
-/// All that judges the parts of one scene.
-struct Judges<'a> {
-    scene: &'a Scene<'a>,
-    /// Of the tool, of the kind of part, and of `any`.
-    groups: [Rc<Group>; 3],
-    defaults: [Levels; 2],
-    setting: Formula,
+/// The rule groups that have been built. Those on a kind of part and on `any` serve many cases.
+type RuleGroupCache = FxHashMap<RuleGroupKey, Rc<RuleGroup>>;
+
+/// A question for the solver: is there a part on which only the other policy reaches `threshold`?
+struct MilderQuery<'a> {
+    milder: Side,
+    threshold: Threshold,
+    /// What must be true for the rule or the default to cause that.
+    condition: Formula,
+    /// The changed rule that is examined, or `None` if it is the default.
+    candidate: Option<&'a CandidateChange>,
 }
 
-impl Comparison<'_> {
-    pub(super) fn calls(&mut self) {
-        let mut findings = Findings::default();
-        let scenes = self.scenes();
-        // One path at a time gives the plainer examples, so it goes first.
-        for many in [false, true] {
-            for scene in scenes.iter().filter(|scene| !many || scene.takes_many) {
-                self.scene(scene, many, &mut findings);
+impl PolicyComparison<'_> {
+    pub(super) fn compare_calls(&mut self) {
+        let cases = self.compare_tools_and_list_cases();
+        let mut groups = RuleGroupCache::default();
+        let mut findings = CallFindings::new();
+        let mut reported_vars: Vec<Text> = Vec::new();
+
+        // A single path gives the plainer examples, so it goes first.
+        for paths in [PathCount::One, PathCount::Many] {
+            for case in &cases {
+                if paths == PathCount::Many && !case.may_have_many_paths {
+                    continue;
+                }
+                if let Some(rules) = self.rules_if_changed(case, paths, &mut groups) {
+                    self.compare_verdicts(&rules, &mut findings);
+                    self.compare_rule_effects(&rules, &mut reported_vars);
+                }
             }
         }
-        self.report(findings);
+        self.report_call_findings(findings);
     }
 
-    fn scene(&mut self, scene: &Scene<'_>, many: bool, findings: &mut Findings) {
-        let tool = scene.tools.map(|id| id.map(RuleTarget::Tool));
-        let targets = [tool, [Some(RuleTarget::Kind(scene.kind)); 2], [Some(RuleTarget::Any); 2]];
-        let groups = targets.map(|targets| {
-            let entry = findings.groups.entry((targets, scene.kind, many));
-            Rc::clone(entry.or_insert_with(|| Rc::new(self.group(targets, scene.kind, many))))
-        });
-        let defaults = [OLD, NEW].map(|side| self.default(side, scene.kind, many));
-        let is_same = |group: &Rc<Group>| group.sides.iter().all(|side| side.own == 0);
-        if defaults[OLD] == defaults[NEW] && groups.iter().all(is_same) {
-            return;
-        }
-        let judges = Judges { scene, groups, defaults, setting: self.setting(scene) };
-        for (milder, level) in [(NEW, 0), (NEW, 1), (OLD, 0), (OLD, 1)] {
-            let gap = self.logic.all([defaults[other(milder)][level], !defaults[milder][level]]);
-            self.examine(&judges, (milder, level), gap, None, findings);
-        }
-        for suspicion in judges.groups.iter().flat_map(|group| &group.suspicions) {
-            let &Suspicion { milder, side, level, matches, .. } = suspicion;
-            let default = defaults[other(milder)][level];
-            let matches = if side == milder { self.logic.all([matches, default]) } else { matches };
-            self.examine(&judges, (milder, level), matches, Some(suspicion), findings);
-        }
-        self.call_effects(&judges, findings);
-    }
-
-    /// Looks for a part that `matches`, and on which only the other policy reaches `level`.
-    fn examine(
+    /// Gathers what judges `case`. Returns `None` if all of it is the same in both policies.
+    fn rules_if_changed<'a>(
         &mut self,
-        judges: &Judges<'_>,
-        (milder, level): (usize, usize),
-        matches: Formula,
-        suspicion: Option<&Suspicion>,
-        findings: &mut Findings,
+        case: &'a PartCase<'a>,
+        paths: PathCount,
+        cache: &mut RuleGroupCache,
+    ) -> Option<CaseRules<'a>> {
+        let kind = case.kind;
+        let targets = [
+            case.tools.map(|tool| tool.map(RuleTarget::Tool)),
+            BySide::from_fn(|_| Some(RuleTarget::Kind(kind))),
+            BySide::from_fn(|_| Some(RuleTarget::Any)),
+        ];
+        let groups = targets.map(|targets| {
+            let key = RuleGroupKey { targets, kind, paths };
+            Rc::clone(cache.entry(key).or_insert_with(|| Rc::new(self.build_rule_group(key))))
+        });
+        let defaults = BySide::from_fn(|side| self.default_strictness(side, kind, paths));
+
+        let has_changed_rule = groups
+            .iter()
+            .flat_map(|group| group.rules.iter())
+            .any(|rules| !rules.changed().is_empty());
+        if defaults.old == defaults.new && !has_changed_rule {
+            return None;
+        }
+        Some(CaseRules { case, groups, defaults, assumptions: self.case_assumptions(case) })
+    }
+
+    /// Examines the default, and then each changed rule.
+    fn compare_verdicts(&mut self, rules: &CaseRules<'_>, findings: &mut CallFindings) {
+        for milder in Side::NEW_FIRST {
+            for threshold in Threshold::ALL {
+                let stricter_default = rules.defaults[milder.other()].reaches(threshold);
+                let milder_default = rules.defaults[milder].reaches(threshold);
+                let condition = self.solver.all([stricter_default, !milder_default]);
+                let query = MilderQuery { milder, threshold, condition, candidate: None };
+                self.find_milder_part(rules, &query, findings);
+            }
+        }
+
+        for candidate in rules.groups.iter().flat_map(|group| &group.candidates) {
+            let CandidateChange { milder, threshold, mut condition, .. } = *candidate;
+            if candidate.rule_side == milder {
+                // To cover a part helps only where the other policy's default is that strict.
+                let stricter_default = rules.defaults[milder.other()].reaches(threshold);
+                condition = self.solver.all([condition, stricter_default]);
+            }
+            let query = MilderQuery { milder, threshold, condition, candidate: Some(candidate) };
+            self.find_milder_part(rules, &query, findings);
+        }
+    }
+
+    /// Answers `query`. Unless the solver proves that there is no such part, adds a finding.
+    fn find_milder_part(
+        &mut self,
+        rules: &CaseRules<'_>,
+        query: &MilderQuery<'_>,
+        findings: &mut CallFindings,
     ) {
-        let suspect = (milder, suspicion.map(|it| self.policies[it.side][it.rule].name.clone()));
-        let known = findings.examples.get(&suspect);
-        if known.is_some_and(|(example, tries)| example.is_some() || *tries >= TRIES) {
-            return;
-        }
-        let (aim, tries) = (judges.scene.aim(), known.map_or(0, |(_, tries)| *tries) + 1);
-        // In most cases the rule alone points to an example, however many others there are.
-        let Some(mut model) = self.model(&[judges.setting, matches]) else { return };
-        if !self.shows(milder, aim, &model) {
-            let mut goals = vec![judges.setting, matches];
-            if suspicion.is_none_or(|it| it.side == milder) {
-                goals.push(!self.say(judges, other(milder), suspicion).covers);
-            }
-            let say = self.say(judges, milder, suspicion);
-            goals.push(!self.reaches(say, judges.defaults[milder], level));
-            let Some(exact) = self.model(&goals) else { return };
-            model = exact;
-        }
-        let example = self.witness(milder, aim, &model, Wanted::Milder(milder));
-        findings.examples.insert(suspect, (example, tries));
-    }
-
-    /// What the rules of `side` make of a part, where the suspected one bears on it.
-    fn say(&mut self, judges: &Judges<'_>, side: usize, suspicion: Option<&Suspicion>) -> Say {
-        let each = judges.groups.iter().map(|group| &group.sides[side]);
-        let says: Vec<Say> = match suspicion.and_then(|it| it.demand.as_ref()) {
-            Some(demand) => each.flat_map(|clauses| clauses.near(demand)).collect(),
-            None => each.map(|clauses| clauses.together).collect(),
+        let milder = query.milder;
+        let rule_name = query
+            .candidate
+            .map(|candidate| self.policies[candidate.rule_side][candidate.rule].name.clone());
+        let cause = ChangeCause { milder, rule_name };
+        let earlier_searches = match findings.get(&cause) {
+            Some(attempts) if attempts.example.is_some() => return,
+            Some(attempts) if attempts.searches >= MAX_SEARCHES_PER_CHANGE => return,
+            Some(attempts) => attempts.searches,
+            None => 0,
         };
-        self.together(&says)
-    }
 
-    fn reaches(&mut self, say: Say, default: Levels, level: usize) -> Formula {
-        let by_default = self.logic.all([!say.covers, default[level]]);
-        self.logic.any([say.levels[level], by_default])
-    }
-
-    /// For a part that no rule covers.
-    fn default(&mut self, side: usize, kind: PartKind, many: bool) -> Levels {
-        let default = &self.policies[side].default;
-        let view = if many { View::Possible } else { View::Exact };
-        let (mut lifted, mut fault) = (Formula::FALSE, Formula::FALSE);
-        if let Some(unless) = default.unless.as_ref().filter(|_| kind != PartKind::Unknown) {
-            let mut lowering = self.lower(side, RuleTarget::Any);
-            (lifted, fault) = (lowering.truth(unless, view), lowering.fault(unless, view));
+        // The changed rule alone usually leads to an example, however many other rules there are.
+        // They are brought in only if the evaluator disagrees with that first suggestion.
+        let target = rules.case.request_target();
+        let Some(mut solution) = self.solve(&[rules.assumptions, query.condition]) else { return };
+        if !self.is_milder_on(milder, target, &solution) {
+            let goals = self.goals_with_other_rules(rules, query);
+            let Some(refined) = self.solve(&goals) else { return };
+            solution = refined;
         }
-        [Verdict::Review, Verdict::Fail].map(|level| {
-            let stands = self.logic.all([!lifted, (default.verdict >= level).into()]);
-            self.logic.any([stands, fault])
-        })
+
+        let example = self.find_example(milder, target, &solution, Difference::Milder(milder));
+        findings.insert(cause, ExampleAttempts { example, searches: earlier_searches + 1 });
     }
 
-    /// The effects of `fail` rules must be the same, and those of the rest where the call can go ahead.
-    fn call_effects(&mut self, judges: &Judges<'_>, findings: &mut Findings) {
-        let Judges { scene, groups, defaults, setting } = judges;
-        let policies = self.policies;
-        for refusing in [false, true] {
-            let acting = |side: usize, own_only: bool| {
-                let clauses = groups.iter().map(move |group| &group.sides[side]);
-                let all = clauses
-                    .flat_map(move |it| &it.all[..if own_only { it.own } else { it.all.len() }]);
-                all.map(move |(id, clause)| (*id, &policies[side][*id], clause.acts)).filter(
-                    move |(_, rule, _)| {
-                        !rule.effects.is_empty()
-                            && (rule.verdict == Some(Verdict::Fail)) == refusing
-                    },
-                )
-            };
-            let changed =
-                [NEW, OLD].into_iter().find_map(|it| Some((it, acting(it, true).next()?.1)));
-            let Some((side, rule)) = changed else { continue };
-            let writes = [OLD, NEW].map(|side| {
-                let (mut writes, mut seen) = (Writes::new(), FxHashSet::default());
-                for (_, rule, acts) in
-                    acting(side, false).filter(|(id, _, acts)| seen.insert((*id, *acts)))
-                {
-                    self.add_writes(&mut writes, (side, scene.target(side)), &rule.effects, acts);
-                }
-                writes
-            });
-            let mut cases = vec![("", Formula::TRUE)];
-            if !refusing {
-                let says = [OLD, NEW].map(|side| self.say(judges, side, None));
-                let [pass, go_ahead] = [0, 1].map(|level| {
-                    let each =
-                        [OLD, NEW].map(|side| !self.reaches(says[side], defaults[side], level));
-                    self.logic.all(each)
-                });
-                cases = vec![("", pass), (", on a call that is approved,", go_ahead)];
-            }
-            for (case, goal) in cases {
-                let subject = (&*format!("rule `{}`{case}", rule.name), Some((side, rule.span)));
-                self.compare_writes(
-                    subject,
-                    scene.aim(),
-                    &writes,
-                    &[*setting, goal],
-                    &mut findings.vars,
-                );
-            }
+    /// States `query` in full, with the other rules that may cancel the difference.
+    fn goals_with_other_rules(
+        &mut self,
+        rules: &CaseRules<'_>,
+        query: &MilderQuery<'_>,
+    ) -> Vec<Formula> {
+        let milder = query.milder;
+        let prefix = query.candidate.and_then(|candidate| candidate.prefix.as_ref());
+        let mut goals = vec![rules.assumptions, query.condition];
+
+        // If the other policy is stricter by its default, then none of its rules may cover the
+        // part.
+        let is_stricter_by_default =
+            query.candidate.is_none_or(|candidate| candidate.rule_side == milder);
+        if is_stricter_by_default {
+            goals.push(!self.combined_verdict(rules, milder.other(), prefix).covers);
         }
+
+        let verdict = self.combined_verdict(rules, milder, prefix);
+        let default = rules.defaults[milder];
+        goals.push(!verdict.reaches_with_default(&mut self.solver, default, query.threshold));
+        goals
     }
 
-    /// In the order of the source. Rules that have the same example are one change.
-    fn report(&mut self, findings: Findings) {
-        let spans: [FxHashMap<&Text, Span>; 2] =
-            self.policies.map(|policy| policy.rules.iter().map(|it| (&it.name, it.span)).collect());
-        let describe = |((milder, name), (example, _)): (Suspect, (Option<Example>, usize))| {
-            let Some(name) = name else {
-                let at = self.policies[NEW].default.span.map(|it| (NEW, it));
-                return (at, milder, "the default changed".to_owned(), example);
-            };
-            let (what, at) = match spans.each_ref().map(|it| it.get(&name).copied()) {
-                [was, Some(is)] => {
-                    (if was.is_some() { "changed" } else { "is new" }, Some((NEW, is)))
-                }
-                [was, None] => ("is gone", was.map(|it| (OLD, it))),
-            };
-            (at, milder, format!("rule `{name}` {what}"), example)
+    /// Builds what the rules of `side` contribute to the verdict on the part. Given a prefix that
+    /// the part is known to have, it leaves out the rules that can't match such a part.
+    pub(super) fn combined_verdict(
+        &mut self,
+        rules: &CaseRules<'_>,
+        side: Side,
+        prefix: Option<&RequiredPrefix>,
+    ) -> VerdictFormula {
+        let rule_lists = rules.groups.iter().map(|group| &group.rules[side]);
+        let verdicts: Vec<VerdictFormula> = match prefix {
+            Some(prefix) => rule_lists.flat_map(|list| list.overlapping(prefix)).collect(),
+            None => rule_lists.map(|list| list.combined).collect(),
         };
-        let mut found: Vec<_> = findings.examples.into_iter().map(describe).collect();
-        found.sort_by_key(|(at, ..)| at.map(|(side, span)| (other(side), span)));
-        let (mut changes, mut firsts) = (Vec::new(), FxHashMap::default());
-        for (at, milder, message, example) in found {
-            let key = example.as_ref().map(|it| (milder, it.to_string()));
-            let first = key.map(|key| firsts.entry(key).or_insert((changes.len(), 0)));
-            match first.map(|(place, count)| (*place, std::mem::replace(count, *count + 1))) {
-                None | Some((_, 0)) => changes.push((milder, self.change(message, at, example))),
-                Some((place, 1..MOST_NAMED)) => changes[place].1.message += &format!(", {message}"),
-                Some((place, MOST_NAMED)) => changes[place].1.message += ", and more",
-                Some(_) => {}
-            }
-        }
-        changes.into_iter().for_each(|(milder, change)| self.record(milder, change));
+        VerdictFormula::combine(&mut self.solver, &verdicts)
     }
 }

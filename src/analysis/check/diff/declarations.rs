@@ -1,258 +1,205 @@
-//! What conditions take for granted: states, first values, roles, arguments and the programs' table.
+//! Compares the declarations that conditions take for granted: the initial values of vars, the
+//! marks of states, the roles, and the table of programs.
+//!
+//! None of these appears in a formula, so the solver can't prove a change to one harmless. Most
+//! such changes are reported as loosened if an example turns up, and as unproved if none does.
 
 use std::collections::BTreeMap;
 
-use super::example::{Example, ExampleRequest, Values};
-use super::trial::{self, Aim};
-use super::witness::Wanted;
-use super::{Comparison, NEW, OLD, other, tools};
-use crate::analysis::check::examples::Examples;
-use crate::analysis::explore::sample;
-use crate::analysis::solver::{Formula, Input, Model, View, describe};
-use crate::base::diagnostic::Span;
-use crate::base::value::{RecordType, Type, TypedValue, Value};
-use crate::engine::policy::{Policy, Read, RuleTarget, ToolAction};
+use super::PolicyComparison;
+use super::example::{Example, ExampleRequest};
+use super::replay::Difference;
+use super::side::{BySide, Side};
+use crate::analysis::solver::PolicyInput;
+use crate::base::value::TypedValue;
+use crate::engine::eval::NamedValues;
+use crate::engine::policy::{Policy, Read, ToolAction};
 
-/// Calls and conditions that are tried where nothing points to one.
-const PROBES: usize = 24;
+/// A tool that runs shell commands, with the argument that holds the command.
+struct ShellTool<'p> {
+    name: &'p str,
+    argument: &'p str,
+}
 
-impl Comparison<'_> {
-    pub(super) fn declarations(&mut self) {
-        self.first_values();
-        self.marks();
-        self.roles();
-        self.programs();
+/// For each program, what each table says of it, in the order in which the tables are merged.
+type ProgramEntries = BTreeMap<String, Vec<toml::Value>>;
+
+impl PolicyComparison<'_> {
+    pub(super) fn compare_declarations(&mut self) {
+        self.compare_initial_values();
+        self.compare_marks();
+        self.compare_roles();
+        self.compare_default_callers();
+        self.compare_program_tables();
     }
 
-    fn first_values(&mut self) {
-        for var in &self.policies[OLD].vars {
-            let Some(twin) = self.twin(OLD, var) else { continue };
-            let [was, is] = [var, twin].map(|it| TypedValue(&it.initial, &it.ty).to_string());
-            if was != is {
-                let example = self.run(Values::new(), Vec::new(), Wanted::State);
-                let example =
-                    example.filter(|_| var.name == "state").or_else(|| self.consequence(&var.name));
-                let message = format!("`{}` starts as `{is}`, and no longer as `{was}`", var.name);
-                self.record(NEW, self.change(message, None, example));
-            }
-        }
-    }
-
-    fn marks(&mut self) {
-        let [old, new] = self.policies;
-        for state in &new.states {
-            let was = old.names.states.find(&state.name).map(|it| old.states[it as usize].mark);
-            if was.is_some_and(|was| was != state.mark) {
-                let example = self.any_call(Input::Var("state".into()), &state.name);
-                let message =
-                    format!("the agent's loop does something else in state `{}`", state.name);
-                self.record(NEW, self.change(message, state.span.map(|it| (NEW, it)), example));
-            }
-        }
-    }
-
-    /// What roles may send is compared with each op. This is about their calls, and about trust.
-    fn roles(&mut self) {
-        let [old, new] = self.policies;
-        for role in &new.roles {
-            let (message, example) = match old.find_role(&role.name).map(|id| &old[id]) {
-                None if !old.roles.is_empty() => ("is new", self.any_call(Input::Role, &role.name)),
-                Some(was) if was.untrusted && !role.untrusted => ("is no longer `untrusted`", None),
-                _ => continue,
-            };
-            let message = format!("role `{}` {message}", role.name);
-            self.record(NEW, self.change(message, Some((NEW, role.span)), example));
-        }
-        for role in old.roles.iter().filter(|role| new.find_role(&role.name).is_none()) {
-            let change =
-                self.change(format!("role `{}` is gone", role.name), Some((OLD, role.span)), None);
-            self.record(OLD, change);
-        }
-        if new.roles.is_empty() && !old.roles.is_empty() {
-            let example = self.any_call(Input::Role, "stranger");
-            self.record(NEW, self.change("a call may now name any role".to_owned(), None, example));
-        }
-        let reads_role = |policy: &&Policy| {
-            let mut all =
-                policy.rules.iter().flat_map(|it| it.expressions()).chain(&policy.default.unless);
-            all.any(|expr| expr.reads(|read| read == Read::Role))
-        };
-        let [was, is] = self.policies.map(|policy| policy.role_name(policy.default_caller()));
-        if was != is && self.policies.iter().all(reads_role) {
-            let message = "a call that names no role is taken for another role's".to_owned();
-            let example = self.any_call(Input::Role, "");
-            self.record(NEW, self.change(message, None, example));
-        }
-    }
-
-    /// Any change to an entry may change the parts of a command.
-    fn programs(&mut self) {
-        let shell = |policy: &Policy| {
-            policy.tools.iter().find_map(|tool| {
-                let (_, place) =
-                    tool.acts.iter().find(|(act, _)| matches!(act, ToolAction::Runs { .. }))?;
-                Some((tool.name().to_owned(), tool.parameters.fields[*place].0.to_string()))
-            })
-        };
-        let [Some(_), Some((tool, argument))] = self.policies.map(shell) else { return };
-        let texts = self.policies.map(|policy| {
-            let tables =
-                policy.sources.iter().filter(|it| it.name.to_lowercase().ends_with(".toml"));
-            tables.map(|source| &*source.text).collect::<Vec<&str>>()
-        });
-        if texts[OLD] == texts[NEW] {
-            return;
-        }
-        let [was, is] = texts.map(entries);
-        let gone = was.keys().filter(|name| !is.contains_key(*name));
-        for name in is.keys().chain(gone).filter(|name| was.get(*name) != is.get(*name)) {
-            let written = format!("{:?}", [was.get(name), is.get(name)]);
-            let words = written.split(|c: char| !c.is_alphanumeric() && c != '-');
-            let flags = std::iter::once("").chain(words.filter(|word| word.starts_with('-')));
-            let example = flags
-                .flat_map(|flag| ["", "/x"].map(|operand| [name, flag, operand]))
-                .find_map(|words| {
-                    let command =
-                        words.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join(" ");
-                    let args = Values::from_iter([(argument.clone(), command.into())]);
-                    let call = ExampleRequest { tool: Some(tool.clone()), args, ..trial::blank() };
-                    self.run(Values::new(), vec![call], Wanted::Milder(NEW))
-                });
-            let message = format!("the table of programs says something else of `{name}`");
-            self.record(NEW, self.change(message, None, example));
-        }
-    }
-
-    /// Reports arguments that one policy takes and the other calls `MALFORMED`.
-    pub(super) fn signatures(
-        &mut self,
-        (subject, at): (&str, Option<(usize, Span)>),
-        aim: Aim<'_>,
-        parameters: [&RecordType; 2],
-        passes: &[Formula],
-    ) {
-        for side in [NEW, OLD] {
-            let (own, others) = (parameters[side], parameters[other(side)]);
-            if takes_no_more(own, others) {
+    /// The lifecycle state is a var too, so this also compares the initial states.
+    fn compare_initial_values(&mut self) {
+        for old_var in &self.policies.old.vars {
+            let Some(new_var) = self.counterpart_var(Side::Old, old_var) else { continue };
+            let old_value = TypedValue(&old_var.initial, &old_var.ty).to_string();
+            let new_value = TypedValue(&new_var.initial, &new_var.ty).to_string();
+            if old_value == new_value {
                 continue;
             }
-            let base = self.model(passes).unwrap_or_default();
-            let odd = Type::Text;
-            let extra = others.fields.iter().filter(|(name, _)| own.find(name).is_none());
-            let mut tries = vec![base.clone()];
-            for (name, ty) in &own.fields {
-                let values = Examples::of([]).values(ty).into_iter().chain(fraction(ty));
-                tries.extend(values.map(|value| {
-                    let given = (Input::Argument(name.clone()), ty.clone(), value);
-                    Model { values: [&[given], &base.values[..]].concat(), ..base.clone() }
-                }));
-            }
-            let wanted = Wanted::Milder(side);
-            let mut example = tries.iter().find_map(|model| self.witness(side, aim, model, wanted));
-            for name in extra.map(|(name, _)| name.as_str()).chain(["extra"]).filter(|_| own.open) {
-                example = example.or_else(|| {
-                    let mut request = trial::Trial::new(self.policies[side], aim, &base).request?;
-                    request.args.insert(name.to_owned(), TypedValue(&sample(&odd), &odd).to_json());
-                    self.run(Values::new(), vec![request], wanted)
-                });
-            }
-            let message = format!("{subject} takes {} arguments", ["fewer", "more"][side]);
-            self.record(side, self.change(message, at, example));
+
+            let name = &old_var.name;
+            let new_session = if name == "state" {
+                self.replay(NamedValues::new(), Vec::new(), Difference::State)
+            } else {
+                None
+            };
+            let example = new_session.or_else(|| self.find_loosening_through_var(name));
+            let message =
+                format!("`{name}` starts as `{new_value}`, and no longer as `{old_value}`");
+            self.record(Side::New, self.change(message, None, example));
         }
     }
 
-    /// That each enum argument has one of its values.
-    pub(super) fn well_formed(
-        &mut self,
-        side: usize,
-        target: RuleTarget,
-        parameters: &RecordType,
-    ) -> Formula {
-        let each = parameters.fields.iter().zip(0..).filter_map(|((_, ty), place)| {
-            let Type::Enum(values) = ty.present() else { return None };
-            Some(self.one_of(side, target, Read::Argument(place), values.names()))
-        });
-        let each: Vec<_> = each.collect();
-        self.logic.all(each)
+    fn compare_marks(&mut self) {
+        let BySide { old, new } = self.policies;
+        for state in &new.states {
+            let Some(old_index) = old.names.states.find(&state.name) else { continue };
+            if old.states[old_index as usize].mark == state.mark {
+                continue;
+            }
+
+            let example = self.find_milder_call(PolicyInput::Var("state".into()), &state.name);
+            let message = format!("the agent's loop does something else in state `{}`", state.name);
+            let location = state.span.map(|span| Side::New.at(span));
+            self.record(Side::New, self.change(message, location, example));
+        }
     }
 
-    /// An example among the plainest call, and those that match the last rules of either policy.
-    pub(super) fn probe(
-        &mut self,
-        side: usize,
-        aim: Aim<'_>,
-        wanted: Wanted<'_>,
-    ) -> Option<Example> {
-        self.probe_from(&Model::default(), side, aim, wanted)
+    /// Compares which roles a call may name, and which are trusted. The ops that a role may send
+    /// are compared with each op.
+    fn compare_roles(&mut self) {
+        let BySide { old, new } = self.policies;
+
+        for role in &new.roles {
+            let location = Some(Side::New.at(role.span));
+            match old.find_role(&role.name) {
+                // A policy without roles lets a call name any, so no role is new to it.
+                None if !old.roles.is_empty() => {
+                    let example = self.find_milder_call(PolicyInput::Role, &role.name);
+                    let message = format!("role `{}` is new", role.name);
+                    self.record(Side::New, self.change(message, location, example));
+                }
+                Some(old_role) if old[old_role].untrusted && !role.untrusted => {
+                    let message = format!("role `{}` is no longer `untrusted`", role.name);
+                    self.record(Side::New, self.change(message, location, None));
+                }
+                _ => {}
+            }
+        }
+
+        for role in old.roles.iter().filter(|role| new.find_role(&role.name).is_none()) {
+            let message = format!("role `{}` is gone", role.name);
+            self.record(Side::Old, self.change(message, Some(Side::Old.at(role.span)), None));
+        }
+
+        if new.roles.is_empty() && !old.roles.is_empty() {
+            let example = self.find_milder_call(PolicyInput::Role, "stranger");
+            let message = "a call may now name any role".to_owned();
+            self.record(Side::New, self.change(message, None, example));
+        }
     }
 
-    fn probe_from(
-        &mut self,
-        base: &Model,
-        side: usize,
-        aim: Aim<'_>,
-        wanted: Wanted<'_>,
+    /// Compares the role that a call gets if it names none.
+    fn compare_default_callers(&mut self) {
+        let callers = self.policies.map(|policy| policy.role_name(policy.default_caller()));
+        if callers.old != callers.new && self.policies.iter().all(|policy| rules_read_role(policy))
+        {
+            let message = "a call that names no role is taken for another role's".to_owned();
+            let example = self.find_milder_call(PolicyInput::Role, "");
+            self.record(Side::New, self.change(message, None, example));
+        }
+    }
+
+    /// Reports each program whose entry changed, since that may change the parts of a command.
+    fn compare_program_tables(&mut self) {
+        let BySide { old: Some(_), new: Some(shell) } = self.policies.map(ShellTool::first_of)
+        else {
+            return;
+        };
+        let tables = self.policies.map(program_table_texts);
+        if tables.old == tables.new {
+            return;
+        }
+
+        let BySide { old, new } = tables.map(parse_program_tables);
+        let removed = old.keys().filter(|program| !new.contains_key(*program));
+        for program in new.keys().chain(removed) {
+            let entries = [old.get(program), new.get(program)];
+            if entries[0] != entries[1] {
+                let example = self.find_milder_command(&shell, program, &format!("{entries:?}"));
+                let message = format!("the table of programs says something else of `{program}`");
+                self.record(Side::New, self.change(message, None, example));
+            }
+        }
+    }
+
+    /// Looks for a command of `program` on which the new policy is milder. It tries no flag and
+    /// then each flag that `entry_text` mentions, each without an operand and with one.
+    fn find_milder_command(
+        &self,
+        shell: &ShellTool<'_>,
+        program: &str,
+        entry_text: &str,
     ) -> Option<Example> {
-        self.witness(side, aim, base, wanted).or_else(|| {
-            let rules = self.policies.map(|policy| {
-                let covers = move |target: &RuleTarget| match (*target, aim) {
-                    (RuleTarget::Kind(own), Aim::Call(_, kind)) => own == kind,
-                    (RuleTarget::Tool(own), Aim::Call(name, _)) => Some(policy[own].name()) == name,
-                    (target, _) => target == RuleTarget::Any,
-                };
-                let rules = policy.rules.iter().rev();
-                rules
-                    .filter_map(move |it| Some((it, it.targets.iter().copied().find(covers)?)))
-                    .take(PROBES)
-            });
-            rules.into_iter().enumerate().find_map(|(owner, mut rules)| {
-                rules.find_map(|(rule, target)| {
-                    let matches = self.lower(owner, target).truth(&rule.when, View::Exact);
-                    let mut model = self.model(&[matches])?;
-                    model.values.retain(|it| base.values.iter().all(|(input, ..)| *input != it.0));
-                    model.values.extend(base.values.iter().cloned());
-                    self.witness(side, aim, &model, wanted)
-                })
-            })
+        let words = entry_text.split(|c: char| !c.is_alphanumeric() && c != '-');
+        let flags = words.filter(|word| word.starts_with('-'));
+
+        for flag in std::iter::once("").chain(flags) {
+            for operand in ["", "/x"] {
+                let mut command = vec![program, flag, operand];
+                command.retain(|word| !word.is_empty());
+
+                let mut call = ExampleRequest::blank();
+                call.tool = Some(shell.name.to_owned());
+                call.args.insert(shell.argument.to_owned(), command.join(" ").into());
+                let example =
+                    self.replay(NamedValues::new(), vec![call], Difference::Milder(Side::New));
+                if example.is_some() {
+                    return example;
+                }
+            }
+        }
+        None
+    }
+}
+
+impl<'p> ShellTool<'p> {
+    fn first_of(policy: &'p Policy) -> Option<Self> {
+        policy.tools.iter().find_map(|tool| {
+            let mut actions = tool.acts.iter();
+            let (_, index) =
+                actions.find(|(action, _)| matches!(action, ToolAction::Runs { .. }))?;
+            let (argument, _) = &tool.parameters.fields[*index];
+            Some(Self { name: tool.name(), argument })
         })
     }
-
-    /// A call to which the new policy is milder, where `input` is `name`.
-    fn any_call(&mut self, input: Input, name: &str) -> Option<Example> {
-        let base =
-            Model { values: vec![(input, Type::Text, Value::text(name))], ..Model::default() };
-        let mut aims = tools::aims(self.policies[NEW], RuleTarget::Any).take(PROBES);
-        aims.find_map(|aim| self.probe_from(&base, NEW, aim, Wanted::Milder(NEW)))
-    }
 }
 
-/// What each table says of each program, in the order in which the tables are laid over each other.
-fn entries(tables: Vec<&str>) -> BTreeMap<String, Vec<toml::Value>> {
-    let mut entries: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for (name, entry) in tables.into_iter().flat_map(str::parse::<toml::Table>).flatten() {
-        entries.entry(name).or_default().push(entry);
+/// Tells whether any rule, or the default, reads `role`.
+fn rules_read_role(policy: &Policy) -> bool {
+    let of_rules = policy.rules.iter().flat_map(|rule| rule.expressions());
+    of_rules.chain(&policy.default.unless).any(|expr| expr.reads(|read| read == Read::Role))
+}
+
+/// Returns the text of each table of programs that `policy` uses. Those are its TOML sources.
+fn program_table_texts(policy: &Policy) -> Vec<&str> {
+    let tables =
+        policy.sources.iter().filter(|source| source.name.to_lowercase().ends_with(".toml"));
+    tables.map(|source| &*source.text).collect()
+}
+
+fn parse_program_tables(texts: Vec<&str>) -> ProgramEntries {
+    let mut entries = ProgramEntries::new();
+    for table in texts.into_iter().filter_map(|text| text.parse::<toml::Table>().ok()) {
+        for (program, entry) in table {
+            entries.entry(program).or_default().push(entry);
+        }
     }
     entries
-}
-
-fn fraction(ty: &Type) -> Option<Value> {
-    (*ty.present() == Type::Decimal).then(|| Value::Decimal(rust_decimal::Decimal::new(5, 1)))
-}
-
-/// Whether `other` takes all the arguments that `own` does.
-fn takes_no_more(own: &RecordType, other: &RecordType) -> bool {
-    let fits = |own: &Type, other: &Type| match (own.present(), other.present()) {
-        _ if own.is_optional() && !other.is_optional() => false,
-        (Type::Enum(own), Type::Enum(other)) => own.names().all(|name| other.find(name).is_some()),
-        (own, other) => describe(own, true) == describe(other, true),
-    };
-    let is_taken = |(name, ty): &(_, Type)| match other.find(crate::base::value::Text::as_str(name))
-    {
-        Some(place) => fits(ty, &other.fields[place].1),
-        None => other.open,
-    };
-    let mut left_out = other.fields.iter().filter(|(name, _)| own.find(name).is_none());
-    (other.open || !own.open)
-        && own.fields.iter().all(is_taken)
-        && left_out.all(|(_, ty)| ty.is_optional() && !own.open)
 }

@@ -1,231 +1,227 @@
-//! Ops: who may send each, when it passes, and what it does.
+//! Compares the ops of the two policies: who may send each, when it passes, and what it does.
+//!
+//! Ops are matched by name. An op that passes more often is a loosening. So is one that passes
+//! under both policies and does something else, unless that can't be shown, and then it is
+//! unproved.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::effects::Writes;
-use super::trial::Aim;
-use super::witness::Wanted;
-use super::{Comparison, NEW, OLD, other};
-use crate::analysis::solver::{Formula, View};
-use crate::engine::policy::{Expr, OpId, Otherwise, Read, RuleTarget, VarId};
+use super::effects::VarWrites;
+use super::op_formula::OpFormula;
+use super::replay::Difference;
+use super::side::{BySide, Side};
+use super::test_input::RequestTarget;
+use super::{ChangeSubject, PolicyComparison};
+use crate::analysis::solver::Formula;
+use crate::engine::policy::{OpDefinition, OpId, Read, RuleTarget, VarId};
 
-/// An op as formulas over its arguments, its sender and the session.
-pub(super) struct Judged<'p> {
-    /// That it passes, if its sender may send it and its arguments are well formed.
-    pub passes: Formula,
-    /// That it is accepted and not a no-op, if it passes.
-    acts: Formula,
-    /// That a `from` takes it to each state, if it passes.
-    goes_to: BTreeMap<&'p str, Formula>,
-    senders: Formula,
+/// A message lists the roles, or the states, that a change concerns only if there are at most this
+/// many to try.
+const MAX_NAMES_TRIED: usize = 32;
+
+/// An op that both policies have.
+struct SharedOp<'a, 'p> {
+    ids: BySide<OpId>,
+    definitions: BySide<&'p OpDefinition>,
+    formulas: BySide<OpFormula<'p>>,
+    /// The arguments are well formed under the new policy.
+    is_well_formed: Formula,
+    subject: ChangeSubject<'a>,
+    target: RequestTarget<'p>,
 }
 
-impl<'p> Comparison<'p> {
-    pub(super) fn ops(&mut self) {
-        for side in [NEW, OLD] {
-            let (policy, others) = (self.policies[side], &self.policies[other(side)].names.ops);
-            for (op, id) in policy.ops.iter().zip((0..).map(OpId)) {
-                match others.get(&op.name) {
-                    None => self.lone_op(side, id),
-                    Some(old) if side == NEW => self.op([*old, id]),
-                    Some(_) => {}
-                }
+impl<'p> PolicyComparison<'p> {
+    pub(super) fn compare_ops(&mut self) {
+        let BySide { old, new } = self.policies;
+
+        for (op, id) in new.ops.iter().zip((0..).map(OpId)) {
+            match old.names.ops.get(&op.name) {
+                Some(old_id) => self.compare_shared_op(BySide { old: *old_id, new: id }),
+                None => self.report_unmatched_op(Side::New, id),
+            }
+        }
+        for (op, id) in old.ops.iter().zip((0..).map(OpId)) {
+            if !new.names.ops.contains_key(&op.name) {
+                self.report_unmatched_op(Side::Old, id);
             }
         }
     }
 
-    fn lone_op(&mut self, side: usize, id: OpId) {
-        let (op, judged) = (&self.policies[side][id], self.judged(side, id));
-        let Some(model) = self.model(&[judged.senders, judged.passes]) else { return };
-        let example = self.witness(side, Aim::Op(&op.name), &model, Wanted::Milder(side));
-        let message = format!("op `{}` is {}", op.name, ["gone", "new"][side]);
-        self.record(side, self.change(message, Some((side, op.span)), example));
+    /// Reports an op that only `side` has, unless it can never pass.
+    fn report_unmatched_op(&mut self, side: Side, id: OpId) {
+        let op = &self.policies[side][id];
+        let formula = self.op_formula(side, id);
+        let Some(solution) = self.solve(&[formula.is_permitted, formula.passes]) else { return };
+
+        let target = RequestTarget::Op(&op.name);
+        let example = self.find_example(side, target, &solution, Difference::Milder(side));
+        let message = match side {
+            Side::Old => format!("op `{}` is gone", op.name),
+            Side::New => format!("op `{}` is new", op.name),
+        };
+        self.record(side, self.change(message, Some(side.at(op.span)), example));
     }
 
-    fn op(&mut self, ids: [OpId; 2]) {
-        let [old, new] = [OLD, NEW].map(|side| &self.policies[side][ids[side]]);
-        let (subject, at, aim) =
-            (format!("op `{}`", new.name), Some((NEW, new.span)), Aim::Op(&new.name));
-        let judged = [OLD, NEW].map(|side| self.judged(side, ids[side]));
-        let well_formed = self.well_formed(NEW, RuleTarget::Op(ids[NEW]), &new.parameters);
-        let sent = judged.each_ref().map(|it| self.logic.all([it.senders, it.passes]));
-        self.signatures((&subject, at), aim, [&old.parameters, &new.parameters], &[sent[NEW]]);
-        for side in [NEW, OLD] {
-            let goals = [sent[side], !sent[other(side)], well_formed];
-            let Some(model) = self.model(&goals) else { continue };
-            let example = self.witness(side, aim, &model, Wanted::Milder(side));
-            let verb = ["is now refused", "now passes"][side];
-            let message = format!("{subject} {verb}{}", self.extent(side, ids[side], &goals));
-            self.record(side, self.change(message, at, example));
-        }
+    fn compare_shared_op(&mut self, ids: BySide<OpId>) {
+        let definitions = BySide::from_fn(|side| &self.policies[side][ids[side]]);
+        let label = format!("op `{}`", definitions.new.name);
+        let formulas = BySide::from_fn(|side| self.op_formula(side, ids[side]));
+        let is_well_formed =
+            self.has_valid_enums(Side::New, RuleTarget::Op(ids.new), &definitions.new.parameters);
+        let op = SharedOp {
+            ids,
+            definitions,
+            formulas,
+            is_well_formed,
+            subject: ChangeSubject {
+                label: &label,
+                location: Some(Side::New.at(definitions.new.span)),
+            },
+            target: RequestTarget::Op(&definitions.new.name),
+        };
 
-        // Trips send it too, whoever else may.
-        let engine = self.sent_by_trip();
-        let is_tripped = self.policies[NEW].trips.iter().any(|trip| trip.op == ids[NEW]);
-        let senders =
-            self.logic.any([judged[NEW].senders].into_iter().chain(is_tripped.then_some(engine)));
-        let was_well_formed = self.well_formed(OLD, RuleTarget::Op(ids[OLD]), &old.parameters);
-        let both = [senders, judged[OLD].passes, judged[NEW].passes, well_formed, was_well_formed];
-        let moved = self.destinations(&subject, ids[NEW], &judged, &both);
-        let acts = self.logic.all(judged.iter().map(|it| it.acts));
-        let mut writes = [Writes::new(), Writes::new()];
-        for (side, op) in [(OLD, old), (NEW, new)] {
-            self.add_writes(
-                &mut writes[side],
-                (side, RuleTarget::Op(ids[side])),
-                &op.effects,
-                acts,
-            );
+        self.compare_op_verdicts(&op);
+
+        let passes_in_both = self.passes_in_both(&op);
+        let state_differs = self.compare_destinations(&op, &passes_in_both);
+        self.compare_op_effects(&op, &passes_in_both);
+
+        // An op that leads to another state is reported already, whether or not it is a no-op.
+        let noop_differs =
+            self.solver.xor(op.formulas.old.takes_transition, op.formulas.new.takes_transition);
+        if !state_differs && self.solve(&[&[noop_differs], &passes_in_both[..]].concat()).is_some()
+        {
+            self.report_changed_clause(&op, "`noop in`");
         }
-        self.compare_writes((&subject, at), aim, &writes, &both, &mut Vec::new());
-        let differ = self.logic.differ(judged[OLD].acts, judged[NEW].acts);
-        let clauses = [
-            ("`noop in`", !moved && self.model(&[&[differ], &both[..]].concat()).is_some()),
-            ("`at` or `witness`", old.delivery != new.delivery),
-            ("`cascades`", old.cascades != new.cascades),
-            ("`does`", old.does != new.does),
-            (
-                "`provides`",
-                BTreeSet::from_iter(&old.provides) != BTreeSet::from_iter(&new.provides),
-            ),
-        ];
-        for (clause, _) in clauses.into_iter().filter(|(_, differs)| *differs) {
-            self.record(NEW, self.change(format!("{subject} differs in its {clause}"), at, None));
+        self.compare_runtime_clauses(&op);
+    }
+
+    /// Reports the requests that pass under one policy and are refused under the other.
+    fn compare_op_verdicts(&mut self, op: &SharedOp<'_, 'p>) {
+        let succeeds = BySide::from_fn(|side| {
+            self.solver.all([op.formulas[side].is_permitted, op.formulas[side].passes])
+        });
+        let parameters = op.definitions.map(|definition| &definition.parameters);
+        self.compare_signatures(op.subject, op.target, parameters, &[succeeds.new]);
+
+        for milder in Side::NEW_FIRST {
+            let goals = [succeeds[milder], !succeeds[milder.other()], op.is_well_formed];
+            let Some(solution) = self.solve(&goals) else { continue };
+
+            let example =
+                self.find_example(milder, op.target, &solution, Difference::Milder(milder));
+            let verb = match milder {
+                Side::Old => "is now refused",
+                Side::New => "now passes",
+            };
+            let circumstances = self.describe_roles_and_states(milder, op.ids[milder], &goals);
+            let message = format!("{} {verb}{circumstances}", op.subject.label);
+            self.record(milder, self.change(message, op.subject.location, example));
         }
     }
 
-    /// Reports an op that passes under both policies, and ends in different states.
-    fn destinations(
-        &mut self,
-        subject: &str,
-        id: OpId,
-        judged: &[Judged<'p>; 2],
-        both: &[Formula],
-    ) -> bool {
-        let op = &self.policies[NEW][id];
-        let stays = judged.each_ref().map(|it| !self.logic.any(it.goes_to.values().copied()));
-        let mut differ = Vec::new();
-        for state in judged.iter().flat_map(|it| it.goes_to.keys()) {
-            let is_there =
-                self.lower(NEW, RuleTarget::Any).is_named(Read::Var(VarId::STATE), state);
-            let [old, new] = [OLD, NEW].map(|side| {
-                let stays = self.logic.all([stays[side], is_there]);
-                self.logic.any(judged[side].goes_to.get(state).copied().into_iter().chain([stays]))
+    /// Lists the goals that confine a question to the requests which pass under both policies.
+    fn passes_in_both(&mut self, op: &SharedOp<'_, 'p>) -> [Formula; 5] {
+        // A trip can send the op even if no role may.
+        let is_sent_by_trip = self.is_sent_by_trip();
+        let mut is_permitted = op.formulas.new.is_permitted;
+        if self.policies.new.trips.iter().any(|trip| trip.op == op.ids.new) {
+            is_permitted = self.solver.any([is_permitted, is_sent_by_trip]);
+        }
+
+        let old_parameters = &op.definitions.old.parameters;
+        let was_well_formed =
+            self.has_valid_enums(Side::Old, RuleTarget::Op(op.ids.old), old_parameters);
+        [
+            is_permitted,
+            op.formulas.old.passes,
+            op.formulas.new.passes,
+            op.is_well_formed,
+            was_well_formed,
+        ]
+    }
+
+    /// Reports the op if it can leave the session in different states, and tells whether it did.
+    fn compare_destinations(&mut self, op: &SharedOp<'_, 'p>, passes_in_both: &[Formula]) -> bool {
+        let keeps_state =
+            BySide::from_fn(|side| !self.solver.any(op.formulas[side].leads_to.values().copied()));
+
+        // The session ends up in a state if the op leads there, or if it is there and stays.
+        let mut differences = Vec::new();
+        for state in op.formulas.iter().flat_map(|formula| formula.leads_to.keys()) {
+            let mut translator = self.translator(Side::New, RuleTarget::Any);
+            let starts_there = translator.equals_name(Read::Var(VarId::STATE), state);
+            let ends_there = BySide::from_fn(|side| {
+                let stays_there = self.solver.all([keeps_state[side], starts_there]);
+                let moves_there = op.formulas[side].leads_to.get(state).unwrap_or(&Formula::FALSE);
+                self.solver.any([*moves_there, stays_there])
             });
-            differ.push(self.logic.differ(old, new));
+            differences.push(self.solver.xor(ends_there.old, ends_there.new));
         }
-        let differ = self.logic.any(differ);
-        let Some(model) = self.model(&[&[differ], both].concat()) else { return false };
-        let example = self.witness(NEW, Aim::Op(&op.name), &model, Wanted::State);
-        let message = format!("{subject} leads to another state");
-        self.record(NEW, self.change(message, Some((NEW, op.span)), example));
+
+        let differs = self.solver.any(differences);
+        let Some(solution) = self.solve(&[&[differs], passes_in_both].concat()) else {
+            return false;
+        };
+        let example = self.find_example(Side::New, op.target, &solution, Difference::State);
+        let message = format!("{} leads to another state", op.subject.label);
+        self.record(Side::New, self.change(message, op.subject.location, example));
         true
     }
 
-    /// From whom and where `goals` may hold, in words.
-    fn extent(&mut self, side: usize, op: OpId, goals: &[Formula]) -> String {
-        const MOST_TRIED: usize = 32;
+    fn compare_op_effects(&mut self, op: &SharedOp<'_, 'p>, passes_in_both: &[Formula]) {
+        let is_no_noop =
+            self.solver.all(op.formulas.iter().map(|formula| formula.takes_transition));
+        let writes = BySide::from_fn(|side| {
+            let mut writes = VarWrites::new();
+            let target = RuleTarget::Op(op.ids[side]);
+            self.add_writes(&mut writes, side, target, &op.definitions[side].effects, is_no_noop);
+            writes
+        });
+        self.compare_writes(op.subject, op.target, &writes, passes_in_both, &mut Vec::new());
+    }
+
+    /// Compares the clauses that tell the runtime what to do. No verdict shows a change in those.
+    fn compare_runtime_clauses(&mut self, op: &SharedOp<'_, 'p>) {
+        let BySide { old, new } = op.definitions;
+        if old.delivery != new.delivery {
+            self.report_changed_clause(op, "`at` or `witness`");
+        }
+        if old.cascades != new.cascades {
+            self.report_changed_clause(op, "`cascades`");
+        }
+        if old.does != new.does {
+            self.report_changed_clause(op, "`does`");
+        }
+        if BTreeSet::from_iter(&old.provides) != BTreeSet::from_iter(&new.provides) {
+            self.report_changed_clause(op, "`provides`");
+        }
+    }
+
+    fn report_changed_clause(&mut self, op: &SharedOp<'_, 'p>, clause: &str) {
+        let message = format!("{} differs in its {clause}", op.subject.label);
+        self.record(Side::New, self.change(message, op.subject.location, None));
+    }
+
+    /// Says from which roles and in which states `goals` may be true, as the end of a message such
+    /// as ``now passes from `agent` in `running`, `paused` ``.
+    fn describe_roles_and_states(&mut self, side: Side, op: OpId, goals: &[Formula]) -> String {
         let policy = self.policies[side];
         let roles: Vec<&str> = policy.senders(op).map(|role| policy.role_name(role)).collect();
         let states: Vec<&str> = policy.names.states.names().collect();
-        let each = [("from", Read::Role, roles), ("in", Read::Var(VarId::STATE), states)];
-        let phrases = each.into_iter().filter(|(.., names)| names.len() <= MOST_TRIED).map(
-            |(word, read, mut names)| {
-                names.retain(|name| {
-                    let is = self.lower(side, RuleTarget::Any).is_named(read, name);
-                    self.model(&[&[is], goals].concat()).is_some()
-                });
-                format!(" {word} `{}`", names.join("`, `"))
-            },
-        );
-        phrases.collect()
-    }
 
-    pub(super) fn sent_by_trip(&mut self) -> Formula {
-        let policy = self.policies[NEW];
-        self.one_of(NEW, RuleTarget::Any, Read::Role, [policy.role_name(policy.engine_role())])
-    }
-
-    /// It follows the steps of the evaluator's judgement of an op.
-    pub(super) fn judged(&mut self, side: usize, id: OpId) -> Judged<'p> {
-        let (policy, target) = (self.policies[side], RuleTarget::Op(id));
-        let op = &policy[id];
-        let stops = |this: &mut Self, when: &Expr| {
-            let mut lowering = this.lower(side, target);
-            let either = [lowering.truth(when, View::Exact), lowering.fault(when, View::Exact)];
-            this.logic.any(either)
-        };
-        let mut refused: Vec<_> =
-            op.rules.iter().map(|it| stops(self, &policy[*it].when)).collect();
-        let mut cells: BTreeMap<_, Vec<&str>> = BTreeMap::new();
-        for (cell, state) in op.table.iter().zip(&policy.states) {
-            let otherwise = match cell.otherwise {
-                Otherwise::Accept(place) => Ok(place),
-                Otherwise::Noop(_) => Err(true),
-                Otherwise::Refuse(..) => Err(false),
-            };
-            cells.entry((&cell.guarded, otherwise)).or_default().push(&state.name);
-        }
-        let (mut taken, mut noops) = (Vec::new(), Vec::new());
-        for ((guarded, otherwise), states) in cells {
-            let mut rest = self.one_of(side, target, Read::Var(VarId::STATE), states);
-            for place in guarded {
-                let when = op.transitions[*place as usize].when.as_ref().unwrap_or(&Expr::TRUE);
-                let mut lowering = self.lower(side, target);
-                let (holds, fault) =
-                    (lowering.truth(when, View::Exact), lowering.fault(when, View::Exact));
-                refused.push(self.logic.all([rest, fault]));
-                taken.push((*place, self.logic.all([rest, holds])));
-                rest = self.logic.all([rest, !holds]);
+        let mut description = String::new();
+        let lists = [("from", Read::Role, roles), ("in", Read::Var(VarId::STATE), states)];
+        for (preposition, read, mut names) in lists {
+            if names.len() > MAX_NAMES_TRIED {
+                continue;
             }
-            match otherwise {
-                Ok(place) => taken.push((place, rest)),
-                Err(true) => noops.push(rest),
-                Err(false) => {}
-            }
+            names.retain(|name| {
+                let has_name = self.translator(side, RuleTarget::Any).equals_name(read, name);
+                self.solve(&[&[has_name], goals].concat()).is_some()
+            });
+            description += &format!(" {preposition} `{}`", names.join("`, `"));
         }
-        let mut goes_to = BTreeMap::new();
-        for (place, when) in &taken {
-            let Some(to) = op.transitions[*place as usize].to else { continue };
-            let known = goes_to.entry(policy[to].name.as_str()).or_insert(Formula::FALSE);
-            *known = self.logic.any([*known, *when]);
-        }
-        let acts = self.logic.any(taken.iter().map(|(_, when)| *when));
-        let mut clear: Vec<_> = op.refusals.iter().map(|it| !stops(self, &it.when)).collect();
-        clear.extend([acts, !self.effects_fail(side, id)]);
-        noops.push(self.logic.all(clear));
-        let fits = self.logic.any(noops);
-        let passes = self.logic.all(refused.into_iter().map(|it| !it).chain([fits]));
-        let senders = policy.senders(id).map(|role| policy.role_name(role));
-        Judged { passes, acts, goes_to, senders: self.one_of(side, target, Read::Role, senders) }
-    }
-
-    /// That the op's effects overflow, disagree, or store a pattern that is not valid.
-    fn effects_fail(&mut self, side: usize, id: OpId) -> Formula {
-        let policy = self.policies[side];
-        let mut lowering = self.lower(side, RuleTarget::Op(id));
-        let mut failures = Vec::new();
-        let mut earlier: Vec<(VarId, Formula, (bool, String))> = Vec::new();
-        for effect in &policy[id].effects {
-            let when = effect.when.as_ref().unwrap_or(&Expr::TRUE);
-            let applies = lowering.truth(when, View::Exact);
-            let overflows = [applies, lowering.fault(&effect.value, View::Exact)];
-            failures.extend([lowering.fault(when, View::Exact), lowering.logic.all(overflows)]);
-            let value = (effect.adds, lowering.value(&effect.value, &policy[effect.var].ty));
-            for matcher in &policy[effect.var].matchers {
-                let invalid = lowering.logic.flag(format!("{} is no {matcher:?}", value.1));
-                failures.push(lowering.logic.all([applies, invalid]));
-            }
-            for (_, also, other) in earlier.iter().filter(|(var, ..)| *var == effect.var) {
-                let mut pair: [&(bool, String); 2] = [&value, other];
-                pair.sort_unstable();
-                if pair[0] != pair[1] && !pair[0].0 {
-                    let disagree = lowering.logic.flag(format!("disagree {pair:?}"));
-                    failures.push(lowering.logic.all([applies, *also, disagree]));
-                }
-            }
-            earlier.push((effect.var, applies, value));
-        }
-        self.logic.any(failures)
+        description
     }
 }

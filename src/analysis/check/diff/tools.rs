@@ -1,170 +1,192 @@
-//! Tools' declarations, and the kinds of part that their calls can have.
+//! Compares the declarations of tools, and lists the cases in which their calls are compared.
+//!
+//! A tool's declaration says how a call is split into parts: `tool open(file: path) reads file`
+//! gives each call a part of the kind `read`. Rules are compared one part at a time, which is valid
+//! only if both policies split a call alike. So a change to the splitting is reported here.
 
 use std::collections::BTreeSet;
 
-use super::trial::Aim;
-use super::witness::Wanted;
-use super::{Comparison, NEW, OLD, other};
+use super::replay::Difference;
+use super::side::{BySide, Side};
+use super::test_input::{RequestTarget, part_kinds};
+use super::{ChangeSubject, PolicyComparison};
 use crate::analysis::solver::Formula;
 use crate::base::value::{RecordType, Type};
-use crate::engine::eval::ToolCall;
 use crate::engine::parts::PartKind;
-use crate::engine::policy::{
-    Field, Mark, Policy, Read, Rule, RuleTarget, Tool, ToolAction, ToolId, VarId,
-};
+use crate::engine::policy::{Field, Read, RuleTarget, Tool, ToolAction, ToolId, VarId};
 
-/// One kind of part of one tool.
-pub(super) struct Scene<'p> {
+/// One kind of part of the calls of one tool.
+pub(super) struct PartCase<'p> {
     /// `None` stands for every tool that neither policy declares.
-    name: Option<&'p str>,
-    pub tools: [Option<ToolId>; 2],
+    tool_name: Option<&'p str>,
+    /// The tool's id in each policy that declares it.
+    pub tools: BySide<Option<ToolId>>,
     pub kind: PartKind,
-    /// Whether the part can stand for many paths.
-    pub takes_many: bool,
-    has_command: bool,
+    /// Whether the part can stand for many paths, as one of a search or of `rm -r` does.
+    pub may_have_many_paths: bool,
+    /// Whether the tool runs a shell command.
+    runs_command: bool,
 }
 
-impl<'p> Scene<'p> {
-    pub fn aim(&self) -> Aim<'p> {
-        Aim::Call(self.name, self.kind)
+impl<'p> PartCase<'p> {
+    /// Says what kind of request an example of this case needs.
+    pub fn request_target(&self) -> RequestTarget<'p> {
+        RequestTarget::Call { tool: self.tool_name, kind: self.kind }
     }
 
-    pub fn target(&self, side: usize) -> RuleTarget {
+    /// Returns the target whose arguments the rules of `side` read in this case.
+    pub fn rule_target(&self, side: Side) -> RuleTarget {
         self.tools[side].map_or(RuleTarget::Any, RuleTarget::Tool)
     }
 }
 
-impl<'p> Comparison<'p> {
-    /// Compares the declarations, and gives the parts that a call could have under the old policy.
-    pub(super) fn scenes(&mut self) -> Vec<Scene<'p>> {
-        let [old, new] = self.policies;
-        let gone = old.tools.iter().filter(|tool| !new.names.tools.contains_key(tool.name()));
-        let names = new.tools.iter().chain(gone).map(|tool| Some(tool.name()));
-        let mut scenes = Vec::new();
-        for name in names.chain([None]) {
-            let tools = self.policies.map(|policy| policy.names.tools.get(name?).copied());
-            let acts = || tools[OLD].iter().flat_map(|id| &old[*id].acts).map(|(act, _)| act);
-            let has_command = acts().any(|act| matches!(act, ToolAction::Runs { .. }));
-            let spreads =
-                has_command || acts().any(|act| matches!(act, ToolAction::Searches { .. }));
-            let scene = |kind: PartKind| Scene {
-                name,
-                tools,
-                kind,
-                takes_many: spreads && kind.has_path(),
-                has_command,
-            };
-            if let Some(name) = name {
-                self.declaration(name, &scene(PartKind::Call));
+impl<'p> PolicyComparison<'p> {
+    /// Compares each tool's declarations, and lists the parts that calls have under the old policy.
+    pub(super) fn compare_tools_and_list_cases(&mut self) -> Vec<PartCase<'p>> {
+        let BySide { old, new } = self.policies;
+        let removed = old.tools.iter().filter(|tool| !new.names.tools.contains_key(tool.name()));
+        let declared_names = new.tools.iter().chain(removed).map(|tool| Some(tool.name()));
+
+        let mut cases = Vec::new();
+        for tool_name in declared_names.chain([None]) {
+            let tools = self.policies.map(|policy| policy.names.tools.get(tool_name?).copied());
+            if let Some(name) = tool_name {
+                self.compare_tool_declarations(name, tools);
             }
-            scenes.extend(kinds(old, tools[OLD]).into_iter().map(scene));
+
+            let old_actions = tools.old.map_or(&[][..], |tool| &old[tool].acts);
+            let runs_command =
+                old_actions.iter().any(|(action, _)| matches!(action, ToolAction::Runs { .. }));
+            let searches =
+                old_actions.iter().any(|(action, _)| matches!(action, ToolAction::Searches { .. }));
+            for kind in part_kinds(old, tools.old) {
+                let may_have_many_paths = (runs_command || searches) && kind.has_path();
+                cases.push(PartCase { tool_name, tools, kind, may_have_many_paths, runs_command });
+            }
         }
-        // A shell command is the least plain way to show anything.
-        scenes.sort_by_key(|scene| scene.has_command);
-        scenes
+
+        // The first example of a change is kept, and a shell command makes the least plain one.
+        cases.sort_by_key(|case| case.runs_command);
+        cases
     }
 
-    /// What is known of any call in `scene` that the new policy doesn't refuse outright.
-    pub(super) fn setting(&mut self, scene: &Scene<'_>) -> Formula {
-        let new = self.policies[NEW];
-        let running = new.states.iter().filter(|it| matches!(it.mark, Mark::Runs | Mark::Drains));
-        let names = running.map(|state| state.name.as_str());
-        let mut known = vec![self.one_of(NEW, RuleTarget::Any, Read::Var(VarId::STATE), names)];
-        let declared = self.policies.into_iter().flat_map(|it| &it.tools).map(Tool::name);
-        known.push(match scene.name {
-            Some(name) => self.one_of(NEW, RuleTarget::Any, Read::Tool, [name]),
-            None => !self.one_of(NEW, RuleTarget::Any, Read::Tool, declared),
+    /// Builds what is known of any call in `case` that gets as far as the new policy's rules.
+    pub(super) fn case_assumptions(&mut self, case: &PartCase<'_>) -> Formula {
+        let BySide { old, new } = self.policies;
+        let mut is_one_of =
+            |read, names: Vec<&str>| self.is_one_of(Side::New, RuleTarget::Any, read, names);
+        let mut assumptions = Vec::new();
+
+        let open_states = new.states.iter().filter(|state| state.mark.can_allow_calls());
+        let open_states = open_states.map(|state| state.name.as_str()).collect();
+        assumptions.push(is_one_of(Read::Var(VarId::STATE), open_states));
+
+        assumptions.push(match case.tool_name {
+            Some(name) => is_one_of(Read::Tool, vec![name]),
+            None => {
+                let declared = old.tools.iter().chain(&new.tools).map(Tool::name).collect();
+                !is_one_of(Read::Tool, declared)
+            }
         });
-        for field in [Field::Program, Field::Subcommand].into_iter().filter(|_| !scene.has_command)
-        {
-            known.push(self.one_of(NEW, RuleTarget::Any, Read::Part(field), [""]));
+
+        if !case.runs_command {
+            assumptions.push(is_one_of(Read::Part(Field::Program), vec![""]));
+            assumptions.push(is_one_of(Read::Part(Field::Subcommand), vec![""]));
         }
-        if let Some(tool) = scene.tools[NEW] {
-            known.push(self.well_formed(NEW, RuleTarget::Tool(tool), &new[tool].parameters));
+        if let Some(tool) = case.tools.new {
+            let parameters = &new[tool].parameters;
+            assumptions.push(self.has_valid_enums(Side::New, RuleTarget::Tool(tool), parameters));
         }
-        self.logic.all(known)
+        self.solver.all(assumptions)
     }
 
-    fn declaration(&mut self, name: &str, scene: &Scene<'_>) {
-        let tools = [OLD, NEW].map(|side| scene.tools[side].map(|id| &self.policies[side][id]));
-        let subject = format!("tool `{name}`");
-        let anything = RecordType::new(Vec::new(), true);
-        let parameters = tools.map(|tool| tool.map_or(&anything, |it| &it.parameters));
-        self.signatures((&subject, None), scene.aim(), parameters, &[]);
-        let [was, is] = tools.map(acts);
-        let [was_only, is_only] =
-            tools.map(|it| it.is_some_and(|it| it.only && !it.acts.is_empty()));
-        if (&was, was_only) == (&is, is_only) {
+    fn compare_tool_declarations(&mut self, name: &str, ids: BySide<Option<ToolId>>) {
+        let tools = BySide::from_fn(|side| ids[side].map(|id| &self.policies[side][id]));
+        let label = format!("tool `{name}`");
+
+        // A tool that is not declared takes any arguments.
+        let any_arguments = RecordType::new(Vec::new(), true);
+        let parameters = tools.map(|tool| tool.map_or(&any_arguments, |tool| &tool.parameters));
+        let subject = ChangeSubject { label: &label, location: None };
+        let target = RequestTarget::Call { tool: Some(name), kind: PartKind::Call };
+        self.compare_signatures(subject, target, parameters, &[]);
+
+        let splitting = tools.map(CallSplitting::of);
+        if splitting.old == splitting.new {
             return;
         }
+
         // More parts can only make a verdict stricter, but they can set off more effects.
-        let may_be_new = |target: &RuleTarget| match *target {
-            RuleTarget::Kind(kind) => kind == PartKind::Call || was != is,
-            RuleTarget::Tool(tool) => Some(tool) == scene.tools[NEW],
-            _ => true,
-        };
-        let sets_off =
-            |rule: &Rule| !rule.effects.is_empty() && rule.targets.iter().any(may_be_new);
-        let keeps_parts = was.is_subset(&is)
-            && (!is_only || (was_only && tools[OLD].is_some_and(always_acts)))
-            && !self.policies[NEW].rules.iter().any(sets_off);
-        let side = if keeps_parts { OLD } else { NEW };
-        let example = [side, other(side)].into_iter().find_map(|declarer| {
-            let policy = self.policies[declarer];
-            kinds(policy, scene.tools[declarer]).into_iter().find_map(|kind| {
-                self.probe(declarer, Aim::Call(Some(name), kind), Wanted::Milder(side))
+        let keeps_call_part = !splitting.new.drops_call_part
+            || (splitting.old.drops_call_part && tools.old.is_some_and(always_has_action_part));
+        let actions_differ = splitting.old.actions != splitting.new.actions;
+        let only_tightens = splitting.old.actions.is_subset(&splitting.new.actions)
+            && keeps_call_part
+            && !self.may_set_off_more_effects(ids.new, actions_differ);
+        let milder = if only_tightens { Side::Old } else { Side::New };
+
+        let example = [milder, milder.other()].into_iter().find_map(|side| {
+            part_kinds(self.policies[side], ids[side]).into_iter().find_map(|kind| {
+                let target = RequestTarget::Call { tool: Some(name), kind };
+                self.find_example_by_rules(side, target, Difference::Milder(milder))
             })
         });
-        self.record(
-            side,
-            self.change(format!("{subject} is split into other parts"), None, example),
-        );
+        let message = format!("{label} is split into other parts");
+        self.record(milder, self.change(message, None, example));
+    }
+
+    /// Tells whether the new policy has a rule with effects that could match a part which the calls
+    /// of `tool` did not have before.
+    fn may_set_off_more_effects(&self, tool: Option<ToolId>, actions_differ: bool) -> bool {
+        let may_match_added_part = |target: &RuleTarget| match *target {
+            RuleTarget::Kind(kind) => kind == PartKind::Call || actions_differ,
+            RuleTarget::Tool(target_tool) => Some(target_tool) == tool,
+            _ => true,
+        };
+        let mut rules = self.policies.new.rules.iter();
+        rules.any(|rule| !rule.effects.is_empty() && rule.targets.iter().any(may_match_added_part))
     }
 }
 
-/// Calls that between them have each part which `target` covers.
-pub(super) fn aims(policy: &Policy, target: RuleTarget) -> impl Iterator<Item = Aim<'_>> {
-    let tools = (0..policy.tools.len() as u32).map(|id| Some(ToolId(id))).chain([None]);
-    let tools =
-        tools.filter(move |id| !matches!(target, RuleTarget::Tool(own) if Some(own) != *id));
-    tools.flat_map(move |id| {
-        let kinds = kinds(policy, id).into_iter();
-        let covered =
-            kinds.filter(move |kind| !matches!(target, RuleTarget::Kind(own) if own != *kind));
-        covered.map(move |kind| Aim::Call(id.map(|id| policy[id].name()), kind))
-    })
+/// How a declaration splits calls into parts, in a form that compares across policies.
+#[derive(Default, PartialEq)]
+struct CallSplitting {
+    /// What the tool does, with the name and the type of each argument that it does it to.
+    actions: BTreeSet<String>,
+    /// Whether the tool is declared with `only`, so that a call with other parts has no `call`
+    /// part.
+    drops_call_part: bool,
 }
 
-fn kinds(policy: &Policy, tool: Option<ToolId>) -> BTreeSet<PartKind> {
-    match tool {
-        Some(tool) => ToolCall::unknown(policy, tool).all_parts().map(|part| part.kind).collect(),
-        None => [PartKind::Call].into(),
-    }
-}
+impl CallSplitting {
+    fn of(tool: Option<&Tool>) -> Self {
+        let Some(tool) = tool else { return Self::default() };
 
-/// What a tool does, with its arguments by name and type.
-fn acts(tool: Option<&Tool>) -> BTreeSet<String> {
-    let each = tool.into_iter().flat_map(|tool| {
-        let argument = |place: usize| {
-            let (name, ty) = &tool.parameters.fields[place];
+        let describe_argument = |index: usize| {
+            let (name, ty) = &tool.parameters.fields[index];
             format!("{name}: {}", ty.present())
         };
-        tool.acts.iter().map(move |(act, place)| match act {
-            ToolAction::Searches { filter } => {
-                format!("searches {} {:?}", argument(*place), filter.map(argument))
+        let actions = tool.acts.iter().map(|(action, index)| {
+            let argument = describe_argument(*index);
+            match action {
+                ToolAction::Searches { filter } => {
+                    format!("searches {argument} {:?}", filter.map(describe_argument))
+                }
+                ToolAction::Runs { folder } => {
+                    format!("runs {argument} {:?}", folder.map(describe_argument))
+                }
+                _ => format!("{action:?} {argument}"),
             }
-            ToolAction::Runs { folder } => {
-                format!("runs {} {:?}", argument(*place), folder.map(argument))
-            }
-            _ => format!("{act:?} {}", argument(*place)),
-        })
-    });
-    each.collect()
+        });
+        Self { actions: actions.collect(), drops_call_part: tool.only && !tool.acts.is_empty() }
+    }
 }
 
-/// Whether every call of it has a part besides the one of kind `call`.
-fn always_acts(tool: &Tool) -> bool {
-    tool.acts
-        .iter()
-        .any(|(_, place)| matches!(tool.parameters.fields[*place].1, Type::Path | Type::Url))
+/// Tells whether every call of `tool` has a part besides the one of the kind `call`. That is so if
+/// it acts on a path or a URL that is neither optional nor a list.
+fn always_has_action_part(tool: &Tool) -> bool {
+    tool.acts.iter().any(|(_, index)| {
+        let (_, ty) = &tool.parameters.fields[*index];
+        matches!(ty, Type::Path | Type::Url)
+    })
 }

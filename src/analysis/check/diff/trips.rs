@@ -1,183 +1,244 @@
-//! Trips. One that fires less is a loosening. One that fires more is a tightening only if all
-//! that its op does is to park or stop the session.
+//! Compares the trips of the two policies. A trip sends an op when its condition makes it *due*.
+//!
+//! Trips are safety devices, so the directions are the reverse of those for ops: a trip that fires
+//! less often is a loosening. One that fires more often is a tightening only if all that its op
+//! does is to park or stop the session, and is unproved otherwise.
+//!
+//! Each old trip is first paired with a new one that sends the same op with the same arguments. A
+//! trip's name only helps to choose the partner, so to rename a trip is no change.
 
-use super::trial::Aim;
-use super::witness::Wanted;
-use super::{Comparison, NEW, OLD, other};
-use crate::analysis::solver::{Formula, View};
+use super::PolicyComparison;
+use super::replay::Difference;
+use super::side::{BySide, Side};
+use super::test_input::RequestTarget;
+use crate::analysis::solver::{Formula, PathView};
 use crate::base::value::{Type, Value};
-use crate::engine::policy::Comparison::Equal;
-use crate::engine::policy::{Expr, Mark, OpId, Policy, Read, RuleTarget, Trip};
+use crate::engine::policy::{Comparison, Expr, Mark, Read, RuleTarget, Trip};
 
-/// A trip, with its op's name and arguments.
-struct Wired<'p> {
+/// One policy's trip, in a form that compares across policies.
+struct TripFormula<'p> {
     trip: &'p Trip,
-    sends: (&'p str, Vec<String>),
-    due: Formula,
-    /// What is known of its request.
-    request: Formula,
+    sends: SentOp<'p>,
+    /// The trip's condition is true, or its evaluation fails.
+    is_due: Formula,
+    /// What is known of the request that the trip sends.
+    request_facts: Formula,
 }
 
-impl<'p> Comparison<'p> {
-    pub(super) fn trips(&mut self) {
-        let [old, new] = [OLD, NEW].map(|side| {
-            self.policies[side].trips.iter().map(|trip| self.wired(side, trip)).collect::<Vec<_>>()
+/// The op that a trip sends.
+#[derive(PartialEq)]
+struct SentOp<'p> {
+    name: &'p str,
+    /// The name of each argument with a name for its value, sorted.
+    arguments: Vec<String>,
+}
+
+impl<'p> PolicyComparison<'p> {
+    pub(super) fn compare_trips(&mut self) {
+        let BySide { old, new } = BySide::from_fn(|side| {
+            let trips = self.policies[side].trips.iter();
+            trips.map(|trip| self.trip_formula(side, trip)).collect::<Vec<_>>()
         });
-        let likenesses: [fn(&Wired<'_>, &Wired<'_>) -> bool; 3] =
-            [|a, b| a.due == b.due, |a, b| a.trip.name == b.trip.name, |_, _| true];
-        let mut twins = vec![None; old.len()];
-        for alike in likenesses {
-            for (place, was) in old.iter().enumerate() {
-                if twins[place].is_some() {
-                    continue;
-                }
-                let fits = |it: &usize| was.sends == new[*it].sends && alike(was, &new[*it]);
-                let twin = (0..new.len()).filter(fits).find(|it| !twins.contains(&Some(*it)));
-                twins[place] = twin;
-            }
-        }
-        for (was, twin) in old.iter().zip(&twins) {
-            match twin {
-                Some(twin) => self.trip([was, &new[*twin]]),
-                None if new.iter().any(|is| is.trip.name == was.trip.name) => {
-                    self.fires_alone(OLD, was, &[was.due], "no longer sends what it did")
-                }
-                None => self.fires_alone(OLD, was, &[was.due], "is gone"),
-            }
-        }
-        for (_, is) in new.iter().enumerate().filter(|(place, _)| !twins.contains(&Some(*place))) {
-            let is_known = old.iter().any(|was| was.trip.name == is.trip.name);
-            self.fires_alone(
-                NEW,
-                is,
-                &[is.due],
-                if is_known { "sends something else" } else { "is new" },
-            );
-        }
-        let kept: Vec<usize> = twins.into_iter().flatten().collect();
-        self.order(&new, &kept);
-    }
+        let partners = pair_trips(&old, &new);
 
-    fn wired(&mut self, side: usize, trip: &'p Trip) -> Wired<'p> {
-        let op = &self.policies[side][trip.op];
-        let mut lowering = self.lower(side, RuleTarget::Any);
-        let given = trip.arguments.iter().zip(&op.parameters.fields);
-        let given =
-            given.map(|(value, (name, ty))| format!("{name}: {}", lowering.value(value, ty)));
-        let mut arguments: Vec<_> = given.collect();
-        arguments.sort_unstable();
-        let due =
-            [lowering.truth(&trip.when, View::Exact), lowering.fault(&trip.when, View::Exact)];
-        let (due, request) = (self.logic.any(due), self.request_of(side, trip));
-        Wired { trip, sends: (&op.name, arguments), due, request }
-    }
-
-    /// The role, and the arguments that are constants.
-    fn request_of(&mut self, side: usize, trip: &Trip) -> Formula {
-        let mut known = vec![self.sent_by_trip()];
-        let fields = &self.policies[side][trip.op].parameters.fields;
-        let mut lowering = self.lower(side, RuleTarget::Op(trip.op));
-        for ((argument, (_, ty)), place) in trip.arguments.iter().zip(fields).zip(0..) {
-            let Expr::Const(value) = argument else { continue };
-            let (read, is_given) = (Expr::Read(Read::Argument(place)), *value != Value::None);
-            let mut is = |subject: Expr, value: Value| {
-                let sides = Box::new([subject, Expr::Const(value)]);
-                known.push(lowering.truth(&Expr::Compare(Equal, sides), View::Exact));
+        for (old_trip, partner) in old.iter().zip(&partners) {
+            if let Some(new_index) = partner {
+                self.compare_paired_trips(BySide { old: old_trip, new: &new[*new_index] });
+                continue;
+            }
+            let what = if old_trip.has_namesake_in(&new) {
+                "no longer sends what it did"
+            } else {
+                "is gone"
             };
+            self.report_extra_firing(Side::Old, old_trip, &[old_trip.is_due], what);
+        }
+
+        for (index, new_trip) in new.iter().enumerate() {
+            if !partners.contains(&Some(index)) {
+                let what =
+                    if new_trip.has_namesake_in(&old) { "sends something else" } else { "is new" };
+                self.report_extra_firing(Side::New, new_trip, &[new_trip.is_due], what);
+            }
+        }
+
+        let new_indexes: Vec<usize> = partners.into_iter().flatten().collect();
+        self.compare_trip_order(&new, &new_indexes);
+    }
+
+    fn trip_formula(&mut self, side: Side, trip: &'p Trip) -> TripFormula<'p> {
+        let op = &self.policies[side][trip.op];
+        let mut translator = self.translator(side, RuleTarget::Any);
+
+        let mut arguments = Vec::new();
+        for (value, (name, ty)) in trip.arguments.iter().zip(&op.parameters.fields) {
+            arguments.push(format!("{name}: {}", translator.value_name(value, ty)));
+        }
+        arguments.sort_unstable();
+
+        let holds = translator.condition(&trip.when, PathView::Chosen);
+        let fails = translator.evaluation_fails(&trip.when, PathView::Chosen);
+        TripFormula {
+            trip,
+            sends: SentOp { name: &op.name, arguments },
+            is_due: self.solver.any([holds, fails]),
+            request_facts: self.trip_request_facts(side, trip),
+        }
+    }
+
+    /// Builds what is known of a trip's request: its role, and each argument that is a constant.
+    /// The solver takes an argument's presence, size and value as unrelated, so each is stated.
+    fn trip_request_facts(&mut self, side: Side, trip: &Trip) -> Formula {
+        let mut facts = vec![self.is_sent_by_trip()];
+        let parameters = &self.policies[side][trip.op].parameters.fields;
+        let mut translator = self.translator(side, RuleTarget::Op(trip.op));
+        let mut add_equality = |expr: Expr, value: Value| {
+            let equality = Expr::Compare(Comparison::Equal, Box::new([expr, Expr::Const(value)]));
+            facts.push(translator.condition(&equality, PathView::Chosen));
+        };
+
+        for ((expr, (_, ty)), index) in trip.arguments.iter().zip(parameters).zip(0..) {
+            let Expr::Const(value) = expr else { continue };
+            let argument = Expr::Read(Read::Argument(index));
+            let is_present = *value != Value::None;
+
             if ty.is_optional() {
-                is(Expr::Has(Box::new(read.clone())), Value::Bool(is_given));
+                add_equality(Expr::Has(Box::new(argument.clone())), Value::Bool(is_present));
             }
             if let (Value::Text(text), Type::Text) = (value, ty.present()) {
-                is(Expr::Size(Box::new(read.clone())), Value::Int(text.chars().count() as i64));
+                let size = Value::Int(text.chars().count() as i64);
+                add_equality(Expr::Size(Box::new(argument.clone())), size);
             }
-            if is_given {
-                is(read, value.clone());
+            if is_present {
+                add_equality(argument, value.clone());
             }
         }
-        self.logic.all(known)
+        self.solver.all(facts)
     }
 
-    fn trip(&mut self, pair: [&Wired<'p>; 2]) {
-        let fires = [OLD, NEW].map(|side| {
-            let passes = self.judged(side, pair[side].trip.op).passes;
-            self.logic.all([pair[side].due, passes])
+    fn compare_paired_trips(&mut self, trips: BySide<&TripFormula<'p>>) {
+        let BySide { old, new } = trips;
+        let fires = BySide::from_fn(|side| {
+            let op_passes = self.op_formula(side, trips[side].trip.op).passes;
+            self.solver.all([trips[side].is_due, op_passes])
         });
-        for (side, what) in [(OLD, "fires less often"), (NEW, "fires more often")] {
-            let goals = [fires[side], !fires[other(side)]];
-            // A trip that stays due doesn't fire again, so one that is due for longer can miss a
-            // turn. That matters unless its op stops the session for good.
-            let longer = [pair[side].due, !pair[other(side)].due];
-            let new = self.policies[NEW];
-            let stops = brake(new, pair[NEW].trip.op).is_some_and(|mark| mark != Mark::Waits);
-            if side == NEW
-                && !stops
-                && let Some(model) = self.model(&longer)
-            {
-                let example = self.witness(NEW, Aim::Trips, &model, Wanted::Fires(NEW));
-                let message = format!(
-                    "trip `{}` is due more often, and so re-arms later",
-                    pair[NEW].trip.name
-                );
-                self.diff.unproved.push(self.change(
-                    message,
-                    Some((NEW, pair[NEW].trip.span)),
-                    example,
-                ));
-            } else {
-                self.fires_alone(side, pair[side], &goals, what);
-            }
+        self.report_extra_firing(Side::Old, old, &[fires.old, !fires.new], "fires less often");
+
+        // A trip that has fired does not fire again for as long as it stays due. So a trip that is
+        // due more often can miss a firing that the old one had. That matters unless its op stops
+        // the session for good.
+        let restrains_to = self.policies.new[new.trip.op].class.only_restrains_to;
+        let stops_for_good = restrains_to.is_some_and(|mark| mark != Mark::Waits);
+        if !stops_for_good && let Some(solution) = self.solve(&[new.is_due, !old.is_due]) {
+            let difference = Difference::MoreTrips(Side::New);
+            let example = self.find_example(Side::New, RequestTarget::Trips, &solution, difference);
+            let message =
+                format!("trip `{}` is due more often, and so re-arms later", new.trip.name);
+            self.diff.unproved.push(self.change(
+                message,
+                Some(Side::New.at(new.trip.span)),
+                example,
+            ));
+        } else {
+            self.report_extra_firing(Side::New, new, &[fires.new, !fires.old], "fires more often");
         }
     }
 
-    /// Reports a trip of `side` that fires where `goals` hold, and has no twin that does.
-    fn fires_alone(&mut self, side: usize, wired: &Wired<'p>, goals: &[Formula], what: &str) {
-        let (policy, trip) = (self.policies[side], wired.trip);
-        let judged = self.judged(side, trip.op);
-        let Some(model) = self.model(&[goals, &[wired.request, judged.passes]].concat()) else {
+    /// Reports a trip of `side` if it can fire where `goals` are true. The goals say that no trip
+    /// of the other policy does the same there. `what` is the end of the message.
+    fn report_extra_firing(
+        &mut self,
+        side: Side,
+        formula: &TripFormula<'p>,
+        goals: &[Formula],
+        what: &str,
+    ) {
+        let trip = formula.trip;
+        let op_passes = self.op_formula(side, trip.op).passes;
+        let Some(solution) = self.solve(&[goals, &[formula.request_facts, op_passes]].concat())
+        else {
             return;
         };
-        let example = self.witness(side, Aim::Trips, &model, Wanted::Fires(side));
-        let change =
-            self.change(format!("trip `{}` {what}", trip.name), Some((side, trip.span)), example);
-        match (side, brake(policy, trip.op)) {
-            (OLD, _) => self.record(NEW, change),
-            (_, Some(_)) => self.diff.tightened.push(change),
-            (_, None) => self.diff.unproved.push(change),
+
+        let example =
+            self.find_example(side, RequestTarget::Trips, &solution, Difference::MoreTrips(side));
+        let message = format!("trip `{}` {what}", trip.name);
+        let change = self.change(message, Some(side.at(trip.span)), example);
+
+        let only_restrains = self.policies[side][trip.op].class.only_restrains_to.is_some();
+        match side {
+            Side::Old => self.record(Side::New, change),
+            Side::New if only_restrains => self.diff.tightened.push(change),
+            Side::New => self.diff.unproved.push(change),
         }
     }
 
-    /// Trips fire in the order of the source. `kept` has the new places of the old ones.
-    fn order(&mut self, new: &[Wired<'p>], kept: &[usize]) {
-        for (place, first) in kept.iter().enumerate() {
-            for second in kept[place..].iter().filter(|second| *second < first) {
-                let (a, b) = (&new[*first], &new[*second]);
-                let Some(model) = self.model(&[a.due, b.due]).filter(|_| a.sends != b.sends) else {
+    /// Reports the first two trips that changed their order, can be due together, and send
+    /// different ops. Trips fire in the order of the source, so the session may then end up
+    /// differently.
+    ///
+    /// `new_indexes` has the index in `new_trips` of each old trip's partner, in the old order.
+    fn compare_trip_order(&mut self, new_trips: &[TripFormula<'p>], new_indexes: &[usize]) {
+        for (position, first_index) in new_indexes.iter().enumerate() {
+            for second_index in new_indexes[position..].iter().filter(|index| *index < first_index)
+            {
+                let was_first = &new_trips[*first_index];
+                let is_first = &new_trips[*second_index];
+                let Some(solution) = self.solve(&[was_first.is_due, is_first.is_due]) else {
                     continue;
                 };
-                let example = self.witness(NEW, Aim::Trips, &model, Wanted::State);
-                let message = format!("trip `{}` now fires before `{}`", b.trip.name, a.trip.name);
-                self.diff.unproved.push(self.change(message, Some((NEW, b.trip.span)), example));
+                if was_first.sends == is_first.sends {
+                    continue;
+                }
+
+                let example = self.find_example(
+                    Side::New,
+                    RequestTarget::Trips,
+                    &solution,
+                    Difference::State,
+                );
+                let message = format!(
+                    "trip `{}` now fires before `{}`",
+                    is_first.trip.name, was_first.trip.name
+                );
+                let location = Some(Side::New.at(is_first.trip.span));
+                self.diff.unproved.push(self.change(message, location, example));
                 return;
             }
         }
     }
 }
 
-/// The mildest mark that `op` leads to, if all that it does is to make the loop run less, as a role
-/// could have it do at any time.
-fn brake(policy: &Policy, id: OpId) -> Option<Mark> {
-    let op = &policy[id];
-    if policy.op_expressions(id).any(|expr| expr.reads(|read| read == Read::Role)) {
-        return None;
+impl TripFormula<'_> {
+    fn has_namesake_in(&self, others: &[Self]) -> bool {
+        others.iter().any(|other| other.trip.name == self.trip.name)
     }
-    let marks = op.transitions.iter().map(|transition| {
-        let to = policy[transition.to?].mark;
-        let is_onward = transition.from.iter().all(|from| policy[*from].mark as u8 <= to as u8);
-        (is_onward && to != Mark::Runs).then_some(to)
-    });
-    let marks: Option<Vec<Mark>> = marks.collect();
-    marks
-        .filter(|_| op.effects.is_empty() && op.does.is_none())?
-        .into_iter()
-        .min_by_key(|it| *it as u8)
+}
+
+/// Returns, for each old trip, the index of the new trip that is its partner.
+///
+/// Partners always send the same. They are chosen in three passes: first those with the same
+/// condition, then those with the same name, and then any that are left.
+fn pair_trips(old: &[TripFormula<'_>], new: &[TripFormula<'_>]) -> Vec<Option<usize>> {
+    let passes: [fn(&TripFormula<'_>, &TripFormula<'_>) -> bool; 3] = [
+        |old, new| old.is_due == new.is_due,
+        |old, new| old.trip.name == new.trip.name,
+        |_, _| true,
+    ];
+
+    let mut partners = vec![None; old.len()];
+    for are_alike in passes {
+        for (old_index, old_trip) in old.iter().enumerate() {
+            if partners[old_index].is_some() {
+                continue;
+            }
+            partners[old_index] = (0..new.len()).find(|new_index| {
+                let new_trip = &new[*new_index];
+                old_trip.sends == new_trip.sends
+                    && are_alike(old_trip, new_trip)
+                    && !partners.contains(&Some(*new_index))
+            });
+        }
+    }
+    partners
 }

@@ -1,12 +1,16 @@
-//! `blockable-kill`.
+//! The lint `blockable-kill`. A *kill op* is an op that `provides` a kill level, such as `isolate`.
+//!
+//! A kill op is *available* in a node of the state graph if a trusted role may get it to pass
+//! there, or has no need to. The lint looks for a move of an untrusted role that leads from such a
+//! node to one where the op is not available.
 
 use fixedbitset::FixedBitSet;
 
-use super::context::tell;
-use super::{Context, Finding, Lint};
-use crate::analysis::explore::{MoveKind, StateEdge, StateGraph};
+use super::context::describe_path;
+use super::{Lint, LintContext, LintFinding};
+use crate::analysis::explore::{MoveKind, StateEdge, StateGraph, StateIndex};
 use crate::base::diagnostic::Severity;
-use crate::engine::policy::{Mark, OpId, RoleSet};
+use crate::engine::policy::{OpId, RoleSet};
 
 pub(super) const LINT: Lint = Lint {
     code: "blockable-kill",
@@ -36,94 +40,128 @@ op isolate {
     find,
 };
 
-fn find(context: &Context<'_>) -> Vec<Finding> {
+fn find(context: &LintContext<'_>) -> Vec<LintFinding> {
     let policy = context.policy;
+    let Some(graph) = context.graph else { return Vec::new() };
     let untrusted = policy.roles_where(|role| role.untrusted);
-    let Some(graph) = context.graph.filter(|_| !untrusted.is_empty()) else { return Vec::new() };
-    let kills =
-        (0..policy.ops.len() as u32).map(OpId).filter(|op| !policy[*op].provides.is_empty());
-    let report = |(op, open): (OpId, FixedBitSet)| {
-        let path = closing(graph, &open, untrusted)?;
-        let mut trusted = policy.senders(op).filter(|role| !untrusted.contains(*role));
-        if !trusted.all(|role| matches!(graph.trap_for_op(role, op), Ok(Some(_)))) {
-            return None;
+    let ops = (0..policy.ops.len() as u32).map(OpId);
+    let kill_ops: Vec<OpId> = ops.filter(|op| !policy[*op].provides.is_empty()).collect();
+    if untrusted.is_empty() || kill_ops.is_empty() {
+        return Vec::new();
+    }
+
+    let mut findings = Vec::new();
+    for (&op, available) in kill_ops.iter().zip(nodes_where_available(context, graph, &kill_ops)) {
+        let Some(path) = find_blocking_path(graph, &available, untrusted) else { continue };
+
+        // The block does no harm if some trusted role can always force the op through after all.
+        let mut trusted_senders = policy.senders(op).filter(|role| !untrusted.contains(*role));
+        if trusted_senders.all(|role| matches!(graph.trap_for_op(role, op), Ok(Some(_)))) {
+            findings.extend(describe_block(context, graph, op, &path, untrusted));
         }
-        let by = path.iter().rev().map(|edge| graph.by(edge));
-        let by = by
-            .filter(|by| !matches!(by.act, MoveKind::Trip(_)))
-            .find(|by| by.roles.meets(untrusted))?;
-        let role = &policy[by.roles.iter().find(|role| untrusted.contains(*role))?];
-        let rules = policy[op].rules.iter().map(|rule| policy[*rule].span);
-        let blocker = by.op(policy).map(|op| policy[op].span);
-        let span = context.first_own(
-            [policy[op].span].into_iter().chain(rules).chain(blocker).chain([role.span]),
-        )?;
-        let level = policy[op].provides.first()?.name();
-        let message = format!(
-            "the untrusted role `{}` can block `{}`, which provides `{level}`",
-            role.name, policy[op].name
-        );
-        Some(Finding::new(span, message, format!("it is refused after {}", tell(graph, &path))))
-    };
-    where_open(context, graph, kills.collect()).into_iter().filter_map(report).collect()
+    }
+    findings
 }
 
-/// For each op, the states in which a trusted role may get it to pass, or has no need to.
-fn where_open(
-    context: &Context<'_>,
+/// Returns, for each of `kill_ops`, the nodes in which it is available. `kill_ops` is sorted.
+fn nodes_where_available(
+    context: &LintContext<'_>,
     graph: &StateGraph<'_>,
-    ops: Vec<OpId>,
-) -> Vec<(OpId, FixedBitSet)> {
+    kill_ops: &[OpId],
+) -> Vec<FixedBitSet> {
     let policy = context.policy;
     let trusted = policy.roles_where(|role| !role.untrusted);
-    let halted = context.nodes_in(|state| matches!(policy[state].mark, Mark::Aborts | Mark::Final));
-    let mut open = vec![halted.clone(); ops.len()];
-    for node in halted.zeroes().take_while(|_| !ops.is_empty()) {
-        for edge in graph.edges(node as u32) {
-            let by = graph.by(&edge);
-            let MoveKind::Op(op, _) = by.act else { continue };
-            let Ok(place) = ops.binary_search(&op) else { continue };
-            // A no-op counts only where the op itself would have left the session.
-            let has_arrived =
-                || policy[op].transitions.iter().any(|it| it.to == Some(context.states()[node]));
-            if by.roles.meets(trusted) && (!edge.noop || has_arrived()) {
-                open[place].insert(node);
+    let halted = context.nodes_with_state(|state| policy[state].mark.is_halted());
+
+    let mut available = vec![halted.clone(); kill_ops.len()];
+    for node in halted.zeroes() {
+        let state = context.node_states()[node];
+        for edge in graph.edges(node as StateIndex) {
+            let edge_move = graph.by(&edge);
+            let MoveKind::Op(op, _) = edge_move.act else { continue };
+            let Ok(index) = kill_ops.binary_search(&op) else { continue };
+
+            // A no-op counts only in a state to which the op itself would have led.
+            let has_effect = !edge.noop || policy[op].target_states().any(|target| target == state);
+            if edge_move.roles.meets(trusted) && has_effect {
+                available[index].insert(node);
             }
         }
     }
-    ops.into_iter().zip(open).collect()
+    available
 }
 
-/// A shortest path on which an untrusted move leads out of `open`, itself or by trips that are sure.
-fn closing(
+/// Finds a shortest path on which an untrusted move leads out of `available`, either by itself or
+/// through trips that are then sure to fire.
+fn find_blocking_path(
     graph: &StateGraph<'_>,
-    open: &FixedBitSet,
+    available: &FixedBitSet,
     untrusted: RoleSet,
 ) -> Option<Vec<StateEdge>> {
-    const ANY: usize = 0;
-    const AFTER_UNTRUSTED: usize = 1;
-    if open.is_full() {
+    // The search carries one of these tags along each path. The second says that the path ends in
+    // an untrusted move, followed only by trips that the move set off.
+    const ANY_PATH: usize = 0;
+    const AFTER_UNTRUSTED_MOVE: usize = 1;
+
+    if available.is_full() {
         return None;
     }
-    graph.search(ANY, |tag, edge, next| {
-        let by = graph.by(edge);
-        let is_theirs = match by.act {
-            MoveKind::Trip(_) => tag == AFTER_UNTRUSTED && edge.sure,
+    graph.search(ANY_PATH, |tag, edge, next_tags| {
+        next_tags.push(ANY_PATH);
+
+        let edge_move = graph.by(edge);
+        let is_caused_by_untrusted = match edge_move.act {
+            MoveKind::Trip(_) => tag == AFTER_UNTRUSTED_MOVE && edge.sure,
             // A trip that was due already is not this move's doing.
-            _ => by.roles.meets(untrusted) && !has_sure_trip(graph, edge),
+            _ => edge_move.roles.meets(untrusted) && !is_preempted_by_trip(graph, edge),
         };
-        let counts = is_theirs && edge.from != edge.to && open[edge.from as usize];
-        next.push(ANY);
-        next.extend(counts.then_some(AFTER_UNTRUSTED));
-        counts && !open[edge.to as usize]
+        if !is_caused_by_untrusted || edge.from == edge.to || !available[edge.from as usize] {
+            return false;
+        }
+
+        next_tags.push(AFTER_UNTRUSTED_MOVE);
+        !available[edge.to as usize]
     })
 }
 
-fn has_sure_trip(graph: &StateGraph<'_>, edge: &StateEdge) -> bool {
-    let fires = |it: &StateEdge| {
-        it.sure && it.from != it.to && matches!(graph.by(it).act, MoveKind::Trip(_))
-    };
-    edge.from != edge.to
-        && !graph.policy.trips.is_empty()
-        && graph.edges(edge.from).iter().any(fires)
+/// Tells whether `edge` leaves a node from which a trip is sure to lead away in any case.
+fn is_preempted_by_trip(graph: &StateGraph<'_>, edge: &StateEdge) -> bool {
+    if edge.from == edge.to || graph.policy.trips.is_empty() {
+        return false;
+    }
+    graph.edges(edge.from).iter().any(|other| {
+        other.sure && other.from != other.to && matches!(graph.by(other).act, MoveKind::Trip(_))
+    })
+}
+
+/// Words the finding. Returns `None` if all that is involved lies in built-in files.
+fn describe_block(
+    context: &LintContext<'_>,
+    graph: &StateGraph<'_>,
+    kill_op: OpId,
+    path: &[StateEdge],
+    untrusted: RoleSet,
+) -> Option<LintFinding> {
+    let policy = context.policy;
+    let op = &policy[kill_op];
+
+    let mut moves_from_last = path.iter().rev().map(|edge| graph.by(edge));
+    let blocking_move = moves_from_last.find(|candidate| {
+        !matches!(candidate.act, MoveKind::Trip(_)) && candidate.roles.meets(untrusted)
+    })?;
+    let role = &policy[blocking_move.roles.iter().find(|role| untrusted.contains(*role))?];
+
+    let mut spans = vec![op.span];
+    spans.extend(op.rules.iter().map(|rule| policy[*rule].span));
+    spans.extend(blocking_move.op(policy).map(|blocking_op| policy[blocking_op].span));
+    spans.push(role.span);
+    let span = context.first_editable(spans)?;
+
+    let level = op.provides.first()?.name();
+    let message = format!(
+        "the untrusted role `{}` can block `{}`, which provides `{level}`",
+        role.name, op.name
+    );
+    let help = format!("it is refused after {}", describe_path(graph, path));
+    Some(LintFinding::new(span, message, help))
 }

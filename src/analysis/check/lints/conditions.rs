@@ -1,120 +1,164 @@
-//! One policy's conditions as formulas, in which the finite part is read off the state graph.
+//! Asks the solver whether one policy's conditions can be true together in a reachable state.
+//!
+//! The solver alone would take `sealed` and `state == running` as unrelated, even if no session can
+//! have both. So a condition that reads only the finite part is evaluated in every node of the
+//! state graph, and becomes the atom "the session is in one of these nodes". Conditions on data are
+//! left to the solver.
 
 use std::cell::{Cell, RefCell};
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::analysis::explore::{StateGraph, StateIndex};
-use crate::analysis::solver::{Budget, Formula, Logic, Lowering, View, patterns_in};
+use crate::analysis::solver::{
+    ExprTranslator, Formula, PathView, Solver, SolverBudget, constant_pattern_count,
+};
 use crate::base::value::Value;
 use crate::engine::policy::{Comparison, Expr, Policy, Read, RuleTarget, StateId, VarId};
 
-const BUDGET: Budget = Budget { each: 200_000, per_node: 0, in_all: 100_000_000 };
-/// A longer list of folders, domains or globs is compared only as a whole.
-const MOST_PATTERNS: usize = 64;
-/// Conditions that are judged in every reachable state.
-const MOST_JUDGED: usize = 2_000;
+const SOLVER_BUDGET: SolverBudget =
+    SolverBudget { per_search: 200_000, per_node: 0, total: 100_000_000 };
+/// A match against more folders, domains or globs than this is compared only as a whole.
+const MAX_PATTERNS_COMPARED: usize = 64;
+/// The most conditions that are evaluated in every node of the state graph.
+const MAX_GRAPH_EVALUATIONS: usize = 2_000;
 
-pub(super) struct Conditions<'a> {
+/// A solver for the conditions of one policy. Its methods take `&self`, so that lints can share it.
+pub(super) struct ConditionSolver<'a> {
     policy: &'a Policy,
-    /// Without it, every combination of the finite part counts as reachable.
+    /// Without a graph, every combination of the finite part counts as reachable.
     graph: Option<&'a StateGraph<'a>>,
-    logic: RefCell<Logic>,
-    /// Conditions on the finite part, by the first var that they read.
-    judged: RefCell<FxHashMap<VarId, Vec<(Expr, Formula)>>>,
-    /// How many more of those there may be.
-    may_judge: Cell<usize>,
+    solver: RefCell<Solver>,
+    /// The conditions that have been evaluated on the graph, with their formulas. An expression
+    /// can't be hashed, so they are kept by the first var that they read.
+    evaluated: RefCell<FxHashMap<VarId, Vec<(Expr, Formula)>>>,
+    evaluations_left: Cell<usize>,
 }
 
-impl<'a> Conditions<'a> {
+impl<'a> ConditionSolver<'a> {
     pub fn new(policy: &'a Policy, graph: Option<&'a StateGraph<'a>>) -> Self {
-        let states = graph.map_or(1, StateGraph::len);
+        let node_count = graph.map_or(1, StateGraph::len);
+        let max_evaluations = (SOLVER_BUDGET.total / node_count).min(MAX_GRAPH_EVALUATIONS);
         Self {
             policy,
             graph,
-            logic: RefCell::new(Logic::of_one_policy(BUDGET)),
-            judged: RefCell::default(),
-            may_judge: Cell::new((BUDGET.in_all / states).min(MOST_JUDGED)),
+            solver: RefCell::new(Solver::for_one_policy(SOLVER_BUDGET)),
+            evaluated: RefCell::default(),
+            evaluations_left: Cell::new(max_evaluations),
         }
     }
 
-    /// Whether no request, in no reachable state, meets all of `goals`. A no may mean "not known".
-    pub fn excludes(&self, goals: impl IntoIterator<Item = Formula>) -> bool {
-        let goals = smallvec::SmallVec::<[Formula; 8]>::from_iter(goals);
-        self.logic.borrow_mut().excludes(&goals)
+    /// Tells whether no request, in any reachable state, makes all `goals` true.
+    /// `true` is always right, and `false` may mean "not known".
+    pub fn is_unsatisfiable(&self, goals: impl IntoIterator<Item = Formula>) -> bool {
+        let goals = SmallVec::<[Formula; 8]>::from_iter(goals);
+        self.solver.borrow_mut().is_unsatisfiable(&goals)
     }
 
-    /// Whether it has stopped answering.
-    pub fn is_spent(&self) -> bool {
-        self.logic.borrow().is_spent()
+    /// Tells whether the solver has used up its budget, and so gives up on every question.
+    pub fn is_out_of_budget(&self) -> bool {
+        self.solver.borrow().is_out_of_budget()
     }
 
-    /// `condition`, whose arguments are those of `target`.
+    /// Translates `condition`, whose arguments are those of `target`.
     pub fn formula(&self, condition: &Expr, target: RuleTarget) -> Formula {
-        self.lower(condition, target, None)
+        self.translate(condition, target, None)
     }
 
-    /// What `condition` asks of the data in one reachable state.
-    pub fn at(&self, condition: &Expr, node: StateIndex) -> Formula {
-        self.lower(condition, RuleTarget::Any, Some(node))
+    /// Translates what `condition` asks of the data when the session is in `node`.
+    pub fn formula_in_node(&self, condition: &Expr, node: StateIndex) -> Formula {
+        self.translate(condition, RuleTarget::Any, Some(node))
     }
 
-    /// That the lifecycle state is one of `states`.
+    /// Builds the formula for "the lifecycle state is one of `states`".
     pub fn in_states(&self, states: impl IntoIterator<Item = StateId>) -> Formula {
-        let is =
-            |it: StateId| Expr::Test(Read::Var(VarId::STATE), Comparison::Equal, Value::Enum(it.0));
-        let any = Expr::Or(states.into_iter().map(is).collect());
-        self.states_where(&any).unwrap_or_else(|| self.formula(&any, RuleTarget::Any))
-    }
-
-    fn lower(&self, condition: &Expr, target: RuleTarget, at: Option<StateIndex>) -> Formula {
-        match condition {
-            Expr::And(items) | Expr::Or(items) => {
-                let is_and = matches!(condition, Expr::And(_));
-                let each = items.iter().map(|item| self.lower(item, target, at).signed(is_and));
-                let each: Vec<_> = each.collect();
-                self.logic.borrow_mut().all(each).signed(is_and)
-            }
-            Expr::Not(inner) => !self.lower(inner, target, at),
-            _ if let Some(states) = self.states_where(condition) => {
-                at.map_or(states, |node| self.logic.borrow().in_state(states, node as usize))
-            }
-            _ => {
-                let logic = &mut *self.logic.borrow_mut();
-                let mut lowering = Lowering { logic, policy: self.policy, target };
-                match condition {
-                    Expr::Match(_, patterns) if patterns_in(patterns) > MOST_PATTERNS => {
-                        lowering.opaque(condition)
-                    }
-                    _ => lowering.truth(condition, View::Exact),
-                }
-            }
+        let condition = state_is_one_of(states);
+        match self.evaluate_on_graph(&condition) {
+            Some(formula) => formula,
+            None => self.formula(&condition, RuleTarget::Any),
         }
     }
 
-    /// The states in which `condition` holds, if it reads the finite part and nothing else.
-    fn states_where(&self, condition: &Expr) -> Option<Formula> {
-        let mut first = None;
-        let reads_data = condition.any(&mut |expr| match expr {
+    fn translate(&self, condition: &Expr, target: RuleTarget, node: Option<StateIndex>) -> Formula {
+        let translate_all = |operands: &[Expr]| -> Vec<Formula> {
+            operands.iter().map(|operand| self.translate(operand, target, node)).collect()
+        };
+        match condition {
+            Expr::And(operands) => {
+                let operands = translate_all(operands);
+                self.solver.borrow_mut().all(operands)
+            }
+            Expr::Or(operands) => {
+                let operands = translate_all(operands);
+                self.solver.borrow_mut().any(operands)
+            }
+            Expr::Not(operand) => !self.translate(operand, target, node),
+            _ => match (self.evaluate_on_graph(condition), node) {
+                (Some(in_nodes), None) => in_nodes,
+                (Some(in_nodes), Some(node)) => {
+                    self.solver.borrow().evaluate_in_state(in_nodes, node as usize)
+                }
+                (None, _) => self.translate_without_graph(condition, target),
+            },
+        }
+    }
+
+    fn translate_without_graph(&self, condition: &Expr, target: RuleTarget) -> Formula {
+        let solver = &mut *self.solver.borrow_mut();
+        let mut translator = ExprTranslator { solver, policy: self.policy, target };
+        match condition {
+            Expr::Match(_, patterns)
+                if constant_pattern_count(patterns) > MAX_PATTERNS_COMPARED =>
+            {
+                translator.opaque_condition(condition)
+            }
+            _ => translator.condition(condition, PathView::Chosen),
+        }
+    }
+
+    /// Builds the formula for "the session is in a node where `condition` holds". Returns `None` if
+    /// the condition reads more than the finite part, there is no graph, or the limit is reached.
+    fn evaluate_on_graph(&self, condition: &Expr) -> Option<Formula> {
+        let graph = self.graph?;
+        let first_var = self.first_var_if_finite(condition)?;
+
+        let mut evaluated = self.evaluated.borrow_mut();
+        let of_same_var = evaluated.entry(first_var).or_default();
+        if let Some((_, formula)) = of_same_var.iter().find(|(earlier, _)| earlier == condition) {
+            return Some(*formula);
+        }
+
+        self.evaluations_left.set(self.evaluations_left.get().checked_sub(1)?);
+        let formula = self.solver.borrow_mut().in_graph_states(graph.may_hold(condition));
+        of_same_var.push((condition.clone(), formula));
+        Some(formula)
+    }
+
+    /// Returns the first var that `condition` reads, if it reads only the finite part and can't
+    /// fail.
+    fn first_var_if_finite(&self, condition: &Expr) -> Option<VarId> {
+        let mut first_var = None;
+        let needs_data = condition.any(&mut |expr| match expr {
             Expr::Read(read) | Expr::Test(read, ..) => match read {
                 Read::Var(var) => {
-                    first.get_or_insert(*var);
+                    first_var.get_or_insert(*var);
                     !self.policy[*var].is_finite()
                 }
-                read => !matches!(read, Read::Item(_)),
+                Read::Item(_) => false,
+                _ => true,
             },
             Expr::Calls(..) | Expr::ArgumentOf(_) => true,
             _ => expr.can_fail_itself(),
         });
-        let (graph, first) = (self.graph?, first.filter(|_| !reads_data)?);
-        let mut judged = self.judged.borrow_mut();
-        let judged = judged.entry(first).or_default();
-        if let Some((_, states)) = judged.iter().find(|(other, _)| other == condition) {
-            return Some(*states);
-        }
-        self.may_judge.set(self.may_judge.get().checked_sub(1)?);
-        let states = self.logic.borrow_mut().in_states(graph.may_hold(condition));
-        judged.push((condition.clone(), states));
-        Some(states)
+        if needs_data { None } else { first_var }
     }
+}
+
+/// Builds the expression `state == a or state == b or …`.
+pub(super) fn state_is_one_of(states: impl IntoIterator<Item = StateId>) -> Expr {
+    let state_is = |state: StateId| {
+        Expr::Test(Read::Var(VarId::STATE), Comparison::Equal, Value::Enum(state.0))
+    };
+    Expr::Or(states.into_iter().map(state_is).collect())
 }

@@ -1,13 +1,15 @@
-//! `dead-end`.
+//! The lint `dead-end`, which searches the state graph backwards from the final states. A node that
+//! the search does not reach is a dead end.
 
+use fixedbitset::FixedBitSet;
 use petgraph::graph::NodeIndex;
 use petgraph::visit::{Dfs, Reversed};
 
-use super::context::tell;
-use super::{Context, Finding, Lint};
-use crate::analysis::explore::StateIndex;
+use super::context::describe_path;
+use super::{Lint, LintContext, LintFinding};
+use crate::analysis::explore::{StateGraph, StateIndex};
 use crate::base::diagnostic::Severity;
-use crate::engine::policy::{Mark, StateId};
+use crate::engine::policy::State;
 
 pub(super) const LINT: Lint = Lint {
     code: "dead-end",
@@ -30,37 +32,69 @@ op stop { needs control  from running to stopped }",
     find,
 };
 
-fn find(context: &Context<'_>) -> Vec<Finding> {
+/// How the nodes that have one lifecycle state fare.
+#[derive(Clone, Default)]
+struct StateSummary {
+    /// The node nearest to the start from which no final state can be reached.
+    nearest_dead_end: Option<StateIndex>,
+    /// Whether a final state can be reached from any of the nodes.
+    can_sometimes_end: bool,
+}
+
+fn find(context: &LintContext<'_>) -> Vec<LintFinding> {
     let policy = context.policy;
-    let mut can_end = context.nodes_in(|state| policy[state].mark == Mark::Final);
-    let Some(graph) = context.graph.filter(|_| !can_end.is_clear()) else { return Vec::new() };
-    let edges = graph.graph(|_| true);
-    let mut search = Dfs::empty(&edges);
-    search.stack.extend(can_end.ones().map(NodeIndex::new));
-    while let Some(node) = search.next(Reversed(&edges)) {
-        can_end.insert(node.index());
+    let Some(graph) = context.graph else { return Vec::new() };
+    let final_nodes = context.nodes_with_state(|state| policy[state].mark.has_ended());
+    if final_nodes.is_clear() {
+        return Vec::new();
     }
-    // For each state: the nearest of its nodes that can't end, and whether any other can.
-    let mut states = vec![(None, false); policy.states.len()];
-    for (node, state) in context.states().iter().enumerate() {
-        let (nearest, some_end) = &mut states[state.index()];
+    let can_end = nodes_that_reach(graph, final_nodes);
+
+    // Nodes are numbered in breadth-first order, so a state's first dead end is its nearest.
+    let mut summaries = vec![StateSummary::default(); policy.states.len()];
+    for (node, state) in context.node_states().iter().enumerate() {
+        let summary = &mut summaries[state.index()];
         if can_end[node] {
-            *some_end = true;
+            summary.can_sometimes_end = true;
         } else {
-            nearest.get_or_insert(node as StateIndex);
+            summary.nearest_dead_end.get_or_insert(node as StateIndex);
         }
     }
-    let report = |((nearest, some_end), id): ((Option<StateIndex>, bool), u32)| {
-        let (state, path) = (&policy[StateId(id)], graph.path(nearest?));
-        let by = path.last().and_then(|edge| graph.by(edge).op(policy));
-        let span = context.first_own(state.span.into_iter().chain(by.map(|op| policy[op].span)))?;
-        let when = match some_end {
-            true if graph.trace(&path).iter().any(|step| step.leans_on_data) => return None,
-            true => format!(" after {}", tell(graph, &path)),
-            false => String::new(),
-        };
-        let message = format!("no final state can be reached from `{}`{when}", state.name);
-        Some(Finding::new(span, message, "let an op that ends the session pass from there"))
-    };
-    states.into_iter().zip(0..).filter_map(report).collect()
+
+    let states = policy.states.iter().zip(&summaries);
+    states.filter_map(|(state, summary)| check_state(context, graph, state, summary)).collect()
+}
+
+/// Adds to `nodes` every node from which one of them can be reached.
+fn nodes_that_reach(graph: &StateGraph<'_>, mut nodes: FixedBitSet) -> FixedBitSet {
+    let edges = graph.graph(|_| true);
+    let mut search = Dfs::empty(&edges);
+    search.stack.extend(nodes.ones().map(NodeIndex::new));
+    while let Some(node) = search.next(Reversed(&edges)) {
+        nodes.insert(node.index());
+    }
+    nodes
+}
+
+fn check_state(
+    context: &LintContext<'_>,
+    graph: &StateGraph<'_>,
+    state: &State,
+    summary: &StateSummary,
+) -> Option<LintFinding> {
+    let policy = context.policy;
+    let path = graph.path(summary.nearest_dead_end?);
+    let last_op = path.last().and_then(|edge| graph.by(edge).op(policy));
+    let span =
+        context.first_editable(state.span.into_iter().chain(last_op.map(|op| policy[op].span)))?;
+
+    let mut message = format!("no final state can be reached from `{}`", state.name);
+    if summary.can_sometimes_end {
+        // A path that depends on data may be one that no real session can take.
+        if graph.trace(&path).iter().any(|step| step.leans_on_data) {
+            return None;
+        }
+        message += &format!(" after {}", describe_path(graph, &path));
+    }
+    Some(LintFinding::new(span, message, "let an op that ends the session pass from there"))
 }

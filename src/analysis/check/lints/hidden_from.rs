@@ -1,8 +1,9 @@
-//! `hidden-from`.
+//! The lint `hidden-from`. A `from` clause is *hidden* if, in each of its states, its guard can't
+//! be true unless the guard of an earlier clause is.
 
 use std::collections::BTreeSet;
 
-use super::{Context, Finding, Lint};
+use super::{Lint, LintContext, LintFinding};
 use crate::analysis::solver::Formula;
 use crate::base::diagnostic::Severity;
 use crate::engine::policy::{Expr, OpDefinition, OpId, Otherwise, RuleTarget};
@@ -30,55 +31,70 @@ op pace(gap: duration) {
     find,
 };
 
-/// Earlier clauses that are tried against one, in one state.
-const MOST_EARLIER: usize = 64;
+/// The most guarded clauses that are compared with one clause in one state.
+const MAX_CLAUSES_COMPARED: usize = 64;
 
-fn find(context: &Context<'_>) -> Vec<Finding> {
+fn find(context: &LintContext<'_>) -> Vec<LintFinding> {
     let policy = context.policy;
-    let mut found = Vec::new();
+    let mut findings = Vec::new();
     for (op, id) in policy.ops.iter().zip((0..).map(OpId)) {
-        if op.transitions.len() < 2 || !policy.is_own(op.span) {
+        if op.transitions.len() < 2 || !policy.is_editable(op.span) {
             continue;
         }
-        let guards = op.transitions.iter().map(|it| it.when.as_ref().unwrap_or(&Expr::TRUE));
-        let guards: Vec<Formula> =
-            guards.map(|guard| context.logic.formula(guard, RuleTarget::Op(id))).collect();
-        for (place, transition) in op.transitions.iter().enumerate().skip(1) {
-            let Some(earlier) = hiding(context, op, &guards, place) else { continue };
+
+        let guards: Vec<Formula> = (op.transitions.iter())
+            .map(|transition| transition.when.as_ref().unwrap_or(&Expr::TRUE))
+            .map(|guard| context.solver.formula(guard, RuleTarget::Op(id)))
+            .collect();
+        for (index, transition) in op.transitions.iter().enumerate().skip(1) {
+            let Some(hiding) = hiding_clauses(context, op, &guards, index) else { continue };
+
             let message = format!("this `from` of `{}` is never taken", op.name);
-            let spans = earlier.into_iter().map(|place| op.transitions[place].span);
             let help = "the first `from` that fits is taken: move this one up, or remove it";
-            found.push(
-                Finding::new(transition.span, message, help).related(spans, "this fits first"),
-            );
+            let spans = hiding.into_iter().map(|earlier| op.transitions[earlier].span);
+            let finding = LintFinding::new(transition.span, message, help);
+            findings.push(finding.with_related(spans, "this fits first"));
         }
     }
-    found
+    findings
 }
 
-/// The earlier clauses that between them fit wherever number `place` does, if it fits anywhere.
-fn hiding(
-    context: &Context<'_>,
+/// Returns the indexes of the earlier clauses that together fit wherever the clause at `index`
+/// does. Returns `None` if the clause may be taken, and also if it fits nowhere, since nothing
+/// hides it then.
+fn hiding_clauses(
+    context: &LintContext<'_>,
     op: &OpDefinition,
     guards: &[Formula],
-    place: usize,
+    index: usize,
 ) -> Option<BTreeSet<usize>> {
-    let (logic, mut hiding) = (&context.logic, BTreeSet::new());
-    for state in &op.transitions[place].from {
-        let (cell, there) = (&op.table[state.index()], logic.in_states([*state]));
-        let fits = [there, guards[place]];
-        let unguarded = if let Otherwise::Accept(it) = cell.otherwise { Some(it) } else { None };
-        let tried = cell.guarded.iter().copied().take(MOST_EARLIER).chain(unguarded);
-        let earlier: Vec<usize> = tried
+    let solver = &context.solver;
+    let mut hiding = BTreeSet::new();
+
+    for state in &op.transitions[index].from {
+        let clause_fits = [solver.in_states([*state]), guards[index]];
+        let cell = &op.table[state.index()];
+        let unguarded = match cell.otherwise {
+            Otherwise::Accept(clause) => Some(clause),
+            _ => None,
+        };
+
+        let tried_in_state =
+            cell.guarded.iter().copied().take(MAX_CLAUSES_COMPARED).chain(unguarded);
+        let overlapping: Vec<usize> = tried_in_state
             .map(|other| other as usize)
-            .filter(|other| *other < place)
-            .filter(|other| !logic.excludes(fits.into_iter().chain([guards[*other]])))
+            .filter(|other| *other < index)
+            .filter(|other| {
+                !solver.is_unsatisfiable(clause_fits.into_iter().chain([guards[*other]]))
+            })
             .collect();
-        let none_fits = earlier.iter().map(|other| !guards[*other]);
-        if !logic.excludes(none_fits.chain(fits)) {
+
+        let none_fits_first = overlapping.iter().map(|other| !guards[*other]);
+        if !solver.is_unsatisfiable(none_fits_first.chain(clause_fits)) {
             return None;
         }
-        hiding.extend(earlier);
+        hiding.extend(overlapping);
     }
-    (!hiding.is_empty()).then_some(hiding)
+
+    if hiding.is_empty() { None } else { Some(hiding) }
 }

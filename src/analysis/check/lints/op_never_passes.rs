@@ -1,11 +1,13 @@
-//! `op-never-passes`.
+//! The lint `op-never-passes`, which has two tests. The state graph shows that an op passes in no
+//! reachable state. The solver shows that its conditions on data contradict each other, which the
+//! graph can't see, since it takes each such condition as free to go either way.
 
 use fixedbitset::FixedBitSet;
 
-use super::{Context, Finding, Lint};
+use super::{Lint, LintContext, LintFinding};
 use crate::analysis::solver::Formula;
 use crate::base::diagnostic::Severity;
-use crate::engine::policy::{Expr, OpId, Otherwise, RuleTarget, Transition};
+use crate::engine::policy::{Expr, OpId, Otherwise, RuleTarget};
 
 pub(super) const LINT: Lint = Lint {
     code: "op-never-passes",
@@ -28,46 +30,66 @@ op set-limit(turns: int) {
     find,
 };
 
-fn find(context: &Context<'_>) -> Vec<Finding> {
+fn find(context: &LintContext<'_>) -> Vec<LintFinding> {
     let policy = context.policy;
-    let ids = || (0..policy.ops.len() as u32).map(OpId);
-    let mut unseen = FixedBitSet::with_capacity(policy.ops.len());
-    if let Some(graph) = context.graph {
-        unseen.extend(ids().filter(|op| policy.is_own(policy[*op].span)).map(OpId::index));
-        for node in graph.nodes() {
-            if unseen.is_clear() {
-                break;
-            }
-            let edges = graph.edges(node);
-            let passing = edges.iter().filter_map(|edge| graph.by(edge).op(policy));
-            passing.for_each(|op| unseen.remove(op.index()));
+    let ops = (0..policy.ops.len() as u32).map(OpId);
+    let editable_ops: Vec<OpId> = ops.filter(|op| policy.is_editable(policy[*op].span)).collect();
+    let absent_from_graph = ops_absent_from_graph(context, &editable_ops);
+
+    let mut findings = Vec::new();
+    for op in editable_ops {
+        if absent_from_graph[op.index()] || is_refused_for_all_data(context, op) {
+            let message = format!("`{}` can never pass", policy[op].name);
+            let help =
+                "in each state that a session can come to, it is refused whatever its arguments";
+            findings.push(LintFinding::new(policy[op].span, message, help));
         }
     }
-    let report = |op: OpId| {
-        let help = "in each state that a session can come to, it is refused whatever its arguments";
-        Finding::new(policy[op].span, format!("`{}` can never pass", policy[op].name), help)
-    };
-    let never_passes = |op: &OpId| {
-        policy.is_own(policy[*op].span) && (unseen[op.index()] || no_data_passes(context, *op))
-    };
-    ids().filter(never_passes).map(report).collect()
+    findings
 }
 
-/// The state graph takes each condition on data as free to go either way. This holds them together.
-fn no_data_passes(context: &Context<'_>, id: OpId) -> bool {
-    let (policy, logic) = (context.policy, &context.logic);
+/// Returns those of `ops` that no edge of the state graph sends. Without a graph, it returns none.
+fn ops_absent_from_graph(context: &LintContext<'_>, ops: &[OpId]) -> FixedBitSet {
+    let policy = context.policy;
+    let mut absent = FixedBitSet::with_capacity(policy.ops.len());
+    let Some(graph) = context.graph else { return absent };
+
+    absent.extend(ops.iter().map(|op| op.index()));
+    for node in graph.nodes() {
+        if absent.is_clear() {
+            break;
+        }
+        for op in graph.edges(node).iter().filter_map(|edge| graph.by(edge).op(policy)) {
+            absent.remove(op.index());
+        }
+    }
+    absent
+}
+
+/// Tells whether a rule or a `refuse` clause surely applies wherever one of the op's `from` clauses
+/// fits.
+fn is_refused_for_all_data(context: &LintContext<'_>, id: OpId) -> bool {
+    let policy = context.policy;
+    let solver = &context.solver;
     let op = &policy[id];
+    // A no-op passes without any `from` clause.
     if op.table.iter().any(|cell| matches!(cell.otherwise, Otherwise::Noop(_))) {
         return false;
     }
-    let formula = |condition: &Expr| logic.formula(condition, RuleTarget::Op(id));
-    let rules = op.rules.iter().map(|rule| &policy[*rule].when);
-    let refusals = rules.chain(op.refusals.iter().map(|refusal| &refusal.when));
-    let unrefused: Vec<Formula> = refusals.map(|when| !formula(when)).collect();
-    op.transitions.iter().all(|Transition { from, when, .. }| {
-        let guard = formula(when.as_ref().unwrap_or(&Expr::TRUE));
-        let is_plain = when.is_none() && op.rules.is_empty() && op.refusals.is_empty();
-        let fits = [logic.in_states(from.iter().copied()), guard];
-        !is_plain && logic.excludes(fits.into_iter().chain(unrefused.iter().copied()))
+
+    let translate = |condition: &Expr| solver.formula(condition, RuleTarget::Op(id));
+    let rule_conditions = op.rules.iter().map(|rule| &policy[*rule].when);
+    let clause_conditions = op.refusals.iter().map(|refusal| &refusal.when);
+    let not_refused: Vec<Formula> =
+        rule_conditions.chain(clause_conditions).map(|condition| !translate(condition)).collect();
+
+    op.transitions.iter().all(|transition| {
+        let guard = translate(transition.when.as_ref().unwrap_or(&Expr::TRUE));
+        let clause_fits = [solver.in_states(transition.from.iter().copied()), guard];
+
+        // With no condition at all, only the state matters, and the graph has settled that.
+        let has_conditions = transition.when.is_some() || !not_refused.is_empty();
+        has_conditions
+            && solver.is_unsatisfiable(clause_fits.into_iter().chain(not_refused.iter().copied()))
     })
 }

@@ -1,11 +1,13 @@
-//! `overridden-rule`.
+//! The lint `overridden-rule`. A rule is *overridden* if, on each of its targets, it can't match
+//! unless a stricter rule does. It may take several stricter rules together.
 
 use std::collections::BTreeSet;
 
-use super::rules::{Rival, Site};
-use super::{Context, Finding, Lint, listed};
+use super::rivals::RivalRule;
+use super::rule_analysis::{AnalysedRule, RuleSite};
+use super::{Lint, LintContext, LintFinding, list_names};
 use crate::base::diagnostic::Severity;
-use crate::engine::policy::{RuleId, Verdict};
+use crate::engine::policy::Verdict;
 
 pub(super) const LINT: Lint = Lint {
     code: "overridden-rule",
@@ -25,56 +27,74 @@ rule certificates: pass on read when path under \"/etc/ssl\"",
     find,
 };
 
-/// Rules that are tried together against one.
-const MOST_TOGETHER: usize = 8;
+/// The most stricter rules that are tried together against one rule.
+const MAX_RULES_COMBINED: usize = 8;
 
-fn find(context: &Context<'_>) -> Vec<Finding> {
-    let policy = context.policy;
-    let report = |id: RuleId, sites: &[Site]| {
-        let mut stricter = BTreeSet::new();
-        for site in sites {
-            stricter.extend(overriding(context, site)?.into_iter().map(|rival| rival.rule));
-        }
-        let (rule, verdict) = (&policy[id], policy[id].verdict.filter(|_| !sites.is_empty())?);
-        let names = listed(stricter.iter().map(|other| policy[*other].name.as_str()));
-        let message = format!("`{}` is always overridden by {names}", rule.name);
-        let help = format!(
-            "the strictest rule decides, so to get `{verdict}` leave these calls out of the stricter"
-        );
-        let spans = stricter.iter().map(|other| policy[*other].span);
-        Some(Finding::new(rule.span, message, help).related(spans, "this is stricter"))
-    };
-    context.rules().own.iter().filter_map(|(id, sites)| report(*id, sites)).collect()
+fn find(context: &LintContext<'_>) -> Vec<LintFinding> {
+    context.rules().editable_rules.iter().filter_map(|rule| check_rule(context, rule)).collect()
 }
 
-/// Stricter rules that between them match wherever the site's does, none of which could be spared.
-fn overriding(context: &Context<'_>, site: &Site) -> Option<Vec<Rival>> {
-    let (policy, logic, rules) = (context.policy, &context.logic, context.rules());
-    let rule = &policy[site.rule];
-    let stricter = || {
-        site.rivals.iter().copied().filter(|rival| {
-            let verdict = policy[rival.rule].verdict;
-            verdict > rule.verdict && (rule.effects.is_empty() || verdict == Some(Verdict::Fail))
-        })
-    };
-    if let Some(one) = stricter().find(|rival| rules.is_within(policy, logic, site, *rival)) {
-        return Some(vec![one]);
-    }
-    stricter().nth(1)?;
-    let overlaps = |it: &Rival| !logic.excludes(rules.matching(site).chain([rules.condition(*it)]));
-    let cover = |these: &[Rival]| {
-        let none_matches = these.iter().map(|rival| !rules.condition(*rival));
-        logic.excludes(rules.matching(site).chain(none_matches))
-    };
-    let mut together: Vec<Rival> = stricter().filter(overlaps).take(MOST_TOGETHER).collect();
-    if !cover(&together) {
+fn check_rule(context: &LintContext<'_>, analysed: &AnalysedRule) -> Option<LintFinding> {
+    // A rule that never matches is the business of `rule-never-matches`.
+    if analysed.sites.is_empty() {
         return None;
     }
-    for place in (0..together.len()).rev() {
-        let spared = together.remove(place);
-        if !cover(&together) {
-            together.insert(place, spared);
+
+    let mut stricter_rules = BTreeSet::new();
+    for site in &analysed.sites {
+        stricter_rules.extend(overriding_rules(context, site)?.into_iter().map(|rival| rival.rule));
+    }
+
+    let policy = context.policy;
+    let rule = &policy[analysed.id];
+    let verdict = rule.verdict?;
+    let names = list_names(stricter_rules.iter().map(|other| policy[*other].name.as_str()));
+    let message = format!("`{}` is always overridden by {names}", rule.name);
+    let help = format!(
+        "the strictest rule decides, so to get `{verdict}` leave these calls out of the stricter"
+    );
+    let spans = stricter_rules.iter().map(|other| policy[*other].span);
+    Some(LintFinding::new(rule.span, message, help).with_related(spans, "this is stricter"))
+}
+
+/// Finds stricter rules that together match wherever the rule at `site` does. Each one is needed.
+fn overriding_rules(context: &LintContext<'_>, site: &RuleSite) -> Option<Vec<RivalRule>> {
+    let policy = context.policy;
+    let solver = &context.solver;
+    let rules = context.rules();
+    let rule = &policy[site.rule];
+
+    // A rule's effects still apply under `review`, so only `fail` overrides a rule that has any.
+    let stricter = site.rivals.iter().copied().filter(|rival| {
+        let verdict = policy[rival.rule].verdict;
+        verdict > rule.verdict && (rule.effects.is_empty() || verdict == Some(Verdict::Fail))
+    });
+    let single = stricter.clone().find(|rival| rules.is_subsumed_by(policy, solver, site, *rival));
+    if let Some(rival) = single {
+        return Some(vec![rival]);
+    }
+    if stricter.clone().count() < 2 {
+        return None;
+    }
+
+    let overlaps = |rival: &RivalRule| {
+        !solver.is_unsatisfiable(rules.site_matches(site).chain([rules.rival_matches(*rival)]))
+    };
+    let override_together = |rivals: &[RivalRule]| {
+        let none_matches = rivals.iter().map(|rival| !rules.rival_matches(*rival));
+        solver.is_unsatisfiable(rules.site_matches(site).chain(none_matches))
+    };
+    let mut combined: Vec<RivalRule> = stricter.filter(overlaps).take(MAX_RULES_COMBINED).collect();
+    if !override_together(&combined) {
+        return None;
+    }
+
+    // The message should name only the rules that are needed, so each is left out on trial.
+    for index in (0..combined.len()).rev() {
+        let left_out = combined.remove(index);
+        if !override_together(&combined) {
+            combined.insert(index, left_out);
         }
     }
-    Some(together)
+    Some(combined)
 }

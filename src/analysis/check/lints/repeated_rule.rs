@@ -1,9 +1,10 @@
-//! `repeated-rule`.
+//! The lint `repeated-rule`. A rule is *repeated* if, on each of its targets, another rule with the
+//! same verdict matches wherever it does.
 
 use std::collections::BTreeSet;
 
-use super::rules::{Rival, Site};
-use super::{Context, Finding, Lint, listed};
+use super::rule_analysis::{AnalysedRule, RuleSite};
+use super::{Lint, LintContext, LintFinding, list_names};
 use crate::base::diagnostic::Severity;
 use crate::engine::policy::RuleId;
 
@@ -25,33 +26,50 @@ rule manuals: pass on fetch when host under \"docs.example.com\"",
     find,
 };
 
-/// From the last rule to the first, and only by rules that stay, so all that are reported can go.
-fn find(context: &Context<'_>) -> Vec<Finding> {
-    let (policy, rules) = (context.policy, context.rules());
-    let mut spared = vec![false; policy.rules.len()];
-    let mut report = |id: RuleId, sites: &[Site]| {
-        let rule = &policy[id];
+/// Goes from the last rule to the first. A rule that has been reported no longer counts as
+/// repeating another, so of two equal rules only the later is reported, and all reported rules can
+/// go at once.
+fn find(context: &LintContext<'_>) -> Vec<LintFinding> {
+    let policy = context.policy;
+    let mut is_reported = vec![false; policy.rules.len()];
+    let mut findings = Vec::new();
+
+    for AnalysedRule { id, sites } in context.rules().editable_rules.iter().rev() {
+        let rule = &policy[*id];
         if sites.is_empty() || !rule.effects.is_empty() {
-            return None;
+            continue;
         }
-        let wider = |site: &Site| {
-            let says_the_same = |rival: &&Rival| {
-                let other = &policy[rival.rule];
-                other.verdict == rule.verdict
-                    && (rival.rule < id || other.reason == rule.reason)
-                    && !spared[rival.rule.index()]
-                    && rules.is_within(policy, &context.logic, site, **rival)
-            };
-            site.rivals.iter().find(says_the_same).map(|rival| rival.rule)
-        };
-        let wider: BTreeSet<RuleId> = sites.iter().map(wider).collect::<Option<_>>()?;
-        spared[id.index()] = true;
-        let names = listed(wider.iter().map(|other| policy[*other].name.as_str()));
+        let wider_rules: Option<BTreeSet<RuleId>> =
+            sites.iter().map(|site| find_wider_rule(context, site, &is_reported)).collect();
+        let Some(wider_rules) = wider_rules else { continue };
+        is_reported[id.index()] = true;
+
+        let names = list_names(wider_rules.iter().map(|other| policy[*other].name.as_str()));
         let message = format!("`{}` adds nothing to {names}", rule.name);
-        let finding = Finding::new(rule.span, message, "remove it, or make the other narrower");
-        Some(
-            finding.related(wider.iter().map(|it| policy[*it].span), "this gives the same verdict"),
-        )
-    };
-    rules.own.iter().rev().filter_map(|(id, sites)| report(*id, sites)).collect()
+        let finding = LintFinding::new(rule.span, message, "remove it, or make the other narrower");
+        let spans = wider_rules.iter().map(|other| policy[*other].span);
+        findings.push(finding.with_related(spans, "this gives the same verdict"));
+    }
+    findings
+}
+
+/// Finds a rule that gives the same answer wherever the rule at `site` matches.
+fn find_wider_rule(
+    context: &LintContext<'_>,
+    site: &RuleSite,
+    is_reported: &[bool],
+) -> Option<RuleId> {
+    let policy = context.policy;
+    let rule = &policy[site.rule];
+
+    let wider = site.rivals.iter().find(|rival| {
+        let other = &policy[rival.rule];
+        // Of the rules that give the verdict, the first in the source gives the reason.
+        let keeps_reason = rival.rule < site.rule || other.reason == rule.reason;
+        other.verdict == rule.verdict
+            && keeps_reason
+            && !is_reported[rival.rule.index()]
+            && context.rules().is_subsumed_by(policy, &context.solver, site, **rival)
+    })?;
+    Some(wider.rule)
 }

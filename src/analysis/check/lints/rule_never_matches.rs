@@ -1,11 +1,15 @@
-//! `rule-never-matches`.
+//! The lint `rule-never-matches`. `rule_analysis` finds such rules, and this file says why they
+//! can't match.
 
-use super::conditions::Conditions;
-use super::rules::unlisted_programs;
-use super::{Context, Finding, Lint};
+use std::collections::BTreeSet;
+
+use super::conditions::ConditionSolver;
+use super::rule_analysis::unlisted_programs;
+use super::{Lint, LintContext, LintFinding};
 use crate::base::diagnostic::Severity;
 use crate::base::value::Value;
-use crate::engine::policy::{Rule, RuleTarget};
+use crate::engine::parts::PartKind;
+use crate::engine::policy::{Policy, Rule, RuleTarget};
 
 pub(super) const LINT: Lint = Lint {
     code: "rule-never-matches",
@@ -24,30 +28,56 @@ rule no-keys: fail on read when path under \"/etc/ssh\" and path under \"/root/.
     find,
 };
 
-fn find(context: &Context<'_>) -> Vec<Finding> {
+fn find(context: &LintContext<'_>) -> Vec<LintFinding> {
     let policy = context.policy;
-    let (in_any_state, given) = (Conditions::new(policy, None), policy.kinds_given());
-    let report = |rule: &Rule| {
-        let is_absurd = |target: &RuleTarget| {
-            in_any_state.excludes([in_any_state.formula(&rule.when, *target)])
-        };
-        let is_not_given =
-            |target: &RuleTarget| matches!(target, RuleTarget::Kind(it) if !given.contains(it));
-        let unlisted = unlisted_programs(policy, rule).into_iter().find_map(Value::as_str);
-        let help = if rule.targets.iter().all(is_absurd) {
-            "its condition contradicts itself".to_owned()
-        } else if rule.targets.iter().all(is_not_given) && !policy.tools.is_empty() {
-            "no tool gives such a part: say what each does, as in `tool save(file: path) writes file`".to_owned()
-        } else if let Some(name) = unlisted {
-            format!(
-                "`{name}` is not in the table of programs, so it has no `subcommand`: test `operands`, or add an entry"
-            )
-        } else {
-            "its condition holds for none of its targets, in any reachable state where it is asked"
-                .to_owned()
-        };
-        Finding::new(rule.span, format!("`{}` can never match", rule.name), help)
+    let solver_without_graph = ConditionSolver::new(policy, None);
+    let possible_kinds = policy.possible_part_kinds();
+
+    let mut findings = Vec::new();
+    for analysed in &context.rules().editable_rules {
+        if analysed.sites.is_empty() {
+            let rule = &policy[analysed.id];
+            let help = explain(policy, rule, &solver_without_graph, &possible_kinds);
+            findings.push(LintFinding::new(
+                rule.span,
+                format!("`{}` can never match", rule.name),
+                help,
+            ));
+        }
+    }
+    findings
+}
+
+/// Says why `rule` never matches. `solver` has no state graph, so what it finds impossible is
+/// impossible in any state, reachable or not.
+fn explain(
+    policy: &Policy,
+    rule: &Rule,
+    solver: &ConditionSolver<'_>,
+    possible_kinds: &BTreeSet<PartKind>,
+) -> String {
+    let is_contradictory =
+        |target: &RuleTarget| solver.is_unsatisfiable([solver.formula(&rule.when, *target)]);
+    if rule.targets.iter().all(is_contradictory) {
+        return "its condition contradicts itself".to_owned();
+    }
+
+    let never_occurs = |target: &RuleTarget| match target {
+        RuleTarget::Kind(kind) => !possible_kinds.contains(kind),
+        _ => false,
     };
-    let dead = context.rules().own.iter().filter(|(_, sites)| sites.is_empty());
-    dead.map(|(rule, _)| report(&policy[*rule])).collect()
+    if rule.targets.iter().all(never_occurs) && !policy.tools.is_empty() {
+        return "no tool gives such a part: say what each does, \
+                as in `tool save(file: path) writes file`"
+            .to_owned();
+    }
+
+    if let Some(program) = unlisted_programs(policy, rule).into_iter().find_map(Value::as_str) {
+        return format!(
+            "`{program}` is not in the table of programs, so it has no `subcommand`: \
+             test `operands`, or add an entry"
+        );
+    }
+    "its condition holds for none of its targets, in any reachable state where it is asked"
+        .to_owned()
 }

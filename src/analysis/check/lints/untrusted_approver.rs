@@ -1,7 +1,8 @@
-//! `untrusted-approver`.
+//! The lint `untrusted-approver`, which looks in the state graph for an untrusted role that sends
+//! an op which `does approve`.
 
-use super::{Context, Finding, Lint};
-use crate::analysis::explore::{MoveKind, StateEdge};
+use super::{Lint, LintContext, LintFinding};
+use crate::analysis::explore::{MoveKind, StateEdge, StateGraph};
 use crate::base::diagnostic::Severity;
 use crate::engine::policy::{Action, Fact, OpId, Read, RoleId};
 
@@ -22,38 +23,46 @@ op approve(call: text) { needs approve  from running  does approve }",
     find,
 };
 
-fn find(context: &Context<'_>) -> Vec<Finding> {
+fn find(context: &LintContext<'_>) -> Vec<LintFinding> {
     let policy = context.policy;
-    let mut found = Vec::new();
+    let Some(graph) = context.graph else { return Vec::new() };
+
+    let mut findings = Vec::new();
     for (op, id) in policy.ops.iter().zip((0..).map(OpId)) {
         if op.does != Some(Action::Approve) {
             continue;
         }
+
         for role in policy.senders(id).filter(|role| policy[*role].untrusted) {
-            let span = context.first_own([policy[role].span, op.span]);
-            let Some(span) = span.filter(|_| can_send(context, role, id)) else { continue };
+            let Some(span) = context.first_editable([policy[role].span, op.span]) else { continue };
+            if !can_get_op_to_pass(graph, role, id) {
+                continue;
+            }
+
             let role = &policy[role].name;
             let message =
                 format!("the untrusted role `{role}` can approve calls with `{}`", op.name);
             let help = format!("let `{}` need a capability that `{role}` lacks", op.name);
             let label = format!("this needs `{}`", op.needs);
-            found.push(Finding::new(span, message, help).related([op.span], &label));
+            findings.push(LintFinding::new(span, message, help).with_related([op.span], &label));
         }
     }
-    found
+    findings
 }
 
-fn can_send(context: &Context<'_>, role: RoleId, op: OpId) -> bool {
-    let is_of_sender = |read| matches!(read, Read::Fact(Fact::SenderName | Fact::SenderGroups));
-    let asks_who = context.policy.op_expressions(op).any(|expr| expr.reads(is_of_sender));
-    context.graph.is_some_and(|graph| {
-        let passes = |edge: &StateEdge| {
-            let by = graph.by(edge);
-            matches!(by.act, MoveKind::Op(sent, _) if sent == op)
-                && by.roles.contains(role)
-                && !edge.noop
-                && (edge.sure || !asks_who)
-        };
-        graph.path_through(passes).is_some()
-    })
+/// Tells whether `op` passes from `role` in some reachable state, and not just as a no-op.
+fn can_get_op_to_pass(graph: &StateGraph<'_>, role: RoleId, op: OpId) -> bool {
+    // A sender chooses its own arguments, but not who it is. So if the op reads `sender`, an edge
+    // that depends on data proves nothing.
+    let is_about_sender = |read| matches!(read, Read::Fact(Fact::SenderName | Fact::SenderGroups));
+    let reads_sender = graph.policy.op_expressions(op).any(|expr| expr.reads(is_about_sender));
+
+    let is_approval = |edge: &StateEdge| {
+        let edge_move = graph.by(edge);
+        matches!(edge_move.act, MoveKind::Op(sent, _) if sent == op)
+            && edge_move.roles.contains(role)
+            && !edge.noop
+            && (edge.sure || !reads_sender)
+    };
+    graph.path_through(is_approval).is_some()
 }

@@ -1,10 +1,11 @@
-//! `vacuous-requirement`.
+//! The lint `vacuous-requirement`. A requirement is *vacuous* if it is proved only because nothing
+//! can meet one of its conditions.
 
-use super::conditions::Conditions;
-use super::{Context, Finding, Lint};
+use super::conditions::ConditionSolver;
+use super::{Lint, LintContext, LintFinding};
 use crate::analysis::check::{Proof, ProofStatus};
 use crate::base::diagnostic::Severity;
-use crate::engine::policy::{Claim, Expr, Requirement, RuleTarget};
+use crate::engine::policy::{Claim, Expr, RuleTarget};
 
 pub(super) const LINT: Lint = Lint {
     code: "vacuous-requirement",
@@ -29,39 +30,54 @@ require stays-sealed: once sealed never not sealed",
     find,
 };
 
-fn find(context: &Context<'_>) -> Vec<Finding> {
+fn find(context: &LintContext<'_>) -> Vec<LintFinding> {
     let policy = context.policy;
-    let in_any_policy = Conditions::new(policy, None);
-    let is_never = |condition: &Expr, truth| {
-        in_any_policy.excludes([in_any_policy.formula(condition, RuleTarget::Any).signed(truth)])
-    };
-    let report = |(requirement, proof): (&Requirement, &Proof)| {
-        if proof.status != ProofStatus::Proved || !policy.is_own(requirement.span) {
-            return None;
+    let solver_without_graph = ConditionSolver::new(policy, None);
+
+    let mut findings = Vec::new();
+    for (requirement, proof) in policy.requirements.iter().zip(&context.proofs.requirements) {
+        if proof.status != ProofStatus::Proved || !policy.is_editable(requirement.span) {
+            continue;
         }
-        let why = match &requirement.claim {
-            Claim::Never(condition)
-            | Claim::OnceNever(_, condition)
-            | Claim::CannotCause(_, condition)
-                if is_never(condition, true) =>
-            {
-                "what it forbids contradicts itself"
-            }
-            Claim::OnceNever(first, _) if context.graph?.may_hold(first).is_clear() => {
-                "no reachable state meets its first condition"
-            }
-            Claim::CannotCause(_, condition) if context.graph?.must_hold(condition).is_full() => {
-                "its condition is true in every reachable state already"
-            }
-            Claim::CanForce(_, condition, _) if is_never(condition, false) => {
-                "its condition can't be false"
-            }
-            Claim::Nodes(..) if proof.vacuous => "nothing in the topology meets its conditions",
-            _ => return None,
-        };
-        let message = format!("`{}` holds only because {why}", requirement.name);
-        let help = "mend the condition, or whatever was meant to match it";
-        Some(Finding::new(requirement.span, message, help))
-    };
-    policy.requirements.iter().zip(&context.proofs.requirements).filter_map(report).collect()
+        if let Some(cause) = why_vacuous(context, &solver_without_graph, &requirement.claim, proof)
+        {
+            let message = format!("`{}` holds only because {cause}", requirement.name);
+            let help = "mend the condition, or whatever was meant to match it";
+            findings.push(LintFinding::new(requirement.span, message, help));
+        }
+    }
+    findings
+}
+
+/// Says why a proved claim is vacuous, if it is.
+///
+/// `solver` has no state graph. With one, every proved `never` would look like a contradiction,
+/// since no reachable state meets its condition.
+fn why_vacuous(
+    context: &LintContext<'_>,
+    solver: &ConditionSolver<'_>,
+    claim: &Claim,
+    proof: &Proof,
+) -> Option<&'static str> {
+    let translate = |condition: &Expr| solver.formula(condition, RuleTarget::Any);
+    match claim {
+        Claim::Never(forbidden)
+        | Claim::OnceNever(_, forbidden)
+        | Claim::CannotCause(_, forbidden)
+            if solver.is_unsatisfiable([translate(forbidden)]) =>
+        {
+            Some("what it forbids contradicts itself")
+        }
+        Claim::OnceNever(first, _) if context.graph?.may_hold(first).is_clear() => {
+            Some("no reachable state meets its first condition")
+        }
+        Claim::CannotCause(_, condition) if context.graph?.must_hold(condition).is_full() => {
+            Some("its condition is true in every reachable state already")
+        }
+        Claim::CanForce(_, goal, _) if solver.is_unsatisfiable([!translate(goal)]) => {
+            Some("its condition can't be false")
+        }
+        Claim::Nodes(..) if proof.vacuous => Some("nothing in the topology meets its conditions"),
+        _ => None,
+    }
 }
