@@ -26,19 +26,26 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut criterion = Criterion::default().configure_from_args();
     let mut group = criterion.benchmark_group("topology");
     group.sample_size(10).sampling_mode(SamplingMode::Flat);
-    group.bench_function("toml alone", |b| b.iter(|| toml::de::DeTable::parse(black_box(&text))));
-    group.bench_function("load", |b| b.iter(|| Topology::parse("layers", black_box(&text), TODAY)));
-    group.bench_function("counts", |b| {
-        b.iter(|| Graph::new(black_box(&topology)).counts(&Gates::open(&topology)));
+    group.bench_function("toml alone", |bencher| {
+        bencher.iter(|| toml::de::DeTable::parse(black_box(&text)))
+    });
+    group.bench_function("load", |bencher| {
+        bencher.iter(|| Topology::parse("layers", black_box(&text), TODAY))
+    });
+    group.bench_function("counts", |bencher| {
+        bencher.iter(|| Graph::new(black_box(&topology)).counts(&Gates::open(&topology)));
     });
     for command in ["blast", "audit"] {
-        group.bench_function(format!("opgate {command}"), |b| b.iter(|| run(command, &file)));
+        group.bench_function(format!("opgate {command}"), |bencher| {
+            bencher.iter(|| run(command, &file))
+        });
     }
     group.finish();
     criterion.final_summary();
     Ok(())
 }
 
+/// Runs one command of the real binary on `file`. Exit code 1 is an answer too: a failed audit.
 fn run(command: &str, file: &Path) {
     let status = Command::new(env!("CARGO_BIN_EXE_opgate"))
         .args([command, "--format", "json", "--as-of", &TODAY.to_string()])

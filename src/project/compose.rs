@@ -1,67 +1,76 @@
-//! Imports a Compose project from disk, with the variables of this process.
+//! Imports a Docker Compose project from disk, with the environment variables of this process.
 
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use jiff::civil::Date;
 
-use super::{Error, read_text};
-use crate::base::limits;
+use super::error::Error;
+use super::files::read_file;
+use crate::base::limits::MAX_FILE_BYTES;
 use crate::topology::Topology;
-use crate::topology::import::compose::{self, ImportOptions, ProjectFiles};
+use crate::topology::import::compose::{self, ImportError, ImportOptions, ProjectFiles};
 
-/// What Compose looks for in a folder, in its order.
-const NAMES: [&str; 4] =
+/// The files that Compose looks for in a folder, in its order of preference.
+const COMPOSE_FILE_NAMES: [&str; 4] =
     ["compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml"];
 
-/// Whether `path` stands for a Compose project: it is a YAML file, or a folder.
+/// Whether `path` stands for a Compose project, by being a YAML file or a folder.
 pub fn is_compose(path: &Path) -> bool {
-    let is_yaml =
-        |it: &std::ffi::OsStr| it.eq_ignore_ascii_case("yaml") || it.eq_ignore_ascii_case("yml");
-    path.extension().is_some_and(is_yaml) || path.is_dir()
+    let extension = path.extension().unwrap_or_default();
+    extension.eq_ignore_ascii_case("yaml") || extension.eq_ignore_ascii_case("yml") || path.is_dir()
 }
 
-/// The topology of the project in `paths`. A folder stands for its Compose file and the override.
+/// Imports the project in `paths`. A folder stands for its Compose file and that file's override.
 pub fn load(paths: &[PathBuf], options: &ImportOptions, today: Date) -> Result<Topology, Error> {
     let mut files = Vec::new();
     for path in paths {
         if path.is_dir() {
-            let [first, ..] = NAMES;
-            let found = NAMES.iter().map(|name| path.join(name)).find(|file| file.exists());
-            let main = found.unwrap_or_else(|| path.join(first));
-            files.extend([Some(main.clone()), override_of(&main)].into_iter().flatten());
+            let main_file = find_compose_file(path);
+            let override_file = find_override(&main_file);
+            files.push(main_file);
+            files.extend(override_file);
         } else {
             files.push(path.clone());
         }
     }
-    let mut topology =
-        compose::import(&files, options, &Disk, today).map_err(|error| match error {
-            compose::Error::Unreadable { path, cause } => Error::Unreadable { path, cause },
-            compose::Error::Invalid(errors) => Error::Invalid(errors),
-        })?;
-    if let [only] = &files[..]
-        && let Some(unread) = override_of(only)
+
+    let imported = compose::import(&files, options, &DiskProjectFiles, today);
+    let mut topology = imported.map_err(|error| match error {
+        ImportError::Unreadable { path, cause } => Error::Unreadable { path, cause },
+        ImportError::Invalid(errors) => Error::Invalid(errors),
+    })?;
+
+    // Compose too ignores the override of a file that is named outright, but that is easy to miss.
+    if let [only_file] = &files[..]
+        && let Some(ignored) = find_override(only_file)
     {
-        topology.assumptions.push(format!("{} is not applied.", unread.display()));
+        topology.assumptions.push(format!("{} is not applied.", ignored.display()));
     }
     Ok(topology)
 }
 
-fn override_of(file: &Path) -> Option<PathBuf> {
-    ["override.yaml", "override.yml"]
-        .map(|it| file.with_extension(it))
-        .into_iter()
-        .find(|it| it.exists())
+/// The Compose file in `folder`. If there is none, the preferred name is returned, so that the
+/// error from reading it names that file.
+fn find_compose_file(folder: &Path) -> PathBuf {
+    let mut candidates = COMPOSE_FILE_NAMES.iter().map(|name| folder.join(name));
+    candidates.find(|file| file.exists()).unwrap_or_else(|| folder.join(COMPOSE_FILE_NAMES[0]))
 }
 
-struct Disk;
+/// The override beside `file`, such as `compose.override.yaml` for `compose.yaml`.
+fn find_override(file: &Path) -> Option<PathBuf> {
+    ["override.yaml", "override.yml"]
+        .into_iter()
+        .map(|extension| file.with_extension(extension))
+        .find(|candidate| candidate.exists())
+}
 
-impl ProjectFiles for Disk {
+/// Gives the importer the real file system and environment.
+struct DiskProjectFiles;
+
+impl ProjectFiles for DiskProjectFiles {
     fn read(&self, path: &Path) -> io::Result<String> {
-        read_text(path, limits::MAX_FILE_BYTES).map_err(|error| match error {
-            Error::Unreadable { cause, .. } => cause,
-            other => io::Error::other(other),
-        })
+        read_file(path, MAX_FILE_BYTES)
     }
 
     fn variable(&self, name: &str) -> Option<String> {

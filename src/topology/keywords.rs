@@ -1,47 +1,51 @@
-//! The closed sets of words in a topology file.
+//! The enums whose values are keywords of a topology file, and the macros that declare such enums.
 
-/// Gives an enum its spellings, the same for people and in JSON.
+/// Gives each variant of an enum a name, which `name`, `Display` and `Serialize` all use.
 macro_rules! impl_names {
-    ($set:ident { $($variant:ident => $word:literal),+ $(,)? }) => {
-        impl $set {
-            /// Its spelling in files and reports.
+    ($enum_name:ident { $($variant:ident => $name:literal),+ $(,)? }) => {
+        impl $enum_name {
+            /// The value's name in files and reports.
             pub fn name(self) -> &'static str {
                 match self {
-                    $(Self::$variant => $word),+
+                    $(Self::$variant => $name),+
                 }
             }
         }
 
-        impl std::fmt::Display for $set {
+        impl std::fmt::Display for $enum_name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.pad(self.name())
             }
         }
 
-        impl serde::Serialize for $set {
-            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-                to.serialize_str(self.name())
+        impl serde::Serialize for $enum_name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(self.name())
             }
         }
     };
 }
 pub(crate) use impl_names;
 
-/// Declares an enum beside its spellings, so that reading and printing can't disagree.
+/// Declares an enum together with the names of its variants, so that reading and printing can't
+/// disagree. The enum gets a list of `ALL` its values, and everything that `impl_names!` gives.
 macro_rules! named_enum {
-    ($(#[$about:meta])* $set:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }) => {
-        $(#[$about])*
+    (
+        $(#[$enum_doc:meta])*
+        $enum_name:ident { $($(#[$doc:meta])* $variant:ident = $name:literal,)+ }
+    ) => {
+        $(#[$enum_doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub enum $set {
+        pub enum $enum_name {
             $($(#[$doc])* $variant,)+
         }
 
-        impl $set {
+        impl $enum_name {
             /// Every value, in order.
-            pub const ALL: [Self; [$($word),+].len()] = [$(Self::$variant),+];
+            pub const ALL: [Self; [$($name),+].len()] = [$(Self::$variant),+];
         }
 
-        $crate::topology::impl_names!($set { $($variant => $word),+ });
+        $crate::topology::impl_names!($enum_name { $($variant => $name),+ });
     };
 }
 pub(crate) use named_enum;
@@ -49,7 +53,7 @@ pub(crate) use named_enum;
 named_enum! {
     /// What a node is. Only `Agent` and `Secret` change how paths run.
     NodeKind {
-        /// Acts on what it reads.
+        /// An AI agent. It acts on what it reads, so whoever writes that influences it.
         Agent = "agent",
         /// A running program.
         Service = "service",
@@ -65,7 +69,7 @@ named_enum! {
         Channel = "channel",
         /// A release of software.
         Deployment = "deployment",
-        /// Gives its edges to whoever reads it.
+        /// A credential. Whoever reads it can use its edges.
         Secret = "secret",
         /// A machine.
         Host = "host",
@@ -75,9 +79,9 @@ named_enum! {
 named_enum! {
     /// What an edge allows.
     Access {
-        /// Looking only.
+        /// The user can only look.
         Read = "read",
-        /// Changing, or calling.
+        /// The user can change or call what it uses.
         Write = "write",
     }
 }
@@ -87,11 +91,11 @@ named_enum! {
     KillLevel {
         /// Slows the node down.
         Throttle = "throttle",
-        /// Takes some of its abilities away.
+        /// Takes some of the node's abilities away.
         Degrade = "degrade",
-        /// Cuts it off.
+        /// Cuts the node off from the rest of the system.
         Isolate = "isolate",
-        /// Ends it.
+        /// Ends the node.
         HardStop = "hard_stop",
     }
 }

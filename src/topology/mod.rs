@@ -1,11 +1,17 @@
-//! The system around an agent: its nodes, the edges between them, and how each can be stopped.
+//! A topology describes the system around an agent.
+//!
+//! Its *nodes* are agents, services, datastores and the like. An *edge* says that one node reads or
+//! writes another, perhaps through a tool that a policy can refuse. A node's *kill paths* are the
+//! ways to slow or stop it.
+//!
+//! A topology is read from a TOML file, imported from a Compose project, or built in code:
 //!
 //! ```
-//! use opgate::topology::{Access, Edge, Kind, Node, Topology};
+//! use opgate::topology::{Access, Edge, Node, NodeKind, Topology};
 //!
 //! let mut topology = Topology::default();
-//! let agent = topology.insert(Node::new("triage", Kind::Agent));
-//! let tickets = topology.insert(Node::new("tickets", Kind::Datastore));
+//! let agent = topology.insert(Node::new("triage", NodeKind::Agent));
+//! let tickets = topology.insert(Node::new("tickets", NodeKind::Datastore));
 //! topology.connect(Edge::new(agent, tickets, Access::Read));
 //!
 //! let today = jiff::civil::date(2027, 1, 1);
@@ -39,34 +45,34 @@ pub(crate) use keywords::{impl_names as labels, named_enum as words};
 /// A declared system. `Display` prints it as a topology file.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Topology {
-    /// What its author or importer took for granted. Every answer repeats these.
+    /// What the topology's author or importer took for granted. Every answer repeats these.
     pub assumptions: Vec<String>,
     nodes: Vec<Node>,
     edges: Vec<Edge>,
-    ids: FxHashMap<Text, NodeId>,
+    ids_by_name: FxHashMap<Text, NodeId>,
 }
 
-/// A node of one [`Topology`].
+/// Identifies a node within one [`Topology`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeId(u32);
 
-/// Something that acts or is acted on.
+/// A part of the system that acts or is acted on.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {
     name: Text,
-    /// What it is.
-    pub kind: Kind,
-    /// Free labels.
+    /// What sort of thing the node is.
+    pub kind: NodeKind,
+    /// Labels of the author's choice, which requirements can test.
     pub tags: Vec<String>,
-    /// Whether it lies outside the organisation.
+    /// Whether the node lies outside the organisation.
     pub external: bool,
-    /// The permissions that it holds.
+    /// The permissions that the node holds.
     pub permissions: Vec<String>,
-    /// Its resource limits, by name.
+    /// The node's resource limits, by name.
     pub limits: serde_json::Map<String, serde_json::Value>,
-    /// The policy that governs its calls: `std/NAME`, or a file relative to the topology's.
+    /// The policy that governs the node's calls: `std/NAME`, or a path from the topology's file.
     pub policy: Option<String>,
-    /// The ways to stop it, at most one a level, mildest first.
+    /// The ways to stop the node, mildest first, with at most one for each level.
     pub kill: Vec<KillPath>,
 }
 
@@ -74,15 +80,15 @@ pub struct Node {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct KillPath {
-    /// How far it goes.
-    pub level: Level,
-    /// The op of the node's policy that does it.
+    /// How far the path goes.
+    pub level: KillLevel,
+    /// The op of the node's policy that carries the path out.
     pub op: Option<String>,
-    /// What does it, in prose.
+    /// What carries the path out, in prose.
     pub how: Option<String>,
-    /// The node that it depends on.
+    /// The node that the path depends on, such as a gateway.
     pub via: Option<NodeId>,
-    /// When it was last seen to work.
+    /// When the path was last seen to work.
     pub tested: Option<Date>,
 }
 
@@ -90,11 +96,11 @@ pub struct KillPath {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Edge {
-    /// The user.
+    /// The node that acts.
     pub from: NodeId,
-    /// What it uses.
+    /// The node that is acted on.
     pub to: NodeId,
-    /// Whether it can change what it uses.
+    /// Whether `from` can change `to`, or only read it.
     pub access: Access,
     /// The tool that the use goes through, and that a policy can therefore refuse.
     pub tool: Option<String>,
@@ -106,16 +112,16 @@ impl Topology {
     /// Reads a topology file. `name` is for messages, and no test may be dated after `today`.
     ///
     /// # Errors
-    /// Every independent fault of the file, each with its line.
+    /// Returns every independent error of the file, each with its line.
     pub fn parse(name: &str, text: &str, today: Date) -> Result<Self, Diagnostics> {
-        read::read(name, text, today)
+        read::read_topology(name, text, today)
     }
 
     /// Adds a node. If its name is taken, the earlier node stays as it is and that id is returned.
     pub fn insert(&mut self, node: Node) -> NodeId {
-        let next = NodeId::new(self.nodes.len());
-        let id = *self.ids.entry(node.name.clone()).or_insert(next);
-        if id == next {
+        let new_id = NodeId::new(self.nodes.len());
+        let id = *self.ids_by_name.entry(node.name.clone()).or_insert(new_id);
+        if id == new_id {
             self.nodes.push(node);
         }
         id
@@ -126,9 +132,9 @@ impl Topology {
         self.edges.push(edge);
     }
 
-    /// The node with this name.
+    /// Finds the node with this name.
     pub fn find(&self, name: &str) -> Option<NodeId> {
-        self.ids.get(name).copied()
+        self.ids_by_name.get(name).copied()
     }
 
     /// The nodes, in the order of their declarations and of [`NodeId::index`].
@@ -166,15 +172,15 @@ impl NodeId {
         Self(index as u32)
     }
 
-    /// Its place in [`Topology::nodes`].
+    /// The node's index in [`Topology::nodes`].
     pub fn index(self) -> usize {
         self.0 as usize
     }
 }
 
 impl Node {
-    /// An internal node with nothing else declared.
-    pub fn new(name: impl AsRef<str>, kind: Kind) -> Self {
+    /// Makes a node that is not external, with nothing else declared.
+    pub fn new(name: impl AsRef<str>, kind: NodeKind) -> Self {
         Self {
             name: name.as_ref().into(),
             kind,
@@ -187,32 +193,37 @@ impl Node {
         }
     }
 
-    /// Its name, which is unique in its topology.
+    /// The node's name, which is unique in its topology.
     pub fn name(&self) -> &str {
         &self.name
     }
 }
 
 impl KillPath {
-    /// A path of this level with nothing else declared.
-    pub fn new(level: Level) -> Self {
+    /// Makes a path of this level with nothing else declared.
+    pub fn new(level: KillLevel) -> Self {
         Self { level, op: None, how: None, via: None, tested: None }
     }
 }
 
 impl Edge {
-    /// An edge that goes through no tool.
+    /// Makes an edge that goes through no tool.
     pub fn new(from: NodeId, to: NodeId, access: Access) -> Self {
         Self { from, to, access, tool: None, evidence: None }
     }
 }
 
-/// The first few names and a count of the rest, if there are any.
+/// Lists the first few names for a message, and counts the rest, as in `a, b, c and 5 more`.
+/// Returns `None` if there are no names.
+// RENAME: summarize_names
 pub(crate) fn listed<'n>(names: impl IntoIterator<Item = &'n str>) -> Option<String> {
+    const MAX_SHOWN: usize = 8;
+
     let mut names = names.into_iter();
-    let shown = names.by_ref().take(8).collect::<Vec<_>>().join(", ");
+    let shown = names.by_ref().take(MAX_SHOWN).collect::<Vec<_>>().join(", ");
     match names.count() {
-        0 => Some(shown).filter(|shown| !shown.is_empty()),
+        0 if shown.is_empty() => None,
+        0 => Some(shown),
         more => Some(format!("{shown} and {more} more")),
     }
 }

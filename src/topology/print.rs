@@ -1,121 +1,200 @@
-//! A topology as the text of its file.
+//! Prints a topology as the text of its file.
+//!
+//! The structs here have the shape of the file, and the `toml` crate serialises them.
+//!
+//! The file is often printed to a terminal, and its names may come from someone else's project.
+//! TOML leaves some characters unescaped that can move a cursor or reorder a line, so every string
+//! first goes through [`mark_escapes`].
 
-use std::fmt::{self, Display, Formatter, Write as _};
+use std::borrow::Cow;
+use std::fmt;
 
+use jiff::civil::Date;
+use serde::{Serialize, Serializer};
 use serde_json::Value as Json;
 
-use super::{Edge, KillPath, Node, Topology};
+use super::{Access, Edge, KillPath, Node, NodeKind, Topology};
 use crate::base::diagnostic::printable;
 
-impl Display for Topology {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut gap = "";
-        if !self.assumptions.is_empty() {
-            writeln!(f, "assumptions = [")?;
-            for assumption in &self.assumptions {
-                writeln!(f, "  {},", Quoted(assumption))?;
-            }
-            writeln!(f, "]")?;
-            gap = "\n";
-        }
-        for node in &self.nodes {
-            f.write_str(std::mem::replace(&mut gap, "\n"))?;
-            self.write_node(f, node)?;
-        }
-        self.edges.iter().try_for_each(|edge| self.write_edge(f, edge))
+/// Stands for the backslash of an escape until the `toml` crate has written the file.
+const ESCAPE_MARK: char = '\0';
+/// How the `toml` crate writes [`ESCAPE_MARK`].
+const PRINTED_ESCAPE_MARK: &str = r"\u0000";
+
+impl fmt::Display for Topology {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let file = TopologyFile {
+            assumptions: mark_all(&self.assumptions),
+            node: self
+                .nodes
+                .iter()
+                .map(|node| (mark_escapes(node.name()), NodeTable::new(self, node)))
+                .collect(),
+            edge: self.edges.iter().map(|edge| EdgeTable::new(self, edge)).collect(),
+        };
+
+        // This can't fail, since the structs hold only values that TOML can express.
+        let text = toml::to_string_pretty(&file).map_err(|_| fmt::Error)?;
+        f.write_str(&text.replace(PRINTED_ESCAPE_MARK, r"\"))
     }
 }
 
-impl Topology {
-    fn write_node(&self, f: &mut Formatter<'_>, node: &Node) -> fmt::Result {
-        writeln!(f, "[node.{}]\nkind = \"{}\"", Key(node.name()), node.kind)?;
-        if node.external {
-            writeln!(f, "external = true")?;
+/// A string that has gone through [`mark_escapes`].
+type MarkedText<'a> = Cow<'a, str>;
+
+#[derive(Serialize)]
+struct TopologyFile<'a> {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    assumptions: Vec<MarkedText<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_table")]
+    node: Vec<(MarkedText<'a>, NodeTable<'a>)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    edge: Vec<EdgeTable<'a>>,
+}
+
+#[derive(Serialize)]
+struct NodeTable<'a> {
+    kind: NodeKind,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    external: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tags: Vec<MarkedText<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    permissions: Vec<MarkedText<'a>>,
+    policy: Option<MarkedText<'a>>,
+    #[serde(skip_serializing_if = "toml::Table::is_empty")]
+    limits: toml::Table,
+    /// The kill paths, each under the name of its level.
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_table")]
+    kill: Vec<(&'static str, KillPathTable<'a>)>,
+}
+
+#[derive(Serialize)]
+struct KillPathTable<'a> {
+    op: Option<MarkedText<'a>>,
+    how: Option<MarkedText<'a>>,
+    via: Option<MarkedText<'a>>,
+    tested: Option<toml::Value>,
+}
+
+#[derive(Serialize)]
+struct EdgeTable<'a> {
+    from: MarkedText<'a>,
+    to: MarkedText<'a>,
+    access: Access,
+    tool: Option<MarkedText<'a>>,
+    evidence: Option<MarkedText<'a>>,
+}
+
+impl<'a> NodeTable<'a> {
+    fn new(topology: &'a Topology, node: &'a Node) -> Self {
+        let kill_entry =
+            |path: &'a KillPath| (path.level.name(), KillPathTable::new(topology, path));
+        Self {
+            kind: node.kind,
+            external: node.external,
+            tags: mark_all(&node.tags),
+            permissions: mark_all(&node.permissions),
+            policy: node.policy.as_deref().map(mark_escapes),
+            limits: object_to_toml(&node.limits),
+            kill: node.kill.iter().map(kill_entry).collect(),
         }
-        for (key, list) in [("tags", &node.tags), ("permissions", &node.permissions)] {
-            if !list.is_empty() {
-                writeln!(f, "{key} = [{}]", commas(list.iter().map(|item| Quoted(item))))?;
-            }
+    }
+}
+
+impl<'a> KillPathTable<'a> {
+    fn new(topology: &'a Topology, path: &'a KillPath) -> Self {
+        Self {
+            op: path.op.as_deref().map(mark_escapes),
+            how: path.how.as_deref().map(mark_escapes),
+            via: path.via.map(|via| mark_escapes(topology[via].name())),
+            tested: path.tested.map(date_to_toml),
         }
-        if !node.limits.is_empty() {
-            writeln!(f, "limits = {}", inline_table(&node.limits))?;
+    }
+}
+
+impl<'a> EdgeTable<'a> {
+    fn new(topology: &'a Topology, edge: &'a Edge) -> Self {
+        Self {
+            from: mark_escapes(topology[edge.from].name()),
+            to: mark_escapes(topology[edge.to].name()),
+            access: edge.access,
+            tool: edge.tool.as_deref().map(mark_escapes),
+            evidence: edge.evidence.as_deref().map(mark_escapes),
         }
-        write_text(f, "policy", node.policy.as_deref())?;
-        node.kill.iter().try_for_each(|path| self.write_kill_path(f, path))
+    }
+}
+
+/// Serialises pairs of keys and values as a table that keeps their order.
+fn as_table<S: Serializer>(
+    entries: &[(impl Serialize, impl Serialize)],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(entries.iter().map(|(key, value)| (key, value)))
+}
+
+/// Replaces each character that is unsafe to print by its TOML escape, but with [`ESCAPE_MARK`]
+/// for the backslash.
+///
+/// The `toml` crate can't be told to escape more, and would escape a real backslash a second time.
+/// The mark is a control character, so it makes the crate choose the kind of string that allows
+/// escapes. For example, U+202E becomes the mark and `u202E`, which is written as `\u0000u202E`,
+/// and ends up as `\u202E`. Backslashes are marked too, so no other text can look like the mark.
+fn mark_escapes(text: &str) -> MarkedText<'_> {
+    if !text.contains('\\') && printable(text) == text {
+        return Cow::Borrowed(text);
     }
 
-    fn write_kill_path(&self, f: &mut Formatter<'_>, path: &KillPath) -> fmt::Result {
-        let via = path.via.map(|via| self[via].name());
-        let fields = [("op", path.op.as_deref()), ("how", path.how.as_deref()), ("via", via)]
-            .into_iter()
-            .filter_map(|(key, text)| Some(format!("{key} = {}", Quoted(text?))))
-            .chain(path.tested.map(|date| format!("tested = {date}")));
-        writeln!(f, "kill.{} = {{ {} }}", path.level, commas(fields))
+    let mut marked = String::new();
+    for character in text.chars() {
+        let unchanged = character.to_string();
+        let code = u32::from(character);
+        if character == '\\' {
+            marked.extend([ESCAPE_MARK, ESCAPE_MARK]);
+        } else if printable(&unchanged) == unchanged {
+            marked.push(character);
+        } else if code <= 0xFFFF {
+            marked.push_str(&format!("{ESCAPE_MARK}u{code:04X}"));
+        } else {
+            marked.push_str(&format!("{ESCAPE_MARK}U{code:08X}"));
+        }
     }
+    Cow::Owned(marked)
+}
 
-    fn write_edge(&self, f: &mut Formatter<'_>, edge: &Edge) -> fmt::Result {
-        writeln!(f, "\n[[edge]]")?;
-        write_text(f, "from", Some(self[edge.from].name()))?;
-        write_text(f, "to", Some(self[edge.to].name()))?;
-        write_text(f, "access", Some(edge.access.name()))?;
-        write_text(f, "tool", edge.tool.as_deref())?;
-        write_text(f, "evidence", edge.evidence.as_deref())
+fn mark_all(texts: &[String]) -> Vec<MarkedText<'_>> {
+    texts.iter().map(|text| mark_escapes(text)).collect()
+}
+
+/// Converts a date. TOML has no dates before the year 0, so such a date is written as a string.
+fn date_to_toml(date: Date) -> toml::Value {
+    let text = date.to_string();
+    match text.parse() {
+        Ok(datetime) => toml::Value::Datetime(datetime),
+        Err(_) => toml::Value::String(text),
     }
 }
 
-fn write_text(f: &mut Formatter<'_>, key: &str, text: Option<&str>) -> fmt::Result {
-    text.map_or(Ok(()), |text| writeln!(f, "{key} = {}", Quoted(text)))
+fn object_to_toml(object: &serde_json::Map<String, Json>) -> toml::Table {
+    object
+        .iter()
+        .filter_map(|(key, value)| Some((mark_escapes(key).into_owned(), json_to_toml(value)?)))
+        .collect()
 }
 
-fn commas(items: impl Iterator<Item = impl Display>) -> String {
-    items.map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
-}
-
-fn inline_table(table: &serde_json::Map<String, Json>) -> String {
-    let fields = table.iter().filter_map(|(k, v)| Some(format!("{} = {}", Key(k), inline(v)?)));
-    format!("{{ {} }}", commas(fields))
-}
-
-/// TOML has no null, so one is left out.
-fn inline(value: &Json) -> Option<String> {
+/// Converts a value. TOML has no null, so a null is left out.
+fn json_to_toml(value: &Json) -> Option<toml::Value> {
     match value {
         Json::Null => None,
-        Json::Bool(_) | Json::Number(_) => Some(value.to_string()),
-        Json::String(text) => Some(Quoted(text).to_string()),
-        Json::Array(items) => Some(format!("[{}]", commas(items.iter().filter_map(inline)))),
-        Json::Object(table) => Some(inline_table(table)),
-    }
-}
-
-struct Key<'a>(&'a str);
-
-impl Display for Key<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let is_bare = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
-        if !self.0.is_empty() && self.0.chars().all(is_bare) {
-            f.write_str(self.0)
-        } else {
-            Quoted(self.0).fmt(f)
+        Json::Bool(flag) => Some(toml::Value::Boolean(*flag)),
+        Json::Number(number) => match number.as_i64() {
+            Some(integer) => Some(toml::Value::Integer(integer)),
+            None => number.as_f64().map(toml::Value::Float),
+        },
+        Json::String(text) => Some(toml::Value::String(mark_escapes(text).into_owned())),
+        Json::Array(items) => {
+            Some(toml::Value::Array(items.iter().filter_map(json_to_toml).collect()))
         }
-    }
-}
-
-/// A basic string. It escapes more than TOML asks, because the file is often printed to a terminal.
-struct Quoted<'a>(&'a str);
-
-impl Display for Quoted<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_char('"')?;
-        for text in self.0.split_inclusive(|_| true) {
-            match text.chars().next() {
-                Some('"' | '\\') => write!(f, "\\{text}")?,
-                Some(c) if printable(text) != text => match u32::from(c) {
-                    code @ ..=0xFFFF => write!(f, "\\u{code:04X}")?,
-                    code => write!(f, "\\U{code:08X}")?,
-                },
-                _ => f.write_str(text)?,
-            }
-        }
-        f.write_char('"')
+        Json::Object(object) => Some(toml::Value::Table(object_to_toml(object))),
     }
 }

@@ -241,3 +241,94 @@ fn a_choke_point_is_found_behind_thousands_that_can_be_got_around() {
     let found: Vec<_> = found.iter().map(|point| (point.node, point.cuts)).collect();
     assert_eq!(found, [(rungs[NECK][0], 2 * (RUNGS - NECK) - 1)]);
 }
+
+/// The choke points of the first node, found by removing each other node in turn.
+fn choke_points_by_removal(topology: &Topology, gates: &Gates) -> Vec<(NodeId, usize)> {
+    let graph = Graph::new(topology);
+    let origin = topology.ids().next().unwrap();
+    let reach_size = graph.reach(origin, gates).nodes().len();
+
+    let mut points = Vec::new();
+    for node in topology.ids().skip(1) {
+        let mut without_node = gates.clone();
+        for (index, edge) in topology.edges().iter().enumerate() {
+            if edge.from == node || edge.to == node {
+                without_node[index] = Gate::Closed;
+            }
+        }
+        let cuts = reach_size - graph.reach(origin, &without_node).nodes().len();
+        if cuts > 1 && 2 * cuts >= reach_size {
+            points.push((node, cuts));
+        }
+    }
+
+    points.sort_by_key(|&(_, cuts)| std::cmp::Reverse(cuts));
+    points.truncate(5);
+    points
+}
+
+fn assert_exact_choke_points(topology: &Topology, gates: &Gates) {
+    let origin = topology.ids().next().unwrap();
+    let found = Graph::new(topology).choke_points(origin, gates);
+    let found: Vec<_> = found.iter().map(|point| (point.node, point.cuts)).collect();
+    assert_eq!(found, choke_points_by_removal(topology, gates));
+}
+
+/// Systems whose edges join nodes that are close in the list. They are long and narrow, so they
+/// have many choke points, and many nodes that paths enter in more than one way.
+fn narrow_systems() -> impl Strategy<Value = Topology> {
+    let kind = sample::select(vec![NodeKind::Agent, NodeKind::Secret, NodeKind::Service]);
+    let edge = (0..4_usize, sample::select(&Access::ALL), any::<bool>());
+    let node = (kind, collection::vec(edge, 2..6));
+    collection::vec(node, 2..16).prop_map(|nodes| {
+        let mut topology = Topology::default();
+        for (index, (kind, _)) in nodes.iter().enumerate() {
+            topology.insert(Node::new(format!("n{index}"), *kind));
+        }
+
+        let ids: Vec<_> = topology.ids().collect();
+        for (index, (_, edges)) in nodes.iter().enumerate() {
+            for &(distance, access, is_forward) in edges {
+                let Some(&later) = ids.get(index + distance) else { continue };
+                let earlier = ids[index];
+                if is_forward {
+                    topology.connect(Edge::new(earlier, later, access));
+                } else {
+                    topology.connect(Edge::new(later, earlier, access));
+                }
+            }
+        }
+        topology
+    })
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(5), cases: 3_000, ..Config::default() })]
+
+    #[test]
+    fn choke_points_agree_with_removing_each_node((topology, gates) in systems()) {
+        assert_exact_choke_points(&topology, &gates);
+    }
+
+    #[test]
+    fn choke_points_of_narrow_systems_agree_with_removing_each_node(topology in narrow_systems()) {
+        assert_exact_choke_points(&topology, &Gates::open(&topology));
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(5), cases: 10, ..Config::default() })]
+
+    /// A chain of 300 nodes makes the graph too deep for dominators.
+    #[test]
+    fn choke_points_of_deep_systems_agree_with_removing_each_node(mut topology in narrow_systems()) {
+        let mut previous = topology.ids().nth(1).unwrap();
+        topology.connect(Edge::new(topology.ids().next().unwrap(), previous, Access::Write));
+        for index in 0..300 {
+            let next = topology.insert(Node::new(format!("link{index}"), NodeKind::Service));
+            topology.connect(Edge::new(previous, next, Access::Write));
+            previous = next;
+        }
+        assert_exact_choke_points(&topology, &Gates::open(&topology));
+    }
+}

@@ -15,7 +15,7 @@ fn errors(text: &str) -> Vec<(&'static str, usize)> {
     errors.0.iter().map(|error| (error.code, error.position.line)).collect()
 }
 
-/// Enough nodes and edges for several of the reader's pieces.
+/// Declares 400 nodes, each after an edge that names it.
 fn filler(prefix: &str) -> String {
     (0..400).fold(String::new(), |mut text, at| {
         let name = format!("{prefix}{at}");
@@ -96,6 +96,22 @@ fn a_large_file_reads_as_a_small_one_does() {
     assert_eq!(scattered.nodes()[0].kill.len(), 1);
     let quoted = parse(&format!("assumptions = [\"\"\"\n{second}\"\"\"]\n{first}"));
     assert_eq!((quoted.nodes().len(), &quoted.assumptions), (400, &vec![second]));
+}
+
+#[test]
+fn printing_escapes_what_a_terminal_would_act_on() {
+    for text in
+        ["a\u{202e}b", "\u{9b}2J", "\u{e0041}", "a\tb", "\0", r"\u0000", "'\"\\\n", "'\"\"\""]
+    {
+        let mut topology = Topology::default();
+        let id = topology.insert(Node::new(text, NodeKind::Agent));
+        topology[id].tags.push(text.to_owned());
+        topology[id].limits.insert(text.to_owned(), text.into());
+
+        let printed = topology.to_string();
+        assert!(printed.chars().all(|c| matches!(c, ' '..='~' | '\n')), "{printed:?}");
+        assert_eq!(parse(&printed), topology);
+    }
 }
 
 proptest! {

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use jiff::civil::{Date, date};
-use opgate::compose::{Error, ImportOptions, ProjectFiles, import};
+use opgate::compose::{ImportError, ImportOptions, ProjectFiles, import};
 use opgate::topology::{Access, NodeKind, Topology};
 
 const TODAY: Date = date(2027, 1, 1);
@@ -24,7 +24,10 @@ impl ProjectFiles for Files<'_> {
 }
 
 /// The files whose names begin with `compose` are those given on the command line.
-pub fn try_import(files: &[(&str, &str)], options: &ImportOptions) -> Result<Topology, Error> {
+pub fn try_import(
+    files: &[(&str, &str)],
+    options: &ImportOptions,
+) -> Result<Topology, ImportError> {
     let given = files.iter().filter(|(name, _)| name.starts_with("compose"));
     let given: Vec<PathBuf> = given.map(|(name, _)| name.into()).collect();
     let topology = import(&given, options, &Files(files), TODAY)?;
@@ -249,7 +252,7 @@ fn what_compose_would_refuse_is_refused_at_its_line() {
         (&format!("{}{}", "[".repeat(100), "]".repeat(100)), "nests over"),
     ] {
         let yaml = format!("services:\n  db:\n  a: {service}\n");
-        let Err(Error::Invalid(errors)) =
+        let Err(ImportError::Invalid(errors)) =
             try_import(&[("compose.yaml", &yaml)], &ImportOptions::default())
         else {
             panic!("{service} was accepted");

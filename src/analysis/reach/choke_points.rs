@@ -55,7 +55,7 @@ impl Graph<'_> {
         let min_loss = reach_size.div_ceil(2).max(2);
         let measure_group = |nodes: Vec<NodeId>| {
             let loss = reach_size - graph.count_reached_without(&nodes);
-            Candidate::new(nodes, loss)
+            ChokeCandidate::new(nodes, loss)
         };
 
         let mut candidates = BinaryHeap::new();
@@ -64,7 +64,7 @@ impl Graph<'_> {
             unmeasured.retain(|node| graph.split_nodes.contains(node.index()));
             for (node, loss) in graph.losses_by_dominators() {
                 if loss >= min_loss {
-                    candidates.push(Candidate::new(vec![node], loss));
+                    candidates.push(ChokeCandidate::new(vec![node], loss));
                 }
             }
         }
@@ -75,7 +75,7 @@ impl Graph<'_> {
         // When a single node is on top of the heap, no node that remains can lose more.
         let mut points = Vec::new();
         while points.len() < MAX_CHOKE_POINTS
-            && let Some(Candidate { loss, nodes: Reverse(nodes), .. }) = candidates.pop()
+            && let Some(ChokeCandidate { loss, nodes: Reverse(nodes), .. }) = candidates.pop()
             && loss >= min_loss
         {
             if let [node] = nodes[..] {
@@ -97,14 +97,14 @@ impl Graph<'_> {
 /// The fields are in the order in which candidates are compared. Of equal losses, groups come
 /// first, so that all nodes with that loss are known before the earliest of them is taken.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Candidate {
+struct ChokeCandidate {
     /// How many nodes are out of reach without all of `nodes`.
     loss: usize,
     is_group: bool,
     nodes: Reverse<Vec<NodeId>>,
 }
 
-impl Candidate {
+impl ChokeCandidate {
     fn new(nodes: Vec<NodeId>, loss: usize) -> Self {
         Self { loss, is_group: nodes.len() > 1, nodes: Reverse(nodes) }
     }
@@ -218,7 +218,7 @@ impl OriginGraph {
                 // The node is a secret that passes influence on, and is not itself reached.
                 None => dominated_goals[content_vertex(node) as usize],
                 Some(dominator) if dominator == control => dominated_goals[control as usize],
-                // A path that avoids the control vertex reads the node, but it is lost all the same.
+                // A path that avoids the control vertex reads the node, which is lost too.
                 Some(_) => dominated_goals[control as usize] + 1,
             };
             (node, loss)

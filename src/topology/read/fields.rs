@@ -1,4 +1,4 @@
-//! Typed values out of a TOML tree, with an error for each that is not what it should be.
+//! Takes typed values out of a TOML tree, and collects an error for each value that doesn't fit.
 
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -11,76 +11,95 @@ use toml::de::{DeTable, DeValue};
 
 use crate::base::diagnostic::{Diagnostic, Diagnostics, Source, SourceSpan};
 
-/// Each "did you mean" looks at every name, so the errors of one run are bounded.
-const MOST_ERRORS: usize = 50;
+/// The most errors that are reported for one file. Each "did you mean" looks at every name, so
+/// errors without a limit could take quadratic time.
+const MAX_ERRORS: usize = 50;
 
-pub(super) type Item<'i> = Spanned<DeValue<'i>>;
+/// A TOML value, with the range of the file's bytes that it was parsed from.
+pub(super) type TomlItem<'i> = Spanned<DeValue<'i>>;
 
-pub(super) struct Fields<'t> {
-    name: &'t str,
+/// Reads the values of one file. When a value doesn't fit, a method records the error and returns
+/// `None` or an empty value, so that reading can go on.
+pub(super) struct FieldReader<'t> {
+    file_name: &'t str,
     text: &'t str,
-    /// Where in the file the parsed piece starts.
-    pub offset: usize,
+    /// A copy of the file for errors to quote, which is made when the first error needs it.
     source: OnceCell<Arc<Source>>,
     errors: Vec<Diagnostic>,
 }
 
-impl<'t> Fields<'t> {
-    pub fn new(name: &'t str, text: &'t str) -> Self {
-        Self { name, text, offset: 0, source: OnceCell::new(), errors: Vec::new() }
+impl<'t> FieldReader<'t> {
+    pub fn new(file_name: &'t str, text: &'t str) -> Self {
+        Self { file_name, text, source: OnceCell::new(), errors: Vec::new() }
     }
 
-    /// The value of each of `known`. Any other key is an error.
-    pub fn keys<'a, 'i, const N: usize>(
+    /// Returns the value of each of the `known` keys, and reports any other key. `table_name` is
+    /// what messages call the table.
+    pub fn known_keys<'a, 'i, const N: usize>(
         &mut self,
         table: &'a DeTable<'i>,
-        owner: &str,
+        table_name: &str,
         known: [&str; N],
-    ) -> [Option<&'a Item<'i>>; N] {
-        let mut found = [None; N];
+    ) -> [Option<&'a TomlItem<'i>>; N] {
+        let mut values = [None; N];
         for (key, item) in table {
             let name: &str = key.get_ref();
-            match known.iter().position(|known| *known == name) {
-                Some(at) => found[at] = Some(item),
+            match known.iter().position(|&known_name| known_name == name) {
+                Some(index) => values[index] = Some(item),
                 None => {
-                    let message = format!("{owner} has no key `{name}`");
-                    self.not_one_of("unknown-key", message, key.span(), name, &known);
+                    let message = format!("{table_name} has no key `{name}`");
+                    self.report_not_one_of("unknown-key", message, key.span(), name, &known);
                 }
             }
         }
-        found
+        values
     }
 
-    /// Reports an absent key, unless an unknown one, already reported, may be its misspelling.
-    pub fn required<'a, 'i>(
+    /// Reports that `table` lacks a key. It reports nothing if the table has a key that is not
+    /// `known`, since that may be a misspelling of the missing key, and is already an error.
+    pub fn report_missing(
         &mut self,
-        item: Option<&'a Item<'i>>,
-        key: &str,
-        (table, known): (&DeTable<'_>, &[&str]),
-        at: Range<usize>,
-    ) -> Option<&'a Item<'i>> {
-        if item.is_none() && table.keys().all(|key| known.contains(&key.get_ref().as_ref())) {
-            self.report("missing-key", format!("`{key}` is missing"), at);
+        missing: &str,
+        table: &DeTable<'_>,
+        known: &[&str],
+        span: Range<usize>,
+    ) {
+        if table.keys().all(|key| known.contains(&key.get_ref().as_ref())) {
+            self.report("missing-key", format!("{missing} is missing"), span);
         }
-        item
     }
 
-    pub fn table<'a, 'i>(&mut self, item: &'a Item<'i>, wanted: &str) -> Option<&'a DeTable<'i>> {
-        item.get_ref().as_table().or_else(|| self.mistyped(item, wanted))
+    /// Reads a table. `expected` describes it in the error for any other value.
+    pub fn table<'a, 'i>(
+        &mut self,
+        item: &'a TomlItem<'i>,
+        expected: &str,
+    ) -> Option<&'a DeTable<'i>> {
+        let table = item.get_ref().as_table();
+        if table.is_none() {
+            self.report_wrong_type(item, expected);
+        }
+        table
     }
 
-    pub fn list<'a, 'i>(&mut self, item: &'a Item<'i>, wanted: &str) -> &'a [Item<'i>] {
-        let list = item.get_ref().as_array().or_else(|| self.mistyped(item, wanted));
-        list.map_or(&[], |list| list)
+    /// Reads a list. `expected` describes it in the error for any other value.
+    pub fn list<'a, 'i>(&mut self, item: &'a TomlItem<'i>, expected: &str) -> &'a [TomlItem<'i>] {
+        let Some(list) = item.get_ref().as_array() else {
+            self.report_wrong_type(item, expected);
+            return &[];
+        };
+        list
     }
 
-    pub fn text<'a>(&mut self, item: &'a Item<'_>) -> Option<&'a str> {
-        item.get_ref().as_str().or_else(|| self.mistyped(item, "a string"))
+    pub fn text<'a>(&mut self, item: &'a TomlItem<'_>) -> Option<&'a str> {
+        let text = item.get_ref().as_str();
+        if text.is_none() {
+            self.report_wrong_type(item, "a string");
+        }
+        text
     }
 
-    /// A string that names something, and so can't be blank.
-    pub fn optional_text(&mut self, item: Option<&Item<'_>>) -> Option<String> {
-        let item = item?;
+    pub fn non_blank_text(&mut self, item: &TomlItem<'_>) -> Option<String> {
         let text = self.text(item)?;
         if text.trim().is_empty() {
             self.report("bad-value", "this can't be blank", item.span());
@@ -88,45 +107,43 @@ impl<'t> Fields<'t> {
         Some(text.to_owned())
     }
 
-    pub fn texts(&mut self, item: Option<&Item<'_>>) -> Vec<String> {
-        let items = item.map_or(&[][..], |item| self.list(item, "a list of strings"));
-        items.iter().filter_map(|item| self.optional_text(Some(item))).collect()
+    /// Reads a list of strings that are not blank. An absent list is empty.
+    pub fn text_list(&mut self, item: Option<&TomlItem<'_>>) -> Vec<String> {
+        let Some(item) = item else { return Vec::new() };
+        let elements = self.list(item, "a list of strings");
+        elements.iter().filter_map(|element| self.non_blank_text(element)).collect()
     }
 
-    pub fn flag(&mut self, item: &Item<'_>) -> bool {
-        let flag = item.get_ref().as_bool().or_else(|| self.mistyped(item, "`true` or `false`"));
-        flag.unwrap_or_default()
+    pub fn boolean(&mut self, item: &TomlItem<'_>) -> bool {
+        let Some(value) = item.get_ref().as_bool() else {
+            self.report_wrong_type(item, "`true` or `false`");
+            return false;
+        };
+        value
     }
 
-    /// One of a closed set of words, in any letter case.
-    pub fn word<T: Copy>(
+    /// Reads the name of one of `choices`, in any letter case. `noun` is what messages call it.
+    pub fn keyword<T: Copy>(
         &mut self,
-        item: &Item<'_>,
-        set: &str,
-        all: &[T],
-        name: fn(T) -> &'static str,
+        item: &TomlItem<'_>,
+        noun: &str,
+        choices: &[T],
+        name_of: fn(T) -> &'static str,
     ) -> Option<T> {
         let text = self.text(item)?;
-        let found = all.iter().copied().find(|word| name(*word).eq_ignore_ascii_case(text.trim()));
+        let is_named = |choice: &T| name_of(*choice).eq_ignore_ascii_case(text.trim());
+        let found = choices.iter().copied().find(is_named);
         if found.is_none() {
-            let known: Vec<&str> = all.iter().copied().map(name).collect();
-            let message = format!("unknown {set} `{text}`");
-            self.not_one_of("unknown-name", message, item.span(), text, &known);
+            let known: Vec<&str> = choices.iter().copied().map(name_of).collect();
+            let message = format!("unknown {noun} `{text}`");
+            self.report_not_one_of("unknown-name", message, item.span(), text, &known);
         }
         found
     }
 
-    /// A day no later than `today`, quoted or not. A time of day is ignored.
-    pub fn past_date(&mut self, item: &Item<'_>, today: Date) -> Option<Date> {
-        let date = match item.get_ref() {
-            DeValue::Datetime(moment) => (moment.date)
-                .and_then(|day| Date::new(day.year as i16, day.month as i8, day.day as i8).ok()),
-            DeValue::String(text) => {
-                text.trim().split(['T', ' ']).next().and_then(|day| day.parse().ok())
-            }
-            _ => None,
-        };
-        let message = match date {
+    /// Reads a day that is no later than `today`, quoted or not. A time of day is ignored.
+    pub fn past_date(&mut self, item: &TomlItem<'_>, today: Date) -> Option<Date> {
+        let message = match to_date(item.get_ref()) {
             Some(date) if date <= today => return Some(date),
             Some(date) => format!("the test date {date} is after today, {today}"),
             None => "expected a date, written as YYYY-MM-DD".to_owned(),
@@ -135,40 +152,38 @@ impl<'t> Fields<'t> {
         None
     }
 
-    pub fn object(&mut self, item: &Item<'_>) -> serde_json::Map<String, Json> {
-        self.table(item, "a table").map(json_object).unwrap_or_default()
+    /// Reads a table with any contents.
+    pub fn json_object(&mut self, item: &TomlItem<'_>) -> serde_json::Map<String, Json> {
+        self.table(item, "a table").map(table_to_json).unwrap_or_default()
     }
 
-    /// Adds an error at a span of the piece, unless there are too many already.
+    /// Records an error and returns it, so that help can be added. If there are too many errors
+    /// already, it returns `None`.
     pub fn report(
         &mut self,
         code: &'static str,
         message: impl Into<String>,
-        at: Range<usize>,
+        span: Range<usize>,
     ) -> Option<&mut Diagnostic> {
-        if self.errors.len() == MOST_ERRORS {
+        if self.errors.len() == MAX_ERRORS {
             return None;
         }
-        let source = self.source.get_or_init(|| Source::new(self.name, self.text));
-        let place = SourceSpan::new(source, self.in_file(at));
-        self.errors.push(Diagnostic::error(code, message, place));
+        let source = self.source.get_or_init(|| Source::new(self.file_name, self.text));
+        self.errors.push(Diagnostic::error(code, message, SourceSpan::new(source, span)));
         self.errors.last_mut()
     }
 
-    pub fn in_file(&self, span: Range<usize>) -> Range<usize> {
-        self.offset + span.start..self.offset + span.end
+    pub fn has_errors(&self) -> bool {
+        !self.errors.is_empty()
     }
 
-    pub fn is_clean(&self) -> bool {
-        self.errors.is_empty()
-    }
-
-    pub fn finish<T>(mut self, value: T) -> Result<T, Diagnostics> {
+    /// The errors, in the order of the file.
+    pub fn into_errors(mut self) -> Diagnostics {
         self.errors.sort_by_key(|error| error.place.range.start);
-        if self.is_clean() { Ok(value) } else { Err(Diagnostics(self.errors)) }
+        Diagnostics(self.errors)
     }
 
-    fn mistyped<T>(&mut self, item: &Item<'_>, wanted: &str) -> Option<T> {
+    fn report_wrong_type(&mut self, item: &TomlItem<'_>, expected: &str) {
         let found = match item.get_ref() {
             DeValue::String(_) => "a string",
             DeValue::Integer(_) | DeValue::Float(_) => "a number",
@@ -177,38 +192,52 @@ impl<'t> Fields<'t> {
             DeValue::Array(_) => "a list",
             DeValue::Table(_) => "a table",
         };
-        self.report("wrong-type", format!("expected {wanted}, found {found}"), item.span());
-        None
+        self.report("wrong-type", format!("expected {expected}, found {found}"), item.span());
     }
 
-    fn not_one_of(
+    /// Reports that `name` is none of `known`. The help suggests a similar name if there is one,
+    /// and otherwise lists them all.
+    fn report_not_one_of(
         &mut self,
         code: &'static str,
         message: String,
-        at: Range<usize>,
+        span: Range<usize>,
         name: &str,
         known: &[&str],
     ) {
-        if let Some(error) = self.report(code, message, at) {
+        if let Some(error) = self.report(code, message, span) {
             error.help(format!("expected one of `{}`", known.join("`, `")));
             error.suggest(name, known.iter().copied());
         }
     }
 }
 
-fn json_object(table: &DeTable<'_>) -> serde_json::Map<String, Json> {
-    table.iter().map(|(key, item)| (key.get_ref().to_string(), json(item))).collect()
+fn to_date(value: &DeValue<'_>) -> Option<Date> {
+    match value {
+        DeValue::Datetime(datetime) => {
+            let date = datetime.date?;
+            Date::new(date.year as i16, date.month as i8, date.day as i8).ok()
+        }
+        DeValue::String(text) => text.trim().split(['T', ' ']).next()?.parse().ok(),
+        _ => None,
+    }
 }
 
-/// `inf` and `nan` become null, which as a limit means that there is none.
-fn json(item: &Item<'_>) -> Json {
+fn table_to_json(table: &DeTable<'_>) -> serde_json::Map<String, Json> {
+    table.iter().map(|(key, item)| (key.get_ref().to_string(), to_json(item))).collect()
+}
+
+/// Converts a value. `inf` and `nan` become null, which as a limit means that there is none.
+fn to_json(item: &TomlItem<'_>) -> Json {
     match item.get_ref() {
         DeValue::String(text) => text.as_ref().into(),
-        DeValue::Integer(n) => i64::from_str_radix(n.as_str(), n.radix()).ok().into(),
-        DeValue::Float(n) => n.as_str().parse::<f64>().ok().into(),
+        DeValue::Integer(number) => {
+            i64::from_str_radix(number.as_str(), number.radix()).ok().into()
+        }
+        DeValue::Float(number) => number.as_str().parse::<f64>().ok().into(),
         DeValue::Boolean(flag) => (*flag).into(),
-        DeValue::Datetime(moment) => moment.to_string().into(),
-        DeValue::Array(items) => items.iter().map(json).collect(),
-        DeValue::Table(table) => json_object(table).into(),
+        DeValue::Datetime(datetime) => datetime.to_string().into(),
+        DeValue::Array(items) => items.iter().map(to_json).collect(),
+        DeValue::Table(table) => table_to_json(table).into(),
     }
 }

@@ -1,8 +1,11 @@
 //! Reads a topology file.
 //!
-//! A TOML parser's tree takes some forty times the room of its text, so a large file is parsed a
-//! piece at a time, cut before the header of a node or an edge. Each piece stays in the processor's
-//! cache, and only the model grows.
+//! The `toml` crate parses the whole file into a tree that borrows from the text and knows where
+//! each value stands. This module walks that tree. It does not use serde, which would stop at the
+//! first error, because every independent error is to be reported with its line.
+//!
+//! After an error the reader goes on with a placeholder value. No placeholder escapes, since a file
+//! with any error gives no topology.
 
 mod fields;
 
@@ -11,228 +14,199 @@ use std::ops::Range;
 use jiff::civil::Date;
 use toml::de::DeTable;
 
-use super::{Access, Edge, KillPath, Kind, Level, Node, NodeId, Topology};
+use super::{Access, Edge, KillLevel, KillPath, Node, NodeId, NodeKind, Topology};
 use crate::base::diagnostic::Diagnostics;
-use crate::base::value::Text;
-use fields::{Fields, Item};
+use fields::{FieldReader, TomlItem};
 
-/// Bytes in a topology file.
-pub(crate) const LARGEST_FILE: usize = 1 << 28;
-const PIECE: usize = 8 << 10;
+/// The most bytes that a topology file may have. The TOML tree takes about 40 times the memory of
+/// its text.
+// RENAME: MAX_TOPOLOGY_BYTES
+pub(crate) const LARGEST_FILE: usize = 64 << 20;
 
-pub(super) fn read(name: &str, text: &str, today: Date) -> Result<Topology, Diagnostics> {
+/// Stands for a node that an edge or a kill path fails to name.
+const PLACEHOLDER_NODE: NodeId = NodeId(0);
+
+/// Reads `text` as a topology. `file_name` is for messages.
+pub(super) fn read_topology(
+    file_name: &str,
+    text: &str,
+    today: Date,
+) -> Result<Topology, Diagnostics> {
     let text = text.trim_start_matches('\u{feff}');
     if text.len() > LARGEST_FILE {
-        let mut fields = Fields::new(name, "");
+        let mut fields = FieldReader::new(file_name, "");
         let message = format!("a topology may take up to {} MiB", LARGEST_FILE >> 20);
         fields.report("too-large", message, 0..0);
-        return fields.finish(Topology::default());
+        return Err(fields.into_errors());
     }
-    let mut reader = Reader::new(name, text, today);
-    reader.pieces(PIECE);
-    if reader.cut_too_fine {
-        reader = Reader::new(name, text, today);
-        reader.pieces(text.len());
-    }
+
+    let mut fields = FieldReader::new(file_name, text);
+    let document = match DeTable::parse(text) {
+        Ok(document) => document,
+        Err(error) => {
+            fields.report("syntax", error.message(), error.span().unwrap_or(0..0));
+            return Err(fields.into_errors());
+        }
+    };
+
+    let mut reader =
+        TopologyReader { fields, today, topology: Topology::default(), unknown_nodes: Vec::new() };
+    reader.read_document(document.get_ref());
     reader.finish()
 }
 
-struct Reader<'t> {
-    text: &'t str,
+/// Builds a topology from the TOML tree of one file.
+struct TopologyReader<'t> {
+    fields: FieldReader<'t>,
+    /// No kill path may have been tested after this day.
     today: Date,
-    fields: Fields<'t>,
     topology: Topology,
-    /// Names used before their declarations, if they have any.
-    forward: Vec<(Text, Range<usize>, Slot)>,
-    /// Whether a cut fell in a multi-line string, or between two tables of one node.
-    cut_too_fine: bool,
-    unparsed: bool,
+    /// Each use of a name that no node has, and where it stands.
+    unknown_nodes: Vec<(&'t str, Range<usize>)>,
 }
 
-/// Where the id of a named node belongs.
-#[derive(Clone, Copy)]
-enum Slot {
-    From(usize),
-    To(usize),
-    Via(usize, Level),
-}
-
-impl<'t> Reader<'t> {
-    fn new(name: &'t str, text: &'t str, today: Date) -> Self {
-        Self {
-            text,
-            today,
-            fields: Fields::new(name, text),
-            topology: Topology::default(),
-            forward: Vec::new(),
-            cut_too_fine: false,
-            unparsed: false,
-        }
-    }
-
-    fn pieces(&mut self, size: usize) {
-        let mut start = 0;
-        while start < self.text.len() && !self.cut_too_fine && !self.unparsed {
-            let end = next_cut(self.text, start + size);
-            let piece = &self.text[start..end];
-            self.fields.offset = start;
-            match DeTable::parse(piece) {
-                Ok(document) => self.document(document.get_ref()),
-                Err(_) if end < self.text.len() && has_long_string(piece) => {
-                    self.cut_too_fine = true;
-                }
-                Err(error) => {
-                    self.fields.report("syntax", error.message(), error.span().unwrap_or(0..0));
-                    self.unparsed = true;
-                }
-            }
-            start = end;
-        }
-        self.fields.offset = 0;
-    }
-
-    fn document(&mut self, document: &DeTable<'_>) {
+impl<'t> TopologyReader<'t> {
+    fn read_document(&mut self, document: &'t DeTable<'t>) {
         let [assumptions, nodes, edges] =
-            self.fields.keys(document, "a topology", ["assumptions", "node", "edge"]);
-        self.topology.assumptions.extend(self.fields.texts(assumptions));
+            self.fields.known_keys(document, "a topology", ["assumptions", "node", "edge"]);
+        self.topology.assumptions = self.fields.text_list(assumptions);
+
         if let Some(nodes) = nodes.and_then(|nodes| self.fields.table(nodes, "`[node.NAME]`")) {
-            let mut nodes: Vec<_> = nodes.iter().collect();
-            nodes.sort_by_key(|(name, _)| name.span().start);
-            for (name, node) in nodes {
-                self.node(name.get_ref(), name.span(), node);
-            }
+            self.read_nodes(nodes);
         }
-        for edge in edges.map_or(&[][..], |edges| self.fields.list(edges, "`[[edge]]`")) {
-            self.edge(edge);
+        if let Some(edges) = edges {
+            let edges = self.fields.list(edges, "`[[edge]]`");
+            self.topology.edges.reserve_exact(edges.len());
+            for edge in edges {
+                self.read_edge(edge);
+            }
         }
     }
 
-    /// A faulty node is still declared, so that its edges raise no errors of their own.
-    fn node(&mut self, name: &str, at: Range<usize>, item: &Item<'_>) {
+    fn read_nodes(&mut self, table: &'t DeTable<'t>) {
+        // A table is sorted by key, but nodes keep the order of the file.
+        let mut entries: Vec<_> = table.iter().collect();
+        entries.sort_by_cached_key(|(name, _)| name.span().start);
+
+        // All nodes are declared before any is read, since a kill path may go via a later node. A
+        // node with errors stays declared, so that its edges raise no errors of their own.
+        self.topology.nodes.reserve_exact(entries.len());
+        self.topology.ids_by_name.reserve(entries.len());
+        for (name, _) in &entries {
+            self.topology.insert(Node::new(name.get_ref(), NodeKind::Service));
+        }
+
+        for (id, (name, item)) in self.topology.ids().zip(entries) {
+            if name.get_ref().trim().is_empty() {
+                self.fields.report("bad-value", "a node's name can't be blank", name.span());
+            }
+            self.read_node(id, name.span(), item);
+        }
+    }
+
+    fn read_node(&mut self, id: NodeId, name_span: Range<usize>, item: &'t TomlItem<'t>) {
         const KEYS: [&str; 7] =
             ["kind", "tags", "external", "permissions", "limits", "policy", "kill"];
-        let index = self.topology.nodes.len();
-        let mut node = Node::new(name, Kind::Service);
-        if name.trim().is_empty() {
-            self.fields.report("bad-value", "a node's name can't be blank", at.clone());
+        let fields = &mut self.fields;
+        let Some(table) = fields.table(item, "a table of the node's keys") else { return };
+        let [kind, tags, external, permissions, limits, policy, kill] =
+            fields.known_keys(table, "a node", KEYS);
+
+        let node = &mut self.topology[id];
+        match kind {
+            Some(kind) => {
+                let kind = fields.keyword(kind, "kind", &NodeKind::ALL, NodeKind::name);
+                node.kind = kind.unwrap_or(node.kind);
+            }
+            None => fields.report_missing("`kind`", table, &KEYS, name_span),
         }
-        if let Some(table) = self.fields.table(item, "a table of the node's keys") {
-            let fields = &mut self.fields;
-            let [kind, tags, external, permissions, limits, policy, kill] =
-                fields.keys(table, "a node", KEYS);
-            node.kind = (fields.required(kind, "kind", (table, &KEYS), at))
-                .and_then(|kind| fields.word(kind, "kind", &Kind::ALL, Kind::name))
-                .unwrap_or(node.kind);
-            node.tags = fields.texts(tags);
-            node.external = external.is_some_and(|flag| fields.flag(flag));
-            node.permissions = fields.texts(permissions);
-            node.limits = limits.map(|limits| fields.object(limits)).unwrap_or_default();
-            node.policy = fields.optional_text(policy);
-            node.kill = kill.map(|kill| self.kill_paths(index, kill)).unwrap_or_default();
+        node.tags = fields.text_list(tags);
+        node.external = external.is_some_and(|flag| fields.boolean(flag));
+        node.permissions = fields.text_list(permissions);
+        if let Some(limits) = limits {
+            node.limits = fields.json_object(limits);
         }
-        self.cut_too_fine |= self.topology.insert(node).index() != index;
+        node.policy = policy.and_then(|policy| fields.non_blank_text(policy));
+
+        if let Some(kill) = kill {
+            self.topology[id].kill = self.read_kill_paths(kill);
+        }
     }
 
-    fn kill_paths(&mut self, node: usize, item: &Item<'_>) -> Vec<KillPath> {
+    fn read_kill_paths(&mut self, item: &'t TomlItem<'t>) -> Vec<KillPath> {
         let Some(table) = self.fields.table(item, "a table of kill paths, by level") else {
             return Vec::new();
         };
-        let items = self.fields.keys(table, "`kill`", Level::ALL.map(Level::name));
-        let levels = Level::ALL.into_iter().zip(items);
-        levels.filter_map(|(level, item)| self.kill_path(node, level, item?)).collect()
+        let items = self.fields.known_keys(table, "`kill`", KillLevel::ALL.map(KillLevel::name));
+        let levels = KillLevel::ALL.into_iter().zip(items);
+        levels.filter_map(|(level, item)| self.read_kill_path(level, item?)).collect()
     }
 
-    fn kill_path(&mut self, node: usize, level: Level, item: &Item<'_>) -> Option<KillPath> {
+    fn read_kill_path(&mut self, level: KillLevel, item: &'t TomlItem<'t>) -> Option<KillPath> {
         const KEYS: [&str; 4] = ["op", "how", "via", "tested"];
         let table = self.fields.table(item, "a table such as `{ how = \"…\", tested = DATE }`")?;
-        let [op, how, via, tested] = self.fields.keys(table, "a kill path", KEYS);
-        self.fields.required(op.or(how), "op` or `how", (table, &KEYS), item.span());
+        let [op, how, via, tested] = self.fields.known_keys(table, "a kill path", KEYS);
+        if op.is_none() && how.is_none() {
+            self.fields.report_missing("`op` or `how`", table, &KEYS, item.span());
+        }
+
         Some(KillPath {
             level,
-            op: self.fields.optional_text(op),
+            op: op.and_then(|op| self.fields.non_blank_text(op)),
             how: how.and_then(|how| self.fields.text(how)).map(str::to_owned),
-            via: via.map(|via| self.reference(via, Slot::Via(node, level))),
+            via: via.map(|via| self.resolve_node(via)),
             tested: tested.and_then(|date| self.fields.past_date(date, self.today)),
         })
     }
 
-    fn edge(&mut self, item: &Item<'_>) {
+    fn read_edge(&mut self, item: &'t TomlItem<'t>) {
         const KEYS: [&str; 5] = ["from", "to", "access", "tool", "evidence"];
         let Some(table) = self.fields.table(item, "a table with `from` and `to`") else { return };
-        let [from, to, access, tool, evidence] = self.fields.keys(table, "an edge", KEYS);
-        let index = self.topology.edges.len();
-        let [from, to] = [(from, "from", Slot::From(index)), (to, "to", Slot::To(index))].map(
-            |(end, key, slot)| match self.fields.required(end, key, (table, &KEYS), item.span()) {
-                Some(name) => self.reference(name, slot),
-                None => NodeId::new(0),
-            },
-        );
+        let [from, to, access, tool, evidence] = self.fields.known_keys(table, "an edge", KEYS);
+
+        let mut read_end = |name: Option<&'t TomlItem<'t>>, key| match name {
+            Some(name) => self.resolve_node(name),
+            None => {
+                self.fields.report_missing(key, table, &KEYS, item.span());
+                PLACEHOLDER_NODE
+            }
+        };
+        let from = read_end(from, "`from`");
+        let to = read_end(to, "`to`");
+
         let access = access
-            .and_then(|access| self.fields.word(access, "access", &Access::ALL, Access::name))
+            .and_then(|access| self.fields.keyword(access, "access", &Access::ALL, Access::name))
             .unwrap_or(Access::Write);
-        let tool = self.fields.optional_text(tool);
+        let tool = tool.and_then(|tool| self.fields.non_blank_text(tool));
         let evidence = evidence.and_then(|text| self.fields.text(text)).map(str::to_owned);
         self.topology.connect(Edge { from, to, access, tool, evidence });
     }
 
-    /// The id of the named node, or a stand-in until `finish` mends it or refuses the file.
-    fn reference(&mut self, item: &Item<'_>, slot: Slot) -> NodeId {
-        let found = self.fields.text(item).and_then(|name| {
-            let found = self.topology.find(name);
-            if found.is_none() {
-                self.forward.push((name.into(), self.fields.in_file(item.span()), slot));
-            }
-            found
-        });
-        found.unwrap_or(NodeId::new(0))
+    /// The id of the node that `item` names.
+    fn resolve_node(&mut self, item: &'t TomlItem<'t>) -> NodeId {
+        let Some(name) = self.fields.text(item) else { return PLACEHOLDER_NODE };
+        self.topology.find(name).unwrap_or_else(|| {
+            self.unknown_nodes.push((name, item.span()));
+            PLACEHOLDER_NODE
+        })
     }
 
     fn finish(mut self) -> Result<Topology, Diagnostics> {
-        if self.unparsed {
-            return self.fields.finish(self.topology);
+        // One misspelt node can make many unknown names. They are reported last, so that they don't
+        // crowd other errors out of the limited number that is shown.
+        for (name, span) in self.unknown_nodes {
+            let message = format!("no node is called `{name}`");
+            let Some(error) = self.fields.report("unknown-name", message, span) else { break };
+            error.suggest(name, self.topology.nodes.iter().map(Node::name));
         }
-        for (name, at, slot) in self.forward {
-            let Some(id) = self.topology.find(&name) else {
-                let message = format!("no node is called `{name}`");
-                if let Some(error) = self.fields.report("unknown-name", message, at) {
-                    error.suggest(&name, self.topology.nodes.iter().map(Node::name));
-                }
-                continue;
-            };
-            match slot {
-                Slot::From(edge) => self.topology.edges[edge].from = id,
-                Slot::To(edge) => self.topology.edges[edge].to = id,
-                Slot::Via(node, level) => {
-                    let paths = self.topology.nodes[node].kill.iter_mut();
-                    paths.filter(|path| path.level == level).for_each(|path| path.via = Some(id));
-                }
-            }
-        }
+
         if self.topology.nodes.is_empty()
-            && self.fields.is_clean()
+            && !self.fields.has_errors()
             && let Some(error) = self.fields.report("empty", "the topology has no nodes", 0..0)
         {
             error.help("declare one with `[node.NAME]` and its `kind`");
         }
-        self.fields.finish(self.topology)
+
+        if self.fields.has_errors() { Err(self.fields.into_errors()) } else { Ok(self.topology) }
     }
-}
-
-/// The start of the first `[[edge]]` or `[node.NAME]` line after `from`, or the end of the text.
-fn next_cut(text: &str, from: usize) -> usize {
-    let rest = text.as_bytes().get(from..).unwrap_or_default();
-    let starts_item = |at: &usize| {
-        let line = text[*at..].lines().next().unwrap_or_default();
-        line.starts_with("[[edge]]") || line.strip_prefix("[node.").is_some_and(is_one_key)
-    };
-    let mut headers = memchr::memmem::find_iter(rest, b"\n[").map(|at| from + at + 1);
-    headers.find(starts_item).unwrap_or(text.len())
-}
-
-fn is_one_key(header: &str) -> bool {
-    header.split('"').step_by(2).all(|unquoted| !unquoted.contains('.'))
-}
-
-fn has_long_string(piece: &str) -> bool {
-    piece.contains("\"\"\"") || piece.contains("'''")
 }

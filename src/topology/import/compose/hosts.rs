@@ -1,134 +1,233 @@
-//! Finds the hosts in a value: URLs, `host:port`, lists of them, connection strings and flags.
+//! Finds the hosts in a value: in URLs, `host:port`, lists of them, connection strings and flags.
 //!
-//! No URL parser will do, since these values are often not URLs (`jdbc:…`, `a:1,b:2`), or have
-//! lost a part to an unset variable.
+//! No URL parser will do, since these values are often not URLs (`jdbc:…`, `a:1,b:2`), or have lost
+//! a part to an unset variable. The value is cut up in three steps instead:
+//!
+//! 1. into *words*, at white space and quotes;
+//! 2. each word into *segments*, at `://`;
+//! 3. each segment into *pieces*, after separators such as `,`, `;` and `=`.
+//!
+//! Whether a piece is taken for a host depends on the nearest *key* before it: the name of the
+//! variable, a flag such as `--host`, or the `Server=` of a connection string.
 
-use super::clues::{CLUES, Holds};
+use super::heuristics::{HEURISTICS, ValueHint};
 
-const LONGEST_HOST: usize = 253;
+/// The longest name that DNS allows.
+const MAX_HOST_LENGTH: usize = 253;
+
+const PIECE_SEPARATORS: [char; 12] = [',', ';', '=', '(', ')', '[', ']', '{', '}', '|', '&', '?'];
 
 /// Something in a value that may be a host.
 #[derive(Debug, PartialEq)]
-pub(super) struct Mention {
-    /// In lower case.
+pub(super) struct HostMention {
+    /// The name or address, in lower case.
     pub host: String,
-    /// Whether it is surely a host, and no part of a secret. Only then may its name be repeated;
-    /// otherwise it counts only as the name of a service.
-    pub sure: bool,
+    pub certainty: Certainty,
 }
 
-/// The hosts in the value of the variable `key`, or with no key, in a command or a config.
-pub(super) fn mentions(key: Option<&str>, value: &str) -> Vec<Mention> {
-    let outer = key.map_or(Holds::Anything, |key| CLUES.holds(key));
+/// How sure it is that a [`HostMention`] is a host.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Certainty {
+    /// It is a host, and no part of a secret, so it may become the name of a node.
+    Certain,
+    /// It counts only if it is the name of a service, and must not be copied anywhere.
+    Possible,
+}
+
+/// Finds the hosts in the value of `variable`, or with no variable, in a command or a config.
+pub(super) fn find_hosts(variable: Option<&str>, value: &str) -> Vec<HostMention> {
     let is_plain_list = !value.replace(", ", ",").trim().contains([' ', '\n', '=']);
-    let bare_names = key.is_some() && is_plain_list;
-    let mut scan = Scan { found: Vec::new(), outer, bare_names, is_keyed: false };
-    let mut previous = "";
+    let variable_hint = variable.map_or(ValueHint::Unknown, |name| HEURISTICS.hint_for_key(name));
+    let mut scanner = HostScanner {
+        mentions: Vec::new(),
+        variable_hint,
+        accepts_bare_names: variable.is_some() && is_plain_list,
+        hint: variable_hint,
+        has_explicit_key: false,
+    };
+
+    let mut previous_word = "";
     for word in value.split(|c: char| c.is_whitespace() || "\"'`".contains(c)) {
         if word.contains(char::is_alphanumeric) {
-            scan.word(previous, word);
-            previous = word;
+            scanner.scan_word(previous_word, word);
+            previous_word = word;
         }
     }
-    scan.found
+    scanner.mentions
 }
 
-struct Scan {
-    found: Vec<Mention>,
-    outer: Holds,
-    /// Whether a name counts with no port, and no key that says it is a host.
-    bare_names: bool,
-    /// Whether a flag or a `key=` has said what comes next, and not just the word before it.
-    is_keyed: bool,
+/// The state of the search through one value.
+struct HostScanner {
+    mentions: Vec<HostMention>,
+    /// What the name of the variable says about the whole value.
+    variable_hint: ValueHint,
+    /// Whether a name counts even with no port, and with no key that says it is an address. That
+    /// is so if the value is a variable's, and is one name or a list of names.
+    accepts_bare_names: bool,
+    /// What the keys so far say about the current piece.
+    hint: ValueHint,
+    /// Whether `hint` comes from a flag or a `key=`, and not just from the word before.
+    has_explicit_key: bool,
 }
 
-impl Scan {
-    fn word(&mut self, previous: &str, word: &str) {
-        let is_key = !previous.contains(['=', '/']);
-        let by_previous = if is_key { CLUES.holds(previous) } else { Holds::Anything };
-        let mut holds = self.within(by_previous);
-        self.is_keyed = previous.starts_with('-') && by_previous == Holds::Address;
-        let mut segments = word.split("://").peekable();
-        let mut is_url = false;
-        while let Some(mut segment) = segments.next() {
-            if segments.peek().is_some() {
-                let is_of_scheme = |c: char| c.is_alphanumeric() || "+-_.:".contains(c);
-                segment = segment.trim_end_matches(is_of_scheme);
-            }
-            holds = self.segment(segment, is_url, holds);
-            is_url = true;
-        }
-    }
+/// Where in its word a segment stands.
+#[derive(Clone, Copy, PartialEq)]
+enum SegmentKind {
+    /// The segment starts the word.
+    Plain,
+    /// The segment follows a `://`.
+    Url,
+}
 
-    /// What a value holds, given the key just before it and the variable's own name.
-    fn within(&self, inner: Holds) -> Holds {
-        match (self.outer, inner) {
-            (Holds::Secret | Holds::Inbound, _) | (_, Holds::Anything) => self.outer,
-            _ => inner,
-        }
-    }
+/// A piece of a segment, such as `db:5432/app?`.
+struct AddressPiece<'t> {
+    /// The `host` or `host:port` that the piece starts with.
+    address: &'t str,
+    has_port: bool,
+    /// Whether a `/` follows the address.
+    has_path: bool,
+    /// Whether at most one character, such as the separator, follows the address.
+    is_only_address: bool,
+}
 
-    /// Scans what follows a `://`, or a word that has none. Returns what its last key holds.
-    fn segment(&mut self, text: &str, is_url: bool, mut holds: Holds) -> Holds {
-        let has_login = |(login, _): &(&str, &str)| {
-            (is_url || !login.contains('=')) && (login.contains(':') || !login.contains('/'))
+impl HostScanner {
+    fn scan_word(&mut self, previous_word: &str, word: &str) {
+        // The word before may be a key, as in `--host db` or `"host": "db"`.
+        let previous_hint = if previous_word.contains(['=', '/']) {
+            ValueHint::Unknown
+        } else {
+            HEURISTICS.hint_for_key(previous_word)
         };
-        let (login, rest) = text.rsplit_once('@').filter(has_login).unwrap_or(("", text));
-        // An `@` further on, as in a query, makes the real host look like part of the login.
-        for after in login.split('@').skip(1) {
-            self.push(after.split(['/', ',', '?']).next().unwrap_or(after), false);
-        }
-        let mut in_authority = is_url;
-        for piece in
-            rest.split_inclusive([',', ';', '=', '(', ')', '[', ']', '{', '}', '|', '&', '?'])
-        {
-            let piece = piece.strip_prefix("tcp:").unwrap_or(piece);
-            let address = piece.split(|c: char| !is_of_host(c) && c != ':').next().unwrap_or(piece);
-            let has_port = address.contains(':');
-            let has_path = piece[address.len()..].starts_with('/');
-            let is_whole = piece.len() - address.len() <= 1;
-            match holds {
-                _ if piece.ends_with('=') => {
-                    (holds, self.is_keyed) = (self.within(CLUES.holds(piece)), true);
-                }
-                Holds::Secret | Holds::Inbound if in_authority => self.push(address, false),
-                _ if in_authority => self.push(address, true),
-                _ if !is_whole && !has_path => {}
-                Holds::Address => {
-                    let is_said = self.outer == Holds::Address || self.is_keyed;
-                    let is_plain = is_said && (!is_url || has_port);
-                    self.push(address, is_plain && address.contains('.'));
-                }
-                Holds::Anything if has_port || (self.bare_names && is_whole && !is_url) => {
-                    let is_full_name = address.matches('.').count() > 1;
-                    self.push(address, self.bare_names && !is_url && has_port && is_full_name);
-                }
-                Holds::Word if has_port && !is_image_tag(address) => self.push(address, false),
-                _ => {}
+        self.set_hint(previous_hint);
+        self.has_explicit_key =
+            previous_word.starts_with('-') && previous_hint == ValueHint::Address;
+
+        let mut segments = word.split("://").peekable();
+        let mut kind = SegmentKind::Plain;
+        while let Some(mut segment) = segments.next() {
+            // A segment before a `://` ends in a scheme, such as `redis`, which is no host.
+            if segments.peek().is_some() {
+                segment =
+                    segment.trim_end_matches(|c: char| c.is_alphanumeric() || "+-_.:".contains(c));
             }
-            in_authority &= piece.ends_with(',') && !has_path;
+            self.scan_segment(segment, kind);
+            kind = SegmentKind::Url;
         }
-        holds
     }
 
-    /// Keeps `host` or `host:port`. The port may be empty, having been an unset variable.
-    fn push(&mut self, address: &str, sure: bool) {
+    /// Takes the hint of a key inside the value. It gives way to the variable's own hint if it says
+    /// nothing, or if the whole variable is a secret or says who may call in.
+    fn set_hint(&mut self, key_hint: ValueHint) {
+        self.hint = match (self.variable_hint, key_hint) {
+            (ValueHint::Secret | ValueHint::Inbound, _) | (_, ValueHint::Unknown) => {
+                self.variable_hint
+            }
+            _ => key_hint,
+        };
+    }
+
+    fn scan_segment(&mut self, segment: &str, kind: SegmentKind) {
+        let (login, after_login) = split_login(segment, kind);
+        // An `@` further on, as in a query, makes the real host look like part of the login.
+        for after_at in login.split('@').skip(1) {
+            let address = after_at.split(['/', ',', '?']).next().unwrap_or(after_at);
+            self.add_address(address, Certainty::Possible);
+        }
+
+        // A URL's authority lists its hosts, separated by commas, up to its path or query.
+        let mut is_in_authority = kind == SegmentKind::Url;
+        for text in after_login.split_inclusive(PIECE_SEPARATORS) {
+            let text = text.strip_prefix("tcp:").unwrap_or(text);
+            let piece = AddressPiece::new(text);
+
+            if text.ends_with('=') {
+                self.set_hint(HEURISTICS.hint_for_key(text));
+                self.has_explicit_key = true;
+            } else if is_in_authority {
+                let may_be_copied = !matches!(self.hint, ValueHint::Secret | ValueHint::Inbound);
+                self.add_address(piece.address, certain_if(may_be_copied));
+            } else if let Some(certainty) = self.judge_piece(&piece, kind) {
+                self.add_address(piece.address, certainty);
+            }
+            is_in_authority &= text.ends_with(',') && !piece.has_path;
+        }
+    }
+
+    /// Says whether a piece outside a URL's authority may be a host, and how surely.
+    fn judge_piece(&self, piece: &AddressPiece<'_>, kind: SegmentKind) -> Option<Certainty> {
+        if !piece.is_only_address && !piece.has_path {
+            return None;
+        }
+        let is_outside_url = kind == SegmentKind::Plain;
+        let may_be_bare = self.accepts_bare_names && is_outside_url;
+        let dots = piece.address.matches('.').count();
+
+        match self.hint {
+            ValueHint::Address => {
+                let is_declared = self.variable_hint == ValueHint::Address || self.has_explicit_key;
+                Some(certain_if(is_declared && (is_outside_url || piece.has_port) && dots > 0))
+            }
+            // With no key to go by, only something like `a.example.com:9092` is surely a host.
+            ValueHint::Unknown if piece.has_port || (may_be_bare && piece.is_only_address) => {
+                Some(certain_if(may_be_bare && piece.has_port && dots > 1))
+            }
+            ValueHint::Word if piece.has_port && !is_image_tag(piece.address) => {
+                Some(Certainty::Possible)
+            }
+            _ => None,
+        }
+    }
+
+    /// Records `host` or `host:port`, if it is well formed. The port may be empty, since it may
+    /// have been a variable that is not set.
+    fn add_address(&mut self, address: &str, certainty: Certainty) {
         let (host, port) = address.split_once(':').unwrap_or((address, ""));
-        let is_host = host.starts_with(char::is_alphanumeric) && host.chars().all(is_of_host);
-        if is_host
-            && host.len() <= LONGEST_HOST
-            && port.bytes().all(|byte| byte.is_ascii_digit() || byte == b':')
-        {
-            self.found.push(Mention { host: host.trim_end_matches('.').to_lowercase(), sure });
+        let is_valid_host = host.starts_with(char::is_alphanumeric)
+            && host.chars().all(is_host_char)
+            && host.len() <= MAX_HOST_LENGTH;
+        let is_valid_port = port.bytes().all(|byte| byte.is_ascii_digit() || byte == b':');
+        if is_valid_host && is_valid_port {
+            let host = host.trim_end_matches('.').to_lowercase();
+            self.mentions.push(HostMention { host, certainty });
         }
     }
 }
 
-fn is_of_host(c: char) -> bool {
+impl<'t> AddressPiece<'t> {
+    fn new(text: &'t str) -> Self {
+        let address_end = text.find(|c: char| !is_host_char(c) && c != ':').unwrap_or(text.len());
+        let (address, after_address) = text.split_at(address_end);
+        Self {
+            address,
+            has_port: address.contains(':'),
+            has_path: after_address.starts_with('/'),
+            is_only_address: after_address.len() <= 1,
+        }
+    }
+}
+
+/// Splits `user:password@host` at its last `@`. The login is empty if there is none.
+fn split_login(segment: &str, kind: SegmentKind) -> (&str, &str) {
+    if let Some((login, after_login)) = segment.rsplit_once('@') {
+        // Neither `Password=a@b.c` nor `example.com/@user` has a login.
+        let is_assignment = kind == SegmentKind::Plain && login.contains('=');
+        let is_path = login.contains('/') && !login.contains(':');
+        if !is_assignment && !is_path {
+            return (login, after_login);
+        }
+    }
+    ("", segment)
+}
+
+fn certain_if(condition: bool) -> Certainty {
+    if condition { Certainty::Certain } else { Certainty::Possible }
+}
+
+fn is_host_char(c: char) -> bool {
     c.is_alphanumeric() || "-_.".contains(c)
 }
 
-/// `postgres:16` is an image, and `postgres:5432` an address.
+/// Tells an image such as `postgres:16` from an address such as `postgres:5432`.
 fn is_image_tag(address: &str) -> bool {
     address.rsplit(':').next().is_some_and(|port| port.len() <= 2)
 }
@@ -137,12 +236,13 @@ fn is_image_tag(address: &str) -> bool {
 mod tests {
     use super::*;
 
-    /// The mentions of `db` and `redis`, and the sure ones of anything else.
-    fn hosts(key: Option<&str>, value: &str) -> String {
-        let counts = |it: &Mention| it.sure || ["db", "redis"].contains(&it.host.as_str());
-        let hosts: Vec<_> =
-            mentions(key, value).into_iter().filter(counts).map(|it| it.host).collect();
-        hosts.join(" ")
+    /// The hosts that would give edges in a project with the services `db` and `redis`.
+    fn hosts(variable: Option<&str>, value: &str) -> String {
+        let mut mentions = find_hosts(variable, value);
+        mentions.retain(|mention| {
+            mention.certainty == Certainty::Certain || ["db", "redis"].contains(&&*mention.host)
+        });
+        mentions.into_iter().map(|mention| mention.host).collect::<Vec<_>>().join(" ")
     }
 
     #[test]

@@ -1,79 +1,76 @@
 //! Reads a Docker Compose project as a topology.
 //!
-//! The files are layered into services (`load`, `service`), whose settings then become nodes and
-//! edges (`graph`). A variable's value is only searched for hosts, and never copied.
+//! The import has two stages, and each module uses only those that are listed before it.
+//!
+//! **Loading** turns the files into a project with nothing left to look up:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `input`, `error` | what the caller passes in, and what can go wrong |
+//! | `heuristics` | guesses from the names of images, variables and paths |
+//! | `paths`, `masking` | paths of the host; hiding secrets in error messages |
+//! | `yaml`, `yaml_parser` | a YAML tree that knows where each value was written |
+//! | `env_file`, `variables` | env files, and the expansion of `${NAME}` |
+//! | `mount`, `service`, `project` | the settings that bear on reach |
+//! | `load` | lays the files over each other, through `include` and `extends` |
+//!
+//! **Building** turns the project's settings into nodes and edges:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `hosts` | finds host names in values |
+//! | `builder` | the topology under construction |
+//! | `annotation`, `service_edges`, `network_edges`, `mount_edges` | one group of settings each |
+//! | `build` | runs those steps in order |
+//!
+//! A variable's value may be a secret, so it is only searched for hosts, and never copied.
 
 mod annotation;
-mod clues;
-mod excerpt;
-mod graph;
+mod build;
+mod builder;
+mod env_file;
+mod error;
+mod heuristics;
 mod hosts;
+mod input;
 mod load;
-mod mounts;
-mod network;
+mod masking;
+mod mount;
+mod mount_edges;
+mod network_edges;
+mod paths;
+mod project;
 mod service;
+mod service_edges;
 mod variables;
 mod yaml;
+mod yaml_parser;
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use jiff::civil::Date;
 
-use crate::base::diagnostic::{Diagnostics, printable};
 use crate::topology::Topology;
 
-/// Where a project's files and variables come from.
-pub trait ProjectFiles {
-    /// The text of a file.
-    fn read(&self, path: &Path) -> io::Result<String>;
+pub use error::ImportError;
+pub use input::{ImportOptions, ProjectFiles};
 
-    /// A variable of the environment that Compose would run in. It wins over env files.
-    fn variable(&self, name: &str) -> Option<String>;
-}
-
-/// Which project the files stand for.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct ImportOptions {
-    /// Files of variables, read in place of the `.env` beside the first Compose file.
-    pub env_files: Vec<PathBuf>,
-    /// The active profiles. With none, every service is taken.
-    pub profiles: Vec<String>,
-    /// Whether services that share a network get edges to each other.
-    pub networks: bool,
-}
-
-/// Why a project could not be imported.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// A file that the caller named could not be read.
-    #[error("can't read {}: {cause}", printable(&path.to_string_lossy()))]
-    Unreadable {
-        /// The file.
-        path: PathBuf,
-        /// What went wrong.
-        cause: io::Error,
-    },
-    /// Compose would refuse the project too.
-    #[error(transparent)]
-    Invalid(#[from] Diagnostics),
-}
-
-/// The topology of the project in `files`, each of which overrides those before it.
+/// Builds the topology of the project in `files`, each of which overrides those before it.
 ///
 /// No kill path may have been tested after `today`.
+///
+/// # Errors
+/// Fails if one of `files` can't be read, or if the project has errors.
 pub fn import(
     files: &[PathBuf],
     options: &ImportOptions,
-    loader: &dyn ProjectFiles,
+    project_files: &dyn ProjectFiles,
     today: Date,
-) -> Result<Topology, Error> {
-    let mut imported = load::load(files, &options.env_files, loader)
-        .and_then(|project| Ok(graph::build(&project, options, today)?));
-    if let Err(Error::Invalid(errors)) = &mut imported {
-        errors.0.iter_mut().for_each(excerpt::mask_values);
+) -> Result<Topology, ImportError> {
+    let mut result = load::load_project(files, &options.env_files, project_files)
+        .and_then(|project| Ok(build::build_topology(&project, options, today)?));
+    if let Err(ImportError::Invalid(errors)) = &mut result {
+        errors.0.iter_mut().for_each(masking::mask_quoted_line);
     }
-    imported
+    result
 }

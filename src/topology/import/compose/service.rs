@@ -1,17 +1,23 @@
 //! The settings of a service that bear on its reach, and how a later file changes them.
+//!
+//! Compose merges each key in one of three ways: a later value replaces the earlier one, is
+//! appended to it, or is merged with it by name. The three lists of keys below say which.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::load::join;
-use super::mounts::Mount;
+use super::mount::Mount;
+use super::paths::join_normalized;
 use super::variables::Variables;
-use super::yaml::{Entry, Layering, Value, Yaml};
+use super::yaml::{MergeMode, Yaml, YamlEntry, YamlValue};
 use crate::base::diagnostic::{Diagnostics, SourceSpan};
 
-/// Keys with one value, which a later file replaces.
-const SINGLE: [&str; 11] = [
+/// The key under which a service's author declares what Compose has no key for.
+pub(super) const ANNOTATION_KEY: &str = "x-opgate";
+
+/// The keys with one value, which a later file replaces.
+const REPLACED_KEYS: [&str; 11] = [
     "image",
     "container_name",
     "hostname",
@@ -24,8 +30,10 @@ const SINGLE: [&str; 11] = [
     "command",
     "entrypoint",
 ];
-/// Keys to which a later file adds: lists, and mappings that are kept a layer an item.
-const LISTS: [&str; 15] = [
+
+/// The keys to which a later file appends. A mapping, such as `healthcheck`, is kept as a list with
+/// one item for each file that gives it.
+const APPENDED_KEYS: [&str; 15] = [
     "profiles",
     "ports",
     "links",
@@ -40,13 +48,15 @@ const LISTS: [&str; 15] = [
     "pre_start",
     "post_start",
     "pre_stop",
-    ANNOTATION,
+    ANNOTATION_KEY,
 ];
-pub(super) const ANNOTATION: &str = "x-opgate";
-/// Keys with names, as a list or as a mapping, which merge by name.
-const NAMED: [&str; 4] = ["depends_on", "networks", "models", "extra_hosts"];
-/// The other keys of the Compose specification.
-const OTHERS: &str = "\
+
+/// The keys that hold names, as a list or as a mapping, and that merge by name.
+const MERGED_BY_NAME_KEYS: [&str; 4] = ["depends_on", "networks", "models", "extra_hosts"];
+
+/// The other keys of the Compose specification, separated by spaces. [`ComposeService::apply`]
+/// treats a few of them specially, and ignores the rest.
+const OTHER_KEYS: &str = "\
     annotations attach blkio_config build cap_drop cgroup cgroup_parent cpu_count cpu_percent \
     cpu_period cpu_quota cpu_rt_period cpu_rt_runtime cpu_shares cpus cpuset credential_spec \
     deploy develop dns dns_opt dns_search domainname env_file environment \
@@ -56,153 +66,194 @@ const OTHERS: &str = "\
     security_opt shm_size stdin_open stop_grace_period stop_signal storage_opt sysctls tmpfs tty \
     ulimits user userns_mode uts volume_driver volumes working_dir";
 
+/// One service, as the files so far define it.
 #[derive(Default)]
-pub(super) struct Service {
+pub(super) struct ComposeService {
+    /// The values of the replaced keys and the appended keys.
     values: BTreeMap<String, Vec<Yaml>>,
-    named: BTreeMap<String, BTreeMap<String, Entry>>,
-    pub environment: BTreeMap<String, Setting>,
-    /// The variables that it takes, by name alone, from `variables`.
-    pub inherited: BTreeMap<String, SourceSpan>,
-    pub variables: Rc<Variables>,
-    pub env_files: Vec<EnvFile>,
-    /// By their paths in the container.
+    /// The entries of the keys that merge by name, by key and then by name.
+    named_entries: BTreeMap<String, BTreeMap<String, YamlEntry>>,
+    /// The container's environment variables. Once the project is loaded, this includes those of
+    /// `inherited_variables` and `env_files`.
+    pub environment: BTreeMap<String, SpannedText>,
+    /// The variables that `environment` lists by name alone, to take their values from outside.
+    pub inherited_variables: BTreeMap<String, SourceSpan>,
+    /// The variables in force in the last file that gave the service `environment` or `env_file`.
+    pub outer_variables: Rc<Variables>,
+    pub env_files: Vec<ServiceEnvFile>,
+    /// The items of `volumes`, by their paths in the container.
     pub mounts: BTreeMap<String, Mount>,
+    /// The limits on `memory` and `cpu`.
     pub limits: BTreeMap<&'static str, String>,
 }
 
+/// A piece of text, and where it was written.
 #[derive(Clone)]
-pub(super) struct Setting {
+pub(super) struct SpannedText {
     pub text: String,
-    pub place: SourceSpan,
+    pub span: SourceSpan,
 }
 
-pub(super) struct EnvFile {
+/// An item of a service's `env_file`.
+pub(super) struct ServiceEnvFile {
     pub path: PathBuf,
-    /// Whether `$` and quotes stand for themselves.
-    pub raw: bool,
-    pub place: SourceSpan,
+    /// Whether `$` and quotes in the file stand for themselves.
+    pub is_raw: bool,
+    pub span: SourceSpan,
 }
 
-pub(super) fn known_keys() -> Vec<&'static str> {
-    let read = SINGLE.into_iter().chain(LISTS).chain(NAMED);
-    read.chain(OTHERS.split(' ')).collect()
+/// Every key that a service may have.
+pub(super) fn service_keys() -> impl Iterator<Item = &'static str> {
+    let merged_keys = REPLACED_KEYS.into_iter().chain(APPENDED_KEYS).chain(MERGED_BY_NAME_KEYS);
+    merged_keys.chain(OTHER_KEYS.split(' '))
 }
 
-impl Service {
-    /// Lays one key over what the service has so far, and says whether the key is known.
+impl ComposeService {
+    /// Merges one key of a file into the service. `folder` is where the file's relative paths
+    /// start, and `variables` are those in force in the file.
     pub fn apply(
         &mut self,
-        entry: &Entry,
+        entry: &YamlEntry,
         folder: &Path,
         variables: &Rc<Variables>,
-    ) -> Result<bool, Diagnostics> {
-        let (key, value) = (entry.key.as_str(), &entry.value);
-        if value.layering != Layering::Merge {
+    ) -> Result<(), Diagnostics> {
+        let key = entry.key.as_str();
+        let value = &entry.value;
+        if value.merge_mode != MergeMode::Merge {
             self.clear(key);
         }
-        if value.layering == Layering::Reset {
-            return Ok(true);
+        if value.merge_mode == MergeMode::Reset {
+            return Ok(());
         }
+
         match key {
-            "environment" => self.set_environment(value, variables)?,
+            "environment" => {
+                self.outer_variables = Rc::clone(variables);
+                self.merge_environment(value)?;
+            }
             "env_file" => {
-                self.variables = Rc::clone(variables);
-                for file in value.items() {
-                    let path = join(folder, file.main("path")?.text()?);
-                    let raw = file.text_of("format")? == "raw";
-                    self.env_files.push(EnvFile { path, raw, place: file.place.clone() });
+                self.outer_variables = Rc::clone(variables);
+                for item in value.items() {
+                    let path = join_normalized(folder, item.short_form_or("path")?.text()?);
+                    let is_raw = item.text_of("format")? == "raw";
+                    self.env_files.push(ServiceEnvFile { path, is_raw, span: item.span.clone() });
                 }
             }
             "volumes" => {
                 for item in value.items() {
-                    let mount = Mount::read(item, folder)?;
+                    let mount = Mount::parse(item, folder)?;
                     self.mounts.insert(mount.target.clone(), mount);
                 }
             }
-            "mem_limit" => self.limit("memory", Some(value))?,
-            "cpus" => self.limit("cpu", Some(value))?,
-            "deploy" => {
-                let limits = value.get("resources").and_then(|it| it.get("limits"));
-                self.limit("memory", limits.and_then(|it| it.get("memory")))?;
-                self.limit("cpu", limits.and_then(|it| it.get("cpus")))?;
-            }
-            _ if SINGLE.contains(&key) => {
+            "mem_limit" => self.set_limit("memory", value)?,
+            "cpus" => self.set_limit("cpu", value)?,
+            "deploy" => self.set_deploy_limits(value)?,
+            _ if REPLACED_KEYS.contains(&key) => {
                 self.values.insert(key.to_owned(), vec![value.clone()]);
             }
-            _ if LISTS.contains(&key) => {
+            _ if APPENDED_KEYS.contains(&key) => {
                 self.values.entry(key.to_owned()).or_default().extend_from_slice(value.items());
             }
-            _ if NAMED.contains(&key) => {
-                let named = self.named.entry(key.to_owned()).or_default();
-                for mut entry in value.pairs()? {
-                    match (entry.value.layering, named.remove(&entry.key)) {
-                        (Layering::Reset, _) => continue,
-                        (Layering::Merge, Some(earlier)) => entry.value.lay_over(earlier.value),
-                        _ => {}
-                    }
-                    named.insert(entry.key.clone(), entry);
-                }
-            }
-            _ => return Ok(OTHERS.split(' ').any(|other| other == key)),
+            _ if MERGED_BY_NAME_KEYS.contains(&key) => self.merge_by_name(key, value)?,
+            _ => {}
         }
-        Ok(true)
+        Ok(())
     }
 
-    pub fn single(&self, key: &str) -> Option<&Yaml> {
+    /// The value of one of the [`REPLACED_KEYS`].
+    pub fn value(&self, key: &str) -> Option<&Yaml> {
         self.list(key).last()
     }
 
+    /// The text of one of the [`REPLACED_KEYS`], or the empty string if it is not given.
     pub fn text(&self, key: &str) -> Result<&str, Diagnostics> {
-        self.single(key).map_or(Ok(""), Yaml::text)
+        self.value(key).map_or(Ok(""), Yaml::text)
     }
 
+    /// The items of one of the [`APPENDED_KEYS`]. A replaced key gives a list of at most one.
     pub fn list(&self, key: &str) -> &[Yaml] {
         self.values.get(key).map_or(&[], Vec::as_slice)
     }
 
-    pub fn named(&self, key: &str) -> impl Iterator<Item = &Entry> + use<'_> {
-        self.named.get(key).into_iter().flat_map(BTreeMap::values)
+    /// The entries of one of the [`MERGED_BY_NAME_KEYS`], sorted by name.
+    pub fn entries(&self, key: &str) -> impl Iterator<Item = &YamlEntry> + use<'_> {
+        self.named_entries.get(key).into_iter().flat_map(BTreeMap::values)
     }
 
+    /// Forgets what earlier files gave for `key`.
     fn clear(&mut self, key: &str) {
         self.values.remove(key);
-        self.named.remove(key);
+        self.named_entries.remove(key);
         match key {
-            "environment" => (self.environment, self.inherited) = Default::default(),
+            "environment" => {
+                self.environment.clear();
+                self.inherited_variables.clear();
+            }
             "env_file" => self.env_files.clear(),
             "volumes" => self.mounts.clear(),
-            "mem_limit" => _ = self.limits.remove("memory"),
-            "cpus" => _ = self.limits.remove("cpu"),
+            "mem_limit" => {
+                self.limits.remove("memory");
+            }
+            "cpus" => {
+                self.limits.remove("cpu");
+            }
             "deploy" => self.limits.clear(),
             _ => {}
         }
     }
 
-    fn set_environment(&mut self, to: &Yaml, variables: &Rc<Variables>) -> Result<(), Diagnostics> {
-        self.variables = Rc::clone(variables);
-        for Entry { mut key, place, mut value } in to.pairs()? {
-            // In a list, `NAME: value` is a common slip, and would pass a value off as a name.
-            let is_bare = matches!(value.value, Value::Null);
-            if let Some(end) = key.find(|c: char| c.is_whitespace() || (is_bare && c == ':')) {
-                value.value = Value::Text(format!("{} {}", key.split_off(end), value.text()?));
-                key.truncate(key.trim_end_matches(':').len());
+    fn merge_by_name(&mut self, key: &str, value: &Yaml) -> Result<(), Diagnostics> {
+        let entries = self.named_entries.entry(key.to_owned()).or_default();
+        for mut entry in value.entries_of_map_or_list()? {
+            let earlier = entries.remove(&entry.key);
+            match (entry.value.merge_mode, earlier) {
+                (MergeMode::Reset, _) => continue,
+                (MergeMode::Merge, Some(earlier)) => entry.value.merge_earlier(earlier.value),
+                _ => {}
             }
-            self.environment.remove(&key);
-            self.inherited.remove(&key);
-            match value.value {
-                _ if value.layering == Layering::Reset => {}
-                Value::Null => _ = self.inherited.insert(key, place),
-                _ => _ = self.environment.insert(key, Setting::of(&value)?),
+            entries.insert(entry.key.clone(), entry);
+        }
+        Ok(())
+    }
+
+    fn merge_environment(&mut self, environment: &Yaml) -> Result<(), Diagnostics> {
+        for mut entry in environment.entries_of_map_or_list()? {
+            move_value_out_of_name(&mut entry)?;
+            let YamlEntry { key: name, key_span, value } = entry;
+
+            self.environment.remove(&name);
+            self.inherited_variables.remove(&name);
+            if value.merge_mode == MergeMode::Reset {
+                continue;
+            }
+            if matches!(value.value, YamlValue::Null) {
+                self.inherited_variables.insert(name, key_span);
+            } else {
+                self.environment.insert(name, SpannedText::from_scalar(&value)?);
             }
         }
         Ok(())
     }
 
-    fn limit(&mut self, name: &'static str, value: Option<&Yaml>) -> Result<(), Diagnostics> {
-        let Some(value) = value else { return Ok(()) };
+    fn set_deploy_limits(&mut self, deploy: &Yaml) -> Result<(), Diagnostics> {
+        let Some(limits) = deploy.get("resources").and_then(|resources| resources.get("limits"))
+        else {
+            return Ok(());
+        };
+        if let Some(memory) = limits.get("memory") {
+            self.set_limit("memory", memory)?;
+        }
+        if let Some(cpus) = limits.get("cpus") {
+            self.set_limit("cpu", cpus)?;
+        }
+        Ok(())
+    }
+
+    fn set_limit(&mut self, name: &'static str, value: &Yaml) -> Result<(), Diagnostics> {
         let amount = value.text()?;
         // To Docker, zero and -1 mean unlimited.
-        if amount.starts_with('-') || !amount.contains(|c| matches!(c, '1'..='9')) {
+        let is_unlimited = amount.starts_with('-') || !amount.contains(|c| matches!(c, '1'..='9'));
+        if is_unlimited {
             self.limits.remove(name);
         } else {
             self.limits.insert(name, amount.to_owned());
@@ -211,21 +262,23 @@ impl Service {
     }
 }
 
-impl Setting {
-    pub fn of(value: &Yaml) -> Result<Self, Diagnostics> {
-        Ok(Self { text: value.text()?.to_owned(), place: value.place.clone() })
-    }
+/// Repairs a variable whose name has swallowed its value.
+///
+/// In a list, `NAME: value` is a common mistake for `NAME=value`, and makes the whole item a name.
+/// Names are copied into the topology, so the value, which may be a secret, is moved out of it.
+fn move_value_out_of_name(entry: &mut YamlEntry) -> Result<(), Diagnostics> {
+    let has_no_value = matches!(entry.value.value, YamlValue::Null);
+    let ends_name = |c: char| c.is_whitespace() || (has_no_value && c == ':');
+    let Some(name_end) = entry.key.find(ends_name) else { return Ok(()) };
 
-    /// Every text in a tree, as one line.
-    pub fn flattened(value: &Yaml) -> Self {
-        let text = match &value.value {
-            Value::Null => Vec::new(),
-            Value::Text(text) => vec![text.clone()],
-            Value::List(items) => items.iter().map(|it| Self::flattened(it).text).collect(),
-            Value::Map(entries) => {
-                entries.iter().map(|it| Self::flattened(&it.value).text).collect()
-            }
-        };
-        Self { text: text.join(" "), place: value.place.clone() }
+    let swallowed = entry.key.split_off(name_end);
+    entry.value.value = YamlValue::Text(format!("{swallowed} {}", entry.value.text()?));
+    entry.key.truncate(entry.key.trim_end_matches(':').len());
+    Ok(())
+}
+
+impl SpannedText {
+    pub fn from_scalar(value: &Yaml) -> Result<Self, Diagnostics> {
+        Ok(Self { text: value.text()?.to_owned(), span: value.span.clone() })
     }
 }

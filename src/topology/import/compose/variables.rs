@@ -1,221 +1,231 @@
-//! Variables: `${NAME:-default}` and its kin, and the env files that set them.
+//! Expands variables, which Compose calls interpolation, in YAML values and in env files.
+//!
+//! | Form | Value |
+//! |---|---|
+//! | `$NAME`, `${NAME}` | the variable's value, or nothing if it is not set |
+//! | `${NAME-default}` | the variable's value, or `default` if it is not set |
+//! | `${NAME+other}` | `other` if the variable is set, and otherwise nothing |
+//! | `${NAME?message}` | the variable's value, or an error if it is not set |
+//! | `$$` | `$` |
+//!
+//! With a colon before the operator, as in `${NAME:-default}`, an empty value counts as not set.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::ProjectFiles;
-use super::excerpt::masked;
-use super::yaml::{Value, Yaml, cited, invalid};
+use super::env_file::{EnvStatement, EnvValue, take_statement};
+use super::error::bad_value;
+use super::input::ProjectFiles;
+use super::masking::mask;
+use super::yaml::{Yaml, YamlValue, file_and_line};
 use crate::base::diagnostic::{Diagnostics, Source, SourceSpan};
 
-const DEEPEST: usize = 32;
-/// All that variables may expand to in one project, in bytes.
-const MOST_EXPANDED: usize = 64 << 20;
+/// How deep defaults may nest, as in `${A:-${B:-…}}`.
+const MAX_DEPTH: usize = 32;
+/// How much text all variables of one project may expand to.
+const MAX_EXPANDED_BYTES: usize = 64 << 20;
 
-/// The variables that env files have set.
+/// The variables that env files have set, by name.
 pub(super) type Variables = FxHashMap<String, String>;
 
-/// Expands variables, and remembers those that had no value.
-pub(super) struct Expander<'a> {
-    loader: &'a dyn ProjectFiles,
-    pub unset: RefCell<BTreeSet<String>>,
-    expanded: Cell<usize>,
+/// Expands the variables of one project, and remembers those that had no value.
+pub(super) struct VariableExpander<'a> {
+    project_files: &'a dyn ProjectFiles,
+    /// The variables that were used but not set, in the words that the assumptions list them by.
+    unset: RefCell<BTreeSet<String>>,
+    expanded_bytes: Cell<usize>,
 }
 
-/// One line of an env file.
-pub(super) struct Assignment {
+/// A variable that an env file sets.
+pub(super) struct EnvAssignment {
     pub name: String,
     pub value: String,
-    pub place: SourceSpan,
+    pub span: SourceSpan,
 }
 
-impl<'a> Expander<'a> {
-    pub fn new(loader: &'a dyn ProjectFiles) -> Self {
-        Self { loader, unset: RefCell::default(), expanded: Cell::new(0) }
+impl<'a> VariableExpander<'a> {
+    pub fn new(project_files: &'a dyn ProjectFiles) -> Self {
+        Self { project_files, unset: RefCell::default(), expanded_bytes: Cell::new(0) }
     }
 
-    /// The environment's value, or else that of the first of `scopes` to have one.
-    pub fn value(&self, name: &str, scopes: &[&Variables]) -> Option<String> {
-        self.loader.variable(name).or_else(|| scopes.iter().find_map(|it| it.get(name).cloned()))
+    /// The variable's value in the environment, or else in the first of `scopes` that has it.
+    pub fn look_up(&self, name: &str, scopes: &[&Variables]) -> Option<String> {
+        let from_scopes = || scopes.iter().find_map(|scope| scope.get(name).cloned());
+        self.project_files.variable(name).or_else(from_scopes)
+    }
+
+    /// Records that a variable was used but not set.
+    pub fn note_unset(&self, description: String) {
+        self.unset.borrow_mut().insert(description);
+    }
+
+    /// The variables that were used but not set.
+    pub fn into_unset(self) -> BTreeSet<String> {
+        self.unset.into_inner()
     }
 
     /// Expands every value in a tree. Keys stay as they are.
-    pub fn expand_all(&self, node: &mut Yaml, variables: &Variables) -> Result<(), Diagnostics> {
+    pub fn expand_tree(&self, node: &mut Yaml, variables: &Variables) -> Result<(), Diagnostics> {
         match &mut node.value {
-            Value::Text(text) if text.contains('$') => {
-                *text = self.expand(text, &[variables], &node.place, 0)?;
-                Ok(())
+            YamlValue::Text(text) if text.contains('$') => {
+                *text = self.expand(text, &[variables], &node.span, 0)?;
             }
-            Value::Null | Value::Text(_) => Ok(()),
-            Value::List(items) => {
-                items.iter_mut().try_for_each(|it| self.expand_all(it, variables))
+            YamlValue::Null | YamlValue::Text(_) => {}
+            YamlValue::List(items) => {
+                for item in items {
+                    self.expand_tree(item, variables)?;
+                }
             }
-            Value::Map(entries) => {
-                entries.iter_mut().try_for_each(|it| self.expand_all(&mut it.value, variables))
+            YamlValue::Map(entries) => {
+                for entry in entries {
+                    self.expand_tree(&mut entry.value, variables)?;
+                }
             }
         }
+        Ok(())
     }
 
-    /// The assignments of an env file. A value may use `outer`, and the lines above it.
-    pub fn env_file(
+    /// Reads the assignments of an env file. A value may use the variables of `outer_scopes`, and
+    /// those that the lines above it set.
+    pub fn read_env_file(
         &self,
-        file: &str,
+        file_name: &str,
         text: &str,
-        outer: &[&Variables],
-    ) -> Result<Vec<Assignment>, Diagnostics> {
-        let text = &text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        let shown = Source::new(file, &masked(text));
-        let (mut own, mut assignments) = (Variables::default(), Vec::new());
-        let mut rest = text.trim_start();
-        while !rest.is_empty() {
-            let start = text.len() - rest.len();
-            let place = SourceSpan::new(&shown, start..start + 1);
-            let line = take_line(&mut rest).map_err(|why| invalid(why, &place))?;
-            rest = rest.trim_start();
-            let Some((name, value)) = line else { continue };
+        outer_scopes: &[&Variables],
+    ) -> Result<Vec<EnvAssignment>, Diagnostics> {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        // Any line of an env file may be a secret, so errors quote a wholly masked copy.
+        let masked_source = Source::new(file_name, &mask(&text));
+
+        let mut file_scope = Variables::default();
+        let mut assignments = Vec::new();
+        let mut unread = text.trim_start();
+        while !unread.is_empty() {
+            let start = text.len() - unread.len();
+            let span = SourceSpan::new(&masked_source, start..start + 1);
+            let statement =
+                take_statement(&mut unread).map_err(|error| bad_value(error.to_string(), &span))?;
+            unread = unread.trim_start();
+            let Some(EnvStatement { name, value }) = statement else { continue };
+
             let value = match value {
-                Written::Inherited => self.value(name, outer),
-                Written::Literal(value) => Some(value),
-                Written::Expanded(value) => {
-                    Some(self.expand(&value, &[outer, &[&own]].concat(), &place, 0)?)
+                EnvValue::Inherited => self.look_up(name, outer_scopes),
+                EnvValue::Literal(value) => Some(value),
+                EnvValue::Template(template) => {
+                    let scopes = [outer_scopes, &[&file_scope]].concat();
+                    Some(self.expand(&template, &scopes, &span, 0)?)
                 }
             };
             if let Some(value) = value {
-                own.insert(name.to_owned(), value.clone());
-                assignments.push(Assignment { name: name.to_owned(), value, place });
+                file_scope.insert(name.to_owned(), value.clone());
+                assignments.push(EnvAssignment { name: name.to_owned(), value, span });
             }
         }
         Ok(assignments)
     }
 
+    /// Replaces each reference to a variable in `text`. `depth` counts the references around it.
     fn expand(
         &self,
         text: &str,
         scopes: &[&Variables],
-        place: &SourceSpan,
+        span: &SourceSpan,
         depth: usize,
     ) -> Result<String, Diagnostics> {
-        if depth > DEEPEST {
-            return Err(invalid(format!("variables nest over {DEEPEST} deep"), place));
+        if depth > MAX_DEPTH {
+            return Err(bad_value(format!("variables nest over {MAX_DEPTH} deep"), span));
         }
-        let (mut result, mut rest) = (String::new(), text);
-        while let Some((before, after)) = rest.split_once('$') {
-            result.push_str(before);
-            let in_braces = after.strip_prefix('{');
-            let (reference, after) = match in_braces {
-                Some(inner) => {
-                    braced(inner).ok_or_else(|| invalid("a `${` is never closed", place))?
-                }
-                None => after.split_at(name_length(after)),
+
+        let mut expanded = String::new();
+        let mut unread = text;
+        while let Some((before_dollar, after_dollar)) = unread.split_once('$') {
+            expanded.push_str(before_dollar);
+            let after_brace = after_dollar.strip_prefix('{');
+            let (reference, after_reference) = match after_brace {
+                Some(inside) => split_at_closing_brace(inside)
+                    .ok_or_else(|| bad_value("a `${` is never closed", span))?,
+                None => after_dollar.split_at(name_length(after_dollar)),
             };
+
+            // A `$` that starts no name stands for itself, and so does `$$`.
             if reference.is_empty() {
-                result.push('$');
-                rest = after.strip_prefix('$').unwrap_or(after);
+                expanded.push('$');
+                unread = after_reference.strip_prefix('$').unwrap_or(after_reference);
                 continue;
             }
-            let value = self.substitute(reference, scopes, place, depth)?.unwrap_or_else(|| {
+            unread = after_reference;
+
+            match self.evaluate_reference(reference, scopes, span, depth)? {
+                Some(value) => {
+                    self.count_expansion(value.len(), span)?;
+                    expanded.push_str(&value);
+                }
+                None if after_brace.is_some() => self.note_unset(reference.to_owned()),
                 // With no braces, the "name" may be the end of a password that holds a `$`.
-                let unnamed = || format!("one at {}", cited(place));
-                self.unset
-                    .borrow_mut()
-                    .insert(in_braces.map_or_else(unnamed, |_| reference.into()));
-                String::new()
-            });
-            self.expanded.set(self.expanded.get() + value.len());
-            if self.expanded.get() > MOST_EXPANDED {
-                let message = format!("variables expand to over {} MiB", MOST_EXPANDED >> 20);
-                return Err(invalid(message, place));
+                None => self.note_unset(format!("one at {}", file_and_line(span))),
             }
-            result.push_str(&value);
-            rest = after;
         }
-        Ok(result + rest)
+
+        expanded.push_str(unread);
+        Ok(expanded)
     }
 
-    /// The value of `NAME`, `NAME:-default`, `NAME?error` and so on. Only the first may have none.
-    fn substitute(
+    /// Evaluates `NAME`, `NAME:-default` and so on. Only a plain name that is not set gives `None`.
+    fn evaluate_reference(
         &self,
-        of: &str,
+        reference: &str,
         scopes: &[&Variables],
-        place: &SourceSpan,
+        span: &SourceSpan,
         depth: usize,
     ) -> Result<Option<String>, Diagnostics> {
-        let (name, modifier) = of.split_at(name_length(of));
-        let mut value = self.value(name, scopes);
-        if modifier.starts_with(':') {
+        let (name, mut modifier) = reference.split_at(name_length(reference));
+        let mut value = self.look_up(name, scopes);
+        if modifier.is_empty() {
+            return Ok(value);
+        }
+        if let Some(after_colon) = modifier.strip_prefix(':') {
+            modifier = after_colon;
             value = value.filter(|value| !value.is_empty());
         }
-        match (modifier.strip_prefix(':').unwrap_or(modifier).split_at_checked(1), value) {
-            (None, value) if modifier.is_empty() => Ok(value),
-            (Some(("-" | "?", _)), Some(value)) => Ok(Some(value)),
-            (Some(("-", other)), None) | (Some(("+", other)), Some(_)) => {
-                self.expand(other, scopes, place, depth + 1).map(Some)
-            }
-            (Some(("+", _)), None) => Ok(Some(String::new())),
-            (Some(("?", _)), None) => {
-                Err(invalid(format!("the variable `{name}` must be set"), place))
-            }
-            _ => Err(invalid("expected `${NAME}`, or `-`, `+` or `?` after the name", place)),
+
+        let (operator, operand) = modifier.split_at_checked(1).unwrap_or_default();
+        match (operator, value) {
+            ("-" | "?", Some(value)) => Ok(Some(value)),
+            ("-", None) | ("+", Some(_)) => self.expand(operand, scopes, span, depth + 1).map(Some),
+            ("+", None) => Ok(Some(String::new())),
+            ("?", None) => Err(bad_value(format!("the variable `{name}` must be set"), span)),
+            _ => Err(bad_value("expected `${NAME}`, or `-`, `+` or `?` after the name", span)),
         }
+    }
+
+    fn count_expansion(&self, bytes: usize, span: &SourceSpan) -> Result<(), Diagnostics> {
+        self.expanded_bytes.set(self.expanded_bytes.get() + bytes);
+        if self.expanded_bytes.get() > MAX_EXPANDED_BYTES {
+            let message = format!("variables expand to over {} MiB", MAX_EXPANDED_BYTES >> 20);
+            return Err(bad_value(message, span));
+        }
+        Ok(())
     }
 }
 
+/// The length of the variable name that `text` starts with, which is 0 if there is none.
 fn name_length(text: &str) -> usize {
     if text.starts_with(|c: char| c.is_ascii_digit()) {
         return 0;
     }
-    text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_').count()
+    text.bytes().take_while(|&byte| byte.is_ascii_alphanumeric() || byte == b'_').count()
 }
 
-/// What comes before and after the `}` that closes a `${`.
-fn braced(text: &str) -> Option<(&str, &str)> {
-    let mut open = 1;
-    let (end, _) = text.match_indices(['{', '}']).find(|(_, brace)| {
-        open += if *brace == "{" { 1 } else { -1 };
-        open == 0
-    })?;
-    Some((&text[..end], &text[end + 1..]))
-}
-
-enum Written {
-    Inherited,
-    Literal(String),
-    Expanded(String),
-}
-
-/// Takes a comment, or an assignment, which in quotes may go on for several lines.
-fn take_line<'a>(rest: &mut &'a str) -> Result<Option<(&'a str, Written)>, &'static str> {
-    let text = rest.strip_prefix("export ").unwrap_or(rest);
-    let (line, after_line) = text.split_once('\n').unwrap_or((text, ""));
-    *rest = after_line;
-    if line.starts_with('#') {
-        return Ok(None);
-    }
-    let (name, value) = line.split_once(['=', ':']).map_or((line, None), |(a, b)| (a, Some(b)));
-    let name = name.trim();
-    if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || "_.-[]".contains(c)) {
-        return Err("expected `NAME=value` on this line");
-    }
-    let Some(value) = value else { return Ok(Some((name, Written::Inherited))) };
-    let mut chars = text[line.len() - value.trim_start().len()..].chars();
-    let Some(quote) = chars.next().filter(|c| matches!(c, '"' | '\'')) else {
-        let value = value.split_once(" #").map_or(value, |(value, _)| value);
-        return Ok(Some((name, Written::Expanded(value.trim().to_owned()))));
-    };
-    let mut value = String::new();
-    loop {
-        match chars.next().ok_or("a quote on this line is never closed")? {
-            c if c == quote => break,
-            '\\' => match (chars.next(), quote) {
-                (Some('n' | 'r' | 't'), '"') => value.push(' '),
-                (Some('$'), '"') => value.push_str("$$"),
-                (escaped, _) => value.extend(escaped),
-            },
-            c => value.push(c),
+/// Splits the text after a `${` into what comes before and after the matching `}`.
+fn split_at_closing_brace(text: &str) -> Option<(&str, &str)> {
+    let mut open_braces = 1;
+    for (offset, brace) in text.match_indices(['{', '}']) {
+        open_braces += if brace == "{" { 1 } else { -1 };
+        if open_braces == 0 {
+            return Some((&text[..offset], &text[offset + 1..]));
         }
     }
-    *rest = chars.as_str();
-    Ok(Some((name, if quote == '"' { Written::Expanded(value) } else { Written::Literal(value) })))
+    None
 }

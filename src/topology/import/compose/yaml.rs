@@ -1,268 +1,186 @@
-//! YAML as a tree that remembers where each value was written, with aliases and `<<` resolved.
+//! A YAML tree that remembers where each value was written. `yaml_parser` builds it.
 //!
-//! It is built from parser events because Compose needs what a deserializer drops: the tags
-//! `!reset` and `!override`, and scalars as they were spelt.
+//! Compose lets many settings be written in several forms, such as a list or a mapping, or a *short
+//! form* (a string) or a *long form* (a mapping). The methods here read any of the forms.
 
-use std::sync::Arc;
+use super::error::bad_value;
+use crate::base::diagnostic::{Diagnostics, SourceSpan};
 
-use granit_parser::{Event, Parser, ScalarStyle, Tag};
-use rustc_hash::{FxHashMap, FxHashSet};
-
-use crate::base::diagnostic::{Diagnostic, Diagnostics, Source, SourceSpan};
-
-const DEEPEST: usize = 64;
-/// What anchors and aliases may copy in one file, in bytes of memory.
-const MOST_COPIED: usize = 128 << 20;
-
+/// A node of the tree. Aliases and `<<` have already been resolved.
 #[derive(Clone, Debug)]
 pub(super) struct Yaml {
-    pub value: Value,
-    pub layering: Layering,
-    pub place: SourceSpan,
+    pub value: YamlValue,
+    pub merge_mode: MergeMode,
+    pub span: SourceSpan,
 }
 
+/// The contents of a node. Every scalar other than null is kept as the text that was written.
 #[derive(Clone, Debug)]
-pub(super) enum Value {
+pub(super) enum YamlValue {
     Null,
     Text(String),
     List(Vec<Yaml>),
-    Map(Vec<Entry>),
+    Map(Vec<YamlEntry>),
 }
 
+/// One key of a mapping, with its value.
 #[derive(Clone, Debug)]
-pub(super) struct Entry {
+pub(super) struct YamlEntry {
     pub key: String,
-    pub place: SourceSpan,
+    pub key_span: SourceSpan,
     pub value: Yaml,
 }
 
-/// What a value does to the one that an earlier file gave.
+/// What a value does to the one that an earlier file gave for the same key.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Layering {
+pub(super) enum MergeMode {
+    /// With no tag, the value is merged with the earlier one.
     Merge,
+    /// With the tag `!override`, the value replaces the earlier one.
     Override,
+    /// With the tag `!reset`, the earlier value is removed and this one is ignored.
     Reset,
 }
 
-/// The documents of a file.
-pub(super) fn parse(source: &Arc<Source>) -> Result<Vec<Yaml>, Diagnostics> {
-    let mut tree = Tree::default();
-    for event in Parser::new_from_str(&source.text) {
-        let (event, span) = event.map_err(|error| {
-            let at = error.marker().byte_offset().unwrap_or(0);
-            Diagnostic::error("syntax", error.info(), SourceSpan::new(source, at..at))
-        })?;
-        tree.take(event, SourceSpan::new(source, span.byte_range().unwrap_or_default()))?;
-    }
-    Ok(tree.documents)
-}
-
-pub(super) fn invalid(message: impl Into<String>, place: &SourceSpan) -> Diagnostics {
-    Diagnostic::error("bad-value", message, place.clone()).into()
-}
-
-/// Such as `compose.yaml:17`. The folder is left out, since a topology gets passed on.
-pub(super) fn cited(place: &SourceSpan) -> String {
-    let file = place.source.name.rsplit(['/', '\\']).next().unwrap_or_default();
-    format!("{file}:{}", place.source.line_of(place.range.start).0)
-}
-
-#[derive(Default)]
-struct Tree {
-    documents: Vec<Yaml>,
-    /// The collections that have not ended, each with its anchor and its items so far.
-    open: Vec<(Yaml, usize, Vec<Yaml>)>,
-    anchors: FxHashMap<usize, Yaml>,
-    copied: usize,
-}
-
-impl Tree {
-    fn take(&mut self, event: Event, place: SourceSpan) -> Result<(), Diagnostics> {
-        let layering = match event.tag().map(Tag::suffix) {
-            Some("reset") => Layering::Reset,
-            Some("override") => Layering::Override,
-            _ => Layering::Merge,
-        };
-        let node = |value| Yaml { value, layering, place: place.clone() };
-        match event {
-            Event::Scalar { value, style, anchor_id, .. } => {
-                let is_null = matches!(style, ScalarStyle::Plain { .. })
-                    && matches!(&*value, "" | "~" | "null" | "Null" | "NULL");
-                let value = if is_null { Value::Null } else { Value::Text(value.into_owned()) };
-                self.finish(node(value), anchor_id)
-            }
-            Event::SequenceStart { anchor_id, .. } => {
-                self.begin(node(Value::List(Vec::new())), anchor_id)
-            }
-            Event::MappingStart { anchor_id, .. } => {
-                self.begin(node(Value::Map(Vec::new())), anchor_id)
-            }
-            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let Some((mut node, anchor, items)) = self.open.pop() else { return Ok(()) };
-                node.value = match node.value {
-                    Value::Map(_) => Value::Map(pair_up(items)?),
-                    _ => Value::List(items),
-                };
-                self.finish(node, anchor)
-            }
-            Event::Alias { anchor_id, .. } => {
-                let target = self.anchors.get(&anchor_id);
-                let copy =
-                    target.ok_or_else(|| invalid("this alias holds itself", &place))?.clone();
-                self.count_copy(&copy, &place)?;
-                self.finish(copy, 0)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn begin(&mut self, node: Yaml, anchor: usize) -> Result<(), Diagnostics> {
-        if self.open.len() >= DEEPEST {
-            return Err(too_large(&node.place));
-        }
-        self.open.push((node, anchor, Vec::new()));
-        Ok(())
-    }
-
-    fn finish(&mut self, node: Yaml, anchor: usize) -> Result<(), Diagnostics> {
-        if anchor != 0 {
-            self.count_copy(&node, &node.place)?;
-            self.anchors.insert(anchor, node.clone());
-        }
-        self.open.last_mut().map_or(&mut self.documents, |(_, _, items)| items).push(node);
-        Ok(())
-    }
-
-    fn count_copy(&mut self, node: &Yaml, place: &SourceSpan) -> Result<(), Diagnostics> {
-        let (bytes, depth) = node.measure();
-        self.copied += bytes;
-        if self.copied > MOST_COPIED || self.open.len() + depth > DEEPEST {
-            return Err(too_large(place));
-        }
-        Ok(())
-    }
-}
-
-fn too_large(place: &SourceSpan) -> Diagnostics {
-    let megabytes = MOST_COPIED >> 20;
-    let message = format!("the file nests over {DEEPEST} deep, or expands to over {megabytes} MiB");
-    Diagnostic::error("too-large", message, place.clone()).into()
-}
-
-/// A mapping's own keys win over merged ones, and earlier merged ones over later.
-fn pair_up(items: Vec<Yaml>) -> Result<Vec<Entry>, Diagnostics> {
-    let (mut entries, mut merged, mut seen) = (Vec::new(), Vec::new(), FxHashSet::default());
-    let mut items = items.into_iter();
-    while let (Some(key), Some(value)) = (items.next(), items.next()) {
-        match key.text()? {
-            "<<" => {
-                for map in value.items() {
-                    merged.extend_from_slice(map.entries()?);
-                }
-            }
-            name if seen.insert(name.to_owned()) => {
-                entries.push(Entry { key: name.to_owned(), place: key.place.clone(), value });
-            }
-            name => return Err(invalid(format!("`{name}` is given twice"), &key.place)),
-        }
-    }
-    entries.extend(merged.into_iter().filter(|entry| seen.insert(entry.key.clone())));
-    Ok(entries)
+/// How large a tree is.
+pub(super) struct YamlSize {
+    /// Roughly how much memory the tree takes.
+    pub bytes: usize,
+    /// How many collections deep the tree nests.
+    pub depth: usize,
 }
 
 impl Yaml {
-    /// The text of a scalar. Null has none.
+    /// The text of a scalar. Null gives the empty string.
     pub fn text(&self) -> Result<&str, Diagnostics> {
         match &self.value {
-            Value::Null => Ok(""),
-            Value::Text(text) => Ok(text),
-            _ => Err(invalid("expected a single value here", &self.place)),
+            YamlValue::Null => Ok(""),
+            YamlValue::Text(text) => Ok(text),
+            _ => Err(bad_value("expected a single value here", &self.span)),
         }
     }
 
-    /// A truth value, in any of the spellings that Compose takes.
-    pub fn flag(&self) -> Result<bool, Diagnostics> {
+    /// Reads a boolean, in any of the spellings that Compose takes.
+    pub fn boolean(&self) -> Result<bool, Diagnostics> {
         match self.text()?.to_ascii_lowercase().as_str() {
             "true" | "yes" | "y" | "on" => Ok(true),
             "false" | "no" | "n" | "off" | "" => Ok(false),
-            _ => Err(invalid("expected `true` or `false` here", &self.place)),
+            _ => Err(bad_value("expected `true` or `false` here", &self.span)),
         }
     }
 
-    /// The items of a list. Any other value is a list of one.
+    /// The items of a list. Null is an empty list, and any other value is a list of one.
     pub fn items(&self) -> &[Yaml] {
         match &self.value {
-            Value::Null => &[],
-            Value::List(items) => items,
+            YamlValue::Null => &[],
+            YamlValue::List(items) => items,
             _ => std::slice::from_ref(self),
         }
     }
 
-    pub fn entries(&self) -> Result<&[Entry], Diagnostics> {
+    /// The entries of a mapping. Null is an empty mapping.
+    pub fn entries(&self) -> Result<&[YamlEntry], Diagnostics> {
         match &self.value {
-            Value::Null => Ok(&[]),
-            Value::Map(entries) => Ok(entries),
-            _ => Err(invalid("expected keys with values here", &self.place)),
+            YamlValue::Null => Ok(&[]),
+            YamlValue::Map(entries) => Ok(entries),
+            _ => Err(bad_value("expected keys with values here", &self.span)),
         }
     }
 
-    /// The entries of a mapping, or of a list of `KEY` and `KEY=VALUE`.
-    pub fn pairs(&self) -> Result<Vec<Entry>, Diagnostics> {
-        let Value::List(items) = &self.value else { return Ok(self.entries()?.to_vec()) };
-        let pair = |item: &Yaml| {
-            let (key, value) = match item.text()?.split_once('=') {
-                Some((key, value)) => (key, Value::Text(value.to_owned())),
-                None => (item.text()?, Value::Null),
+    /// The entries of a mapping, or of a list whose items are `KEY` or `KEY=VALUE`.
+    pub fn entries_of_map_or_list(&self) -> Result<Vec<YamlEntry>, Diagnostics> {
+        let YamlValue::List(items) = &self.value else { return Ok(self.entries()?.to_vec()) };
+
+        let mut entries = Vec::with_capacity(items.len());
+        for item in items {
+            let text = item.text()?;
+            let (key, value) = match text.split_once('=') {
+                Some((key, value)) => (key, YamlValue::Text(value.to_owned())),
+                None => (text, YamlValue::Null),
             };
-            let value = Yaml { value, layering: item.layering, place: item.place.clone() };
-            Ok(Entry { key: key.to_owned(), place: item.place.clone(), value })
-        };
-        items.iter().map(pair).collect()
+            entries.push(YamlEntry {
+                key: key.to_owned(),
+                key_span: item.span.clone(),
+                value: Yaml { value, merge_mode: item.merge_mode, span: item.span.clone() },
+            });
+        }
+        Ok(entries)
     }
 
+    /// The value under `key`, if this is a mapping that has the key.
     pub fn get(&self, key: &str) -> Option<&Yaml> {
-        let Value::Map(entries) = &self.value else { return None };
+        let YamlValue::Map(entries) = &self.value else { return None };
         entries.iter().find(|entry| entry.key == key).map(|entry| &entry.value)
     }
 
-    /// The text under `key`, or none.
+    /// The text under `key`, or the empty string if there is no such key.
     pub fn text_of(&self, key: &str) -> Result<&str, Diagnostics> {
         self.get(key).map_or(Ok(""), Yaml::text)
     }
 
-    /// In a long form, the value under `key`. In a short form, the value itself.
-    pub fn main(&self, key: &str) -> Result<&Yaml, Diagnostics> {
-        match self.value {
-            Value::Map(_) => {
-                self.get(key).ok_or_else(|| invalid(format!("`{key}` is missing"), &self.place))
-            }
-            _ => Ok(self),
+    /// The value under `key` in a long form, or the value itself in a short form. For the key
+    /// `source`, both `{source: token}` and `token` give `token`.
+    pub fn short_form_or(&self, key: &str) -> Result<&Yaml, Diagnostics> {
+        if !matches!(self.value, YamlValue::Map(_)) {
+            return Ok(self);
         }
+        self.get(key).ok_or_else(|| bad_value(format!("`{key}` is missing"), &self.span))
     }
 
-    /// Keeps what `earlier` says and this doesn't. [`Yaml::get`] finds the later of two keys.
-    pub fn lay_over(&mut self, earlier: Self) {
+    /// Keeps what `earlier` says and this value doesn't. Two mappings may then hold a key twice,
+    /// and [`Yaml::get`] finds this value's.
+    pub fn merge_earlier(&mut self, earlier: Self) {
         match (&mut self.value, earlier.value) {
-            (Value::Map(own), Value::Map(others)) => own.extend(others),
-            (own @ Value::Null, other) => *own = other,
+            (YamlValue::Map(entries), YamlValue::Map(earlier_entries)) => {
+                entries.extend(earlier_entries);
+            }
+            (value @ YamlValue::Null, earlier_value) => *value = earlier_value,
             _ => {}
         }
     }
 
-    /// Its size in memory, roughly, and its depth.
-    pub fn measure(&self) -> (usize, usize) {
-        let around = |(bytes, depth): (usize, usize), (more, below): (usize, usize)| {
-            (bytes + more, depth.max(below + 1))
+    /// Every scalar in the tree, joined by spaces.
+    pub fn flattened_text(&self) -> String {
+        let texts: Vec<String> = match &self.value {
+            YamlValue::Null => return String::new(),
+            YamlValue::Text(text) => return text.clone(),
+            YamlValue::List(items) => items.iter().map(Self::flattened_text).collect(),
+            YamlValue::Map(entries) => {
+                entries.iter().map(|entry| entry.value.flattened_text()).collect()
+            }
         };
-        let own = (size_of::<Entry>(), 0);
+        texts.join(" ")
+    }
+
+    pub fn size(&self) -> YamlSize {
+        let mut size = YamlSize { bytes: size_of::<YamlEntry>(), depth: 0 };
         match &self.value {
-            Value::Null => own,
-            Value::Text(text) => (own.0 + text.len(), 0),
-            Value::List(items) => items.iter().map(Self::measure).fold(own, around),
-            Value::Map(entries) => {
-                let keys: usize = entries.iter().map(|entry| entry.key.len()).sum();
-                entries.iter().map(|entry| entry.value.measure()).fold((own.0 + keys, 0), around)
+            YamlValue::Null => {}
+            YamlValue::Text(text) => size.bytes += text.len(),
+            YamlValue::List(items) => items.iter().for_each(|item| size.add_child(item)),
+            YamlValue::Map(entries) => {
+                for entry in entries {
+                    size.bytes += entry.key.len();
+                    size.add_child(&entry.value);
+                }
             }
         }
+        size
     }
+}
+
+impl YamlSize {
+    fn add_child(&mut self, child: &Yaml) {
+        let child_size = child.size();
+        self.bytes += child_size.bytes;
+        self.depth = self.depth.max(child_size.depth + 1);
+    }
+}
+
+/// The file and line of `span`, such as `compose.yaml:17`. The folder is left out, since a topology
+/// gets passed on to other people.
+pub(super) fn file_and_line(span: &SourceSpan) -> String {
+    let file = span.source.name.rsplit(['/', '\\']).next().unwrap_or_default();
+    let (line_number, _) = span.source.line_of(span.range.start);
+    format!("{file}:{line_number}")
 }
