@@ -17,6 +17,11 @@
 //! # Ok::<(), opgate::Diagnostics>(())
 //! ```
 //!
+//! A [`Decision`] is a small `Copy` value whose names are looked up in its policy. Where that is
+//! awkward, as in bindings for another language, [`Policy::decide_named`] and
+//! [`Policy::apply_named`] give a [`NamedDecision`], which owns its names. Arguments can be JSON
+//! text, as above, or any `Serialize` value ([`RequestBuilder::build_with_args`]).
+//!
 //! With `default-features = false` this is the pure core, which touches no file, clock or network.
 //!
 //! | Feature | Adds |

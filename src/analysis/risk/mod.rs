@@ -22,6 +22,7 @@ mod scope;
 mod scorer;
 mod settings;
 mod stage;
+mod verdict;
 pub(crate) mod words;
 
 pub use action::ProposedAction;
@@ -29,7 +30,8 @@ pub use blast::{BlastRadius, DamageLevel, ResponseSpeed, RiskFactors};
 pub(crate) use blast::{Dependencies, Profile};
 pub use description::documents;
 pub use kill_path::{EscalationReadiness, KillPathScore, TestRecency};
-pub use resilience::{ResilienceReport, ResilienceVerdict, ServiceAudit};
+pub use resilience::{ResilienceReport, ServiceAudit};
 pub use scope::{ActionClass, ActionScope, ActionScores};
 pub use scorer::Scorer;
 pub use stage::{PipelineStage, StageError};
+pub use verdict::ResilienceVerdict;

@@ -4,14 +4,15 @@
 use compact_str::CompactString;
 use jiff::civil::Date;
 use jiter::JsonValue;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::blast::{BlastRadius, Dependencies};
 use super::description::{self, DescriptionError, DescriptionField, TextList};
 use super::kill_path::KillPathScore;
 use super::scorer::Scorer;
 use super::stage::{PipelineStage, StageError};
-use crate::topology::{Level, labels};
+use super::verdict::ResilienceVerdict;
+use crate::topology::Level;
 
 /// The result of auditing one described service.
 #[derive(Clone, Debug, Serialize)]
@@ -38,38 +39,10 @@ pub struct ResilienceReport {
     pub kill_path: KillPathScore,
 }
 
-/// Whether a service's kill paths are enough for its risk, from best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum ResilienceVerdict {
-    /// They are enough.
-    Adequate,
-    /// They could be better, but a deployment may go ahead.
-    Partial,
-    /// They are too few for the risk, so a deployment should not go ahead.
-    AtRisk,
-    /// They are far too few.
-    Inadequate,
-}
-
-labels!(ResilienceVerdict {
-    Adequate => "adequate",
-    Partial => "partial",
-    AtRisk => "at-risk",
-    Inadequate => "inadequate",
-});
-
 impl ServiceAudit {
     /// Whether a deployment may go ahead on this result. An invalid description never passes.
     pub fn passes(&self) -> bool {
         matches!(self, Self::Ok(report) if report.resilience_verdict.passes())
-    }
-}
-
-impl ResilienceVerdict {
-    /// Whether a deployment may go ahead on this verdict.
-    pub fn passes(self) -> bool {
-        self <= Self::Partial
     }
 }
 

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue, Deserializer};
 
-use super::resilience::ResilienceVerdict;
+use super::verdict::ResilienceVerdict;
 use crate::base::diagnostic::{Diagnostic, Diagnostics, Source, SourceSpan};
 
 const STANDARD_SETTINGS: &str = include_str!("../../../policies/std/risk.toml");
