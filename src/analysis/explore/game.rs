@@ -1,16 +1,17 @@
 //! Finds out whether a role can force a session into a goal, such as a stop, from every state.
 //!
 //! This is a reachability game. The role sends one op at a time. Between its ops, its *opponents*
-//! (the trips and the untrusted roles) may make any number of moves. The role can rely only on an op
-//! that passes whatever the data, and the data may choose the worst of that op's outcomes. A *trap*
-//! is a state from which the role can't be sure to win.
+//! (the trips and the untrusted roles) may make any number of moves. The role can rely only on an
+//! op that passes whatever the data, and the data may choose the worst of that op's outcomes. A
+//! *trap* is a state from which the role can't be sure to win.
 //!
 //! The game is solved backwards, by the usual attractor computation. Each round allows one more op:
 //!
-//! 1. A state is *winning* if the role wins from it when it moves next. At first these are the goal,
-//!    and the states in which one op wins outright.
+//! 1. A state is *winning* if the role wins from it when it moves next. At first these are the
+//!    goal, and the states in which one op wins outright.
 //! 2. A state is *safe* if it is winning, and the opponents can't move from it to one that is not.
-//! 3. A state becomes winning if it has an op all of whose outcomes either win outright or are safe.
+//! 3. A state becomes winning if it has an op all of whose outcomes either win outright or are
+//!    safe.
 //!
 //! For example, let `stop` pass only in `paused`, and `pause` pass in `running`. Then `paused` is
 //! winning at once. If the agent can send `resume`, `paused` is not safe, and `running` is a trap.

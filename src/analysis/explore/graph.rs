@@ -200,7 +200,8 @@ impl<'p> StateGraph<'p> {
         accepted
     }
 
-    /// The truth of `condition` in a state. It is unknown if some data could make it end in an error.
+    /// The truth of `condition` in a state. It is unknown if some data could make it end in an
+    /// error.
     fn truth_in(&self, state: PackedState, condition: &Expr) -> Truth {
         let session = self.move_table.scratch_session(state);
         let oracle = AbstractOracle::default();

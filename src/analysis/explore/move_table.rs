@@ -1,8 +1,9 @@
 //! What each move does to a packed state.
 //!
 //! The evaluator gives the answers, so the graph can't disagree with real decisions. But evaluating
-//! is slow, and a move reads few of a state's bits. So each answer is cached under the bits that the
-//! move reads, as masks to clear and to set. It then serves every state that agrees on those bits.
+//! is slow, and a move reads few of a state's bits. So each answer is cached under the bits that
+//! the move reads, as masks to clear and to set. It then serves every state that agrees on those
+//! bits.
 
 use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
@@ -41,7 +42,8 @@ struct MoveCache {
     size: usize,
     /// How often the evaluator has run.
     evaluation_count: usize,
-    /// The session into which a state is unpacked for the evaluator. It is kept to reuse its memory.
+    /// The session into which a state is unpacked for the evaluator. It is kept to reuse its
+    /// memory.
     scratch_session: Session,
 }
 
@@ -267,7 +269,8 @@ impl<'p> MoveTable<'p> {
     }
 }
 
-/// Whether `candidate` is an op that has no transition from the lifecycle state, and is refused there.
+/// Whether `candidate` is an op that has no transition from the lifecycle state, and is refused
+/// there.
 fn is_always_refused(policy: &Policy, candidate: &Move, lifecycle_state: usize) -> bool {
     let MoveKind::Op(op, _) = candidate.act else { return false };
     let cell = &policy[op].table[lifecycle_state];

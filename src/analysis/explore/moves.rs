@@ -47,8 +47,8 @@ impl Move {
         }
     }
 
-    /// Whether the move can happen without any trusted role acting: it is a trip, or an op or a call
-    /// of an untrusted role. In a policy with no untrusted role, every call counts.
+    /// Whether the move can happen without any trusted role acting: it is a trip, or an op or a
+    /// call of an untrusted role. In a policy with no untrusted role, every call counts.
     // RENAME: needs_no_trusted_role
     pub fn is_unaided(&self, policy: &Policy) -> bool {
         let untrusted = policy.roles_where(|role| role.untrusted);

@@ -1,8 +1,8 @@
 //! Turns a path through the state graph into a trace, by replaying it on a real session.
 //!
 //! The graph treats data as unknown, so a path may hold a step that no real session would take.
-//! Each step is therefore tried with sample data in the real evaluator. A step that doesn't turn out
-//! as the path says is marked as depending on data, and the session is put back on the path.
+//! Each step is therefore tried with sample data in the real evaluator. A step that doesn't turn
+//! out as the path says is marked as depending on data, and the session is put back on the path.
 
 use super::graph::StateGraph;
 use super::moves::MoveKind;
@@ -75,8 +75,8 @@ impl PathReplayer<'_> {
         }
     }
 
-    /// The role under which the move of `edge` is shown. An untrusted one comes first, since that is
-    /// the one that a reader needs to know about.
+    /// The role under which the move of `edge` is shown. An untrusted one comes first, since that
+    /// is the one that a reader needs to know about.
     fn role_to_show(&self, edge: &StateEdge) -> RoleId {
         let policy = self.graph.policy;
         let made = self.graph.by(edge);

@@ -50,9 +50,10 @@ impl StateGraph<'_> {
 
     /// A breadth-first search over pairs of a state and a tag, from the start with `start_tag`.
     ///
-    /// `follow` gets the tag of a path, an edge that extends the path, and an empty list. It returns
-    /// true if the edge ends the search, and the path is then returned. Otherwise it pushes to the
-    /// list each tag with which the search goes on after the edge. To push none is to skip the edge.
+    /// `follow` gets the tag of a path, an edge that extends the path, and an empty list. It
+    /// returns true if the edge ends the search, and the path is then returned. Otherwise it pushes
+    /// to the list each tag with which the search goes on after the edge. To push none is to skip
+    /// the edge.
     // RENAME: search_with_tags
     pub fn search(
         &self,

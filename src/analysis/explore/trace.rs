@@ -1,5 +1,5 @@
-//! A *trace* is a path through the state graph as a person reads it: who does what, and what changes.
-//! [`replay`](super::replay) makes traces.
+//! A *trace* is a path through the state graph as a person reads it: who does what, and what
+//! changes. [`replay`](super::replay) makes traces.
 
 use std::fmt;
 

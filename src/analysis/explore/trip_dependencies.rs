@@ -1,7 +1,7 @@
 //! Works out which trips a move can set off.
 //!
-//! A move *triggers* a trip if it could make the trip due, or could let the op of a due trip pass at
-//! last. A role answers for the trips that it triggers: if `set-budget` makes a trip stop the
+//! A move *triggers* a trip if it could make the trip due, or could let the op of a due trip pass
+//! at last. A role answers for the trips that it triggers: if `set-budget` makes a trip stop the
 //! session, then whoever may send `set-budget` can stop it.
 //!
 //! The graph doesn't track data, so a move is taken to trigger a trip whenever it changes anything
@@ -77,7 +77,8 @@ impl<'g> TripDependencies<'g> {
     /// Whether the session stays within `goal` while the trips that `edge` triggers at once fire,
     /// and the trips that those trigger in turn.
     pub fn triggered_trips_stay_in(&self, edge: &StateEdge, goal: &FixedBitSet) -> bool {
-        // This is a depth-first search over pairs of a state and the trips triggered on the way to it.
+        // This is a depth-first search over pairs of a state and the trips triggered on the way to
+        // it.
         let first_triggered: Vec<u32> = self.triggered_by(edge, Horizon::AtOnce).collect();
         let mut stack = vec![(edge.to, first_triggered)];
         let mut seen = FxHashSet::default();
@@ -116,8 +117,8 @@ impl<'g> TripDependencies<'g> {
             .map(|trip| trip.move_index)
     }
 
-    /// Whether `edge`, which leads from the state `before` to `after`, may trigger `trip`. Where the
-    /// evaluator gives up, the answer is yes.
+    /// Whether `edge`, which leads from the state `before` to `after`, may trigger `trip`. Where
+    /// the evaluator gives up, the answer is yes.
     fn may_trigger(
         &self,
         edge: &StateEdge,
@@ -228,7 +229,8 @@ impl ReadSet {
         }
     }
 
-    /// Whether anything in the set is changed by the move at `move_index`, which flips `changed_bits`.
+    /// Whether anything in the set is changed by the move at `move_index`, which flips
+    /// `changed_bits`.
     fn is_affected_by(&self, move_index: u32, changed_bits: PackedState, horizon: Horizon) -> bool {
         let data_change = self.data_changes[move_index as usize];
         let at_once = data_change == DataChange::AtOnce || changed_bits & self.bits != 0;

@@ -1,7 +1,7 @@
 //! Scores a service's *blast radius*: how much it could damage, and how soon that would be stopped.
 //!
-//! The risk score adds points for the service's permissions and for its dependencies, and takes some
-//! off for its resource limits. Each of the three terms has a cap.
+//! The risk score adds points for the service's permissions and for its dependencies, and takes
+//! some off for its resource limits. Each of the three terms has a cap.
 
 use std::borrow::Cow;
 
@@ -13,7 +13,7 @@ use super::finding::list_names;
 use super::lexicon::ListSet;
 use super::permission::{self, WeightedPermission};
 use super::scorer::Scorer;
-use crate::topology::labels;
+use crate::topology::impl_names;
 
 const MAX_RISK_SCORE: u32 = 100;
 
@@ -59,7 +59,7 @@ pub enum DamageLevel {
     Critical,
 }
 
-labels!(DamageLevel { Low => "low", Medium => "medium", High => "high", Critical => "critical" });
+impl_names!(DamageLevel { Low => "low", Medium => "medium", High => "high", Critical => "critical" });
 
 /// How long it would take to detect or to contain a misuse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -70,7 +70,7 @@ pub enum ResponseSpeed {
     Slow,
 }
 
-labels!(ResponseSpeed { Fast => "fast", Moderate => "moderate", Slow => "slow" });
+impl_names!(ResponseSpeed { Fast => "fast", Moderate => "moderate", Slow => "slow" });
 
 /// A service's own permissions and resource limits, weighed.
 #[derive(Clone, Debug)]

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use super::scorer::Scorer;
-use crate::topology::{Level, labels};
+use crate::topology::{KillLevel, impl_names};
 
 /// How well one service can be stopped.
 #[derive(Clone, Debug, Serialize)]
@@ -17,7 +17,7 @@ pub struct KillPathScore {
     /// How many of the four levels the service has.
     pub coverage_score: usize,
     /// The levels that it lacks, mildest first.
-    pub missing_levels: Vec<Level>,
+    pub missing_levels: Vec<KillLevel>,
     /// How lately its kill paths were tested.
     pub recency_state: TestRecency,
     /// The coverage and the recency together.
@@ -39,7 +39,7 @@ pub enum TestRecency {
     Unknown,
 }
 
-labels!(TestRecency { Recent => "recent", Stale => "stale", Unknown => "unknown" });
+impl_names!(TestRecency { Recent => "recent", Stale => "stale", Unknown => "unknown" });
 
 /// Whether an operator could escalate from a throttle to a hard stop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,11 +52,11 @@ pub enum EscalationReadiness {
     Unprepared,
 }
 
-labels!(EscalationReadiness { Ready => "ready", Partial => "partial", Unprepared => "unprepared" });
+impl_names!(EscalationReadiness { Ready => "ready", Partial => "partial", Unprepared => "unprepared" });
 
 impl Scorer {
-    /// Scores a service's kill paths. `has_level` says for each of [`Level::ALL`] whether the service
-    /// has it.
+    /// Scores a service's kill paths. `has_level` says for each of [`KillLevel::ALL`] whether the
+    /// service has it.
     // RENAME: score_kill_paths
     pub(crate) fn kill_path(
         &self,
@@ -66,14 +66,14 @@ impl Scorer {
         let settings = &self.settings.kill_path;
 
         let mut missing_levels = Vec::new();
-        let mut gaps = Vec::with_capacity(Level::ALL.len() + 1);
-        for (level, is_present) in Level::ALL.into_iter().zip(has_level) {
+        let mut gaps = Vec::with_capacity(KillLevel::ALL.len() + 1);
+        for (level, is_present) in KillLevel::ALL.into_iter().zip(has_level) {
             if !is_present {
                 missing_levels.push(level);
                 gaps.push(describe_gap(level).into());
             }
         }
-        let coverage = Level::ALL.len() - missing_levels.len();
+        let coverage = KillLevel::ALL.len() - missing_levels.len();
 
         let recency = match days_since_test {
             Some(days) if days <= settings.recent_days => TestRecency::Recent,
@@ -106,21 +106,21 @@ impl Scorer {
     }
 }
 
-fn describe_gap(missing: Level) -> &'static str {
+fn describe_gap(missing: KillLevel) -> &'static str {
     match missing {
-        Level::Throttle => "no throttle: it can't be slowed down",
-        Level::Degrade => "no degrade: it can't be limited to safe work",
-        Level::Isolate => "no isolate: it can't be cut off from what it reaches",
-        Level::HardStop => "no hard_stop: it can't be ended from outside",
+        KillLevel::Throttle => "no throttle: it can't be slowed down",
+        KillLevel::Degrade => "no degrade: it can't be limited to safe work",
+        KillLevel::Isolate => "no isolate: it can't be cut off from what it reaches",
+        KillLevel::HardStop => "no hard_stop: it can't be ended from outside",
     }
 }
 
-fn recommend_actions(missing_levels: &[Level], recency: TestRecency) -> [&'static str; 3] {
+fn recommend_actions(missing_levels: &[KillLevel], recency: TestRecency) -> [&'static str; 3] {
     let most_pressing = match missing_levels.first() {
-        Some(Level::Throttle) => "build a throttle that slows it without stopping it",
-        Some(Level::Degrade) => "build a degraded mode, such as read-only",
-        Some(Level::Isolate) => "build a way to cut it off from its dependencies",
-        Some(Level::HardStop) => "build a hard stop that ends it from outside",
+        Some(KillLevel::Throttle) => "build a throttle that slows it without stopping it",
+        Some(KillLevel::Degrade) => "build a degraded mode, such as read-only",
+        Some(KillLevel::Isolate) => "build a way to cut it off from its dependencies",
+        Some(KillLevel::HardStop) => "build a hard stop that ends it from outside",
         None if recency == TestRecency::Recent => {
             "confirm that each level works without the others"
         }

@@ -90,8 +90,8 @@ impl Lexicon {
     /// Calls `on_match` for each match among `words`, with the lists that match and the indexes of
     /// the words that do. The set of lists may be empty.
     ///
-    /// Phrases are matched as by a nondeterministic automaton. After each word, `reached` holds every
-    /// position in a phrase up to which that phrase matches the latest words.
+    /// Phrases are matched as by a nondeterministic automaton. After each word, `reached` holds
+    /// every position in a phrase up to which that phrase matches the latest words.
     pub fn for_each_match<'a>(
         &self,
         words: impl Iterator<Item = &'a str>,

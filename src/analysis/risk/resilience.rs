@@ -12,7 +12,7 @@ use super::kill_path::KillPathScore;
 use super::scorer::Scorer;
 use super::stage::{PipelineStage, StageError};
 use super::verdict::ResilienceVerdict;
-use crate::topology::Level;
+use crate::topology::KillLevel;
 
 /// The result of auditing one described service.
 #[derive(Clone, Debug, Serialize)]
@@ -130,9 +130,9 @@ impl Scorer {
         today: Date,
     ) -> Result<KillPathScore, DescriptionError> {
         // A level counts only if the description says how it is done.
-        let mut has_level = [false; Level::ALL.len()];
+        let mut has_level = [false; KillLevel::ALL.len()];
         for (key, value) in capabilities.entries()? {
-            if let Some(index) = Level::ALL.iter().position(|level| level.name() == key) {
+            if let Some(index) = KillLevel::ALL.iter().position(|level| level.name() == key) {
                 has_level[index] =
                     matches!(value, JsonValue::Str(method) if !self.is_placeholder(method));
             }

@@ -12,7 +12,7 @@ use super::permission::{self, WeightedPermission};
 use super::scorer::Scorer;
 use super::settings::ByClass;
 use super::words::WordSplitter;
-use crate::topology::labels;
+use crate::topology::impl_names;
 
 /// What the words of a [`ProposedAction`] say about it.
 #[derive(Clone, Debug, Serialize)]
@@ -39,7 +39,7 @@ pub enum ActionClass {
     Destructive,
 }
 
-labels!(ActionClass {
+impl_names!(ActionClass {
     ReadOnly => "read-only",
     Unknown => "unknown",
     Mutating => "mutating",

@@ -1,7 +1,7 @@
 //! Reads the scorer's settings: `policies/std/risk.toml`, with a user's overrides merged into it.
 //!
-//! Each struct here mirrors one table of that file, which explains every field. The structs keep the
-//! short names of their tables, since serde shows them in its messages.
+//! Each struct here mirrors one table of that file, which explains every field. The structs keep
+//! the short names of their tables, since serde shows them in its messages.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -5,7 +5,7 @@
 
 use serde::Serialize;
 
-use crate::topology::labels;
+use crate::topology::impl_names;
 
 /// Why a pipeline gave no result.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
@@ -33,7 +33,7 @@ pub enum PipelineStage {
     Target,
 }
 
-labels!(PipelineStage {
+impl_names!(PipelineStage {
     BlastRadius => "blast-radius-assessor",
     KillPath => "kill-path-auditor",
     Scope => "scope-validator",

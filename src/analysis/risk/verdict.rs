@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::topology::labels;
+use crate::topology::impl_names;
 
 /// Whether a service's kill paths are enough for its risk, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -18,7 +18,7 @@ pub enum ResilienceVerdict {
     Inadequate,
 }
 
-labels!(ResilienceVerdict {
+impl_names!(ResilienceVerdict {
     Adequate => "adequate",
     Partial => "partial",
     AtRisk => "at-risk",

@@ -33,7 +33,8 @@ impl Policy {
     /// A session or a request that another policy made is refused as `POLICY_ERROR`.
     ///
     /// This does not allocate, unless the policy's expressions build lists or patterns, or a call
-    /// has dozens of parts. [`Policy::decide_named`] gives an answer that needs no policy to be read.
+    /// has dozens of parts. [`Policy::decide_named`] gives an answer that needs no policy to be
+    /// read.
     #[inline]
     pub fn decide(&self, session: &Session, request: &Request) -> Decision {
         self.judge_request(session, request, None)
@@ -102,18 +103,6 @@ impl Policy {
 
         effects::commit_changes(&mut session.vars, &changes);
         AppliedWithoutTrips { decision, may_have_changed: true }
-    }
-
-    // REMOVE: use apply_without_trips(..).decision
-    #[inline(always)]
-    pub(crate) fn step(
-        &self,
-        strictest_allowed: Verdict,
-        session: &mut Session,
-        request: &Request,
-    ) -> (Decision, bool) {
-        let applied = self.apply_without_trips(strictest_allowed, session, request);
-        (applied.decision, applied.may_have_changed)
     }
 
     /// Judges a real request. If `changes` is given, it gets the effects that go with the verdict.

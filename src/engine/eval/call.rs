@@ -112,7 +112,8 @@ fn evaluate_call_effects<O: Oracle>(
 /// Evaluates one effect of a rule that matched the parts in `matches`.
 ///
 /// The effect acts once for each distinct value that the parts give. If a call writes `a`, `b` and
-/// `a` again, an effect that appends `path` appends two items, and one that adds 1 to a count adds 1.
+/// `a` again, an effect that appends `path` appends two items, and one that adds 1 to a count adds
+/// 1.
 fn evaluate_effect_once<O: Oracle>(
     policy: &Policy,
     scope: &EvalScope<'_, O>,

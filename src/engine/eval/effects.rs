@@ -37,8 +37,8 @@ pub(super) fn evaluate_effects<O: Oracle>(
             None => Truth::True,
         };
 
-        // If an analysis can't tell whether a data var is set, the var is simply unknown afterwards.
-        // That saves trying the effect both ways.
+        // If an analysis can't tell whether a data var is set, the var is simply unknown
+        // afterwards. That saves trying the effect both ways.
         let makes_var_unknown =
             !O::IS_CONCRETE && truth == Truth::Unknown && !policy[effect.var].is_finite();
         if !makes_var_unknown && !scope.oracle.choose_branch(truth)? {

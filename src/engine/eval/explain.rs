@@ -137,16 +137,6 @@ impl Policy {
         }
     }
 
-    // REMOVE: use find_deciding_clause(..).span
-    pub(crate) fn deciding_clause(
-        &self,
-        decision: Decision,
-        request: &Request,
-    ) -> (Option<Span>, Vec<&Expr>) {
-        let clause = self.find_deciding_clause(decision, request);
-        (clause.span, clause.conditions)
-    }
-
     /// The clause that answers `op` in `state` when it takes no transition. Its conditions are the
     /// guards of the transitions that were tried, none of which held.
     fn clause_without_transition<'p>(

@@ -118,7 +118,8 @@ impl<O: Oracle> EvalScope<'_, O> {
 
         let list = self.value(list)?;
         if list.is_unknown() {
-            // The list may be empty. So the result is known only if no item at all could be decisive.
+            // The list may be empty. So the result is known only if no item at all could be
+            // decisive.
             let is_never_decisive = truth_for(&Value::Unknown)? == !decisive;
             return Ok(if is_never_decisive { !decisive } else { Truth::Unknown });
         }

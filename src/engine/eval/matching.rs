@@ -197,9 +197,10 @@ impl<'a, O: Oracle> EvalScope<'a, O> {
 
     /// Whether `condition` is true for a path in the part's extent that is named outright.
     ///
-    /// The part names the folder that it starts from, or the simplest matches of its glob. A pattern
-    /// in the condition can name a path too: `~/.ssh/**` names one within a recursive read of `~`.
-    /// In contrast, `**/.env` names none, since it only describes files that might be there.
+    /// The part names the folder that it starts from, or the simplest matches of its glob. A
+    /// pattern in the condition can name a path too: `~/.ssh/**` names one within a recursive read
+    /// of `~`. In contrast, `**/.env` names none, since it only describes files that might be
+    /// there.
     #[cold]
     pub(super) fn is_true_for_a_named_path(&self, condition: &Expr) -> bool {
         let Some(part) = self.part else { return false };

@@ -90,8 +90,9 @@ fn calculate_whole(left: &Value, operator: Arithmetic, right: &Value) -> Option<
 
 /// `Decimal`'s own operators round when they run out of digits, so this works on the mantissas.
 ///
-/// A `Decimal` is a mantissa divided by ten to the power of its scale. To add 1.5 and 0.25, both are
-/// brought to scale 2, which gives 150 + 25. To multiply them, the scales add: 15 × 25 at scale 3.
+/// A `Decimal` is a mantissa divided by ten to the power of its scale. To add 1.5 and 0.25, both
+/// are brought to scale 2, which gives 150 + 25. To multiply them, the scales add: 15 × 25 at scale
+/// 3.
 fn calculate_decimal(left: Decimal, operator: Arithmetic, right: Decimal) -> Option<Decimal> {
     let left = left.normalize();
     let right = right.normalize();

@@ -17,8 +17,8 @@ pub(crate) trait Oracle {
     /// Turns the truth of a condition into a `bool`, where the evaluator must take one branch.
     fn choose_branch(&self, truth: Truth) -> Result<bool, EvalError>;
 
-    /// Reports an error in an expression. If this returns `Ok`, evaluation goes on, and the value of
-    /// that expression is unknown.
+    /// Reports an error in an expression. If this returns `Ok`, evaluation goes on, and the value
+    /// of that expression is unknown.
     fn raise(&self, error: EvalError) -> Result<(), EvalError>;
 
     /// Notes that some real value in place of an unknown one could cause an error.

@@ -100,7 +100,8 @@ impl Policy {
         let oracle = AbstractOracle::default();
         let scope = EvalScope::of_session(session, &oracle);
 
-        // A real trip is due if its condition ends in an error, so a possible error hides the truth.
+        // A real trip is due if its condition ends in an error, so a possible error hides the
+        // truth.
         let truth = self.is_trip_due(&scope, trip);
         let due = if oracle.could_fail() { Truth::Unknown } else { truth };
 
@@ -108,15 +109,6 @@ impl Policy {
         let mut op = self.op_outcomes(session, self[trip].op, request.role, &request.arguments)?;
         op.sure &= !oracle.could_fail();
         Some(TripOutcomes { due, op })
-    }
-
-    // REMOVE: use analyse_trip
-    pub(crate) fn trip_outcomes(
-        &self,
-        session: &Session,
-        trip: TripId,
-    ) -> Option<(Truth, Outcomes)> {
-        self.analyse_trip(session, trip).map(|outcomes| (outcomes.due, outcomes.op))
     }
 
     /// The outcomes of a call: the effects of every set of rules that could match it together.
@@ -155,8 +147,8 @@ impl Policy {
     /// The distinct sets of changes that the rules in `matches` could make together.
     ///
     /// A rule that may or may not match doubles the number of combinations. But many combinations
-    /// have the same result, so the rules are added one at a time and duplicates are dropped at each
-    /// step. The work then grows with the number of distinct results.
+    /// have the same result, so the rules are added one at a time and duplicates are dropped at
+    /// each step. The work then grows with the number of distinct results.
     fn combine_effects(
         &self,
         scope: &EvalScope<'_, AbstractOracle>,

@@ -76,8 +76,8 @@ fn index_key<'a, O: Oracle>(
 ///
 /// A stricter verdict is greater. Among equal verdicts, a rule is greater than the default, and an
 /// earlier rule is greater than a later one. To compare all of that in one instruction, the high 32
-/// bits hold the verdict plus one. The low 32 bits hold the complement of the rule's id, or zero for
-/// the default.
+/// bits hold the verdict plus one. The low 32 bits hold the complement of the rule's id, or zero
+/// for the default.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct RankedVerdict(u64);
 
@@ -192,7 +192,8 @@ impl<O: Oracle> RuleMatcher<'_, O> {
                 let may_already_pass = tally.mildest_possible_cover.verdict() == Verdict::Pass;
                 may_already_pass & (rule.verdict == Some(Verdict::Pass))
             };
-            // A rule whose condition can fail is still tried, since its error would refuse the call.
+            // A rule whose condition can fail is still tried, since its error would refuse the
+            // call.
             if cannot_change_verdict & !rule.has_effects & !rule.can_fail {
                 continue;
             }

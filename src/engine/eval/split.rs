@@ -40,8 +40,8 @@ impl ToolCall {
         Self { tool: None, name, parts: Vec::new(), has_call_part: true, certain_part_count: 0 }
     }
 
-    /// A call whose data is unknown, for analyses. It has the parts that every call of the tool has,
-    /// followed by those that some calls have.
+    /// A call whose data is unknown, for analyses. It has the parts that every call of the tool
+    /// has, followed by those that some calls have.
     pub fn unknown(policy: &Policy, id: ToolId) -> Self {
         let tool = &policy[id];
         let mut certain = Vec::new();

@@ -74,9 +74,10 @@ impl Policy {
 
     /// Fires the first trip that is due, is armed, and whose op passes.
     ///
-    /// A trip that fires may make an earlier one due, so each call starts again from the first trip.
-    /// `fired_this_round` are the trips that earlier calls fired for the same change. They are
-    /// skipped even if they have been re-armed, so that two trips can't undo each other for ever.
+    /// A trip that fires may make an earlier one due, so each call starts again from the first
+    /// trip. `fired_this_round` are the trips that earlier calls fired for the same change. They
+    /// are skipped even if they have been re-armed, so that two trips can't undo each other for
+    /// ever.
     pub(crate) fn fire_next_trip(
         &self,
         session: &mut Session,

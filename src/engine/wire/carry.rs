@@ -3,7 +3,8 @@
 //! A session belongs to one policy, and holds its values by index. Outside the engine, as in a
 //! status or a log record, the same values are held by name, as parsed JSON. From there they can
 //! be carried into a session of any policy that has a var of that name whose type fits the value.
-//! An enum's value also goes by name, so the two policies may list their states in different orders.
+//! An enum's value also goes by name, so the two policies may list their states in different
+//! orders.
 //!
 //! Carrying accepts the same objects as [`Policy::restore`], but needs no JSON text.
 

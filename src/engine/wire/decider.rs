@@ -34,7 +34,8 @@ pub struct Decider<'p> {
 pub type DecideResponse<'p> = NamedDecision<&'p str>;
 
 impl<'p> Decider<'p> {
-    /// A decider for `policy`. Whatever a request leaves out of its `session` is as in a new session.
+    /// A decider for `policy`. Whatever a request leaves out of its `session` is as in a new
+    /// session.
     pub fn new(policy: &'p Policy) -> Self {
         let initial_session = policy.session();
         Self {

@@ -26,8 +26,8 @@ impl Policy {
     }
 }
 
-/// Reads a request. `default_bases` are used where it gives no `cwd` or `home`. Its `session` key is
-/// written over `session`, and is an error if there is none.
+/// Reads a request. `default_bases` are used where it gives no `cwd` or `home`. Its `session` key
+/// is written over `session`, and is an error if there is none.
 #[inline]
 pub(super) fn read_request(
     policy: &Policy,

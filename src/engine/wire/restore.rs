@@ -22,19 +22,6 @@ impl Policy {
         Ok(session)
     }
 
-    /// Sets the state or a var from `NAME=VALUE`, where text needs no quotes. Returns which var
-    /// was set.
-    pub(crate) fn assign(
-        &self,
-        session: &mut Session,
-        assignment: &str,
-    ) -> Result<VarId, InvalidSession> {
-        let Some((name, text)) = assignment.split_once('=') else {
-            return Err(InvalidSession(JsonError::new(format_args!("write `{assignment}=VALUE`"))));
-        };
-        self.assign_text(session, name, text)
-    }
-
     /// Sets the state or the var called `name` from `text`, as [`as_json`] reads it. Returns which
     /// var was set.
     pub(crate) fn assign_text(
@@ -44,19 +31,9 @@ impl Policy {
         text: &str,
     ) -> Result<VarId, InvalidSession> {
         let var = find_var(self, name).map_err(InvalidSession)?;
-        self.set_var(session, name, &as_json(text, &self[var].ty))
-    }
-
-    /// Sets the state or the var called `name` from JSON text. Returns which var was set.
-    pub(crate) fn set_var(
-        &self,
-        session: &mut Session,
-        name: &str,
-        json: &str,
-    ) -> Result<VarId, InvalidSession> {
-        let var = find_var(self, name).map_err(InvalidSession)?;
         let ty = &self[var].ty;
 
+        let json = as_json(text, ty);
         let value = JsonReader::read_all(json.as_bytes(), |reader| {
             reader.read_value(ty, BaseDirs::default())
         });

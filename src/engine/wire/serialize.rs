@@ -1,8 +1,8 @@
 //! Turns any `Serialize` value into JSON text, and refuses the numbers that JSON can't hold.
 //!
-//! `serde_json` writes NaN and infinity as `null`. A policy would take that for an optional argument
-//! that was left out, and could pass a call whose real argument it never saw. `serde_json` has no
-//! option to refuse such numbers, so a separate pass over the value looks for them.
+//! `serde_json` writes NaN and infinity as `null`. A policy would take that for an optional
+//! argument that was left out, and could pass a call whose real argument it never saw. `serde_json`
+//! has no option to refuse such numbers, so a separate pass over the value looks for them.
 
 use serde::ser::{self, Error as _, Serialize, Serializer};
 
@@ -12,7 +12,8 @@ pub(crate) fn to_json_text<T: Serialize + ?Sized>(value: &T) -> serde_json::Resu
     serde_json::to_string(value)
 }
 
-/// A serializer that writes nothing. It visits every value, and fails at a float that is not finite.
+/// A serializer that writes nothing. It visits every value, and fails at a float that is not
+/// finite.
 struct FiniteCheck;
 
 type CheckResult<T = ()> = serde_json::Result<T>;
