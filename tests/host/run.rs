@@ -310,18 +310,19 @@ fn nothing_outlives_the_program() {
 #[test]
 #[cfg(target_os = "linux")]
 fn killing_either_half_of_opgate_or_the_job_ends_the_tree_and_the_session() {
-    for victim in ["front", "keeper", "job"] {
+    for victim in ["launcher", "supervisor", "job"] {
         let world = World::new();
-        let script = format!("echo $PPID > keeper; setsid sleep 600 & echo $! >> ids; {FAMILY}");
+        let script =
+            format!("echo $PPID > supervisor; setsid sleep 600 & echo $! >> ids; {FAMILY}");
         let run =
             Running::start(command(&world, &[], &script).process_group(0).stderr(Stdio::null()));
-        let (family, keeper) = (world.processes("ids", 4), world.processes("keeper", 1)[0]);
-        until("the keeper has left the job", || {
-            rustix::process::getsid(Some(keeper)) == Ok(keeper)
+        let (family, supervisor) = (world.processes("ids", 4), world.processes("supervisor", 1)[0]);
+        until("the supervisor has left the job", || {
+            rustix::process::getsid(Some(supervisor)) == Ok(supervisor)
         });
         match victim {
-            "front" => run.signal(Signal::KILL),
-            "keeper" => kill_process(keeper, Signal::KILL).unwrap(),
+            "launcher" => run.signal(Signal::KILL),
+            "supervisor" => kill_process(supervisor, Signal::KILL).unwrap(),
             _ => kill_process_group(Pid::from_child(&run.0), Signal::KILL).unwrap(),
         }
         until(victim, || world.state("s") == "stopped");

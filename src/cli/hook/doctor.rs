@@ -19,7 +19,7 @@ use crate::cli::output::{self, BAD, Failure, GOOD, Outcome, STRONG};
 use crate::control::service::ReasonCode;
 use crate::engine::policy::Policy;
 use crate::host::hook::{Host, HostSettings, InstalledHook, find_faults};
-use crate::topology::Level;
+use crate::topology::KillLevel;
 
 const EXAMPLE: &str =
     "Example:\n  opgate hook doctor codex\n\nExit status: 0 if the hook is live; 1 if not.";
@@ -54,7 +54,7 @@ struct HostReport {
 /// How well one kill level works under a host.
 #[derive(Serialize)]
 struct KillLevelSupport {
-    level: Level,
+    level: KillLevel,
     /// `full`, `partial` or `none`.
     support: &'static str,
     how: &'static str,
@@ -189,15 +189,15 @@ fn kill_level_support(host: Host, policy: Option<&Policy>) -> Vec<KillLevelSuppo
     let row = |level, support, how| KillLevelSupport { level, support, how };
     let hard_stop = if host.can_stop_loop() {
         let how = "the loop ends at its next event; only `opgate run` ends a tool that is running";
-        row(Level::HardStop, "partial", how)
+        row(KillLevel::HardStop, "partial", how)
     } else {
         let how = "every call is refused, but the loop goes on; only `opgate run` ends it";
-        row(Level::HardStop, "none", how)
+        row(KillLevel::HardStop, "none", how)
     };
     let mut rows = vec![
-        row(Level::Throttle, "full", "each call waits its turn"),
-        row(Level::Degrade, "full", "each call is judged at the lower autonomy"),
-        row(Level::Isolate, "full", "every call that the host shows the hook is refused"),
+        row(KillLevel::Throttle, "full", "each call waits its turn"),
+        row(KillLevel::Degrade, "full", "each call is judged at the lower autonomy"),
+        row(KillLevel::Isolate, "full", "every call that the host shows the hook is refused"),
         hard_stop,
     ];
 

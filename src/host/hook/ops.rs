@@ -128,7 +128,7 @@ fn stop_agent(
 /// Witnesses the ops that stopped the session, and ends it. Under `opgate run`, the plane ignores
 /// the witness of an abort and the end, because both are the supervisor's to give.
 pub(super) fn end_stopped_session(session: &Loop, mut ops: PendingOps) -> Result<(), Error> {
-    ops.witness_where(session, |op| op.enters(Mark::Aborts) || op.enters(Mark::Drains))?;
+    ops.witness_where(session, Delivery::is_stop)?;
     session.finish()
 }
 

@@ -55,9 +55,8 @@ impl GateOps {
                 return OpHandling::Decline("an MCP gate has no loop to fork".into());
             }
 
-            let is_stop = op.enters(Mark::Aborts) || op.enters(Mark::Drains);
             let needs_idle_server = mark == Mark::Waits || op.at == Landing::Quiesce;
-            if is_stop
+            if op.is_stop()
                 || (needs_idle_server && !is_server_idle)
                 || directive_of(&self.policy, op).is_some()
             {
