@@ -127,7 +127,8 @@ impl JsoncDocument {
 
         // The space before the item goes with it, and so does the space after an only item. A gap
         // that holds a comment stays whole, because its line break may be what ends the comment.
-        let mut gaps = vec![comma_before.unwrap_or(0) + 1..item_index];
+        let gap_before = comma_before.unwrap_or(0) + 1..item_index;
+        let mut gaps = vec![gap_before];
         if comma_before.is_none() && comma_after.is_none() {
             gaps.push(item_index + 1..closing_index);
         }
