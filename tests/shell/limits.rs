@@ -19,6 +19,8 @@ fn what_is_past_a_limit_waits_for_a_person() {
         format!("a=xxxxxxxx; {}echo $a", "a=$a$a; ".repeat(64)),
         format!("{}:{}", "for a in 1 2 3 4 5 6 7 8; do ".repeat(12), "; done".repeat(12)),
         format!("cat {}", "*/".repeat(1000)),
+        "{ ! time }; ".repeat(20_000),
+        "{ ls | time }; ".repeat(20_000),
         "ls\0".to_owned(),
     ];
     check(&POLICY, commands.map(|command| (bash(&command), "review UNCHECKED")));

@@ -1,4 +1,4 @@
-//! The items of a list, or the fields of a record.
+//! The storage behind [`Value::List`]: the items of a list, or the fields of a record.
 
 use std::fmt;
 use std::ops::Deref;
@@ -6,25 +6,32 @@ use std::sync::Arc;
 
 use super::Value;
 
-/// Copies share their items.
+/// A sequence of values that is cheap to clone, because clones share their items.
+///
+/// Most lists are built once and never change, so they take the compact `Fixed` form. A list
+/// changes to the `Growing` form when it is first extended.
 #[derive(Clone)]
+// RENAME: SharedList
 pub(crate) enum List {
-    /// One allocation, or none if it is empty.
+    /// The items are stored beside the reference count, in a single allocation.
     Fixed(Arc<[Value]>),
-    /// With room to spare, so that an addition copies nothing.
+    /// The items are in a vector with spare capacity, so appending needn't copy them.
     Growing(Arc<Vec<Value>>),
 }
 
 impl List {
+    /// Appends items. Clones of the list are not affected.
     pub fn extend(&mut self, added: impl Iterator<Item = Value>) {
         match self {
             Self::Growing(items) => Arc::make_mut(items).extend(added),
             Self::Fixed(items) => {
-                *self = Self::Growing(Arc::new(items.iter().cloned().chain(added).collect()))
+                let all_items = items.iter().cloned().chain(added).collect();
+                *self = Self::Growing(Arc::new(all_items));
             }
         }
     }
 
+    /// Whether a clone shares the items, so that extending the list would copy them.
     pub fn is_shared(&self) -> bool {
         match self {
             Self::Fixed(items) => Arc::strong_count(items) > 1,

@@ -1,7 +1,15 @@
-//! Values, their types, paths and patterns.
+//! The values that policies compute with, and their types.
+//!
+//! A [`Value`] carries no type of its own. The compiler knows the [`Type`] of every expression, so
+//! the evaluator only needs the data. [`TypedValue`] pairs the two where a value is printed.
+//!
+//! The submodules hold the rules for particular kinds of value: [`path`] and [`host`] give each
+//! path and host one spelling, [`pattern`] matches globs, and [`duration`] reads and writes
+//! durations. None of them touches the file system or the network.
 
 pub(crate) mod duration;
 pub(crate) mod host;
+mod json;
 mod list;
 pub(crate) mod path;
 pub(crate) mod pattern;
@@ -16,30 +24,32 @@ use compact_str::CompactString;
 use rust_decimal::Decimal;
 use url::Url;
 
+pub(crate) use json::{TypedFields, TypedValue};
 pub(crate) use list::List;
 pub(crate) use truth::Truth;
-pub(crate) use types::{EnumType, RecordType, Type, TypedFields, TypedValue};
+pub(crate) use types::{EnumType, RecordType, Type};
 
-/// Text that needs no allocation while it is short.
+/// A string that needs no allocation while it is short.
 pub(crate) type Text = CompactString;
 
-/// A value of the policy language. Its type is known from where it stands.
+/// A value of the policy language.
 #[derive(Clone, Debug, Default)]
 pub(crate) enum Value {
-    /// Any value of its type. Only analyses make these: a live session or request holds none.
+    /// A stand-in for every value of the type. Only the offline analyses create one: a live
+    /// session or a request never holds it.
     Unknown,
-    /// An optional that is absent. One that is present is just its value.
+    /// An optional value that is absent. A value that is present has no wrapper.
     #[default]
     None,
     Bool(bool),
-    /// A value of an enum, a state or a role, by its place in the declaration.
+    /// A value of an enum, a state or a role, as its index in the declaration.
     Enum(u32),
-    /// An `int`, or a `decimal` that was given as one.
+    /// An `int`, or a `decimal` that was written as a whole number.
     Int(i64),
     Decimal(Decimal),
-    /// Milliseconds.
+    /// A duration, in milliseconds.
     Duration(i64),
-    /// A `text`, or a `path`, which is always absolute and normalised.
+    /// A `text`, or a `path`. A path is always absolute and normalised.
     Text(Text),
     Url(Arc<Url>),
     Json(Arc<serde_json::Value>),
@@ -52,15 +62,17 @@ impl Value {
         Self::Text(text.into())
     }
 
-    /// It shares one static allocation with every other.
+    /// Creates an empty list without allocating.
     pub fn empty_list() -> Self {
         Self::List(List::Fixed(Arc::default()))
     }
 
+    /// Creates a list of texts.
     pub fn texts<T: Into<Text>>(texts: impl IntoIterator<Item = T>) -> Self {
         Self::List(texts.into_iter().map(Self::text).collect())
     }
 
+    /// Returns the characters of a text, a path or a URL.
     #[inline]
     pub fn as_str(&self) -> Option<&str> {
         match self {
@@ -70,32 +82,35 @@ impl Value {
         }
     }
 
+    /// Returns either kind of number as a decimal.
     pub fn as_decimal(&self) -> Option<Decimal> {
         match self {
-            Self::Int(n) => Some(Decimal::from(*n)),
-            Self::Decimal(n) => Some(*n),
+            Self::Int(number) => Some(Decimal::from(*number)),
+            Self::Decimal(number) => Some(*number),
             _ => None,
         }
     }
 
-    /// A list's items, nothing for `none`, and any other value alone.
+    /// Views the value as a list: `none` has no items, and any other single value has one.
     #[inline]
     pub fn items(&self) -> &[Value] {
         match self {
             Self::List(items) => items,
             Self::None => &[],
-            one => std::slice::from_ref(one),
+            single => std::slice::from_ref(single),
         }
     }
 
-    /// Lists are either wholly known or `Unknown`, so one look is enough.
+    /// Whether the value is [`Value::Unknown`]. The items of a list need no check, because a list
+    /// with an unknown item is itself `Unknown`.
     #[inline]
     pub fn is_unknown(&self) -> bool {
         matches!(self, Self::Unknown)
     }
 
-    /// The order of two numbers, durations or enum values.
+    /// Compares two numbers, two durations or two enum values. Other values have no order.
     #[inline]
+    // RENAME: compare
     pub fn order(&self, other: &Self) -> Option<Ordering> {
         match (self, other) {
             (Self::Int(a), Self::Int(b)) | (Self::Duration(a), Self::Duration(b)) => Some(a.cmp(b)),
@@ -111,12 +126,14 @@ impl PartialEq for Value {
         match (self, other) {
             (Self::Text(a), Self::Text(b)) => a == b,
             (Self::Enum(a), Self::Enum(b)) => a == b,
-            _ => is_same_otherwise(self, other),
+            _ => eq_uncommon(self, other),
         }
     }
 }
 
-fn is_same_otherwise(left: &Value, right: &Value) -> bool {
+/// The less common cases of equality. They are kept apart so that `eq`, which is inlined into the
+/// evaluator's inner loop, stays small.
+fn eq_uncommon(left: &Value, right: &Value) -> bool {
     match (left, right) {
         (Value::Bool(a), Value::Bool(b)) => a == b,
         (Value::None, Value::None) | (Value::Unknown, Value::Unknown) => true,
@@ -133,9 +150,10 @@ impl Hash for Value {
     fn hash<H: Hasher>(&self, state: &mut H) {
         match self {
             Self::Unknown | Self::None | Self::Json(_) => {}
-            Self::Bool(b) => b.hash(state),
-            Self::Enum(n) => n.hash(state),
-            Self::Duration(n) => n.hash(state),
+            Self::Bool(flag) => flag.hash(state),
+            Self::Enum(index) => index.hash(state),
+            Self::Duration(millis) => millis.hash(state),
+            // `1` equals `1.0`, so both must have the same hash.
             Self::Int(_) | Self::Decimal(_) => self.as_decimal().hash(state),
             Self::Text(text) => text.hash(state),
             Self::Url(url) => url.hash(state),

@@ -1,42 +1,84 @@
-//! Paths as text: absolute, with `~`, `.` and `..` resolved, and no file system consulted.
+//! File paths, handled purely as text.
+//!
+//! Rules compare paths in their *resolved* form: absolute, with no `~`, `.` or `..`, and with no
+//! doubled or trailing slash. Nothing here looks at the file system, so symbolic links are not
+//! followed.
 
 use super::Text;
 
+/// The message for a request whose paths exceed the limit on their total size.
+// RENAME: TOTAL_SIZE_MESSAGE
 pub(crate) const TOO_MANY: &str = "the paths come to more than 64 MiB once they are absolute";
 
-/// The folders that relative paths and `~` start from. Each is itself resolved.
+/// The folders that relative paths and `~` start from. Each is a resolved path, if it is known.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct BaseDirs<'a> {
     pub cwd: Option<&'a str>,
     pub home: Option<&'a str>,
 }
 
-/// The normal form of `path`, or why it has none.
-pub(crate) fn resolve(path: &str, bases: BaseDirs<'_>) -> Result<Text, &'static str> {
-    if is_normal(path) {
+/// Why a text can't be resolved to an absolute path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}", self.message())]
+pub(crate) enum PathError {
+    Empty,
+    NulCharacter,
+    MissingHome,
+    MissingCwd,
+    /// The path starts with something like `~alice`.
+    OtherUsersHome,
+}
+
+impl PathError {
+    pub fn message(self) -> &'static str {
+        match self {
+            Self::Empty => "a path can't be empty",
+            Self::NulCharacter => "a path can't hold a NUL character",
+            Self::MissingHome => "the path starts at `~`, and no `home` is given",
+            Self::MissingCwd => "the path is relative, and no `cwd` is given",
+            Self::OtherUsersHome => "another user's home folder is not known",
+        }
+    }
+}
+
+/// Returns the resolved form of `path`.
+pub(crate) fn to_absolute(path: &str, bases: BaseDirs<'_>) -> Result<Text, PathError> {
+    if is_clearly_resolved(path) {
         return Ok(path.into());
     }
     if path.contains('\0') {
-        return Err("a path can't hold a NUL character");
+        return Err(PathError::NulCharacter);
     }
-    let (base, rest) = match path.as_bytes() {
-        [] => return Err("a path can't be empty"),
-        [b'/', ..] => ("", path),
+
+    match path.as_bytes() {
+        [] => Err(PathError::Empty),
+        [b'/', ..] => Ok(join("", path)),
         [b'~'] | [b'~', b'/', ..] => {
-            (bases.home.ok_or("the path starts at `~`, and no `home` is given")?, &path[1..])
+            let home = bases.home.ok_or(PathError::MissingHome)?;
+            Ok(join(home, &path[1..]))
         }
         [b'~', next, ..] if next.is_ascii_alphanumeric() || b"_+-".contains(next) => {
-            return Err("another user's home folder is not known");
+            Err(PathError::OtherUsersHome)
         }
-        _ => (bases.cwd.ok_or("the path is relative, and no `cwd` is given")?, path),
-    };
-    Ok(join(base, rest))
+        _ => {
+            let cwd = bases.cwd.ok_or(PathError::MissingCwd)?;
+            Ok(join(cwd, path))
+        }
+    }
 }
 
-/// `rest`, taken from the resolved folder `base`, with no meaning given to `~`.
-pub(crate) fn join(base: &str, rest: &str) -> Text {
+/// Like [`to_absolute`], with the error as its message.
+#[inline]
+// REMOVE: use to_absolute
+pub(crate) fn resolve(path: &str, bases: BaseDirs<'_>) -> Result<Text, &'static str> {
+    to_absolute(path, bases).map_err(PathError::message)
+}
+
+/// Appends `relative` to the resolved folder `base`, and resolves the result. A leading `/` or `~`
+/// in `relative` has no special meaning. An empty `base` is the root.
+pub(crate) fn join(base: &str, relative: &str) -> Text {
     let mut path = Text::from(base.trim_end_matches('/'));
-    for component in rest.split('/') {
+    for component in relative.split('/') {
         match component {
             "" | "." => {}
             ".." => path.truncate(path.rfind('/').unwrap_or(0)),
@@ -46,23 +88,29 @@ pub(crate) fn join(base: &str, rest: &str) -> Text {
             }
         }
     }
+
     if path.is_empty() { Text::const_new("/") } else { path }
 }
 
-/// A quick test that most absolute paths pass. A normal path may fail it.
+/// A quick test that `path` is already resolved. It is false for some resolved paths, such as
+/// `/a/.git`, which then take the slower way.
 #[inline]
-fn is_normal(path: &str) -> bool {
+fn is_clearly_resolved(path: &str) -> bool {
     let bytes = path.as_bytes();
-    let [b'/', rest @ ..] = bytes else { return false };
-    let odd = bytes.iter().zip(rest).fold(false, |odd, (a, b)| {
-        odd | (*b == 0) | ((*a == b'/') & ((*b == b'/') | (*b == b'.')))
-    });
-    !odd && !path.ends_with('/')
+    let [b'/', following @ ..] = bytes else { return false };
+
+    // The loop looks for a NUL, `//` or `/.`. It has no branches, so that it can be vectorised.
+    let mut needs_work = false;
+    for (byte, next) in bytes.iter().zip(following) {
+        needs_work |= (*next == 0) | ((*byte == b'/') & ((*next == b'/') | (*next == b'.')));
+    }
+    !needs_work && !path.ends_with('/')
 }
 
-/// Whether the resolved `path` is `folder` or lies in it, by whole components.
+/// Whether the resolved `path` is `folder` or lies inside it. Only whole components count, so
+/// `/srv/app2` is not under `/srv/app`.
 #[inline]
 pub(crate) fn is_under(path: &str, folder: &str) -> bool {
     path.strip_prefix(folder)
-        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/') || folder == "/")
+        .is_some_and(|suffix| suffix.is_empty() || suffix.starts_with('/') || folder == "/")
 }

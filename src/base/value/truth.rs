@@ -1,8 +1,12 @@
-//! Kleene's three-valued logic.
+//! Kleene's three-valued logic: true, false and unknown.
+//!
+//! A condition is unknown when it depends on something that the evaluator can't see, such as a
+//! value that an analysis leaves open, or which files a glob will match.
 
 use std::ops::Not;
 
-/// What is known of a condition. `and` is the minimum, and `or` the maximum.
+/// The result of a condition. The variants are ordered so that `min` computes `and`, and `max`
+/// computes `or`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Truth {
     False,
@@ -12,8 +16,8 @@ pub(crate) enum Truth {
 
 impl From<bool> for Truth {
     #[inline]
-    fn from(known: bool) -> Self {
-        if known { Self::True } else { Self::False }
+    fn from(value: bool) -> Self {
+        if value { Self::True } else { Self::False }
     }
 }
 

@@ -1,17 +1,20 @@
-//! The types of the policy language, and values as JSON.
+//! The types of the policy language, and the rules for which type may stand in for which.
 
 use std::fmt;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use serde::ser::{Error, Serialize, Serializer};
-use serde_json::value::RawValue;
 
-use super::{Text, Value, duration};
+use super::{Text, Value};
 
+/// A record with at most this many fields is searched by a scan, which is faster than hashing.
+const MAX_SCANNED_FIELDS: usize = 12;
+
+/// The type of a var, an argument or an expression. `Display` writes it as a policy would.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Type {
-    /// Fits everywhere: the items of `[]`, what `none` lacks, and an expression already in error.
+    /// The type that has no values, and is accepted everywhere. It is the item type of `[]`, the
+    /// inner type of `none`, and the type of an expression for which an error was already reported.
     Never,
     Bool,
     Int,
@@ -27,25 +30,29 @@ pub(crate) enum Type {
     Optional(Arc<Type>),
 }
 
-/// A declared enum, the lifecycle states, or the roles.
+/// A type with a fixed set of named values: a declared enum, the policy's states, or its roles.
 #[derive(Debug)]
 pub(crate) struct EnumType {
     pub name: Text,
+    /// The names of the values, in the order of their declaration.
     pub values: Vec<Text>,
-    places: FxHashMap<Text, u32>,
+    /// The index in `values` of each name.
+    indexes: FxHashMap<Text, u32>,
 }
 
 /// The fields of a record, or the arguments of an op or a tool, as they were declared.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct RecordType {
     pub fields: Vec<(Text, Type)>,
-    /// Whether other fields may be given, and are ignored.
+    /// Whether a request may give undeclared fields, which are then ignored.
     pub open: bool,
-    /// Empty if the fields are few enough to scan.
-    places: FxHashMap<Text, usize>,
+    /// The index in `fields` of each name. The map is empty if the fields are few enough to scan.
+    indexes: FxHashMap<Text, usize>,
 }
 
 impl Type {
+    /// The built-in types, each with its name in a policy.
+    // RENAME: BUILT_IN
     pub const NAMED: [(&str, Type); 8] = [
         ("bool", Type::Bool),
         ("int", Type::Int),
@@ -57,10 +64,12 @@ impl Type {
         ("json", Type::Json),
     ];
 
+    /// Returns the type of a list of this type: `T` becomes `[T]`.
     pub fn list(self) -> Self {
         Self::List(Arc::new(self))
     }
 
+    /// Makes the type optional, unless it already is: `T` becomes `T?`.
     pub fn optional(self) -> Self {
         if self.is_optional() { self } else { Self::Optional(Arc::new(self)) }
     }
@@ -69,66 +78,79 @@ impl Type {
         matches!(self, Self::Optional(_))
     }
 
-    /// The type without its `?`.
+    /// Returns `T` for `T?`, and any other type unchanged.
+    // RENAME: non_optional
     pub fn present(&self) -> &Self {
         if let Self::Optional(inner) = self { inner } else { self }
     }
 
-    /// The type of a list's items, or any other type itself.
+    /// Returns `T` for `[T]`, and any other type unchanged.
+    // RENAME: item_type
     pub fn item(&self) -> &Self {
         if let Self::List(item) = self { item } else { self }
     }
 
-    /// Whether a value of this type can stand, unchanged, where `wanted` is expected.
+    /// Whether a value of this type can be used, without conversion, where `wanted` is expected.
+    // RENAME: is_assignable_to
     pub fn fits(&self, wanted: &Self) -> bool {
         match (self, wanted) {
             (Self::Never, _) | (Self::Int, Self::Decimal) => true,
             (Self::List(item), Self::List(wanted)) => item.fits(wanted),
             (_, Self::Optional(wanted)) => self.present().fits(wanted),
             (Self::Record(given), Self::Record(wanted)) => {
+                // A record's values are stored by position, so the fields must be in one order.
                 let mut pairs = given.fields.iter().zip(&wanted.fields);
                 given.fields.len() == wanted.fields.len()
-                    && pairs.all(|(a, b)| a.0 == b.0 && a.1.fits(&b.1))
+                    && pairs.all(|((name, ty), (wanted_name, wanted_ty))| {
+                        name == wanted_name && ty.fits(wanted_ty)
+                    })
             }
             _ => self == wanted,
         }
     }
 
-    /// The narrowest type that both fit.
+    /// Returns the narrowest type to which both types are assignable, if there is one. For
+    /// example, `int?` and `decimal` give `decimal?`.
+    // RENAME: common_supertype
     pub fn join(&self, other: &Self) -> Option<Self> {
-        match (self, other) {
-            _ if other.fits(self) => Some(self.clone()),
-            _ if self.fits(other) => Some(other.clone()),
-            (Self::Optional(_), _) | (_, Self::Optional(_)) => {
-                Some(self.present().join(other.present())?.optional())
-            }
-            _ => None,
+        if other.fits(self) {
+            Some(self.clone())
+        } else if self.fits(other) {
+            Some(other.clone())
+        } else if self.is_optional() || other.is_optional() {
+            let inner = self.present().join(other.present())?;
+            Some(inner.optional())
+        } else {
+            None
         }
     }
 
-    /// How many values a `bool` or an enum has.
+    /// Returns the number of values of a `bool` or an enum, and `None` for any other type.
     pub fn cardinality(&self) -> Option<u32> {
         match self {
             Self::Bool => Some(2),
-            Self::Enum(values) => Some(values.values.len() as u32),
+            Self::Enum(enum_type) => Some(enum_type.values.len() as u32),
             _ => None,
         }
     }
 
-    /// Value number `n` of a `bool` or an enum.
-    pub fn nth(&self, n: u32) -> Value {
-        if *self == Self::Bool { Value::Bool(n != 0) } else { Value::Enum(n) }
+    /// Returns the value at `index` of a `bool` or an enum. `false` comes before `true`.
+    // RENAME: nth_value
+    pub fn nth(&self, index: u32) -> Value {
+        if *self == Self::Bool { Value::Bool(index != 0) } else { Value::Enum(index) }
     }
 }
 
 impl EnumType {
     pub fn new(name: impl Into<Text>, values: Vec<Text>) -> Arc<Self> {
-        let places = values.iter().cloned().zip(0..).collect();
-        Arc::new(Self { name: name.into(), values, places })
+        let indexes = values.iter().cloned().zip(0..).collect();
+        Arc::new(Self { name: name.into(), values, indexes })
     }
 
+    /// Returns the index of the value with this name.
+    // RENAME: index_of
     pub fn find(&self, value: &str) -> Option<u32> {
-        self.places.get(value).copied()
+        self.indexes.get(value).copied()
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -144,19 +166,26 @@ impl PartialEq for EnumType {
 
 impl RecordType {
     pub fn new(fields: Vec<(Text, Type)>, open: bool) -> Self {
-        const LONGEST_SCAN: usize = 12;
-        let hashed = if fields.len() > LONGEST_SCAN { &fields[..] } else { &[] };
-        let places =
-            hashed.iter().enumerate().rev().map(|(place, (name, _))| (name.clone(), place));
-        Self { places: places.collect(), fields, open }
+        let mut indexes = FxHashMap::default();
+        if fields.len() > MAX_SCANNED_FIELDS {
+            indexes.reserve(fields.len());
+            for (index, (name, _)) in fields.iter().enumerate() {
+                // If a name is repeated, the first field wins, as it does in a scan.
+                indexes.entry(name.clone()).or_insert(index);
+            }
+        }
+
+        Self { fields, open, indexes }
     }
 
+    /// Returns the index of the field with this name.
     #[inline]
+    // RENAME: index_of
     pub fn find(&self, name: &str) -> Option<usize> {
-        if self.places.is_empty() {
+        if self.indexes.is_empty() {
             return self.fields.iter().position(|(field, _)| field == name);
         }
-        self.places.get(name).copied()
+        self.indexes.get(name).copied()
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -167,78 +196,27 @@ impl RecordType {
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Enum(values) => f.write_str(&values.name),
+            Self::Enum(enum_type) => f.write_str(&enum_type.name),
             Self::List(item) => write!(f, "[{item}]"),
             Self::Record(record) => write!(f, "{{ {record} }}"),
             Self::Optional(inner) if **inner == Self::Never => f.write_str("none"),
             Self::Optional(inner) => write!(f, "{inner}?"),
-            _ => f.write_str(
-                Self::NAMED.iter().find(|(_, ty)| ty == self).map_or("", |(name, _)| name),
-            ),
+            _ => match Self::NAMED.iter().find(|(_, ty)| ty == self) {
+                Some((name, _)) => f.write_str(name),
+                // `Never` has no name in the language.
+                None => Ok(()),
+            },
         }
     }
 }
 
 impl fmt::Display for RecordType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let fields = self.fields.iter().map(|(name, ty)| format!("{name}: {ty}"));
-        f.write_str(
-            &fields.chain(self.open.then(|| "..".to_owned())).collect::<Vec<_>>().join(", "),
-        )
-    }
-}
-
-/// A value with its type, which serialises as a request would give it. `Display` is that JSON.
-#[derive(Clone, Copy)]
-pub(crate) struct TypedValue<'a>(pub &'a Value, pub &'a Type);
-
-/// The values of a record's fields, which serialise as an object without those that are `none`.
-pub(crate) struct TypedFields<'a>(pub &'a [Value], pub &'a RecordType);
-
-impl Serialize for TypedValue<'_> {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        match (self.0, self.1.present()) {
-            (Value::Bool(b), _) => b.serialize(to),
-            (Value::Int(n), _) => n.serialize(to),
-            (Value::Decimal(n), _) => {
-                RawValue::from_string(n.to_string()).map_err(S::Error::custom)?.serialize(to)
-            }
-            (Value::Duration(millis), _) => duration::format(*millis).serialize(to),
-            (Value::Text(_) | Value::Url(_), _) => self.0.as_str().serialize(to),
-            (Value::Json(json), _) => json.serialize(to),
-            (Value::Enum(n), Type::Enum(values)) => values.values.get(*n as usize).serialize(to),
-            (Value::List(values), Type::Record(record)) => {
-                TypedFields(values, record).serialize(to)
-            }
-            (Value::List(items), ty) => {
-                to.collect_seq(items.iter().map(|item| TypedValue(item, ty.item())))
-            }
-            (Value::None | Value::Unknown | Value::Enum(_), _) => to.serialize_none(),
+        let mut fields: Vec<_> =
+            self.fields.iter().map(|(name, ty)| format!("{name}: {ty}")).collect();
+        if self.open {
+            fields.push("..".to_owned());
         }
-    }
-}
-
-impl Serialize for TypedFields<'_> {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let given = self
-            .1
-            .fields
-            .iter()
-            .zip(self.0)
-            .filter(|(_, value)| !matches!(value, Value::None | Value::Unknown));
-        to.collect_map(given.map(|((name, ty), value)| (name, TypedValue(value, ty))))
-    }
-}
-
-impl TypedValue<'_> {
-    /// For showing. A decimal past 15 digits is rounded here, unlike in the text.
-    pub fn to_json(self) -> serde_json::Value {
-        serde_json::to_value(self).unwrap_or_default()
-    }
-}
-
-impl fmt::Display for TypedValue<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
+        f.write_str(&fields.join(", "))
     }
 }

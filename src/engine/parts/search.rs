@@ -1,17 +1,36 @@
-//! The files that a search tool reads.
+//! Works out which files a search tool can read, such as an agent's `Grep` or `Glob`.
+//!
+//! A search has a *start*, which is a file, a folder or a glob. It may also have a *filter*: a list
+//! of globs, such as `*.rs,*.toml`, that selects among the files in a folder.
 
-use super::place::{Place, shallowest};
+use super::path_set::{PathSet, PathSetError, without_recursion};
 use super::{Part, PartKind};
-use crate::base::value::Text;
-use crate::base::value::path::{self, BaseDirs};
-use crate::base::value::pattern::{expand_braces, has_wildcard};
+use crate::base::value::path::{self, BaseDirs, PathError};
+use crate::base::value::pattern::{Dotfiles, expand_braces, has_wildcard};
 
-const MOST_FILTERS: usize = 64;
-const MOST_PLACES: usize = 256;
-const LONGEST_START: usize = 4096;
+const MAX_FILTERS: usize = 64;
+const MAX_PATH_SETS: usize = 256;
+const MAX_START_BYTES: usize = 4096;
 
-/// Adds the parts of a search of `start`: a file, a folder or, with `is_glob`, a glob. In a folder
-/// it reads the files that `filter` selects, or else those that are not hidden.
+/// Why the files that a search reads can't be worked out.
+#[derive(Debug, thiserror::Error)]
+enum SearchError {
+    #[error("the glob can't be read")]
+    UnsupportedGlob,
+    #[error("the path is too long")]
+    StartTooLong,
+    #[error("the globs expand to too many")]
+    TooManyPathSets,
+    #[error(transparent)]
+    Path(#[from] PathError),
+    #[error(transparent)]
+    PathSet(#[from] PathSetError),
+}
+
+/// Adds the `read` parts of a search. Wildcards in `start` count only if `is_glob` is set.
+///
+/// In a folder, the search reads the files that `filter` selects. With no filter, it reads all but
+/// the dotfiles.
 pub(crate) fn split_search(
     start: &str,
     is_glob: bool,
@@ -19,53 +38,93 @@ pub(crate) fn split_search(
     bases: BaseDirs<'_>,
     parts: &mut Vec<Part>,
 ) {
-    match places(start, is_glob, filter, bases) {
-        Ok(places) => parts.extend(places.into_iter().map(|place| place.part(PartKind::Read))),
-        Err(why) => parts.push(Part::unknown(why)),
+    match searched_paths(start, is_glob, filter, bases) {
+        Ok(sets) => parts.extend(sets.into_iter().map(|set| set.into_part(PartKind::Read))),
+        Err(error) => parts.push(Part::from_error(error)),
     }
 }
 
-fn places(
+fn searched_paths(
     start: &str,
     is_glob: bool,
     filter: &str,
     bases: BaseDirs<'_>,
-) -> Result<Vec<Place>, &'static str> {
-    const ODD_GLOB: &str = "the glob can't be read";
-    // Hosts split a filter at blanks, and at commas outside braces.
-    let separates = |c: char| c.is_whitespace() || (c == ',' && !filter.contains('{'));
-    let filters: Vec<_> =
-        filter.split(separates).filter(|f| !f.is_empty() && !f.starts_with('!')).collect();
-    if filters.len() > MOST_FILTERS
-        || (filter.contains('{') && filters.iter().any(|f| f.contains("},")))
-    {
-        return Err(ODD_GLOB);
+) -> Result<Vec<PathSet>, SearchError> {
+    let filters = split_filter(filter)?;
+    if start.len() > MAX_START_BYTES {
+        return Err(SearchError::StartTooLong);
     }
-    if start.len() > LONGEST_START {
-        return Err("the path is too long");
-    }
-    let starts = if is_glob {
-        expand_braces(start).map_err(|_| ODD_GLOB)?
-    } else {
-        [Text::from(start)].into()
-    };
-    let mut places = Vec::new();
-    for start in starts {
-        let place = Place::at(path::resolve(&start, bases)?);
-        if is_glob && start.contains('(') && start.contains(['|', '@', '!', '+', '*', '?']) {
-            return Err(ODD_GLOB);
-        } else if is_glob && (has_wildcard(&start) || start.contains('\\')) {
-            let first = start.find(['*', '?', '[', '\\']).and_then(|at| start[..at].rfind('/'));
-            let (folder, glob) = first.map_or((".", &*start), |slash| start.split_at(slash + 1));
-            let folder = Place::at(path::resolve(folder, bases)?);
-            for glob in shallowest(glob).as_deref().into_iter().chain([glob]) {
-                places.push(folder.clone().then_glob(glob, true)?);
+
+    let mut sets = Vec::new();
+    if is_glob {
+        for glob in expand_braces(start).map_err(|_| SearchError::UnsupportedGlob)? {
+            let literal = PathSet::single(path::to_absolute(&glob, bases)?);
+            if may_be_extended_glob(&glob) {
+                return Err(SearchError::UnsupportedGlob);
+            } else if has_wildcard(&glob) || glob.contains('\\') {
+                add_glob_matches(&glob, bases, &mut sets)?;
+            } else {
+                add_file_or_folder(literal, &filters, &mut sets);
             }
-            continue;
         }
-        places.extend(filters.iter().flat_map(|filter| place.selected(filter)));
-        places.extend(filters.is_empty().then(|| place.tree(false)));
-        places.push(place);
+    } else {
+        let literal = PathSet::single(path::to_absolute(start, bases)?);
+        add_file_or_folder(literal, &filters, &mut sets);
     }
-    if places.len() > MOST_PLACES { Err("the globs expand to too many") } else { Ok(places) }
+
+    if sets.len() > MAX_PATH_SETS { Err(SearchError::TooManyPathSets) } else { Ok(sets) }
+}
+
+/// Splits a filter into its globs as agents' tools do: at blanks, and at commas outside braces. A
+/// glob that starts with `!` only leaves files out, so it is dropped.
+fn split_filter(filter: &str) -> Result<Vec<&str>, SearchError> {
+    let has_braces = filter.contains('{');
+    let globs: Vec<_> = filter
+        .split(|c: char| c.is_whitespace() || (c == ',' && !has_braces))
+        .filter(|glob| !glob.is_empty() && !glob.starts_with('!'))
+        .collect();
+
+    // A filter such as `*.{a,b},*.c` has commas of both kinds, and may be one glob or two.
+    let is_ambiguous = has_braces && globs.iter().any(|glob| glob.contains("},"));
+    if globs.len() > MAX_FILTERS || is_ambiguous {
+        return Err(SearchError::UnsupportedGlob);
+    }
+    Ok(globs)
+}
+
+/// Whether `glob` may use the extended syntax of some tools, such as `@(a|b)`.
+fn may_be_extended_glob(glob: &str) -> bool {
+    glob.contains('(') && glob.contains(['|', '@', '!', '+', '*', '?'])
+}
+
+/// Adds the paths that a search of `start` reads. The start may be a file or a folder, so both
+/// readings are added.
+fn add_file_or_folder(start: PathSet, filters: &[&str], sets: &mut Vec<PathSet>) {
+    if filters.is_empty() {
+        sets.push(start.with_descendants(Dotfiles::Skipped));
+    }
+    for filter in filters {
+        sets.extend(start.descendants_matching(filter));
+    }
+    sets.push(start);
+}
+
+fn add_glob_matches(
+    glob: &str,
+    bases: BaseDirs<'_>,
+    sets: &mut Vec<PathSet>,
+) -> Result<(), SearchError> {
+    // The folders before the first special character are a plain path, which may start with `~`.
+    let first_special = glob.find(['*', '?', '[', '\\']).unwrap_or(0);
+    let (folder, glob) = match glob[..first_special].rfind('/') {
+        Some(slash) => glob.split_at(slash + 1),
+        None => (".", glob),
+    };
+    let folder = PathSet::single(path::to_absolute(folder, bases)?);
+
+    if let Some(shallow_glob) = without_recursion(glob) {
+        sets.push(folder.clone().join_glob(&shallow_glob, Dotfiles::Included)?);
+    }
+    sets.push(folder.join_glob(glob, Dotfiles::Included)?);
+    Ok(())
 }

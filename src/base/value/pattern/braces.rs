@@ -1,63 +1,77 @@
-//! `{a,b}` in a glob.
+//! Expands the braces in a glob: `*.{ts,tsx}` becomes `*.ts` and `*.tsx`.
+//!
+//! This is the syntax of policies and of search tools. A shell has different rules for braces,
+//! which the shell analysis implements separately.
 
 use smallvec::{SmallVec, smallvec};
 
+use super::error::PatternError;
+use super::name::class_length;
 use crate::base::value::Text;
 
-const MOST_CHOICES: usize = 256;
-const MOST_BRACES: usize = 64;
-/// Bytes in a glob that has braces, since each way through them is a copy.
-const LONGEST: usize = 4 << 10;
+const MAX_ALTERNATIVES: usize = 256;
+const MAX_BRACES: usize = 64;
+/// The size of a glob that has braces is limited, because each alternative is a copy of it.
+const MAX_GLOB_BYTES: usize = 4 << 10;
 
-/// Each way through the braces of `glob`, in order.
-pub(crate) fn expand(glob: &str) -> Result<SmallVec<[Text; 1]>, String> {
-    if glob.matches('{').count() > MOST_BRACES {
-        return Err(format!("a pattern can hold at most {MOST_BRACES} `{{`"));
+/// Returns the globs without braces that `glob` stands for, in the order in which it lists them.
+pub(crate) fn expand(glob: &str) -> Result<SmallVec<[Text; 1]>, PatternError> {
+    if glob.matches('{').count() > MAX_BRACES {
+        return Err(PatternError::TooManyBraces { limit: MAX_BRACES });
     }
-    let mut done = SmallVec::new();
+
+    let mut expanded = SmallVec::new();
     let mut pending: SmallVec<[Text; 1]> = smallvec![glob.into()];
     while let Some(glob) = pending.pop() {
-        let marks = first_group(&glob)?;
-        let (Some(&open), Some(&close)) = (marks.first(), marks.last()) else {
-            done.push(glob);
+        let delimiters = first_group_delimiters(&glob)?;
+        let [open, .., close] = delimiters[..] else {
+            expanded.push(glob);
             continue;
         };
-        if glob.len() > LONGEST {
-            return Err(format!("a pattern with braces can have at most {LONGEST} bytes"));
+
+        if glob.len() > MAX_GLOB_BYTES {
+            return Err(PatternError::TooLongForBraces { limit: MAX_GLOB_BYTES });
         }
-        if done.len() + pending.len() + marks.len() - 1 > MOST_CHOICES {
-            return Err(format!("the braces give more than {MOST_CHOICES} patterns"));
+        let choice_count = delimiters.len() - 1;
+        if expanded.len() + pending.len() + choice_count > MAX_ALTERNATIVES {
+            return Err(PatternError::TooManyAlternatives { limit: MAX_ALTERNATIVES });
         }
-        pending.extend(marks.windows(2).rev().map(|ends| {
-            Text::from_iter([&glob[..open], &glob[ends[0] + 1..ends[1]], &glob[close + 1..]])
-        }));
+
+        // `pending` is a stack, so the choices are pushed in reverse.
+        for bounds in delimiters.windows(2).rev() {
+            let choice = &glob[bounds[0] + 1..bounds[1]];
+            pending.push(Text::from_iter([&glob[..open], choice, &glob[close + 1..]]));
+        }
     }
-    Ok(done)
+    Ok(expanded)
 }
 
-/// The offsets of the first group's `{`, commas and `}`, or nothing if there is no group.
-fn first_group(glob: &str) -> Result<Vec<usize>, String> {
-    let (mut marks, mut depth, mut at) = (Vec::new(), 0, 0);
-    while let Some(byte) = glob.as_bytes().get(at) {
+/// Returns the offsets of the first group's `{`, its own commas and its `}`. The list is empty if
+/// there is no group.
+fn first_group_delimiters(glob: &str) -> Result<Vec<usize>, PatternError> {
+    let mut delimiters = Vec::new();
+    let mut depth = 0;
+    let mut offset = 0;
+
+    while let Some(byte) = glob.as_bytes().get(offset) {
         match (byte, depth) {
-            (b'\\', _) => at += 1,
-            (b'[', _) => at += super::name::class_length(&glob[at + 1..]).map_or(0, |n| n + 1),
+            // A brace or a comma has no meaning after a backslash, or inside a character class.
+            (b'\\', _) => offset += 1,
+            (b'[', _) => offset += class_length(&glob[offset + 1..]).map_or(0, |length| length + 1),
             (b'{', 0) | (b',', 1) => {
-                marks.push(at);
+                delimiters.push(offset);
                 depth = 1;
             }
             (b'}', 1) => {
-                marks.push(at);
-                return Ok(marks);
+                delimiters.push(offset);
+                return Ok(delimiters);
             }
             (b'{', _) => depth += 1,
             (b'}', 2..) => depth -= 1,
             _ => {}
         }
-        at += 1;
+        offset += 1;
     }
-    match depth {
-        0 => Ok(marks),
-        _ => Err("a `{` is never closed; write `\\{` for the character itself".into()),
-    }
+
+    if depth == 0 { Ok(delimiters) } else { Err(PatternError::UnclosedBrace) }
 }

@@ -1,109 +1,135 @@
-//! How patterns lie against each other. Each test says yes only where that is sure.
+//! Compares patterns with each other, and makes up examples of them, for the offline analyses.
+//!
+//! The comparisons are conservative: `true` is certain, and `false` may only mean that the test
+//! can't tell. They expect patterns with a single alternative, as [`Pattern::alternatives`] returns
+//! them, and are `false` for any other.
 
 use std::hash::{Hash, Hasher};
 
-use super::name::Name;
-use super::{Anchor, Choices, MatchInput, Pattern, Route, Step, strip_folder};
+use smallvec::smallvec;
+
+use super::name::NamePattern;
+use super::path_glob::{GlobAnchor, GlobSegment, PathGlob, strip_folder};
+use super::{Alternatives, MatchInput, Pattern};
 use crate::base::value::path::{self, BaseDirs};
 use crate::base::value::{Text, Truth};
 
 impl Pattern {
-    /// One pattern for each way through the braces. The other methods here expect one of these.
+    /// Splits the pattern into one pattern for each glob to which its braces expand.
     pub fn alternatives(&self) -> Vec<Self> {
-        let alone = |choices| Self { choices, ignore_case: self.ignore_case };
-        match &self.choices {
-            Choices::Texts(all) => {
-                all.chunks(1).map(|it| alone(Choices::Texts(it.into()))).collect()
-            }
-            Choices::Paths(all) => all
-                .chunks(1)
-                .map(|it| alone(Choices::Paths(it.iter().cloned().collect())))
+        let to_pattern = |alternatives| Self { alternatives, ignore_case: self.ignore_case };
+        match &self.alternatives {
+            Alternatives::Texts(globs) => globs
+                .iter()
+                .map(|glob| to_pattern(Alternatives::Texts(Box::new([glob.clone()]))))
+                .collect(),
+            Alternatives::Paths(globs) => globs
+                .iter()
+                .map(|glob| to_pattern(Alternatives::Paths(smallvec![glob.clone()])))
                 .collect(),
         }
     }
 
-    /// Whether `other` matches all that this does, whatever the bases.
+    /// Whether `other` matches everything that this pattern matches, whatever the base folders are.
+    // RENAME: is_subset_of
     pub fn is_within(&self, other: &Self) -> bool {
-        let fold = other.ignore_case;
-        if self.ignore_case && !fold {
+        let ignore_case = other.ignore_case;
+        if self.ignore_case && !ignore_case {
             return false;
         }
-        if let Some((own, other)) = self.name().zip(other.name()) {
-            return own == other || other.tokens().covers(own.tokens(), fold);
+        if let (Some(inner), Some(outer)) = (self.only_text_glob(), other.only_text_glob()) {
+            return inner == outer || outer.tokens().covers(inner.tokens(), ignore_case);
         }
-        self.routes_from_one_base(other).is_some_and(|(own, other)| {
-            let is_below = strip_folder(&own.prefix, &other.prefix, fold).is_some();
-            let starts_deep = other.steps.first() == Some(&Step::Deep);
-            (own.prefix == other.prefix && own.steps == other.steps)
-                || (is_below && starts_deep && own.steps.ends_with(&other.steps[1..]))
-        })
+
+        let Some((inner, outer)) = self.path_globs_with_same_base(other) else { return false };
+        if inner.prefix == outer.prefix && inner.segments == outer.segments {
+            return true;
+        }
+
+        // `/a/b/*/*.rs` is within `/a/**/*.rs`: it starts under `/a`, and ends in the same way.
+        let [GlobSegment::AnyDepth, outer_ending @ ..] = &*outer.segments else { return false };
+        strip_folder(&inner.prefix, &outer.prefix, ignore_case).is_some()
+            && inner.segments.ends_with(outer_ending)
     }
 
-    /// Whether nothing matches both.
+    /// Whether nothing matches both patterns.
+    // RENAME: is_disjoint_from
     pub fn is_apart_from(&self, other: &Self) -> bool {
-        let fold = self.ignore_case || other.ignore_case;
-        if let Some((own, other)) = self.name().zip(other.name()) {
-            return !own.tokens().overlaps(other.tokens(), fold);
+        let ignore_case = self.ignore_case || other.ignore_case;
+        if let (Some(left), Some(right)) = (self.only_text_glob(), other.only_text_glob()) {
+            return !left.tokens().overlaps(right.tokens(), ignore_case);
         }
-        self.routes_from_one_base(other).is_some_and(|(a, b)| {
-            let is_below =
-                |a: &Route, b: &Route| strip_folder(&a.prefix, &b.prefix, fold).is_some();
-            !is_below(a, b) && !is_below(b, a)
-        })
+
+        // Two globs are disjoint if neither starts inside the folder where the other starts.
+        let Some((left, right)) = self.path_globs_with_same_base(other) else { return false };
+        strip_folder(&left.prefix, &right.prefix, ignore_case).is_none()
+            && strip_folder(&right.prefix, &left.prefix, ignore_case).is_none()
     }
 
-    /// Something that it matches. A `**` stands for `depth` folders.
+    /// Makes up a text or a path that the pattern matches, with `depth` folders for each `**`.
     pub fn example(&self, bases: BaseDirs<'_>, depth: usize) -> Option<Text> {
-        let example = match self.route() {
-            None => self.name()?.tokens().sample("x")?,
-            Some(route) => {
-                let start = path::join(route.base(bases)?, &route.prefix);
-                route.steps.iter().try_fold(start, |path, step| match step {
-                    Step::Name(name) => Some(path::join(&path, &name.tokens().sample("x")?)),
-                    Step::Deep => Some(path::join(&path, &"x/".repeat(depth))),
-                })?
-            }
+        let guess = match self.only_path_glob() {
+            Some(glob) => sample_path(glob, bases, depth)?,
+            None => self.only_text_glob()?.tokens().sample("x")?,
         };
-        (self.matches(&MatchInput::new(&example), bases) == Truth::True).then_some(example)
+
+        let is_match = self.matches(&MatchInput::new(&guess), bases) == Truth::True;
+        if is_match { Some(guess) } else { None }
     }
 
-    fn routes_from_one_base<'a>(&'a self, other: &'a Self) -> Option<(&'a Route, &'a Route)> {
-        let both = self.route().zip(other.route());
-        both.filter(|(a, b)| a.anchor == b.anchor && (a.anchor == Anchor::Root || a.ups == b.ups))
+    /// Returns the path glob of each pattern, if both start from the same folder.
+    fn path_globs_with_same_base<'a>(
+        &'a self,
+        other: &'a Self,
+    ) -> Option<(&'a PathGlob, &'a PathGlob)> {
+        let left = self.only_path_glob()?;
+        let right = other.only_path_glob()?;
+
+        // Going up from the root stays at the root.
+        let has_same_base = left.anchor == right.anchor
+            && (left.anchor == GlobAnchor::Root || left.levels_up == right.levels_up);
+        if has_same_base { Some((left, right)) } else { None }
     }
 
-    fn route(&self) -> Option<&Route> {
-        if let Choices::Paths(all) = &self.choices
-            && let [only] = &**all
-        {
-            Some(only)
-        } else {
-            None
+    fn only_path_glob(&self) -> Option<&PathGlob> {
+        match &self.alternatives {
+            Alternatives::Paths(globs) if globs.len() == 1 => globs.first(),
+            _ => None,
         }
     }
 
-    fn name(&self) -> Option<&Name> {
-        if let Choices::Texts(all) = &self.choices
-            && let [(_, only)] = &**all
-        {
-            Some(only)
-        } else {
-            None
+    fn only_text_glob(&self) -> Option<&NamePattern> {
+        match &self.alternatives {
+            Alternatives::Texts(globs) if globs.len() == 1 => globs.first().map(|glob| &glob.name),
+            _ => None,
         }
     }
 }
 
+/// Makes up a path that probably matches `glob`, with `depth` folders for each `**`.
+fn sample_path(glob: &PathGlob, bases: BaseDirs<'_>, depth: usize) -> Option<Text> {
+    let mut sample = path::join(glob.base_folder(bases)?, &glob.prefix);
+    for segment in &glob.segments {
+        sample = match segment {
+            GlobSegment::Name(name) => path::join(&sample, &name.tokens().sample("x")?),
+            GlobSegment::AnyDepth => path::join(&sample, &"x/".repeat(depth)),
+        };
+    }
+    Some(sample)
+}
+
 impl Eq for Pattern {}
 
+/// Only the text of a single alternative is hashed. Equal patterns still have equal hashes, and the
+/// analyses split a pattern into its alternatives before they use it as a key.
 impl Hash for Pattern {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        let route = self.route();
-        route.map(|route| &route.prefix).hash(state);
-        let steps = route.into_iter().flat_map(|route| &route.steps);
-        let names =
-            steps.filter_map(|step| if let Step::Name(it) = step { Some(it) } else { None });
-        for Name::Literal(text) | Name::Glob(text) in names.chain(self.name()) {
-            text.hash(state);
+        let path_glob = self.only_path_glob();
+        path_glob.map(|glob| &glob.prefix).hash(state);
+
+        let segments = path_glob.into_iter().flat_map(|glob| &glob.segments);
+        for name in segments.filter_map(GlobSegment::name).chain(self.only_text_glob()) {
+            name.text().hash(state);
         }
     }
 }

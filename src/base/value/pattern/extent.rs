@@ -1,193 +1,306 @@
-//! The many paths that one operand can stand for, and how they lie against a pattern.
+//! The many paths that one operand of a command can stand for, and how they compare with a pattern.
+//!
+//! `cat src/*.rs` and `rm -r build` each touch a set of paths that depends on what is on the disk.
+//! Such a set is described by a *root*, here `src` or `build`, and an [`Extent`] below the root,
+//! here `*.rs` or `**`. The caller keeps the root, and passes it to the methods that need it.
+//!
+//! A rule's pattern can match all of the set, none of it, or some of it. So the comparison is
+//! between two globs, and its result is three-valued.
 
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::name::{Name, Tokens};
-use super::{Choices, MatchInput, Pattern, Route, Step, best, components, sequence, strip_folder};
+use super::name::{GlobTokens, NamePattern};
+use super::path_glob::{GlobSegment, PathGlob, components, strip_folder};
+use super::{Alternatives, MatchInput, Pattern, any_true, sequence};
 use crate::base::value::path::{self, BaseDirs};
 use crate::base::value::{Text, Truth};
 
-/// A set of paths at or under some path, which is kept beside it: what a glob or a recursive
-/// operation can take in, whatever is on the disk.
+/// The paths at or under a root that a glob or a recursive operation could reach, whatever is on
+/// the disk. The default extent is the root alone.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Extent {
-    levels: Vec<Level>,
-    /// Whether it goes on through the symbolic links that it meets on the way down.
+    levels: Vec<ExtentLevel>,
+    /// Whether the operation follows the symbolic links that it meets on the way down.
     pub follows_links: bool,
-    /// Those of its paths that exist, if a runtime has looked.
+    /// The paths of the extent that really exist, if the folders have been listed.
+    // RENAME: existing_paths
     pub members: Option<Arc<[Text]>>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-struct Level {
-    step: Step,
-    /// Whether it takes names that begin with a dot.
-    hidden: bool,
+/// Whether wildcards match the names that begin with a dot. In a shell's globs they don't.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Dotfiles {
+    Skipped,
+    Included,
 }
 
-/// A component of either side of a comparison. Without a name, it is any number of components.
+/// How one path relates to an extent, for a caller that walks down the folders.
+pub(crate) struct ExtentPosition {
+    /// Whether the path is in the extent.
+    pub is_member: bool,
+    /// Whether paths under it may be in the extent.
+    pub may_hold_members: bool,
+}
+
+/// One step down from the root of an extent.
+#[derive(Clone, Debug, PartialEq)]
+struct ExtentLevel {
+    segment: GlobSegment,
+    dotfiles: Dotfiles,
+}
+
+/// A borrowed segment of a path, an extent or a glob, so that all three can be compared alike.
 #[derive(Clone, Copy)]
-struct Piece<'a> {
-    name: Option<Tokens<'a>>,
-    hidden: bool,
+struct SegmentView<'a> {
+    /// The pattern for one component, or `None` for `**`.
+    name: Option<GlobTokens<'a>>,
+    dotfiles: Dotfiles,
+}
+
+impl Dotfiles {
+    pub fn included_if(condition: bool) -> Self {
+        if condition { Self::Included } else { Self::Skipped }
+    }
 }
 
 impl Extent {
-    /// Goes one level down, to the names that `glob` takes. Unless `hidden` is set, a leading dot
-    /// must be spelled out, as in a shell.
-    pub fn then_name(mut self, glob: &str, hidden: bool) -> Self {
-        let name = Name::lenient(glob);
-        let hidden = hidden || name.tokens().is_hidden() || glob.starts_with('[');
-        self.levels.push(Level { step: Step::Name(name), hidden });
+    /// Goes one level down, to the names that `glob` matches.
+    pub fn then_name(mut self, glob: &str, mut dotfiles: Dotfiles) -> Self {
+        let name = NamePattern::parse_lenient(glob);
+        // A glob that spells out the dot asks for dotfiles, and a class such as `[.]` may do so.
+        if name.tokens().starts_with_dot() || glob.starts_with('[') {
+            dotfiles = Dotfiles::Included;
+        }
+
+        self.levels.push(ExtentLevel { segment: GlobSegment::Name(name), dotfiles });
         self
     }
 
-    /// Goes any number of levels down, or none.
-    pub fn then_descend(mut self, hidden: bool) -> Self {
-        self.levels.push(Level { step: Step::Deep, hidden });
+    /// Goes any number of levels down, or none, as `**` does.
+    pub fn then_any_depth(mut self, dotfiles: Dotfiles) -> Self {
+        self.levels.push(ExtentLevel { segment: GlobSegment::AnyDepth, dotfiles });
         self
     }
 
-    /// Goes back up the last level, as `..` does. False if that isn't one name.
+    /// Removes the last level, as `..` does. Returns `false` if there is none, or if it is `**`.
     pub fn pop_name(&mut self) -> bool {
-        self.levels.pop_if(|level| level.step != Step::Deep).is_some()
+        self.levels.pop_if(|level| level.segment != GlobSegment::AnyDepth).is_some()
     }
 
-    /// Whether it is just the path that it is kept beside.
-    pub fn is_single(&self) -> bool {
+    /// Whether the extent is just its root.
+    pub fn is_root_only(&self) -> bool {
         self.levels.is_empty()
     }
 
     pub fn is_recursive(&self) -> bool {
-        self.levels.iter().any(|level| level.step == Step::Deep)
+        self.levels.iter().any(|level| level.segment == GlobSegment::AnyDepth)
     }
 
-    /// How many levels of names come before any recursion.
-    pub fn depth(&self) -> usize {
-        self.levels.iter().take_while(|level| level.step != Step::Deep).count()
+    /// Returns the number of levels before the first `**`.
+    pub fn fixed_depth(&self) -> usize {
+        self.levels.iter().take_while(|level| level.segment != GlobSegment::AnyDepth).count()
     }
 
-    pub fn takes_hidden(&self) -> bool {
-        self.levels.iter().any(|level| level.hidden)
+    /// Whether any level can match a name that begins with a dot.
+    pub fn includes_dotfiles(&self) -> bool {
+        self.levels.iter().any(|level| level.dotfiles == Dotfiles::Included)
     }
 
-    /// Whether `other`, which is under `path`, is in the extent, and whether what lies under
-    /// `other` may be. Letter case is ignored, as the file system may ignore it.
-    pub fn meets(&self, path: &str, other: &str) -> (bool, bool) {
-        let rest = literals(other.strip_prefix(path).unwrap_or(other));
-        let own: SmallVec<[Piece<'_>; 8]> = self.pieces().collect();
-        let below = [Piece { name: Some(Tokens::glob("*")), hidden: true }, Piece::ANY];
-        (overlap(rest.clone(), &own, true), overlap(rest.chain(below), &own, true))
-    }
-
-    /// True if `pattern` surely matches every path of the extent from `path`, and false if it can
-    /// match none.
-    pub fn relation(&self, path: &MatchInput<'_>, pattern: &Pattern, bases: BaseDirs<'_>) -> Truth {
-        let Choices::Paths(routes) = &pattern.choices else { return Truth::Unknown };
-        let takes_hidden = self.takes_hidden();
-        let is_likely = |route: &&Route| {
-            let ends_unlike = match (self.levels.last().map(|last| &last.step), route.steps.last())
-            {
-                (Some(Step::Name(own)), Some(Step::Name(wanted))) => own.ends_unlike(wanted),
-                _ => false,
-            };
-            (takes_hidden || path.may_hold(route.hidden_pairs)) && !ends_unlike
+    /// Whether the resolved `path` is in the extent.
+    pub fn contains(&self, root: &str, path: &str) -> bool {
+        let Some(below_root) = strip_folder(path, root.trim_end_matches('/'), false) else {
+            return false;
         };
-        let likely = routes.iter().filter(is_likely);
-        best(likely.map(|route| self.route_relation(path.text, route, bases, pattern.ignore_case)))
+        let levels: SmallVec<[SegmentView<'_>; 8]> = self.segments().collect();
+        segments_overlap(literal_segments(below_root), &levels, false)
     }
 
-    /// A path of the extent that `pattern` names outright.
-    pub fn witness(&self, path: &str, pattern: &Pattern, bases: BaseDirs<'_>) -> Option<Text> {
-        let Choices::Paths(routes) = &pattern.choices else { return None };
-        let outright = routes.iter().filter(|route| matches!(*route.steps, [] | [Step::Deep]));
-        outright
-            .filter_map(|route| Some(path::join(route.base(bases)?, &route.prefix)))
-            .find(|named| self.contains(path, named))
+    /// Relates `path`, which is under `root`, to the extent. Letter case is ignored, because the
+    /// file system may ignore it.
+    pub fn locate(&self, root: &str, path: &str) -> ExtentPosition {
+        let below_root = literal_segments(path.strip_prefix(root).unwrap_or(path));
+        let levels: SmallVec<[SegmentView<'_>; 8]> = self.segments().collect();
+        // These two segments are `*/**`, which matches everything strictly under a folder.
+        let descendants = [
+            SegmentView { name: Some(GlobTokens::glob("*")), dotfiles: Dotfiles::Included },
+            SegmentView::ANY_DEPTH,
+        ];
+
+        ExtentPosition {
+            is_member: segments_overlap(below_root.clone(), &levels, true),
+            may_hold_members: segments_overlap(below_root.chain(descendants), &levels, true),
+        }
     }
 
-    /// Whether the resolved path `other` is in the extent from `path`.
-    pub fn contains(&self, path: &str, other: &str) -> bool {
-        strip_folder(other, path.trim_end_matches('/'), false).is_some_and(|rest| {
-            let own: SmallVec<[Piece<'_>; 8]> = self.pieces().collect();
-            overlap(literals(rest), &own, false)
-        })
+    /// Returns true if `pattern` certainly matches every path of the extent, false if it can match
+    /// none of them, and unknown otherwise.
+    // RENAME: matched_by
+    pub fn relation(&self, root: &MatchInput<'_>, pattern: &Pattern, bases: BaseDirs<'_>) -> Truth {
+        let Alternatives::Paths(globs) = &pattern.alternatives else { return Truth::Unknown };
+
+        // Two cheap tests rule out most globs. If the extent skips dotfiles, any dotfile that a
+        // glob names must already be in the root. And the last names must be able to end alike.
+        let includes_dotfiles = self.includes_dotfiles();
+        let candidates = globs.iter().filter(|glob| {
+            (includes_dotfiles || root.may_contain(glob.dotfile_bigrams))
+                && !self.has_different_ending(glob)
+        });
+
+        let ignore_case = pattern.ignore_case;
+        any_true(candidates.map(|glob| self.matched_by_glob(root.text, glob, bases, ignore_case)))
     }
 
-    /// One of the shallowest paths of the extent, with `filler` for each star.
-    pub fn sample(&self, path: &str, filler: &str) -> Option<Text> {
-        let mut sample = Text::from(path);
-        for name in self.pieces().filter_map(|piece| piece.name) {
+    /// Returns a path of the extent that `pattern` spells out with no wildcard. For example,
+    /// `~/.ssh/**` spells out `~/.ssh`, which is in the extent of `rm -r ~`.
+    // RENAME: path_named_by
+    pub fn witness(&self, root: &str, pattern: &Pattern, bases: BaseDirs<'_>) -> Option<Text> {
+        let Alternatives::Paths(globs) = &pattern.alternatives else { return None };
+        globs
+            .iter()
+            .filter(|glob| matches!(*glob.segments, [] | [GlobSegment::AnyDepth]))
+            .filter_map(|glob| Some(path::join(glob.base_folder(bases)?, &glob.prefix)))
+            .find(|named| self.contains(root, named))
+    }
+
+    /// Makes up a path of the extent, with `filler` for each `*` and nothing for each `**`.
+    pub fn sample(&self, root: &str, filler: &str) -> Option<Text> {
+        let mut sample = Text::from(root);
+        for name in self.segments().filter_map(|segment| segment.name) {
             sample = path::join(&sample, &name.sample(filler)?);
         }
-        self.contains(path, &sample).then_some(sample)
+
+        if self.contains(root, &sample) { Some(sample) } else { None }
     }
 
-    fn route_relation(&self, path: &str, route: &Route, bases: BaseDirs<'_>, fold: bool) -> Truth {
-        let base = route.base(bases);
-        if let Some(base) = base {
-            let path = path.trim_end_matches('/');
-            let (rest, fixed) =
-                strip_folder(path, base, fold).map_or((path, base), |rest| (rest, &route.prefix));
-            match strip_folder(rest, fixed, fold) {
-                Some(_) if *route.steps == [Step::Deep] => return Truth::True,
-                None if strip_folder(fixed, rest, fold).is_none() => return Truth::False,
-                _ => {}
-            }
+    #[inline]
+    fn has_different_ending(&self, glob: &PathGlob) -> bool {
+        let last_level = self.levels.last().and_then(|level| level.segment.name());
+        let last_segment = glob.segments.last().and_then(GlobSegment::name);
+        match (last_level, last_segment) {
+            (Some(level), Some(segment)) => level.has_different_ending(segment),
+            _ => false,
         }
-        let fixed = components(base.unwrap_or("")).chain(components(&route.prefix));
-        let mut wanted = SmallVec::<[Piece<'_>; 12]>::new();
-        wanted.extend(base.is_none().then_some(Piece::ANY));
-        wanted.extend(fixed.map(Piece::literal));
-        wanted.extend(route.steps.iter().map(|step| Piece::new(step, true)));
-        let own = literals(path).chain(self.pieces());
-        let takes = |wanted: &Piece<'_>, own: Piece<'_>| {
-            wanted.name.zip(own.name).is_some_and(|(wanted, own)| wanted.covers(own, fold))
-        };
-        if !overlap(own.clone(), &wanted, fold) {
-            Truth::False
-        } else if base.is_some()
-            && sequence::covers(wanted.iter(), own, |piece| piece.name.is_none(), takes)
+    }
+
+    /// Compares the extent with one alternative of a pattern.
+    fn matched_by_glob(
+        &self,
+        root: &str,
+        glob: &PathGlob,
+        bases: BaseDirs<'_>,
+        ignore_case: bool,
+    ) -> Truth {
+        let base = glob.base_folder(bases);
+        if let Some(base) = base
+            && let Some(truth) = decide_by_prefix(root, base, glob, ignore_case)
         {
-            Truth::True
-        } else {
-            Truth::Unknown
+            return truth;
         }
+
+        // Both sides are spelled out from the root folder. A missing base could be any folder.
+        let mut glob_segments = SmallVec::<[SegmentView<'_>; 12]>::new();
+        match base {
+            Some(base) => glob_segments.extend(literal_segments(base)),
+            None => glob_segments.push(SegmentView::ANY_DEPTH),
+        }
+        glob_segments.extend(literal_segments(&glob.prefix));
+        glob_segments.extend(
+            glob.segments.iter().map(|segment| SegmentView::new(segment, Dotfiles::Included)),
+        );
+        let extent_segments = literal_segments(root).chain(self.segments());
+
+        if !segments_overlap(extent_segments.clone(), &glob_segments, ignore_case) {
+            return Truth::False;
+        }
+
+        let covers_extent = base.is_some()
+            && sequence::matches(
+                glob_segments.iter(),
+                extent_segments,
+                |segment| segment.name.is_none(),
+                |wider, narrower| wider.covers(narrower, ignore_case),
+            );
+        if covers_extent { Truth::True } else { Truth::Unknown }
     }
 
-    fn pieces(&self) -> impl Iterator<Item = Piece<'_>> + Clone {
-        self.levels.iter().map(|level| Piece::new(&level.step, level.hidden))
+    fn segments(&self) -> impl Iterator<Item = SegmentView<'_>> + Clone {
+        self.levels.iter().map(|level| SegmentView::new(&level.segment, level.dotfiles))
     }
 }
 
-impl<'a> Piece<'a> {
-    const ANY: Self = Self { name: None, hidden: true };
+/// Compares an extent with a glob by their literal beginnings alone, if those settle the matter.
+#[inline]
+fn decide_by_prefix(root: &str, base: &str, glob: &PathGlob, ignore_case: bool) -> Option<Truth> {
+    // The glob begins with `base` and then its prefix. The two are compared with the root one after
+    // the other, to avoid joining them.
+    let mut root = root.trim_end_matches('/');
+    let mut literal = base;
+    if let Some(below_base) = strip_folder(root, base, ignore_case) {
+        root = below_base;
+        literal = &glob.prefix;
+    }
 
-    fn new(step: &'a Step, hidden: bool) -> Self {
-        match step {
-            Step::Name(name) => Self { name: Some(name.tokens()), hidden },
-            Step::Deep => Self { name: None, hidden },
-        }
+    match strip_folder(root, literal, ignore_case) {
+        // The glob is `folder/**`, and the root is in that folder.
+        Some(_) if *glob.segments == [GlobSegment::AnyDepth] => Some(Truth::True),
+        // Neither begins inside the other.
+        None if strip_folder(literal, root, ignore_case).is_none() => Some(Truth::False),
+        _ => None,
+    }
+}
+
+impl<'a> SegmentView<'a> {
+    const ANY_DEPTH: Self = Self { name: None, dotfiles: Dotfiles::Included };
+
+    fn new(segment: &'a GlobSegment, dotfiles: Dotfiles) -> Self {
+        Self { name: segment.name().map(NamePattern::tokens), dotfiles }
     }
 
     fn literal(name: &'a str) -> Self {
-        Self { name: Some(Tokens::literal(name)), hidden: true }
+        Self { name: Some(GlobTokens::literal(name)), dotfiles: Dotfiles::Included }
     }
 
+    /// Whether both segments match one component, and this one matches all that `other` does.
+    fn covers(self, other: Self, ignore_case: bool) -> bool {
+        match (self.name, other.name) {
+            (Some(wider), Some(narrower)) => wider.covers(narrower, ignore_case),
+            _ => false,
+        }
+    }
+
+    /// Whether some component may match both segments.
+    fn overlaps(self, other: Self, ignore_case: bool) -> bool {
+        if self.skips(other) || other.skips(self) {
+            return false;
+        }
+        match (self.name, other.name) {
+            (Some(left), Some(right)) => left.overlaps(right, ignore_case),
+            _ => true,
+        }
+    }
+
+    /// Whether this segment skips dotfiles, and `other` matches nothing else.
     fn skips(self, other: Self) -> bool {
-        !self.hidden && other.name.is_some_and(Tokens::is_hidden)
+        self.dotfiles == Dotfiles::Skipped && other.name.is_some_and(GlobTokens::starts_with_dot)
     }
 }
 
-fn literals(path: &str) -> impl Iterator<Item = Piece<'_>> + Clone {
-    components(path).map(Piece::literal)
+fn literal_segments(path: &str) -> impl Iterator<Item = SegmentView<'_>> + Clone {
+    components(path).map(SegmentView::literal)
 }
 
-fn overlap<'a>(left: impl Iterator<Item = Piece<'a>>, right: &[Piece<'a>], fold: bool) -> bool {
-    let meet = |a: Piece<'_>, b: Piece<'_>| {
-        !a.skips(b) && !b.skips(a) && a.name.zip(b.name).is_none_or(|(a, b)| a.overlaps(b, fold))
-    };
-    sequence::overlap(left, right, |piece| piece.name.is_none(), meet)
+/// Whether some path may match both sequences of segments.
+fn segments_overlap<'a>(
+    left: impl Iterator<Item = SegmentView<'a>>,
+    right: &[SegmentView<'a>],
+    ignore_case: bool,
+) -> bool {
+    sequence::overlaps(
+        left,
+        right,
+        |segment| segment.name.is_none(),
+        |left, right| left.overlaps(right, ignore_case),
+    )
 }

@@ -1,203 +1,238 @@
-//! Globs over one run of characters: a text, or one component of a path.
+//! Globs over a *name*: one component of a path, or a whole text.
+//!
+//! `*` matches any run of characters, `?` matches one character, and a class such as `[a-z]` or
+//! `[!0-9]` matches one character of a set. A backslash makes the next character literal. A glob is
+//! stored as text and split into tokens as it is matched, so that matching allocates nothing.
+
+use std::str::Chars;
 
 use smallvec::SmallVec;
 
-use super::pairs::Pairs;
+use super::bigrams::BigramSet;
+use super::error::PatternError;
 use super::sequence;
 use crate::base::value::Text;
 
+/// The search for a class's `]` stops here, so that a long run of `[` can't take quadratic time.
+const MAX_CLASS_BYTES: usize = 256;
+
+/// A pattern for one name.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Name {
+pub(super) enum NamePattern {
+    /// Matches exactly this text.
     Literal(Text),
-    /// As it was written, escapes included.
+    /// A glob that has a wildcard, as it was written, escapes included.
     Glob(Text),
 }
 
+/// One element of a glob.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Token<'a> {
+enum GlobToken<'a> {
     Char(char),
-    Any,
+    /// `?`.
+    AnyChar,
+    /// `*`.
     Star,
-    /// What stands between the brackets.
+    /// A character class, as the text between its brackets.
     Class(&'a str),
 }
 
-/// A name, borrowed and read a token at a time.
+/// A borrowed glob or literal name, which is read one token at a time.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Tokens<'a> {
-    rest: &'a str,
-    literal: bool,
+pub(super) struct GlobTokens<'a> {
+    remaining: &'a str,
+    /// Whether every character stands for itself.
+    is_literal: bool,
 }
 
-impl Name {
-    pub fn literal(text: &str) -> Self {
-        Self::Literal(text.into())
-    }
-
-    /// A glob as a shell reads it, where a stray `[` or `\` stands for itself.
-    pub fn lenient(glob: &str) -> Self {
+impl NamePattern {
+    /// Parses a glob as a shell does: a stray `[` or `\` stands for itself.
+    pub fn parse_lenient(glob: &str) -> Self {
         if has_wildcard(glob) { Self::Glob(glob.into()) } else { Self::Literal(unescape(glob)) }
     }
 
-    /// A glob of a policy, where a slip must be reported since it would match nothing.
-    pub fn checked(glob: &str) -> Result<Self, String> {
-        let mut tokens = Tokens::glob(glob);
+    /// Parses a glob from a policy. A likely typing mistake is an error, because the rule would
+    /// otherwise silently match nothing.
+    pub fn parse_strict(glob: &str) -> Result<Self, PatternError> {
+        let mut tokens = GlobTokens::glob(glob);
         loop {
-            let before = tokens.rest;
-            match tokens.next() {
-                None => return Ok(Self::lenient(glob)),
-                Some(Token::Char('[')) if before.starts_with('[') => {
-                    return Err(
-                        "a `[` is never closed; write `\\[` for the character itself".into()
-                    );
+            let from_token = tokens.remaining;
+            match tokens.next_token() {
+                None => return Ok(Self::parse_lenient(glob)),
+                Some(GlobToken::Char('[')) if from_token.starts_with('[') => {
+                    return Err(PatternError::UnclosedClass);
                 }
-                Some(_) if before == "\\" => return Err("a `\\` has nothing to escape".into()),
-                Some(Token::Class(class)) if class.contains("[:") => {
-                    return Err("named classes are not supported; write a range, as `[a-z]`".into());
-                }
-                Some(Token::Class(class)) if ranges(class).any(|(low, high)| low > high) => {
-                    return Err(format!("a range in `[{class}]` runs backwards"));
-                }
+                Some(_) if from_token == "\\" => return Err(PatternError::TrailingBackslash),
+                Some(GlobToken::Class(class)) => check_class(class)?,
                 Some(_) => {}
             }
         }
     }
 
     #[inline]
-    pub fn matches(&self, subject: &str, ignore_case: bool) -> bool {
+    pub fn matches(&self, name: &str, ignore_case: bool) -> bool {
         match self {
-            Self::Literal(text) if ignore_case => strip_prefix_folded(subject, text) == Some(""),
-            Self::Literal(text) => text == subject,
-            Self::Glob(glob) => Tokens::glob(glob).covers(Tokens::literal(subject), ignore_case),
+            Self::Literal(text) if ignore_case => {
+                strip_prefix_ignoring_case(name, text) == Some("")
+            }
+            Self::Literal(text) => text == name,
+            Self::Glob(glob) => {
+                GlobTokens::glob(glob).covers(GlobTokens::literal(name), ignore_case)
+            }
         }
     }
 
-    /// Whether the texts that the two end in show that they take no name in common.
+    /// Whether the two patterns end in different literal text, as `*.rs` and `*.pem` do. If so, no
+    /// name matches both. This is a cheap test to try before [`GlobTokens::overlaps`].
     #[inline]
-    pub fn ends_unlike(&self, other: &Self) -> bool {
-        fn ending(name: &Name) -> impl Iterator<Item = u8> {
-            let (Name::Literal(text) | Name::Glob(text)) = name;
-            let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'.';
-            text.bytes().rev().take_while(is_plain)
-        }
-        ending(self).zip(ending(other)).any(|(a, b)| !a.eq_ignore_ascii_case(&b))
+    pub fn has_different_ending(&self, other: &Self) -> bool {
+        let mut pairs = self.literal_ending_reversed().zip(other.literal_ending_reversed());
+        pairs.any(|(left, right)| !left.eq_ignore_ascii_case(&right))
     }
 
-    pub fn tokens(&self) -> Tokens<'_> {
+    #[inline]
+    fn literal_ending_reversed(&self) -> impl Iterator<Item = u8> {
+        self.text().bytes().rev().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'.')
+    }
+
+    #[inline]
+    pub fn text(&self) -> &Text {
+        let (Self::Literal(text) | Self::Glob(text)) = self;
+        text
+    }
+
+    pub fn tokens(&self) -> GlobTokens<'_> {
         match self {
-            Self::Literal(text) => Tokens::literal(text),
-            Self::Glob(glob) => Tokens::glob(glob),
+            Self::Literal(text) => GlobTokens::literal(text),
+            Self::Glob(glob) => GlobTokens::glob(glob),
         }
     }
 }
 
-impl<'a> Tokens<'a> {
-    pub fn literal(rest: &'a str) -> Self {
-        Self { rest, literal: true }
+impl<'a> GlobTokens<'a> {
+    pub fn literal(name: &'a str) -> Self {
+        Self { remaining: name, is_literal: true }
     }
 
-    pub fn glob(rest: &'a str) -> Self {
-        Self { rest, literal: false }
+    pub fn glob(glob: &'a str) -> Self {
+        Self { remaining: glob, is_literal: false }
     }
 
-    /// Whether every name that `other` takes is surely taken by this.
+    /// Whether this glob matches every name that `other` matches. Only `true` is certain, unless
+    /// `other` is literal.
     pub fn covers(self, other: Self, ignore_case: bool) -> bool {
-        let takes = |wanted: Token<'_>, found: Token<'_>| match found {
-            Token::Char(c) => wanted.takes(c, ignore_case),
-            Token::Star => false,
-            Token::Any | Token::Class(_) => wanted == Token::Any || wanted == found,
+        let token_covers = |wider: GlobToken<'_>, narrower: GlobToken<'_>| match narrower {
+            GlobToken::Char(c) => wider.matches(c, ignore_case),
+            // Only a star covers a star, and `sequence::matches` handles the wider glob's stars.
+            GlobToken::Star => false,
+            GlobToken::AnyChar | GlobToken::Class(_) => {
+                wider == GlobToken::AnyChar || wider == narrower
+            }
         };
-        sequence::covers(self.iter(), other.iter(), |token| *token == Token::Star, takes)
+        sequence::matches(
+            self.iter(),
+            other.iter(),
+            |token| *token == GlobToken::Star,
+            token_covers,
+        )
     }
 
-    /// Whether some name may be taken by both.
+    /// Whether some name may match both globs. Only `false` is certain.
     pub fn overlaps(self, other: Self, ignore_case: bool) -> bool {
-        let meet = |a: Token<'_>, b: Token<'_>| match (a, b) {
-            (Token::Char(c), other) | (other, Token::Char(c)) => {
-                other.takes(c, false) || other.takes(c, ignore_case)
+        let can_match_same = |left: GlobToken<'_>, right: GlobToken<'_>| match (left, right) {
+            // Both ways are tried, because ignoring case makes a negated class match less.
+            (GlobToken::Char(c), token) | (token, GlobToken::Char(c)) => {
+                token.matches(c, false) || token.matches(c, ignore_case)
             }
             _ => true,
         };
-        let other: SmallVec<[Token<'_>; 24]> = other.iter().collect();
-        sequence::overlap(self.iter(), &other, |token| token == Token::Star, meet)
+
+        let other: SmallVec<[GlobToken<'_>; 24]> = other.iter().collect();
+        sequence::overlaps(self.iter(), &other, |token| token == GlobToken::Star, can_match_same)
     }
 
-    /// The pairs that every name that it takes holds.
-    pub fn pairs(self) -> Pairs {
-        Pairs::of(self.iter().map(|token| match token {
-            Token::Char(c) => u8::try_from(c).ok(),
+    /// Returns the bigrams that every matching name contains.
+    pub fn bigrams(self) -> BigramSet {
+        BigramSet::from_bytes(self.iter().map(|token| match token {
+            GlobToken::Char(c) => u8::try_from(c).ok(),
             _ => None,
         }))
     }
 
-    /// Whether every name that it takes begins with a dot.
-    pub fn is_hidden(mut self) -> bool {
-        self.next() == Some(Token::Char('.'))
+    /// Whether the glob begins with a literal dot.
+    pub fn starts_with_dot(mut self) -> bool {
+        self.next_token() == Some(GlobToken::Char('.'))
     }
 
-    /// A name that it is likely to take, with `filler` for each star.
+    /// Makes up a name that probably matches, with `filler` for each star. The caller must check
+    /// it, because the guess for a negated class is wrong.
     pub fn sample(self, filler: &str) -> Option<Text> {
         let mut name = Text::default();
         for token in self.iter() {
             match token {
-                Token::Char(c) => name.push(c),
-                Token::Any => name.push('_'),
-                Token::Star => name.push_str(filler),
-                Token::Class(class) => name.push(ranges(class).next()?.0),
+                GlobToken::Char(c) => name.push(c),
+                GlobToken::AnyChar => name.push('_'),
+                GlobToken::Star => name.push_str(filler),
+                GlobToken::Class(class) => {
+                    let (lowest, _) = class_ranges(class).next()?;
+                    name.push(lowest);
+                }
             }
         }
         Some(name)
     }
 
-    fn iter(mut self) -> impl Iterator<Item = Token<'a>> + Clone {
-        std::iter::from_fn(move || self.next())
+    fn iter(mut self) -> impl Iterator<Item = GlobToken<'a>> + Clone {
+        std::iter::from_fn(move || self.next_token())
     }
 
     #[inline]
-    fn next(&mut self) -> Option<Token<'a>> {
-        let mut chars = self.rest.chars();
+    fn next_token(&mut self) -> Option<GlobToken<'a>> {
+        let mut chars = self.remaining.chars();
         let token = match chars.next()? {
-            c if self.literal => Token::Char(c),
-            '*' => Token::Star,
-            '?' => Token::Any,
-            '\\' => Token::Char(chars.next().unwrap_or('\\')),
+            c if self.is_literal => GlobToken::Char(c),
+            '*' => GlobToken::Star,
+            '?' => GlobToken::AnyChar,
+            '\\' => GlobToken::Char(chars.next().unwrap_or('\\')),
             '[' if let Some(length) = class_length(chars.as_str()) => {
-                let (class, rest) = chars.as_str().split_at(length);
-                chars = rest[1..].chars();
-                Token::Class(class)
+                let (class, from_bracket) = chars.as_str().split_at(length);
+                chars = from_bracket[1..].chars();
+                GlobToken::Class(class)
             }
-            c => Token::Char(c),
+            c => GlobToken::Char(c),
         };
-        self.rest = chars.as_str();
+
+        self.remaining = chars.as_str();
         Some(token)
     }
 }
 
-impl Token<'_> {
+impl GlobToken<'_> {
     #[inline]
-    fn takes(self, c: char, ignore_case: bool) -> bool {
+    fn matches(self, c: char, ignore_case: bool) -> bool {
         match self {
-            Self::Char(wanted) => wanted == c || (ignore_case && fold(wanted) == fold(c)),
-            Self::Any | Self::Star => true,
+            Self::Char(expected) => {
+                expected == c || (ignore_case && fold_case(expected) == fold_case(c))
+            }
+            Self::AnyChar | Self::Star => true,
             Self::Class(class) => {
-                let holds = |c| {
-                    ranges(class)
-                        .any(|(low, high)| c == low || c == high || (low..high).contains(&c))
-                };
-                let held = holds(c) || (ignore_case && (holds(fold(c)) || holds(upper(c))));
-                held != class.starts_with(['!', '^'])
+                let is_listed = class_lists(class, c)
+                    || (ignore_case
+                        && (class_lists(class, fold_case(c)) || class_lists(class, to_upper(c))));
+                let is_negated = class.starts_with(['!', '^']);
+                is_listed != is_negated
             }
         }
     }
 }
 
-/// Whether `glob` can match more than one name.
+/// Whether `glob` has a wildcard that is not escaped.
 pub(crate) fn has_wildcard(glob: &str) -> bool {
     glob.contains(['*', '?', '['])
-        && Tokens::glob(glob).iter().any(|token| !matches!(token, Token::Char(_)))
+        && GlobTokens::glob(glob).iter().any(|token| !matches!(token, GlobToken::Char(_)))
 }
 
-/// Appends to `glob` what matches exactly `text`.
+/// Appends `text` to `glob`, with backslashes so that it matches only itself.
 pub(crate) fn escape(text: &str, glob: &mut Text) {
     for c in text.chars() {
         if matches!(c, '*' | '?' | '[' | ']' | '{' | '}' | '\\') {
@@ -207,68 +242,103 @@ pub(crate) fn escape(text: &str, glob: &mut Text) {
     }
 }
 
-/// `glob` without its escapes.
+/// Removes the backslashes that escape characters of `glob`.
 pub(crate) fn unescape(glob: &str) -> Text {
     if !glob.contains('\\') {
         return glob.into();
     }
+
+    let mut text = Text::default();
     let mut chars = glob.chars();
-    std::iter::from_fn(|| {
-        chars.next().map(|c| if c == '\\' { chars.next().unwrap_or(c) } else { c })
-    })
-    .collect()
+    while let Some(c) = chars.next() {
+        text.push(if c == '\\' { chars.next().unwrap_or(c) } else { c });
+    }
+    text
 }
 
-/// The length of the class that `after_bracket` begins with, up to its `]`.
+/// Given the text after a `[`, returns the length of the class up to its `]`, if it has one.
 pub(super) fn class_length(after_bracket: &str) -> Option<usize> {
-    // The bound keeps a run of `[` from taking quadratic time.
-    const LONGEST_CLASS: usize = 256;
     let bytes = after_bracket.as_bytes();
-    let first = usize::from(after_bracket.starts_with(['!', '^']));
-    let mut at = first;
-    while at < LONGEST_CLASS {
-        match bytes.get(at)? {
-            b']' if at > first => return Some(at),
-            b'\\' => at += 2,
-            _ => at += 1,
+    let first_member = usize::from(after_bracket.starts_with(['!', '^']));
+
+    let mut offset = first_member;
+    while offset < MAX_CLASS_BYTES {
+        match bytes.get(offset)? {
+            // A `]` that comes first is a member of the class.
+            b']' if offset > first_member => return Some(offset),
+            b'\\' => offset += 2,
+            _ => offset += 1,
         }
     }
     None
 }
 
-fn ranges(class: &str) -> impl Iterator<Item = (char, char)> {
+fn check_class(class: &str) -> Result<(), PatternError> {
+    if class.contains("[:") {
+        return Err(PatternError::NamedClass);
+    }
+    if class_ranges(class).any(|(low, high)| low > high) {
+        return Err(PatternError::BackwardRange { class: class.into() });
+    }
+    Ok(())
+}
+
+/// Whether `class` lists `c`, whether or not it is negated. A range that runs backwards lists its
+/// two ends.
+#[inline]
+fn class_lists(class: &str, c: char) -> bool {
+    class_ranges(class).any(|(low, high)| c == low || c == high || (low..high).contains(&c))
+}
+
+/// Returns the two ends of each range in `class`. A single character is both ends of its range.
+fn class_ranges(class: &str) -> impl Iterator<Item = (char, char)> {
+    fn next_member(chars: &mut Chars<'_>) -> Option<char> {
+        match chars.next()? {
+            '\\' => chars.next(),
+            c => Some(c),
+        }
+    }
+
     let mut chars = class.strip_prefix(['!', '^']).unwrap_or(class).chars();
-    let member = |chars: &mut std::str::Chars<'_>| match chars.next()? {
-        '\\' => chars.next(),
-        c => Some(c),
-    };
     std::iter::from_fn(move || {
-        let low = member(&mut chars)?;
+        let low = next_member(&mut chars)?;
         match chars.as_str().strip_prefix('-') {
-            Some(rest) if !rest.is_empty() => {
-                chars = rest.chars();
-                Some((low, member(&mut chars)?))
+            // A `-` that comes last is a member, and makes no range.
+            Some(after_dash) if !after_dash.is_empty() => {
+                chars = after_dash.chars();
+                Some((low, next_member(&mut chars)?))
             }
             _ => Some((low, low)),
         }
     })
 }
 
-/// What follows `prefix` in `text`, whatever the letter case of either.
+/// Like `str::strip_prefix`, but ignores letter case.
 #[inline]
-pub(super) fn strip_prefix_folded<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
+pub(super) fn strip_prefix_ignoring_case<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
     let mut chars = text.chars();
-    let same = |wanted| chars.next().is_some_and(|c| c == wanted || fold(c) == fold(wanted));
-    prefix.chars().all(same).then_some(chars.as_str())
+    for expected in prefix.chars() {
+        let c = chars.next()?;
+        if c != expected && fold_case(c) != fold_case(expected) {
+            return None;
+        }
+    }
+    Some(chars.as_str())
 }
 
-/// Going through upper case joins `ſ` to `s`, as file systems that ignore case do.
+/// Maps all the cases of a letter to one character. Going through upper case first makes `ſ` equal
+/// to `s`, as it is on file systems that ignore case.
 #[inline]
-fn fold(c: char) -> char {
-    if c.is_ascii() { c.to_ascii_lowercase() } else { upper(c).to_lowercase().next().unwrap_or(c) }
+fn fold_case(c: char) -> char {
+    if c.is_ascii() {
+        c.to_ascii_lowercase()
+    } else {
+        to_upper(c).to_lowercase().next().unwrap_or(c)
+    }
 }
 
-fn upper(c: char) -> char {
+/// Returns the upper case of `c`, unless that is several characters, as it is for `ß`.
+fn to_upper(c: char) -> char {
     let mut upper = c.to_uppercase();
     if upper.len() == 1 { upper.next().unwrap_or(c) } else { c }
 }

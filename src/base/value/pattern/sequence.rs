@@ -1,69 +1,92 @@
-//! Matching of sequences in which a star stands for any run of items. The items are the
-//! characters of a name, or the components of a path.
+//! Wildcard algorithms over sequences, in which a *star* stands for any run of items.
+//!
+//! They serve at two levels. In a name, the items are characters and the star is `*`. In a path,
+//! the items are components and the star is `**`.
 
 use smallvec::{SmallVec, smallvec};
 
-/// Whether `pattern` takes all of `subject`. Only the latest star is ever retried, which is
-/// enough (Krauss, "Matching Wildcards: An Algorithm") and keeps the time quadratic at worst.
+/// Whether `pattern` matches the whole of `input`.
+///
+/// A star first matches nothing. After a mismatch, the latest star takes one more item and matching
+/// resumes from there. An earlier star never needs to be retried, because the latest star can take
+/// whatever the earlier one would have taken (Krauss, "Matching Wildcards: An Algorithm"). So the
+/// time is quadratic at worst.
 #[inline]
-pub(super) fn covers<P, S>(
+pub(super) fn matches<P, I>(
     mut pattern: impl Iterator<Item = P> + Clone,
-    mut subject: impl Iterator<Item = S> + Clone,
+    mut input: impl Iterator<Item = I> + Clone,
     is_star: impl Fn(&P) -> bool,
-    takes: impl Fn(P, S) -> bool,
+    item_matches: impl Fn(P, I) -> bool,
 ) -> bool {
-    let mut retry = None;
+    // The positions in the pattern and in the input just after the latest star.
+    let mut retry_point = None;
+
     loop {
-        let wanted = pattern.next();
-        if wanted.as_ref().is_some_and(&is_star) {
-            retry = Some((pattern.clone(), subject.clone()));
+        let expected = pattern.next();
+        if expected.as_ref().is_some_and(&is_star) {
+            retry_point = Some((pattern.clone(), input.clone()));
             continue;
         }
-        match (wanted, subject.next()) {
-            (wanted, None) => return wanted.is_none(),
-            (Some(wanted), Some(item)) => {
-                if takes(wanted, item) {
-                    continue;
-                }
-            }
-            (None, Some(_)) => {}
+
+        let Some(item) = input.next() else { return expected.is_none() };
+        if expected.is_some_and(|expected| item_matches(expected, item)) {
+            continue;
         }
-        let Some((after_star, rest)) = &mut retry else { return false };
-        rest.next();
-        (pattern, subject) = (after_star.clone(), rest.clone());
+
+        let Some((pattern_after_star, input_after_star)) = &mut retry_point else { return false };
+        input_after_star.next();
+        pattern = pattern_after_star.clone();
+        input = input_after_star.clone();
     }
 }
 
-/// Whether some sequence is taken by both patterns. `meet` says whether two of their items, stars
-/// included, can take the same one item.
-pub(super) fn overlap<T: Copy>(
+/// Whether some sequence matches both patterns, as `ab` matches both `a*` and `*b`.
+///
+/// `can_match_same` says whether two items of the patterns, stars included, can match one and the
+/// same item of a sequence.
+///
+/// The algorithm is dynamic programming, like that for edit distance, with one row kept at a time.
+/// `reachable[j]` says that some sequence takes the left pattern up to its current item, and the
+/// right pattern up to its item `j`.
+pub(super) fn overlaps<T: Copy>(
     left: impl Iterator<Item = T>,
     right: &[T],
     is_star: impl Fn(T) -> bool,
-    meet: impl Fn(T, T) -> bool,
+    can_match_same: impl Fn(T, T) -> bool,
 ) -> bool {
-    // `reached[j]`: what was read of `left` and `right[..j]` can take the same sequence.
-    let mut reached: SmallVec<[bool; 32]> = smallvec![false; right.len() + 1];
-    reached[0] = true;
-    for item in left {
-        let star = is_star(item);
-        let mut stepped = false;
-        for (j, &other) in right.iter().enumerate() {
-            let here = reached[j];
-            let both_take = here && meet(item, other);
-            reached[j + 1] |= (here && is_star(other)) || (star && both_take);
-            if !star {
-                reached[j] = stepped || (both_take && is_star(other));
-                stepped = both_take;
+    let mut reachable: SmallVec<[bool; 32]> = smallvec![false; right.len() + 1];
+    reachable[0] = true;
+
+    for left_item in left {
+        let left_is_star = is_star(left_item);
+        // Whether `left_item` and the previous right item matched together, so both advance.
+        let mut both_advanced = false;
+
+        for (j, &right_item) in right.iter().enumerate() {
+            let is_reachable = reachable[j];
+            let both_match = is_reachable && can_match_same(left_item, right_item);
+
+            // Only the right pattern advances: its star is done, or the left star takes its item.
+            reachable[j + 1] |=
+                (is_reachable && is_star(right_item)) || (left_is_star && both_match);
+
+            // A left star may match nothing, so it keeps the row. Any other left item must be
+            // matched, by the previous right item or by a right star that stays where it is.
+            if !left_is_star {
+                reachable[j] = both_advanced || (both_match && is_star(right_item));
+                both_advanced = both_match;
             }
         }
-        if !star {
-            reached[right.len()] = stepped;
+        if !left_is_star {
+            reachable[right.len()] = both_advanced;
         }
-        if !reached.contains(&true) {
+
+        if !reachable.contains(&true) {
             return false;
         }
     }
-    let last = reached.iter().rposition(|reached| *reached).unwrap_or(0);
-    right[last..].iter().all(|&item| is_star(item))
+
+    // The left pattern is used up, so what remains of the right one must match nothing.
+    let furthest = reachable.iter().rposition(|is_reachable| *is_reachable).unwrap_or(0);
+    right[furthest..].iter().all(|&item| is_star(item))
 }

@@ -1,12 +1,15 @@
+//! Tests of patterns, and of how extents compare with them.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::base::value::path;
 
 const BASES: BaseDirs<'static> = BaseDirs { cwd: Some("/srv/a[p]p"), home: Some("/home/dev") };
 
 fn glob(text: &str) -> Pattern {
-    Pattern::path_glob(text, false).unwrap()
+    Pattern::parse_path_glob(text, false).unwrap()
 }
 
 #[test]
@@ -38,7 +41,7 @@ fn path_globs_match_by_component() {
 
 #[test]
 fn case_is_folded_as_file_systems_fold_it() {
-    let keys = Pattern::path_glob("~/.ssh/**", true).unwrap();
+    let keys = Pattern::parse_path_glob("~/.ssh/**", true).unwrap();
     assert_eq!(keys.matches(&MatchInput::new("/HOME/dev/.ſSh/id"), BASES), Truth::True);
 }
 
@@ -53,22 +56,22 @@ fn a_missing_base_is_unknown_only_where_it_matters() {
 }
 
 #[test]
-fn slips_are_refused() {
+fn malformed_globs_are_refused() {
     for text in ["", "a[", "a{b", "a\\", "[z-a]", "**/..", "~root/x", &"{a,b}".repeat(9)] {
-        assert!(Pattern::path_glob(text, false).is_err(), "{text}");
+        assert!(Pattern::parse_path_glob(text, false).is_err(), "{text}");
     }
 }
 
 #[test]
 fn many_stars_take_no_exponential_time() {
-    let pattern = Pattern::text_glob(&format!("{}b", "*a".repeat(50)), false).unwrap();
+    let pattern = Pattern::parse_text_glob(&format!("{}b", "*a".repeat(50)), false).unwrap();
     assert_eq!(pattern.matches(&MatchInput::new(&"a/".repeat(5000)), BASES), Truth::False);
 }
 
 #[test]
 fn the_literal_folder_holds_every_match() {
     assert_eq!(glob("/a/{bc,bd}/*").literal_folder(), Some("/a"));
-    assert_eq!(Pattern::folder("/a/*/").unwrap().literal_folder(), Some("/a/*"));
+    assert_eq!(Pattern::parse_folder("/a/*/").unwrap().literal_folder(), Some("/a/*"));
     for text in ["/{a,b}", "a/b", "**/a", "/"] {
         assert_eq!(glob(text).literal_folder(), None);
     }
@@ -76,8 +79,8 @@ fn the_literal_folder_holds_every_match() {
 
 #[test]
 fn extents_lie_inside_outside_or_across_a_pattern() {
-    let all = Extent::default().then_descend(true);
-    let visible = Extent::default().then_descend(false);
+    let all = Extent::default().then_any_depth(Dotfiles::Included);
+    let visible = Extent::default().then_any_depth(Dotfiles::Skipped);
     assert_eq!(all.relation(&MatchInput::new("/a/b"), &glob("/a/**"), BASES), Truth::True);
     assert_eq!(all.relation(&MatchInput::new("/a"), &glob("**/.env"), BASES), Truth::Unknown);
     assert_eq!(visible.relation(&MatchInput::new("/a"), &glob("**/.env"), BASES), Truth::False);
@@ -94,18 +97,25 @@ proptest! {
         pattern in r"(/(\*\*|\*|a|\.a|a\*|\*b|\?|\[ab\])){1,4}",
         levels in prop::collection::vec((r"\*\*|\*|a|\.\*|\*a|\?b", any::<bool>()), 0..3),
     ) {
-        let extent = levels.iter().fold(Extent::default(), |extent, (name, hidden)| match &**name {
-            "**" => extent.then_descend(*hidden),
-            name => extent.then_name(name, *hidden),
-        });
+        let mut extent = Extent::default();
+        for (name, includes_dotfiles) in levels {
+            let dotfiles = Dotfiles::included_if(includes_dotfiles);
+            extent = match name.as_str() {
+                "**" => extent.then_any_depth(dotfiles),
+                name => extent.then_name(name, dotfiles),
+            };
+        }
         let pattern = glob(&pattern);
         let relation = extent.relation(&MatchInput::new("/a"), &pattern, BASES);
+
+        // Try every path of up to three components under `/a`.
         let names = ["", "a", "b", "ab", ".a", ".b"];
         let paths = names.iter().flat_map(|a| names.iter().flat_map(move |b| {
             names.map(|c| path::join("/a", &format!("{a}/{b}/{c}")))
         }));
         for path in paths.filter(|path| extent.contains("/a", path)) {
-            prop_assert!([Truth::Unknown, pattern.matches(&MatchInput::new(&path), BASES)].contains(&relation));
+            let matches = pattern.matches(&MatchInput::new(&path), BASES);
+            prop_assert!(relation == Truth::Unknown || relation == matches);
         }
     }
 }

@@ -1,188 +1,229 @@
-//! What the table says of one program, or of one subcommand.
+//! One entry of the program table: what is known about a program or a subcommand.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use regex_lite::Regex;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
-use super::{Role, Roles, Slots};
+use super::error::ProgramEntryError;
+use super::role::{ArgRole, OperandRoles, RoleSet};
 use crate::base::value::Text;
 
+/// A longer filter is never taken to be safe, which bounds the time that the regexes take.
+const MAX_FILTER_BYTES: usize = 4096;
+
+/// How a program or a subcommand reads its arguments, and what it does with them.
 #[derive(Clone, Debug, Default)]
-pub(in crate::engine::parts) struct Entry {
-    /// Its own name, then those of the entries that it is like.
+pub(in crate::engine::parts) struct ProgramEntry {
+    /// The entry's own name, and then the names of the entries that it inherits from.
     pub names: Vec<Text>,
-    flags: FxHashMap<Text, Flag>,
-    operands: Slots,
-    /// The operands' roles where a flag is given.
-    when: Vec<(Text, Slots)>,
-    /// The operand that is assumed where there is none.
-    pub default: Option<Text>,
-    traits: Vec<Trait>,
-    /// Why nothing can be known of what it does, if that is so.
-    pub unknown: Option<Text>,
-    safe: Option<Regex>,
-    unsafe_: Option<Regex>,
+    /// Each flag, under each of its spellings.
+    flags: FxHashMap<Text, FlagSpec>,
+    operands: OperandRoles,
+    /// The flags that give the operands other roles, as `-e` does for `grep`.
+    operands_by_flag: Vec<(Text, OperandRoles)>,
+    /// The operand that the program assumes if none is given, such as `.` for `ls`.
+    pub default_operand: Option<Text>,
+    traits: Vec<ProgramTrait>,
+    /// Why the program's effects can never be known, if that is so.
+    pub unknown_reason: Option<Text>,
+    /// A filter is safe only if it matches this regex.
+    safe_filter: Option<Regex>,
+    /// A filter is safe only if it doesn't match this regex.
+    unsafe_filter: Option<Regex>,
 }
 
+/// One flag of a program.
 #[derive(Clone, Debug)]
-pub(in crate::engine::parts) struct Flag {
+pub(in crate::engine::parts) struct FlagSpec {
+    /// All the ways to write the flag, such as `-o` and `--output`.
     pub spellings: Arc<[Text]>,
-    pub roles: Roles,
+    pub roles: RoleSet,
 }
 
+/// A property of a program as a whole. The table lists these under `traits`, in kebab case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(in crate::engine::parts) enum Trait {
-    /// No flag follows an operand.
+pub(in crate::engine::parts) enum ProgramTrait {
+    /// The flags end at the first operand.
     Ordered,
-    /// Versions differ on whether a flag can follow an operand, so its value may be one too.
+    /// Versions of the program differ on whether the flags end at the first operand. So the value
+    /// of a later flag may be an operand too.
     EitherOrder,
-    /// `-abc` is one flag.
+    /// `-abc` is one flag, and not short for `-a -b -c`.
     Unclustered,
-    /// The first word is a cluster of flags, even without its dash.
+    /// The first argument is a cluster of flags even without a dash, as in `tar xzf`.
     Bundled,
-    /// A flag takes no value that begins with a dash, which is then a flag itself.
+    /// A flag never takes a value that begins with a dash. Such a word is the next flag.
     Loose,
-    /// Its words are data, whatever they are.
+    /// Every argument is plain data, as for `echo`.
     Inert,
-    /// Its words are the expression of a test.
+    /// The arguments are a conditional expression, as for `test`.
     Test,
-    /// Any flag may be given, as to a program that isn't listed.
+    /// The program may be given flags that its entry doesn't list.
     Open,
-    /// It always goes down into folders.
+    /// The program always goes down into folders.
     Recursive,
+    /// The program skips dotfiles when it goes down into folders.
     SkipsHidden,
-    /// It shows no content, so may be given paths that aren't known.
+    /// The program shows no file's content, so `find` or `xargs` may give it any paths.
     Discreet,
-    /// It adds words from its input to the command that it wraps.
+    /// The program adds words from its input to the command that it runs, as `xargs` does.
     Supplies,
-    /// What it wraps or assigns acts on the shell itself.
+    /// The program is built into the shell, so what it runs or assigns affects the shell itself.
     Builtin,
-    /// It runs its input as a script where it has no operand.
+    /// The program is a shell, which runs its input as a script if it has no operand.
     Shell,
-    /// Its operand, or else its input, is the text of a patch that it applies.
+    /// The program applies a patch, whose text is its operand or else its input.
     Patches,
-    /// It ends the shell.
+    /// The program ends the shell.
     Exits,
-    /// It leaves the body of a loop.
+    /// The program leaves the body of a loop, as `break` and `continue` do.
     Jumps,
 }
 
-/// An entry as the table has it.
+/// An entry as it is written in the TOML file. What it leaves out is inherited.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Written {
+pub(super) struct RawEntry {
+    /// The name of the entry to inherit from.
     pub like: Option<Text>,
-    operands: Option<Slots>,
+    operands: Option<OperandRoles>,
+    /// For each set of roles, the flags that have it, written as in `-a|--all -l`.
     #[serde(default)]
-    flags: BTreeMap<Roles, String>,
-    when: Option<BTreeMap<String, Slots>>,
+    flags: BTreeMap<RoleSet, String>,
+    /// For each list of flags, the roles that the operands have if one of those flags is given.
+    when: Option<BTreeMap<String, OperandRoles>>,
     default: Option<Text>,
-    traits: Option<Vec<Trait>>,
+    traits: Option<Vec<ProgramTrait>>,
     unknown: Option<Text>,
-    safe: Option<String>,
+    #[serde(rename = "safe")]
+    safe_filter: Option<String>,
     #[serde(rename = "unsafe")]
-    unsafe_: Option<String>,
+    unsafe_filter: Option<String>,
 }
 
-impl Entry {
-    /// What is `written`, over whatever `model` says.
-    pub(super) fn new(name: &str, written: Written, model: Option<&Self>) -> Result<Self, String> {
-        let mut entry = model.cloned().unwrap_or_default();
+impl ProgramEntry {
+    /// Builds an entry from what is written in `raw`, on top of the entry that it inherits from.
+    pub(super) fn new(
+        name: &str,
+        raw: RawEntry,
+        base: Option<&Self>,
+    ) -> Result<Self, ProgramEntryError> {
+        let mut entry = base.cloned().unwrap_or_default();
         entry.names.insert(0, name.into());
-        entry.flags.extend(flags(&written.flags)?);
-        if let Some(when) = written.when {
-            entry.when.clear();
-            for (flags, slots) in &when {
-                entry
-                    .when
-                    .extend(flags.split_whitespace().map(|flag| (flag.into(), slots.clone())));
+        entry.flags.extend(parse_flags(&raw.flags)?);
+
+        if let Some(when) = raw.when {
+            entry.operands_by_flag.clear();
+            for (flags, operands) in &when {
+                for flag in flags.split_whitespace() {
+                    entry.operands_by_flag.push((flag.into(), operands.clone()));
+                }
             }
         }
-        if let Some((flag, _)) = entry.when.iter().find(|(flag, _)| entry.flag(flag).is_none()) {
-            return Err(format!("`when` names `{flag}`, which is not among the flags"));
+        for (flag, _) in &entry.operands_by_flag {
+            if entry.flag(flag).is_none() {
+                return Err(ProgramEntryError::UnknownWhenFlag(flag.clone()));
+            }
         }
-        let regex = |text: Option<String>| {
-            text.map(|text| Regex::new(&text).map_err(|why| format!("bad regex: {why}")))
-                .transpose()
-        };
-        entry.safe = regex(written.safe)?.or(entry.safe);
-        entry.unsafe_ = regex(written.unsafe_)?.or(entry.unsafe_);
-        entry.operands = written.operands.unwrap_or(entry.operands);
-        entry.default = written.default.or(entry.default).filter(|text| !text.is_empty());
-        entry.traits = written.traits.unwrap_or(entry.traits);
-        entry.unknown = written.unknown.or(entry.unknown).filter(|text| !text.is_empty());
-        let filters = entry.operands.has(Role::Filter)
-            || entry.when.iter().any(|(_, slots)| slots.has(Role::Filter))
-            || written.flags.keys().any(|roles| roles.has(Role::Filter));
-        if filters && entry.safe.is_none() && entry.unsafe_.is_none() {
-            return Err("a `filter` needs `safe` or `unsafe`, or any text would be trusted".into());
+
+        if let Some(regex) = raw.safe_filter {
+            entry.safe_filter = Some(Regex::new(&regex)?);
+        }
+        if let Some(regex) = raw.unsafe_filter {
+            entry.unsafe_filter = Some(Regex::new(&regex)?);
+        }
+        entry.operands = raw.operands.unwrap_or(entry.operands);
+        entry.traits = raw.traits.unwrap_or(entry.traits);
+
+        // An empty text cancels the inherited one.
+        let is_set = |text: &Text| !text.is_empty();
+        entry.default_operand = raw.default.or(entry.default_operand).filter(is_set);
+        entry.unknown_reason = raw.unknown.or(entry.unknown_reason).filter(is_set);
+
+        let takes_filter = entry.operands.has(ArgRole::Filter)
+            || entry.operands_by_flag.iter().any(|(_, operands)| operands.has(ArgRole::Filter))
+            || raw.flags.keys().any(|roles| roles.has(ArgRole::Filter));
+        if takes_filter && entry.safe_filter.is_none() && entry.unsafe_filter.is_none() {
+            return Err(ProgramEntryError::UncheckedFilter);
         }
         Ok(entry)
     }
 
-    /// What is assumed of a program or subcommand that isn't listed.
+    /// Returns what is assumed about a program or subcommand that has no entry.
     pub fn unlisted() -> &'static Self {
-        static UNLISTED: std::sync::LazyLock<Entry> = std::sync::LazyLock::new(|| Entry {
-            operands: Slots::repeating(Role::Argument),
-            traits: vec![Trait::Open],
-            ..Entry::default()
+        static UNLISTED: LazyLock<ProgramEntry> = LazyLock::new(|| ProgramEntry {
+            operands: OperandRoles::repeating(ArgRole::Argument),
+            traits: vec![ProgramTrait::Open],
+            ..ProgramEntry::default()
         });
         &UNLISTED
     }
 
+    /// Creates the stand-in for a built-in entry that can't be parsed. Every use of it is unknown.
     pub(super) fn unreadable() -> Self {
-        Self { unknown: Some("has an entry that can't be read".into()), ..Self::unlisted().clone() }
+        let unknown_reason = Some("has an entry that can't be read".into());
+        Self { unknown_reason, ..Self::unlisted().clone() }
     }
 
-    pub fn is(&self, wanted: Trait) -> bool {
+    pub fn has_trait(&self, wanted: ProgramTrait) -> bool {
         self.traits.contains(&wanted)
     }
 
-    pub fn flag(&self, spelling: &str) -> Option<&Flag> {
+    pub fn flag(&self, spelling: &str) -> Option<&FlagSpec> {
         self.flags.get(spelling)
     }
 
-    /// The long flag that `start` is most likely short for.
-    pub fn abbreviated(&self, start: &str) -> Option<&Flag> {
-        let longer = self.flags.iter().filter(|(name, _)| name.starts_with(start));
-        longer.min_by_key(|(name, _)| *name).map(|(_, flag)| flag)
+    /// Returns the flag that `abbreviation` is short for. Of several, it returns the first in
+    /// alphabetical order.
+    pub fn flag_with_prefix(&self, abbreviation: &str) -> Option<&FlagSpec> {
+        let candidates = self.flags.iter().filter(|(name, _)| name.starts_with(abbreviation));
+        candidates.min_by_key(|(name, _)| *name).map(|(_, flag)| flag)
     }
 
-    pub fn slots(&self, given: &[Text]) -> &Slots {
-        let chosen = self.when.iter().find(|(flag, _)| given.contains(flag));
-        chosen.map_or(&self.operands, |(_, slots)| slots)
+    /// Returns the roles that the operands have when the program is given these flags.
+    pub fn operand_roles(&self, given_flags: &[Text]) -> &OperandRoles {
+        match self.operands_by_flag.iter().find(|(flag, _)| given_flags.contains(flag)) {
+            Some((_, operands)) => operands,
+            None => &self.operands,
+        }
     }
 
-    /// Whether the shell treats its `NAME=VALUE` words as assignments.
-    pub fn declares(&self) -> bool {
-        self.is(Trait::Builtin) && self.operands.has(Role::Assign)
+    /// Whether this is a builtin such as `export`, whose `NAME=VALUE` arguments the shell expands
+    /// as it does assignments.
+    pub fn is_declaration_builtin(&self) -> bool {
+        self.has_trait(ProgramTrait::Builtin) && self.operands.has(ArgRole::Assign)
     }
 
-    /// Whether `filter` does nothing but turn the program's input into output.
-    pub fn is_safe(&self, filter: &str) -> bool {
-        const LONGEST_FILTER: usize = 4096;
-        filter.len() <= LONGEST_FILTER
-            && self.safe.as_ref().is_none_or(|safe| safe.is_match(filter))
-            && self.unsafe_.as_ref().is_none_or(|unsafe_| !unsafe_.is_match(filter))
+    /// Whether `filter`, such as a `sed` script, only turns the program's input into output, and
+    /// neither touches files nor runs programs.
+    pub fn is_safe_filter(&self, filter: &str) -> bool {
+        filter.len() <= MAX_FILTER_BYTES
+            && self.safe_filter.as_ref().is_none_or(|regex| regex.is_match(filter))
+            && self.unsafe_filter.as_ref().is_none_or(|regex| !regex.is_match(filter))
     }
 }
 
-/// Each flag under each of its spellings.
-fn flags(written: &BTreeMap<Roles, String>) -> Result<FxHashMap<Text, Flag>, String> {
+/// Turns the `flags` of a [`RawEntry`] into a map from each spelling to its flag.
+fn parse_flags(
+    lists: &BTreeMap<RoleSet, String>,
+) -> Result<FxHashMap<Text, FlagSpec>, ProgramEntryError> {
     let mut flags = FxHashMap::default();
-    for (roles, listed) in written {
-        for flag in listed.split_whitespace() {
-            let spellings: Arc<[Text]> = flag.split('|').map(Text::from).collect();
-            for name in spellings.iter() {
-                let flag = Flag { spellings: Arc::clone(&spellings), roles: *roles };
-                if name.is_empty() || (name.len() > 1 && name.contains(',')) {
-                    return Err(format!("`{listed}` is not flags written as in `-a|--all -l`"));
-                } else if flags.insert(name.clone(), flag).is_some() {
-                    return Err(format!("`{name}` is listed twice; give all its roles in one key"));
+    for (roles, list) in lists {
+        for written_flag in list.split_whitespace() {
+            let spellings: Arc<[Text]> = written_flag.split('|').map(Text::from).collect();
+            for spelling in spellings.iter() {
+                // This catches `-a | --all` and `-a, --all`. A lone comma is an operator of `find`.
+                if spelling.is_empty() || (spelling.len() > 1 && spelling.contains(',')) {
+                    return Err(ProgramEntryError::MalformedFlags(list.clone()));
+                }
+
+                let flag = FlagSpec { spellings: Arc::clone(&spellings), roles: *roles };
+                if flags.insert(spelling.clone(), flag).is_some() {
+                    return Err(ProgramEntryError::DuplicateFlag(spelling.clone()));
                 }
             }
         }

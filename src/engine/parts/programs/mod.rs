@@ -1,6 +1,20 @@
-//! The table of what each program does with its flags and operands.
+//! The table that says what each program does with its flags and operands.
+//!
+//! The table is written in TOML, with one *entry* for each program or subcommand:
+//!
+//! ```toml
+//! [render]
+//! operands = ["read..."]
+//! flags.write = "-o|--output"
+//! ```
+//!
+//! An entry gives each flag and operand one or more *roles*, such as `read` and `write` above. It
+//! only says what a command touches. Whether the command may do so is for the policy's rules.
+//!
+//! The built-in table is `policies/std/programs.toml`. A policy can add entries of its own.
 
 mod entry;
+mod error;
 mod role;
 
 use std::collections::BTreeMap;
@@ -12,114 +26,147 @@ use toml::Spanned;
 
 use crate::base::diagnostic::{Diagnostic, Diagnostics, Source, SourceSpan};
 use crate::base::value::Text;
-use entry::Written;
-pub(super) use entry::{Entry, Flag, Trait};
-pub(super) use role::{Role, Roles, Slots};
+use entry::RawEntry;
+pub(super) use entry::{FlagSpec, ProgramEntry, ProgramTrait};
+use error::ProgramEntryError;
+pub(super) use role::{ArgRole, RoleSet};
 
-/// The built-in table, and the entries that a policy lays over it.
+/// The built-in table, together with the entries that a policy adds to it.
 #[derive(Debug, Default)]
 pub(crate) struct ProgramTable {
-    /// A copy of the built-in table to use in its stead.
+    /// A stored copy of the built-in table, to use instead of the one in this binary.
     pinned: Option<Arc<Source>>,
-    /// A process that judges one call needs few entries, so each is parsed when first used.
-    sections: OnceLock<FxHashMap<Text, Section>>,
-    added: FxHashMap<Text, Entry>,
+    /// The entries of the built-in table, by name. A process that judges a single call needs only a
+    /// few of them, so each is parsed when it is first used.
+    built_in: OnceLock<FxHashMap<Text, LazyEntry>>,
+    /// The policy's own entries, which take precedence.
+    added: FxHashMap<Text, ProgramEntry>,
 }
 
+/// An entry of the built-in table, which may not have been parsed yet.
 #[derive(Debug)]
-struct Section {
+struct LazyEntry {
+    /// Where the lines after the entry's header are in the text of the table.
     body: Range<usize>,
-    entry: OnceLock<Box<Entry>>,
+    parsed: OnceLock<Box<ProgramEntry>>,
 }
 
 impl ProgramTable {
+    /// The text of the built-in table.
     pub const BUILT_IN: &str = include_str!("../../../../policies/std/programs.toml");
 
-    /// A pinned copy of the built-in table.
+    /// Creates a table that uses `source` instead of the built-in text.
+    // RENAME: from_pinned_copy
     pub fn from_source(source: &Arc<Source>) -> Self {
         Self { pinned: Some(Arc::clone(source)), ..Self::default() }
     }
 
-    /// Adds a user's entries. One that is already listed keeps what the user doesn't restate.
+    /// Adds the entries of a user's table. An entry for a program that is already listed keeps
+    /// whatever the user doesn't restate.
     pub fn extend(&mut self, source: &Arc<Source>) -> Result<(), Diagnostics> {
-        let error = |message: &str, range| {
+        let diagnostic = |message: &str, range| {
             Diagnostic::error("bad-program", message, SourceSpan::new(source, range))
         };
-        let table: BTreeMap<Spanned<Text>, Written> = toml::from_str(&source.text)
-            .map_err(|failure| error(failure.message(), failure.span().unwrap_or(0..0)))?;
-        let mut table: Vec<_> = table.into_iter().collect();
-        table.sort_by_key(|(name, _)| name.span().start);
+        let table: BTreeMap<Spanned<Text>, RawEntry> = toml::from_str(&source.text)
+            .map_err(|error| diagnostic(error.message(), error.span().unwrap_or(0..0)))?;
+
+        // The entries are added in the order of the file, because `like` names an earlier one.
+        let mut entries: Vec<_> = table.into_iter().collect();
+        entries.sort_by_key(|(name, _)| name.span().start);
+
         let mut errors = Vec::new();
-        for (name, written) in table {
-            let model = match &written.like {
-                Some(like) => self.get(like).map(Some).ok_or_else(|| {
-                    format!("`like` names `{like}`, which is not listed before this entry")
-                }),
-                None => Ok(self.get(name.get_ref())),
-            };
-            match model.and_then(|model| Entry::new(name.get_ref(), written, model)) {
-                Ok(entry) => drop(self.added.insert(name.into_inner(), entry)),
-                Err(message) => errors.push(error(&message, name.span())),
+        for (name, raw) in entries {
+            if let Err(error) = self.add_entry(name.get_ref(), raw) {
+                errors.push(diagnostic(&error.to_string(), name.span()));
             }
         }
         if errors.is_empty() { Ok(()) } else { Err(Diagnostics(errors)) }
     }
 
-    /// Whether there is an entry for `program`, in whatever folder it lies.
+    fn add_entry(&mut self, name: &str, raw: RawEntry) -> Result<(), ProgramEntryError> {
+        let base = match &raw.like {
+            Some(like) => {
+                Some(self.get(like).ok_or_else(|| ProgramEntryError::UnknownLike(like.clone()))?)
+            }
+            None => self.get(name),
+        };
+
+        let entry = ProgramEntry::new(name, raw, base)?;
+        self.added.insert(name.into(), entry);
+        Ok(())
+    }
+
+    /// Whether there is an entry for `program`, which may be a path.
+    // RENAME: has_entry_for
     pub fn lists(&self, program: &str) -> bool {
         self.get(file_name(program)).is_some()
     }
 
-    /// A file system that ignores case finds a program under any spelling, and so does this.
-    pub(super) fn of_program(&self, program: &str) -> &Entry {
+    /// Returns the entry for `program`, which may be a path, or the entry for unlisted programs.
+    pub(super) fn entry_for(&self, program: &str) -> &ProgramEntry {
         let name = file_name(program);
-        self.get(name).or_else(|| self.get(&name.to_ascii_lowercase())).unwrap_or(Entry::unlisted())
+        // On a file system that ignores case, `CAT` runs `cat`.
+        let entry = self.get(name).or_else(|| self.get(&name.to_ascii_lowercase()));
+        entry.unwrap_or(ProgramEntry::unlisted())
     }
 
-    pub(super) fn get(&self, name: &str) -> Option<&Entry> {
-        self.added.get(name).or_else(|| self.built_in(name))
+    /// Returns the entry with exactly this name.
+    pub(super) fn get(&self, name: &str) -> Option<&ProgramEntry> {
+        self.added.get(name).or_else(|| self.built_in_entry(name))
     }
 
-    /// The entry for `word` after `parent`, or after any entry that `parent` is like.
-    pub(super) fn subcommand(&self, parent: &Entry, word: &str) -> Option<&Entry> {
+    /// Returns the entry for a subcommand, which has a name such as `git commit`. A program also
+    /// has the subcommands of the programs that it is `like`.
+    pub(super) fn subcommand(&self, parent: &ProgramEntry, word: &str) -> Option<&ProgramEntry> {
         parent.names.iter().find_map(|name| self.get(&Text::from_iter([name, " ", word])))
     }
 
-    fn built_in(&self, name: &str) -> Option<&Entry> {
-        let section = self.sections().get(name)?;
-        let parse = || {
-            let written: Written = toml::from_str(&self.text()[section.body.clone()]).ok()?;
-            let model = match &written.like {
-                // Looking only backwards rules out a cycle.
-                Some(like) if self.sections().get(like)?.body.start < section.body.start => {
-                    self.built_in(like)
-                }
-                Some(_) => return None,
-                None => None,
-            };
-            Entry::new(name, written, model).ok()
-        };
-        Some(section.entry.get_or_init(|| Box::new(parse().unwrap_or_else(Entry::unreadable))))
+    fn built_in_entry(&self, name: &str) -> Option<&ProgramEntry> {
+        let lazy = self.built_in_entries().get(name)?;
+        Some(lazy.parsed.get_or_init(|| {
+            Box::new(self.parse_built_in(name, lazy).unwrap_or_else(ProgramEntry::unreadable))
+        }))
     }
 
-    /// In the built-in table, only the header of an entry starts a line with `[`.
-    fn sections(&self) -> &FxHashMap<Text, Section> {
-        self.sections.get_or_init(|| {
-            let text = self.text();
-            let starts: Vec<_> = memchr::memmem::find_iter(text.as_bytes(), "\n[").collect();
-            let ends = starts.iter().skip(1).map(|start| start + 1).chain([text.len()]);
-            let section = |(start, end): (&usize, usize)| {
-                let (header, body) = text[start + 2..end].split_once('\n')?;
-                let name = header.trim_end().strip_suffix(']')?.trim_matches('"');
-                Some((name.into(), Section { body: end - body.len()..end, entry: OnceLock::new() }))
-            };
-            starts.iter().zip(ends).filter_map(section).collect()
-        })
+    fn parse_built_in(&self, name: &str, lazy: &LazyEntry) -> Option<ProgramEntry> {
+        let raw: RawEntry = toml::from_str(&self.built_in_text()[lazy.body.clone()]).ok()?;
+
+        let mut base = None;
+        if let Some(like) = &raw.like {
+            // `like` may only name an earlier entry, which rules out a cycle.
+            if self.built_in_entries().get(like)?.body.start >= lazy.body.start {
+                return None;
+            }
+            base = self.built_in_entry(like);
+        }
+        ProgramEntry::new(name, raw, base).ok()
     }
 
-    fn text(&self) -> &str {
+    fn built_in_entries(&self) -> &FxHashMap<Text, LazyEntry> {
+        self.built_in.get_or_init(|| find_entries(self.built_in_text()))
+    }
+
+    fn built_in_text(&self) -> &str {
         self.pinned.as_ref().map_or(Self::BUILT_IN, |source| &source.text)
     }
+}
+
+/// Finds the entries of the built-in table without parsing it. That works because, in this table,
+/// only the header of an entry starts a line with `[`.
+fn find_entries(table: &str) -> FxHashMap<Text, LazyEntry> {
+    let line_breaks = memchr::memmem::find_iter(table.as_bytes(), "\n[");
+    let header_starts: Vec<_> = line_breaks.map(|line_break| line_break + 1).collect();
+
+    let mut entries = FxHashMap::default();
+    for (index, &start) in header_starts.iter().enumerate() {
+        let end = header_starts.get(index + 1).copied().unwrap_or(table.len());
+        let Some((header, body)) = table[start + 1..end].split_once('\n') else { continue };
+        let Some(name) = header.trim_end().strip_suffix(']') else { continue };
+
+        let entry = LazyEntry { body: end - body.len()..end, parsed: OnceLock::new() };
+        entries.insert(name.trim_matches('"').into(), entry);
+    }
+    entries
 }
 
 fn file_name(program: &str) -> &str {
@@ -131,14 +178,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_built_in_table_reads_the_same_whole_as_by_sections() {
-        let (lazy, mut whole) =
-            (ProgramTable::default(), ProgramTable::from_source(&Source::new("", "")));
-        whole
-            .extend(&Source::new("programs.toml", ProgramTable::BUILT_IN))
-            .map_err(|e| e.to_string())
-            .unwrap();
-        assert_eq!(lazy.sections().len(), whole.added.len());
+    fn the_built_in_table_reads_the_same_whole_as_entry_by_entry() {
+        let lazy = ProgramTable::default();
+        let mut whole = ProgramTable::from_source(&Source::new("", ""));
+        let source = Source::new("programs.toml", ProgramTable::BUILT_IN);
+        whole.extend(&source).map_err(|errors| errors.to_string()).unwrap();
+
+        assert_eq!(lazy.built_in_entries().len(), whole.added.len());
         for (name, entry) in &whole.added {
             assert_eq!(format!("{:?}", lazy.get(name).unwrap()), format!("{entry:?}"));
         }

@@ -1,96 +1,119 @@
-//! A word as a program receives it, so far as that is known.
+//! An argument as a program receives it, after the shell's expansions, as far as that is known.
 
-use super::state::Variable;
+use super::state::VariableValue;
 use crate::base::value::Text;
-use crate::engine::parts::place::Place;
+use crate::engine::parts::path_set::PathSet;
 
+/// The glob that stands for a number whose value isn't known, such as `$?`.
+pub(super) const ANY_NUMBER: &str = "[-0-9]*";
+/// The path that stands for a process substitution, which is a pipe and not a file.
+pub(super) const PIPE_PATH: &str = "/dev/fd/pipe";
+
+/// One argument of a command, or a run of arguments whose number isn't known.
 #[derive(Clone, Debug)]
-pub(super) struct Argument {
-    /// With `$NAME` or `$(…)` standing for what isn't known.
+pub(super) struct ExpandedArg {
+    /// The argument's text, in which `$NAME` or `$(…)` stands for whatever isn't known.
     pub text: Text,
-    pub shape: Shape,
+    pub shape: ArgShape,
 }
 
+/// How much is known about an argument.
 #[derive(Clone, Debug)]
-pub(super) enum Shape {
+pub(super) enum ArgShape {
+    /// The argument is exactly its text.
     Literal,
-    /// Text that `pattern` matches. With `many`, any number of such words.
-    Glob {
-        pattern: Text,
-        many: bool,
-    },
-    /// A path that a search comes upon.
-    Found(Box<Place>),
-    /// Words that a wrapper reads from its input.
-    Supplied,
-    /// Only the first `known` bytes are. With `many`, it may be any number of words.
-    Unknown {
-        known: usize,
-        many: bool,
-    },
+    /// The argument is some text that `pattern` matches.
+    Glob { pattern: Text, may_be_several: bool },
+    /// The argument is one of the paths that a search finds, as `{}` is for `find -exec`.
+    Found(Box<PathSet>),
+    /// The argument is any number of words from a program's input, as `xargs` adds them.
+    FromInput,
+    /// Only the first `known_length` bytes of the text are known.
+    Unknown { known_length: usize, may_be_several: bool },
 }
 
-impl Argument {
+impl ExpandedArg {
     pub fn literal(text: impl Into<Text>) -> Self {
-        Self { text: text.into(), shape: Shape::Literal }
+        Self { text: text.into(), shape: ArgShape::Literal }
     }
 
-    /// What comes from the input, or from a file.
-    pub fn supplied() -> Self {
-        Self { text: "…".into(), shape: Shape::Supplied }
+    /// Creates the stand-in for text that comes from a program's input or from a file.
+    pub fn from_input() -> Self {
+        Self { text: "…".into(), shape: ArgShape::FromInput }
     }
 
     pub fn as_literal(&self) -> Option<&str> {
-        matches!(self.shape, Shape::Literal).then_some(&self.text)
+        match self.shape {
+            ArgShape::Literal => Some(&self.text),
+            _ => None,
+        }
     }
 
+    pub fn is_literal(&self) -> bool {
+        matches!(self.shape, ArgShape::Literal)
+    }
+
+    /// Whether the values that the argument can have are known, even if there are many of them.
     pub fn is_known(&self) -> bool {
-        !matches!(self.shape, Shape::Unknown { .. } | Shape::Supplied)
+        !matches!(self.shape, ArgShape::Unknown { .. } | ArgShape::FromInput)
     }
 
-    pub fn is_many(&self) -> bool {
-        use Shape::{Glob, Supplied, Unknown};
-        matches!(self.shape, Glob { many: true, .. } | Unknown { many: true, .. } | Supplied)
+    /// Whether the program may receive any number of words here, as for an unquoted glob.
+    pub fn may_be_several(&self) -> bool {
+        match self.shape {
+            ArgShape::Glob { may_be_several, .. } | ArgShape::Unknown { may_be_several, .. } => {
+                may_be_several
+            }
+            ArgShape::FromInput => true,
+            ArgShape::Literal | ArgShape::Found(_) => false,
+        }
     }
 
+    /// Whether the argument is a path that may lie at any depth.
     pub fn is_at_any_depth(&self) -> bool {
         match &self.shape {
-            Shape::Glob { pattern, .. } => pattern.contains("**"),
-            shape => matches!(shape, Shape::Found(_)),
+            ArgShape::Glob { pattern, .. } => pattern.contains("**"),
+            ArgShape::Found(_) => true,
+            _ => false,
         }
     }
 
-    /// The text that the word surely begins with.
-    pub fn known_start(&self) -> &str {
+    /// Returns the text that the argument certainly begins with.
+    pub fn known_prefix(&self) -> &str {
         match &self.shape {
-            Shape::Literal => &self.text,
-            Shape::Glob { pattern, .. } => {
+            ArgShape::Literal => &self.text,
+            ArgShape::Glob { pattern, .. } => {
                 pattern.split(['*', '?', '[', '\\']).next().unwrap_or("")
             }
-            Shape::Found(_) | Shape::Supplied => "",
-            Shape::Unknown { known, .. } => &self.text[..*known],
+            ArgShape::Found(_) | ArgShape::FromInput => "",
+            ArgShape::Unknown { known_length, .. } => &self.text[..*known_length],
         }
     }
 
-    /// The word without its first `length` bytes, which lie within its known start.
-    pub fn after(&self, length: usize) -> Self {
+    /// Returns the argument from the byte offset `start` on, such as the value of `--out=VALUE`.
+    /// The offset must lie within the known prefix.
+    pub fn suffix_from(&self, start: usize) -> Self {
         let shape = match &self.shape {
-            Shape::Glob { pattern, .. } => {
-                Shape::Glob { pattern: pattern[length..].into(), many: false }
+            ArgShape::Glob { pattern, .. } => {
+                ArgShape::Glob { pattern: pattern[start..].into(), may_be_several: false }
             }
-            Shape::Unknown { known, many } => Shape::Unknown { known: known - length, many: *many },
+            ArgShape::Unknown { known_length, may_be_several } => ArgShape::Unknown {
+                known_length: known_length - start,
+                may_be_several: *may_be_several,
+            },
             other => other.clone(),
         };
-        Self { text: self.text[length..].into(), shape }
+        Self { text: self.text[start..].into(), shape }
     }
 
-    /// What a variable holds once it is assigned this, as made by the programs `feeders`.
-    pub fn into_variable(self, feeders: &[Text]) -> Variable {
+    /// Returns what a variable holds once it is assigned this argument. `feeders` are the programs
+    /// whose output went into the argument.
+    pub fn into_variable_value(self, feeders: &[Text]) -> VariableValue {
         match self.shape {
-            Shape::Literal => Variable::Known(self.text),
-            Shape::Glob { pattern, .. } if pattern == super::expand::ANY_NUMBER => Variable::Number,
-            Shape::Glob { pattern, many: false } => Variable::Match(pattern),
-            _ => Variable::Unknown(feeders.to_vec()),
+            ArgShape::Literal => VariableValue::Known(self.text),
+            ArgShape::Glob { pattern, .. } if pattern == ANY_NUMBER => VariableValue::Number,
+            ArgShape::Glob { pattern, may_be_several: false } => VariableValue::GlobMatch(pattern),
+            _ => VariableValue::Unknown { feeders: feeders.to_vec() },
         }
     }
 }

@@ -1,125 +1,190 @@
-//! Brace expansion, which comes before every other: `a{b,c}` and `{1..3}`.
+//! The shell's brace expansion: `a{b,c}` becomes `ab ac`, and `{1..3}` becomes `1 2 3`.
+//!
+//! It comes before every other expansion, and only unquoted braces and commas take part. So a word
+//! is first broken into *atoms*: its unquoted characters one by one, and each other piece whole.
 
-use super::syntax::{Piece, Refusal};
+use super::syntax::tree::WordPiece;
 
-const MOST_WORDS: usize = 1024;
-const MOST_BRACES: usize = 64;
-const LONGEST_WORD: usize = 4096;
-const TOO_MANY: Refusal = "the braces expand to too many words";
+const MAX_WORDS: usize = 1024;
+const MAX_BRACES: usize = 64;
+const MAX_ATOMS: usize = 4096;
 
-/// An unquoted character, or a piece that braces can't see into.
+/// An unquoted character, or a piece of a word that brace expansion can't look into.
 #[derive(Clone, Copy)]
-pub(super) enum Atom<'a> {
+pub(super) enum BraceAtom<'a> {
     Char(char),
-    Piece(&'a Piece),
+    Piece(&'a WordPiece),
 }
 
-/// The words that `pieces` expand to, or `None` if they hold no braces that expand.
-pub(super) fn expand(pieces: &[Piece]) -> Result<Option<Vec<Vec<Atom<'_>>>>, Refusal> {
-    if !pieces.iter().any(|piece| matches!(piece, Piece::Bare(text) if text.contains('{'))) {
+type AtomWord<'a> = Vec<BraceAtom<'a>>;
+
+/// Why the words to which braces expand can't be worked out.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum BraceError {
+    #[error("the braces expand to too many words")]
+    TooManyWords,
+    #[error("braces change the name of a variable")]
+    ChangesVariableName,
+    #[error("a sequence in braces is not a plain range")]
+    UnsupportedSequence,
+}
+
+/// Returns the words to which `pieces` expand, or `None` if they have no braces that expand.
+pub(super) fn expand(pieces: &[WordPiece]) -> Result<Option<Vec<AtomWord<'_>>>, BraceError> {
+    if !pieces.iter().any(|piece| matches!(piece, WordPiece::Unquoted(text) if text.contains('{')))
+    {
         return Ok(None);
     }
+
     let mut atoms = Vec::new();
     for piece in pieces {
         match piece {
-            Piece::Bare(text) => atoms.extend(text.chars().map(Atom::Char)),
-            piece => atoms.push(Atom::Piece(piece)),
+            WordPiece::Unquoted(text) => atoms.extend(text.chars().map(BraceAtom::Char)),
+            _ => atoms.push(BraceAtom::Piece(piece)),
         }
     }
-    if atoms.len() > LONGEST_WORD || atoms.iter().filter(|atom| atom.is('{')).count() > MOST_BRACES
-    {
-        return Err(TOO_MANY);
+    let brace_count = atoms.iter().filter(|atom| atom.is('{')).count();
+    if atoms.len() > MAX_ATOMS || brace_count > MAX_BRACES {
+        return Err(BraceError::TooManyWords);
     }
-    // Braces can join a `$`, or a variable's name, to the text beside it.
-    let joins = |pair: &[Atom<'_>]| match pair {
-        [
-            Atom::Char('$') | Atom::Piece(Piece::Variable { quoted: false, braced: false, .. }),
-            next,
-        ] => next.is('{') || next.is(',') || next.is('}'),
-        _ => false,
-    };
-    match words(&atoms)? {
-        words if matches!(&*words, [only] if only.len() == atoms.len()) => Ok(None),
-        _ if atoms.windows(2).any(joins) => Err("braces change the name of a variable"),
-        words => Ok(Some(words)),
+
+    let words = expand_atoms(&atoms)?;
+    let is_unchanged = matches!(&words[..], [only] if only.len() == atoms.len());
+    if is_unchanged {
+        Ok(None)
+    } else if may_change_variable_name(&atoms) {
+        Err(BraceError::ChangesVariableName)
+    } else {
+        Ok(Some(words))
     }
 }
 
-fn words<'a>(atoms: &[Atom<'a>]) -> Result<Vec<Vec<Atom<'a>>>, Refusal> {
-    let group = |open: usize| Some(open).zip(marks(atoms, open));
-    let Some((open, marks)) = (0..atoms.len()).find_map(group) else {
+/// Whether the expansion may join a `$`, or the name of a variable, to other text. For example,
+/// `$a{b,c}` becomes `$ab $ac`, and so reads two other variables.
+fn may_change_variable_name(atoms: &[BraceAtom<'_>]) -> bool {
+    atoms.windows(2).any(|pair| {
+        let is_open_ended = matches!(
+            pair[0],
+            BraceAtom::Char('$')
+                | BraceAtom::Piece(WordPiece::Variable { quoted: false, braced: false, .. })
+        );
+        is_open_ended && matches!(pair[1], BraceAtom::Char('{' | ',' | '}'))
+    })
+}
+
+/// Expands the first group of braces, and recurses into its choices and into the text after it.
+fn expand_atoms<'a>(atoms: &[BraceAtom<'a>]) -> Result<Vec<AtomWord<'a>>, BraceError> {
+    let Some(delimiters) = (0..atoms.len()).find_map(|open| group_delimiters(atoms, open)) else {
         return Ok(vec![atoms.to_vec()]);
     };
-    let close = marks[marks.len() - 1];
-    let mut middles = Vec::new();
-    if marks.len() > 2 {
-        for ends in marks.windows(2) {
-            middles.extend(words(&atoms[ends[0] + 1..ends[1]])?);
-            if middles.len() > MOST_WORDS {
-                return Err(TOO_MANY);
+    let open = delimiters[0];
+    let close = delimiters[delimiters.len() - 1];
+
+    let mut choices = Vec::new();
+    let has_commas = delimiters.len() > 2;
+    if has_commas {
+        for bounds in delimiters.windows(2) {
+            choices.extend(expand_atoms(&atoms[bounds[0] + 1..bounds[1]])?);
+            if choices.len() > MAX_WORDS {
+                return Err(BraceError::TooManyWords);
             }
         }
     } else {
-        middles = sequence(&atoms[open + 1..close])?;
+        choices = expand_sequence(&atoms[open + 1..close])?;
     }
-    let tails = words(&atoms[close + 1..])?;
-    if middles.len() * tails.len() > MOST_WORDS {
-        return Err(TOO_MANY);
+
+    let suffixes = expand_atoms(&atoms[close + 1..])?;
+    let word_count = choices.len() * suffixes.len();
+    if word_count > MAX_WORDS {
+        return Err(BraceError::TooManyWords);
     }
-    let joined = |middle| tails.iter().map(move |tail| [&atoms[..open], middle, tail].concat());
-    Ok(middles.iter().map(Vec::as_slice).flat_map(joined).collect())
+
+    let mut words = Vec::with_capacity(word_count);
+    for choice in &choices {
+        for suffix in &suffixes {
+            words.push([&atoms[..open], choice, suffix].concat());
+        }
+    }
+    Ok(words)
 }
 
-/// The offsets of the `{` at `open`, its commas and its `}`. As in bash, a `}` closes nothing
-/// until a comma or `..` has been seen.
-fn marks(atoms: &[Atom<'_>], open: usize) -> Option<Vec<usize>> {
-    let next_is = |at: usize, c| atoms.get(at + 1).is_some_and(|next| next.is(c));
-    if !atoms[open].is('{') || (open == 0 && next_is(0, '}')) {
+/// If a group starts at `open`, returns the indexes of its `{`, its own commas and its `}`.
+///
+/// As in bash, a `}` closes nothing until a comma or `..` has been seen, so `{x},y}` is a group
+/// with the choices `x}` and `y`.
+fn group_delimiters(atoms: &[BraceAtom<'_>], open: usize) -> Option<Vec<usize>> {
+    let is_at = |index: usize, c| atoms.get(index).is_some_and(|atom| atom.is(c));
+    // A leading `{}` is left alone, for the sake of `find -exec`.
+    if !is_at(open, '{') || (open == 0 && is_at(1, '}')) {
         return None;
     }
-    let (mut marks, mut depth, mut dots) = (vec![open], 0_usize, false);
-    for (at, atom) in atoms.iter().enumerate().skip(open + 1) {
-        match (atom, depth) {
-            (Atom::Char('}'), 0) if dots || marks.len() > 1 => {
-                marks.push(at);
-                return Some(marks);
+
+    let mut delimiters = vec![open];
+    let mut depth = 0_usize;
+    let mut has_dots = false;
+    for (index, atom) in atoms.iter().enumerate().skip(open + 1) {
+        match (atom.as_char(), depth) {
+            (Some('}'), 0) if has_dots || delimiters.len() > 1 => {
+                delimiters.push(index);
+                return Some(delimiters);
             }
-            (Atom::Char('}'), _) => depth = depth.saturating_sub(1),
-            (Atom::Char('{'), _) => depth += 1,
-            (Atom::Char(','), 0) => marks.push(at),
-            (Atom::Char('.'), 0) => dots |= next_is(at, '.') && !next_is(at + 1, '}'),
+            (Some('}'), _) => depth = depth.saturating_sub(1),
+            (Some('{'), _) => depth += 1,
+            (Some(','), 0) => delimiters.push(index),
+            (Some('.'), 0) => has_dots |= is_at(index + 1, '.') && !is_at(index + 2, '}'),
             _ => {}
         }
     }
     None
 }
 
-fn sequence<'a>(atoms: &[Atom<'_>]) -> Result<Vec<Vec<Atom<'a>>>, Refusal> {
-    const ODD: Refusal = "a sequence in braces is not a plain range";
-    let bare = |atom: &Atom<'_>| if let Atom::Char(c) = atom { Some(*c) } else { None };
-    let text = atoms.iter().map(bare).collect::<Option<String>>().ok_or(ODD)?;
-    let (first, last) = text.split_once("..").ok_or(ODD)?;
-    let digits = |end: &str| end.parse::<u32>().ok().filter(|_| !end.starts_with('+'));
-    let (from, to, letters) = match (first.as_bytes(), last.as_bytes()) {
-        (&[a @ b'a'..=b'z'], &[b @ b'a'..=b'z']) | (&[a @ b'A'..=b'Z'], &[b @ b'A'..=b'Z']) => {
-            (u32::from(a), u32::from(b), true)
-        }
-        _ => (digits(first).ok_or(ODD)?, digits(last).ok_or(ODD)?, false),
-    };
-    if from.abs_diff(to) as usize >= MOST_WORDS {
-        return Err(TOO_MANY);
+/// Expands the inside of `{1..3}` or `{a..c}`. Signs and steps are not supported.
+fn expand_sequence<'a>(atoms: &[BraceAtom<'_>]) -> Result<Vec<AtomWord<'a>>, BraceError> {
+    let text: Option<String> = atoms.iter().map(|atom| atom.as_char()).collect();
+    let text = text.ok_or(BraceError::UnsupportedSequence)?;
+    let (first, last) = text.split_once("..").ok_or(BraceError::UnsupportedSequence)?;
+
+    if let (&[from @ b'a'..=b'z'], &[to @ b'a'..=b'z'])
+    | (&[from @ b'A'..=b'Z'], &[to @ b'A'..=b'Z']) = (first.as_bytes(), last.as_bytes())
+    {
+        let letters = count_from_to(from.into(), to.into()).filter_map(char::from_u32);
+        return Ok(letters.map(|letter| vec![BraceAtom::Char(letter)]).collect());
     }
-    let padded = [first, last].iter().any(|end| end.len() > 1 && end.starts_with('0'));
-    let width = if padded { first.len().max(last.len()) } else { 0 };
-    let item = |step| match if from <= to { from + step } else { from - step } {
-        code if letters => char::from_u32(code).map(Atom::Char).into_iter().collect(),
-        number => format!("{number:0width$}").chars().map(Atom::Char).collect(),
-    };
-    Ok((0..=from.abs_diff(to)).map(item).collect())
+
+    let from = parse_bound(first)?;
+    let to = parse_bound(last)?;
+    if from.abs_diff(to) as usize >= MAX_WORDS {
+        return Err(BraceError::TooManyWords);
+    }
+
+    // A leading zero on either bound pads all the numbers to one width, as in `{08..10}`.
+    let is_padded = [first, last].iter().any(|bound| bound.len() > 1 && bound.starts_with('0'));
+    let width = if is_padded { first.len().max(last.len()) } else { 0 };
+    let to_word = |number| format!("{number:0width$}").chars().map(BraceAtom::Char).collect();
+    Ok(count_from_to(from, to).map(to_word).collect())
 }
 
-impl Atom<'_> {
+fn parse_bound(text: &str) -> Result<u32, BraceError> {
+    match text.parse() {
+        Ok(number) if !text.starts_with('+') => Ok(number),
+        _ => Err(BraceError::UnsupportedSequence),
+    }
+}
+
+/// Counts up or down, and includes both ends.
+fn count_from_to(from: u32, to: u32) -> impl Iterator<Item = u32> {
+    (0..=from.abs_diff(to)).map(move |step| if from <= to { from + step } else { from - step })
+}
+
+impl BraceAtom<'_> {
+    pub fn as_char(self) -> Option<char> {
+        match self {
+            Self::Char(c) => Some(c),
+            Self::Piece(_) => None,
+        }
+    }
+
     fn is(self, wanted: char) -> bool {
-        matches!(self, Self::Char(c) if c == wanted)
+        self.as_char() == Some(wanted)
     }
 }

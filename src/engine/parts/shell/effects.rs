@@ -1,400 +1,430 @@
-//! The paths and hosts that a program touches, by the roles of its arguments.
+//! Turns the roles of a program's arguments into parts: the files and hosts that the program touches.
+//!
+//! The disk isn't consulted here, so it isn't known whether an operand is a file or a folder, or
+//! whether it exists. Wherever that would matter, the parts cover every possibility.
 
-use std::sync::Arc;
+use super::argument::{ArgShape, ExpandedArg};
+use super::invocation::{ClassifiedArg, Invocation};
+use super::network::is_remote_address;
+use super::{CommandSplitter, ITEM_COST};
+use crate::base::value::pattern::{self, Dotfiles};
+use crate::base::value::{Text, path};
+use crate::engine::parts::PartKind;
+use crate::engine::parts::path_set::PathSet;
+use crate::engine::parts::programs::{ArgRole, ProgramTrait, RoleSet};
 
-use smallvec::SmallVec;
+/// What it costs, for each byte of a filter, to match it against the entry's regexes.
+const FILTER_COST_PER_BYTE: usize = 64;
+/// The number of colons in a pathspec that are tried as the end of a revision.
+const MAX_PATHSPEC_COLONS: usize = 4;
 
-use super::Splitter;
-use super::argument::{Argument, Shape};
-use super::expand::PIPE;
-use super::invocation::{Invocation, Use};
-use crate::base::value::pattern;
-use crate::base::value::{Text, Value, path};
-use crate::engine::parts::place::{Place, shallowest};
-use crate::engine::parts::programs::{Role, Roles, Trait};
-use crate::engine::parts::{Part, PartKind, parse_url};
+/// One way of touching a path, with the roles that stand for it.
+struct AccessRoles {
+    kind: PartKind,
+    /// The role for touching the path itself.
+    single: ArgRole,
+    /// The role for touching the path and everything under it.
+    tree: ArgRole,
+}
 
-type Places = SmallVec<[Place; 1]>;
-
-/// Each way of touching a path: alone, and with all that lies under it.
-const ACCESSES: [(PartKind, Role, Role); 3] = [
-    (PartKind::Read, Role::Read, Role::ReadTree),
-    (PartKind::Write, Role::Write, Role::WriteTree),
-    (PartKind::Delete, Role::Delete, Role::DeleteTree),
+const ACCESS_ROLES: [AccessRoles; 3] = [
+    AccessRoles { kind: PartKind::Read, single: ArgRole::Read, tree: ArgRole::ReadTree },
+    AccessRoles { kind: PartKind::Write, single: ArgRole::Write, tree: ArgRole::WriteTree },
+    AccessRoles { kind: PartKind::Delete, single: ArgRole::Delete, tree: ArgRole::DeleteTree },
 ];
 
-impl Splitter<'_> {
-    /// Adds the parts for all of a program's arguments, and gives the folder that it works in.
-    pub(super) fn effects(
+impl CommandSplitter<'_> {
+    /// Adds the parts for all of a program's arguments. Returns the folder that the program works
+    /// in, which a flag such as `git -C` can change.
+    pub(super) fn add_effects(
         &mut self,
         invocation: &Invocation<'_>,
         mut cwd: Option<Text>,
     ) -> Option<Text> {
-        for folder in invocation.with(Role::Folder) {
-            cwd = self.enter(folder, cwd.as_deref());
+        for folder in invocation.values_with(ArgRole::Folder) {
+            cwd = self.enter_folder(folder, cwd.as_deref());
         }
-        let first_part = self.parts.len();
-        if invocation.entry.is(Trait::Test) {
-            let words: Vec<_> = invocation.with(Role::Message).cloned().collect();
-            self.test(&words, cwd.as_deref());
-            return cwd;
-        }
-        // Rules may trust a move to keep the names under what it moves, but not to keep its own.
-        let moves = invocation.with(Role::DeleteTree).next().is_some()
-            && invocation.with(Role::Destination).next().is_some();
-        if moves && invocation.uses.iter().any(|used| used.argument.is_at_any_depth()) {
-            self.unknown("what is moved, or where to, is only found by a search");
-        }
-        let filters = invocation.filters(invocation.uses.len());
-        for used in &invocation.uses {
-            if self.fuel > 0 && !self.data(used, cwd.as_deref()) {
-                self.paths(invocation, used, &filters, cwd.as_deref());
-            }
-        }
-        if invocation.switches.has(Role::DeleteFound) {
-            // What comes after the action narrows nothing.
-            let before = invocation.uses.iter().position(|used| used.roles.has(Role::DeleteFound));
-            for place in self.found(invocation, before.unwrap_or(0), cwd.as_deref()) {
-                self.push(place.part(PartKind::Delete));
-            }
-        }
-        for extent in self.parts[first_part..].iter_mut().filter_map(|part| part.extent.as_mut()) {
-            extent.follows_links |= invocation.switches.has(Role::Follow);
+
+        if invocation.entry.has_trait(ProgramTrait::Test) {
+            let words: Vec<_> = invocation.values_with(ArgRole::Message).cloned().collect();
+            self.check_test(&words, cwd.as_deref());
+        } else {
+            self.add_argument_effects(invocation, cwd.as_deref());
         }
         cwd
     }
 
-    /// Handles the roles that aren't plain paths, and says whether that is all of the argument.
-    fn data(&mut self, used: &Use<'_>, cwd: Option<&str>) -> bool {
-        let Use { entry, roles, argument, .. } = used;
-        let text = &*argument.text;
-        if !argument.is_known() {
-            let assigns = *roles == Role::Assign.into() && argument.known_start().contains('=');
-            let own_part = [Role::Script, Role::PosixScript, Role::Folder, Role::ChangeFolder];
-            if *roles != Role::Message.into()
-                && !assigns
-                && !own_part.iter().any(|role| roles.has(*role))
-            {
-                self.unknown(format!("what `{text}` stands for is not known"));
+    fn add_argument_effects(&mut self, invocation: &Invocation<'_>, cwd: Option<&str>) {
+        let first_part = self.parts.len();
+        let arguments = &invocation.arguments;
+
+        // Rules may trust a move to keep the names under what it moves, but the moved path itself
+        // gets a new name. So that path must be known, and not merely found somewhere in a tree.
+        let is_move = invocation.has_argument(ArgRole::DeleteTree)
+            && invocation.has_argument(ArgRole::Destination);
+        if is_move && arguments.iter().any(|argument| argument.value.is_at_any_depth()) {
+            self.add_unknown("what is moved, or where to, is only found by a search");
+        }
+
+        let filters = invocation.name_filters(arguments.len());
+        for argument in arguments {
+            if self.is_out_of_budget() {
+                break;
             }
-            return true;
+            if !argument.value.is_known() {
+                self.check_unknown_argument(argument);
+                continue;
+            }
+
+            self.add_data_effects(argument, cwd);
+            if is_fetched(argument) {
+                self.add_fetch_effects(argument, cwd);
+            } else {
+                self.add_guessed_read(argument, cwd);
+                self.add_path_effects(invocation, argument, &filters, cwd);
+            }
         }
-        if roles.has(Role::Code) {
-            self.unknown(format!("`{text}` is code, or names a program"));
+
+        if invocation.flag_roles.has(ArgRole::DeleteFound) {
+            // A filter that comes after `-delete` doesn't narrow what is deleted.
+            let position =
+                arguments.iter().position(|argument| argument.roles.has(ArgRole::DeleteFound));
+            for found in self.found_paths(invocation, position.unwrap_or(0), cwd) {
+                self.add_part(found.into_part(PartKind::Delete));
+            }
         }
-        let is_safe = |text| entry.is_safe(text);
-        if roles.has(Role::Filter)
-            && !(self.spend(text.len() * 64) && argument.as_literal().is_some_and(is_safe))
-        {
-            self.unknown(format!("`{text}` may touch files or run programs"));
+        if invocation.flag_roles.has(ArgRole::Follow) {
+            for extent in
+                self.parts[first_part..].iter_mut().filter_map(|part| part.extent.as_mut())
+            {
+                extent.follows_links = true;
+            }
         }
-        if roles.has(Role::Message) && argument.is_many() {
-            self.touch(PartKind::Read, argument, cwd);
-        }
-        if roles.has(Role::Upload) {
-            self.upload(argument, cwd);
-        }
-        let guesses = roles.has(Role::Argument);
-        let fetches = roles.has(Role::Fetch)
-            || (roles.has(Role::Remote) && is_remote(text))
-            || (guesses && (text.starts_with("http://") || text.starts_with("https://")));
-        if let Some(path) = text.strip_prefix("file://").filter(|_| fetches || guesses) {
-            self.touch(PartKind::Read, &Argument::literal(path), cwd);
-        }
-        if fetches {
-            self.fetch(argument, roles.has(Role::Fetch));
-        } else if guesses
-            && text != "."
-            && (text.starts_with(['/', '.', '~']) || text.contains("/."))
-        {
-            self.touch(PartKind::Read, argument, cwd);
-        }
-        fetches
     }
 
-    fn paths(
+    /// Adds an `unknown` part for an argument whose value isn't known, unless any value is harmless.
+    fn check_unknown_argument(&mut self, argument: &ClassifiedArg<'_>) {
+        let ClassifiedArg { roles, value, .. } = argument;
+
+        let is_harmless = roles.is_only(ArgRole::Message)
+            || (roles.is_only(ArgRole::Assign) && value.known_prefix().contains('='));
+        // The code that follows scripts and folders adds an `unknown` part of its own.
+        let is_reported_elsewhere = roles.has_any(&[
+            ArgRole::Script,
+            ArgRole::PosixScript,
+            ArgRole::Folder,
+            ArgRole::ChangeFolder,
+        ]);
+
+        if !is_harmless && !is_reported_elsewhere {
+            self.add_unknown(format!("what `{}` stands for is not known", value.text));
+        }
+    }
+
+    /// Adds the parts for the roles in which an argument is code or data, and not a path or a URL.
+    fn add_data_effects(&mut self, argument: &ClassifiedArg<'_>, cwd: Option<&str>) {
+        let ClassifiedArg { entry, roles, value, .. } = argument;
+        let text = value.text.as_str();
+
+        if roles.has(ArgRole::Code) {
+            self.add_unknown(format!("`{text}` is code, or names a program"));
+        }
+        if roles.has(ArgRole::Filter) {
+            let is_safe = self.spend(text.len() * FILTER_COST_PER_BYTE)
+                && value.is_literal()
+                && entry.is_safe_filter(text);
+            if !is_safe {
+                self.add_unknown(format!("`{text}` may touch files or run programs"));
+            }
+        }
+        // `echo *` shows the names of files.
+        if roles.has(ArgRole::Message) && value.may_be_several() {
+            self.add_access(PartKind::Read, value, cwd);
+        }
+        if roles.has(ArgRole::Upload) {
+            self.add_uploaded_files(value, cwd);
+        }
+    }
+
+    fn add_fetch_effects(&mut self, argument: &ClassifiedArg<'_>, cwd: Option<&str>) {
+        self.add_file_url_read(&argument.value, cwd);
+        if argument.roles.has(ArgRole::Fetch) {
+            self.add_web_fetch(&argument.value);
+        } else {
+            self.add_remote_fetch(&argument.value);
+        }
+    }
+
+    /// Adds a `read` part if the meaning of an argument isn't known, but it looks like a path.
+    fn add_guessed_read(&mut self, argument: &ClassifiedArg<'_>, cwd: Option<&str>) {
+        if !argument.roles.has(ArgRole::Argument) {
+            return;
+        }
+        self.add_file_url_read(&argument.value, cwd);
+
+        let text = argument.value.text.as_str();
+        if text != "." && (text.starts_with(['/', '.', '~']) || text.contains("/.")) {
+            self.add_access(PartKind::Read, &argument.value, cwd);
+        }
+    }
+
+    /// Adds the parts for the roles in which an argument is a path. `filters` narrow what a
+    /// recursive operation reaches.
+    fn add_path_effects(
         &mut self,
         invocation: &Invocation<'_>,
-        used: &Use<'_>,
+        argument: &ClassifiedArg<'_>,
         filters: &[&str],
         cwd: Option<&str>,
     ) {
-        let Use { entry, mut roles, ref argument, is_operand } = *used;
-        if [Role::Pathspec, Role::Compare].iter().any(|role| roles.has(*role)) {
-            roles = roles.with(Role::Read);
+        let ClassifiedArg { entry, mut roles, ref value, is_operand } = *argument;
+        if roles.has_any(&[ArgRole::Pathspec, ArgRole::Compare]) {
+            roles = roles.with(ArgRole::Read);
         }
-        if is_operand && roles.has(Role::Read) && invocation.switches.has(Role::InPlace) {
-            roles = roles.with(Role::Write);
-            self.backups(invocation, argument, cwd);
+        if is_operand && roles.has(ArgRole::Read) && invocation.flag_roles.has(ArgRole::InPlace) {
+            roles = roles.with(ArgRole::Write);
+            self.add_backups(invocation, value, cwd);
         }
-        if roles.has(Role::Pathspec) {
-            self.pathspec(argument, roles, cwd);
+
+        if roles.has(ArgRole::Pathspec) {
+            self.add_pathspec_effects(value, roles, cwd);
         }
-        // The search that found a path has shown its name already.
-        if roles.has(Role::List) && !matches!(argument.shape, Shape::Found(_)) {
-            self.touch(PartKind::Read, argument, cwd);
+        // The search that found a path has already shown its name.
+        if roles.has(ArgRole::List) && !matches!(value.shape, ArgShape::Found(_)) {
+            self.add_access(PartKind::Read, value, cwd);
         }
-        if roles.has(Role::Destination) {
-            self.destination(invocation, argument, cwd);
+        if roles.has(ArgRole::Destination) {
+            self.add_destination_writes(invocation, value, cwd);
         }
-        let recurses = is_operand && invocation.is_recursive();
-        let hidden =
-            !invocation.entry.is(Trait::SkipsHidden) || invocation.switches.has(Role::Hidden);
-        for (kind, alone, tree) in ACCESSES {
-            let descends = roles.has(tree) || (roles.has(alone) && recurses);
-            if roles.has(alone) {
-                self.touch(kind, argument, cwd);
+
+        let is_recursive = is_operand && invocation.is_recursive();
+        for AccessRoles { kind, single, tree } in ACCESS_ROLES {
+            if roles.has(single) {
+                self.add_access(kind, value, cwd);
             }
-            for place in if descends { self.places(kind, argument, cwd) } else { Places::new() } {
-                let selected = filters.iter().flat_map(|filter| place.selected(filter));
-                let below = selected.chain(filters.is_empty().then(|| place.tree(hidden)));
-                self.push_all(kind, argument, below);
+            if roles.has(tree) || (roles.has(single) && is_recursive) {
+                self.add_tree_access(kind, invocation, value, filters, cwd);
             }
         }
-        if roles.has(Role::Compare) && !recurses && !entry.is_safe(&argument.text) {
-            let places = self.places(PartKind::Read, argument, cwd).into_iter();
-            self.push_all(
-                PartKind::Read,
-                argument,
-                places.filter_map(|p| p.then_glob("*", true).ok()),
-            );
+
+        // Without `-r`, `diff` still reads the files that are directly in a folder.
+        if roles.has(ArgRole::Compare) && !is_recursive && !entry.is_safe_filter(&value.text) {
+            let folders = self.named_paths(PartKind::Read, value, cwd).into_iter();
+            let files = folders.filter_map(|folder| folder.join_glob("*", Dotfiles::Included).ok());
+            self.add_path_parts(PartKind::Read, value, files);
         }
     }
 
-    /// Adds the parts for touching just what `argument` names.
-    pub(super) fn touch(&mut self, kind: PartKind, argument: &Argument, cwd: Option<&str>) {
-        let places = self.places(kind, argument, cwd);
-        self.push_all(kind, argument, places.into_iter());
+    /// Adds the parts for touching what is under the paths that `argument` names.
+    fn add_tree_access(
+        &mut self,
+        kind: PartKind,
+        invocation: &Invocation<'_>,
+        argument: &ExpandedArg,
+        filters: &[&str],
+        cwd: Option<&str>,
+    ) {
+        let dotfiles = Dotfiles::included_if(
+            !invocation.entry.has_trait(ProgramTrait::SkipsHidden)
+                || invocation.flag_roles.has(ArgRole::Hidden),
+        );
+
+        for folder in self.named_paths(kind, argument, cwd) {
+            if filters.is_empty() {
+                self.add_path_parts(kind, argument, [folder.with_descendants(dotfiles)]);
+            } else {
+                let selected =
+                    filters.iter().flat_map(|filter| folder.descendants_matching(filter));
+                self.add_path_parts(kind, argument, selected);
+            }
+        }
     }
 
-    /// Looks into the folder that `argument` names, and gives it if it is one that is known.
-    pub(super) fn enter(&mut self, argument: &Argument, cwd: Option<&str>) -> Option<Text> {
-        self.touch(PartKind::Read, argument, cwd);
-        Some(Place::literal(argument.as_literal()?, cwd).ok()?.path)
-    }
-
-    /// What a search can come upon, as narrowed by its first `count` uses.
-    pub(super) fn found(
+    /// Returns what a search such as `find` can find, as narrowed by its first `argument_count`
+    /// arguments.
+    pub(super) fn found_paths(
         &mut self,
         invocation: &Invocation<'_>,
-        count: usize,
+        argument_count: usize,
         cwd: Option<&str>,
-    ) -> Vec<Place> {
-        if !self.spend(invocation.uses.len()) {
-            return Vec::new();
+    ) -> Vec<PathSet> {
+        let mut found = Vec::new();
+        if !self.spend(invocation.arguments.len()) {
+            return found;
         }
-        let (filters, mut found) = (invocation.filters(count), Vec::new());
-        for start in invocation.with(Role::List) {
-            // The start is among what is found, if its own name passes.
-            let passes = |filter: &&str| {
-                start.as_literal().is_none_or(|start| pattern::may_match(filter, name(start)))
-            };
-            for place in self.places(PartKind::Read, start, cwd) {
-                if !self.spend(super::ITEM_COST * (1 + filters.len()) * 4) {
+        let filters = invocation.name_filters(argument_count);
+
+        for start in invocation.values_with(ArgRole::List) {
+            for folder in self.named_paths(PartKind::Read, start, cwd) {
+                if !self.spend(ITEM_COST * (1 + filters.len()) * 4) {
                     return found;
                 }
-                found.extend(filters.iter().flat_map(|filter| place.selected(filter)));
-                found.extend(filters.is_empty().then(|| place.tree(true)));
-                found.extend(filters.iter().any(passes).then_some(place));
+
+                if filters.is_empty() {
+                    found.push(folder.with_descendants(Dotfiles::Included));
+                }
+                found.extend(filters.iter().flat_map(|filter| folder.descendants_matching(filter)));
+
+                // The search also finds its own start, if the name of that passes a filter.
+                let finds_start = filters.iter().any(|filter| {
+                    !start.is_literal() || pattern::may_match(filter, base_name(&start.text))
+                });
+                if finds_start {
+                    found.push(folder);
+                }
             }
         }
-        // The command that is run on a link may follow it, even where the search doesn't.
-        found.iter_mut().for_each(|place| place.extent.follows_links = true);
+
+        // A command that is run on a link may follow it, even if the search doesn't.
+        for paths in &mut found {
+            paths.extent.follows_links = true;
+        }
         found
     }
 
-    fn push_all(
+    /// Adds the writes of a copy or a move to `destination`. The destination may be a new name or an
+    /// existing folder, so both readings are judged.
+    fn add_destination_writes(
         &mut self,
-        kind: PartKind,
-        argument: &Argument,
-        places: impl Iterator<Item = Place>,
+        invocation: &Invocation<'_>,
+        destination: &ExpandedArg,
+        cwd: Option<&str>,
     ) {
-        for place in places {
-            if !self.spend(argument.text.len()) {
-                return;
-            }
-            self.push(Part { operand: argument.text.clone(), ..place.part(kind) });
-        }
-    }
+        let sources = invocation
+            .arguments
+            .iter()
+            .filter(|argument| argument.is_operand && argument.roles.has(ArgRole::Read));
 
-    /// What `argument` can name. Streams name nothing, and what isn't known is an `unknown` part.
-    fn places(&mut self, kind: PartKind, argument: &Argument, cwd: Option<&str>) -> Places {
-        let text = &*argument.text;
-        let mut places = SmallVec::<[_; 2]>::new();
-        match &argument.shape {
-            Shape::Literal if text.is_empty() || (text == "-" && kind == PartKind::Read) => {}
-            Shape::Literal => places.push(Place::literal(text, cwd)),
-            Shape::Glob { pattern, many } => {
-                places.push(Place::glob(pattern, cwd));
-                places.extend(shallowest(pattern).map(|glob| Place::glob(&glob, cwd)));
-                // A glob that matches nothing stays as it is, and a class doesn't match itself.
-                places.extend((*many && text.contains('[')).then(|| Place::literal(text, cwd)));
-            }
-            Shape::Found(place) => places.push(Ok(Place::clone(place))),
-            Shape::Supplied | Shape::Unknown { .. } => places.push(Err("the path is not known")),
-        }
-        // Some programs expand a `~` that the shell left alone.
-        if let Some(rest) = argument.as_literal().and_then(|text| text.strip_prefix("~/")) {
-            places.push(
-                self.home.map(|home| Place::at(path::join(home, rest))).ok_or("`~` is not known"),
-            );
-        }
-        // Some read more words from `@FILE`, and show those that they reject.
-        if let Some(file) = argument.as_literal().and_then(|text| text.strip_prefix('@')) {
-            places.extend((kind == PartKind::Read).then(|| Place::literal(file, cwd)));
-        }
-        let mut known = Places::new();
-        for place in places {
-            match place {
-                Ok(place) if place.path.starts_with("/dev/") && self.is_stream(kind, &place) => {}
-                Ok(place) => known.push(place),
-                Err(why) => self.push(Part { operand: text.into(), ..Part::unknown(why) }),
-            }
-        }
-        known
-    }
-
-    /// Whether `place` is a stream and no file. One that is a socket gets its `fetch` part.
-    fn is_stream(&mut self, kind: PartKind, place: &Place) -> bool {
-        if let ["", "dev", scheme @ ("tcp" | "udp"), host, port] =
-            place.path.split('/').collect::<Vec<_>>()[..]
-        {
-            self.fetch(&Argument::literal(format!("{scheme}://{host}:{port}")), true);
-            return true;
-        }
-        let streams: &[&str] = match kind {
-            PartKind::Read => {
-                &["/dev/null", PIPE, "/dev/stdin", "/dev/zero", "/dev/random", "/dev/urandom"]
-            }
-            PartKind::Write => {
-                &["/dev/null", PIPE, "/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2"]
-            }
-            _ => &[],
-        };
-        streams.contains(&&*place.path)
-    }
-
-    /// The destination may be a new name or a folder, so both are judged.
-    fn destination(&mut self, invocation: &Invocation<'_>, target: &Argument, cwd: Option<&str>) {
-        let sources =
-            invocation.uses.iter().filter(|used| used.is_operand && used.roles.has(Role::Read));
-        let places = self.places(PartKind::Write, target, cwd);
-        if !self.spend(invocation.uses.len()) {
+        let targets = self.named_paths(PartKind::Write, destination, cwd);
+        if !self.spend(invocation.arguments.len()) {
             return;
-        } else if places.is_empty() && sources.clone().any(|used| used.roles.has(Role::Delete)) {
-            return self.unknown(format!("what is moved to `{}` may be lost", target.text));
         }
-        for place in places {
-            let exists =
-                [cwd, self.home].into_iter().flatten().any(|f| path::is_under(f, &place.path));
-            self.push_all(PartKind::Write, target, [place.clone()].into_iter());
-            for Use { roles, argument: source, .. } in sources.clone() {
-                let tree = invocation.is_recursive() || roles.has(Role::ReadTree);
-                let mut glob = Text::default();
-                match &source.shape {
-                    Shape::Literal => pattern::escape(name(&source.text), &mut glob),
-                    Shape::Glob { pattern, .. } => glob.push_str(name(pattern)),
-                    _ => glob.push('*'),
+        if targets.is_empty() && sources.clone().any(|source| source.roles.has(ArgRole::Delete)) {
+            self.add_unknown(format!("what is moved to `{}` may be lost", destination.text));
+            return;
+        }
+
+        for target in targets {
+            // The current folder, the home folder and the folders above them certainly exist.
+            let mut existing_folders = [cwd, self.home].into_iter().flatten();
+            let is_existing_folder =
+                existing_folders.any(|folder| path::is_under(folder, &target.root));
+            self.add_path_parts(PartKind::Write, destination, [target.clone()]);
+
+            for source in sources.clone() {
+                let is_tree = invocation.is_recursive() || source.roles.has(ArgRole::ReadTree);
+                let name_glob = base_name_glob(&source.value);
+
+                // If the target is a folder, the source goes into it under its own name.
+                let dotfiles =
+                    Dotfiles::included_if(!matches!(source.value.shape, ArgShape::Glob { .. }));
+                if name_glob != ".."
+                    && let Ok(copy) = target.clone().join_glob(&name_glob, dotfiles)
+                {
+                    let copy =
+                        if is_tree { copy.with_descendants(Dotfiles::Included) } else { copy };
+                    self.add_path_parts(PartKind::Write, destination, [copy]);
                 }
-                // `a/.`, and for some programs `a/`, puts what is in `a` straight there.
-                let spills = matches!(&*glob, "" | "." | "..") || source.text.ends_with('/');
-                let hidden = !matches!(source.shape, Shape::Glob { .. });
-                let inside = place.clone().then_glob(&glob, hidden).ok().filter(|_| glob != "..");
-                let inside = inside.map(|inside| if tree { inside.tree(true) } else { inside });
-                let renamed = (tree && (spills || !exists)).then(|| place.tree(true));
-                self.push_all(PartKind::Write, target, inside.into_iter().chain(renamed));
-                if !self.spend(super::ITEM_COST) {
+
+                // The contents of a source folder go straight into the target if that is a new name.
+                // They also do for the source `a/.`, and with some programs for `a/`.
+                let copies_contents = !is_existing_folder
+                    || matches!(name_glob.as_str(), "" | "." | "..")
+                    || source.value.text.ends_with('/');
+                if is_tree && copies_contents {
+                    let contents = target.with_descendants(Dotfiles::Included);
+                    self.add_path_parts(PartKind::Write, destination, [contents]);
+                }
+
+                if !self.spend(ITEM_COST) {
                     return;
                 }
             }
         }
     }
 
-    fn backups(&mut self, invocation: &Invocation<'_>, file: &Argument, cwd: Option<&str>) {
-        if !invocation.switches.has(Role::Backup) || !self.spend(invocation.uses.len()) {
+    /// Adds the write of the backup copy that `sed -i.bak` makes of `file`.
+    fn add_backups(&mut self, invocation: &Invocation<'_>, file: &ExpandedArg, cwd: Option<&str>) {
+        if !invocation.flag_roles.has(ArgRole::Backup) || !self.spend(invocation.arguments.len()) {
             return;
         }
-        for suffix in invocation.with(Role::Backup).filter(|suffix| !suffix.text.is_empty()) {
-            let text = Text::from_iter([&*file.text, &suffix.text]);
+
+        for suffix in
+            invocation.values_with(ArgRole::Backup).filter(|suffix| !suffix.text.is_empty())
+        {
+            // With a `*` or a `/` in the suffix, the copy can go anywhere.
+            let is_plain_suffix = !suffix.text.contains(['*', '?', '[', '\\', '/']);
             let shape = match &file.shape {
-                _ if suffix.text.contains(['*', '?', '[', '\\', '/']) => Shape::Supplied,
-                Shape::Literal => Shape::Literal,
-                Shape::Glob { pattern, many } => {
-                    Shape::Glob { pattern: pattern.clone() + &suffix.text, many: *many }
-                }
-                _ => Shape::Supplied,
+                ArgShape::Literal if is_plain_suffix => ArgShape::Literal,
+                ArgShape::Glob { pattern, may_be_several } if is_plain_suffix => ArgShape::Glob {
+                    pattern: pattern.clone() + &suffix.text,
+                    may_be_several: *may_be_several,
+                },
+                _ => ArgShape::Unknown { known_length: 0, may_be_several: true },
             };
-            self.touch(PartKind::Write, &Argument { text, shape }, cwd);
+
+            let text = Text::from_iter([file.text.as_str(), &suffix.text]);
+            self.add_access(PartKind::Write, &ExpandedArg { text, shape }, cwd);
         }
     }
 
-    /// Adds what a pathspec names beyond the path that it spells.
-    fn pathspec(&mut self, argument: &Argument, roles: Roles, cwd: Option<&str>) {
+    /// Adds the parts for what a git pathspec names, beyond the path that it spells literally.
+    fn add_pathspec_effects(&mut self, argument: &ExpandedArg, roles: RoleSet, cwd: Option<&str>) {
         let Some(text) = argument.as_literal() else { return };
-        if [":!", ":^", ":(exclude)"].iter().any(|magic| text.starts_with(magic)) {
+        // These prefixes only leave paths out. Any other in parentheses can change how it matches.
+        if [":!", ":^", ":(exclude)"].iter().any(|prefix| text.starts_with(prefix)) {
             return;
-        } else if text.starts_with(":(") || text.contains('\\') {
-            return self.unknown(format!("what the pathspec `{text}` takes in is not known"));
         }
-        for (colon, _) in text.match_indices(':').take(4) {
-            let after = text[colon + 1..].trim_start_matches('/');
-            self.touch(PartKind::Read, &Argument::literal(after), cwd);
+        if text.starts_with(":(") || text.contains('\\') {
+            self.add_unknown(format!("what the pathspec `{text}` takes in is not known"));
+            return;
         }
-        if let Some(wildcard) = text.find(['*', '?', '[']) {
-            let folder = text[..wildcard].rfind('/').map_or(".", |slash| &text[..=slash]);
-            // A wildcard here can stand for `/` too, so only what follows the last one is sure.
-            let tail = text.rfind(['*', '?', ']']).map_or(text, |last| &text[last + 1..]);
-            let filter = if tail.contains('/') { tail.into() } else { format!("*{tail}") };
-            let shape = Shape::Glob { pattern: text.into(), many: false };
-            let glob = Argument { text: text.into(), shape };
-            let folders = self.places(PartKind::Read, &Argument::literal(folder), cwd);
-            for (kind, ..) in ACCESSES.into_iter().filter(|(_, alone, _)| roles.has(*alone)) {
-                self.touch(kind, &glob, cwd);
-                self.push_all(kind, argument, folders.iter().flat_map(|f| f.selected(&filter)));
-            }
-        }
-    }
 
-    fn upload(&mut self, argument: &Argument, cwd: Option<&str>) {
-        let Some(text) = argument.as_literal() else {
-            return self.unknown(format!("`{}` may name a file", argument.text));
-        };
-        let named = text
-            .split_once('@')
-            .filter(|(name, _)| !name.trim_end_matches('=').contains(['=', ':', ' ']));
-        if let Some((_, files)) = named.or_else(|| text.split_once("=<")) {
-            for file in files.split([';', ',']) {
-                self.touch(PartKind::Read, &Argument::literal(file.trim_matches('"')), cwd);
-            }
+        // `REVISION:PATH` shows the file as it was in that revision.
+        for (colon, _) in text.match_indices(':').take(MAX_PATHSPEC_COLONS) {
+            let path = text[colon + 1..].trim_start_matches('/');
+            self.add_access(PartKind::Read, &ExpandedArg::literal(path), cwd);
         }
-    }
 
-    /// With `web`, an address without a scheme is a web address, and otherwise `HOST:PATH`.
-    fn fetch(&mut self, argument: &Argument, web: bool) {
-        let text = &*argument.text;
-        let address = match text.split_once("://") {
-            Some((scheme, _)) if !scheme.contains(['/', '.', '?', '@']) => text.into(),
-            _ if web => format!("http://{text}"),
-            _ => format!("ssh://{}", text.replacen(':', "/", 1)),
-        };
-        // Programs differ from the URL standard, and from each other, on these.
-        let authority = address.split('/').nth(2).unwrap_or("");
-        let plain = !authority.is_empty()
-            && !authority.contains(['{', '*', '%'])
-            && !text.contains(|c: char| c == '\\' || c.is_control())
-            && !matches!(argument.shape, Shape::Found(_));
-        let part = match parse_url(&address).filter(|_| plain) {
-            Some(url) => Part::new(PartKind::Fetch, Value::Url(Arc::new(url))),
-            None => Part::unknown("the address can't be read"),
-        };
-        self.push(Part { operand: text.into(), ..part });
+        // In a pathspec, a wildcard can match `/` too. So all that is certain is the folder before
+        // the first wildcard, and the ending after the last one.
+        let Some(first_wildcard) = text.find(['*', '?', '[']) else { return };
+        let folder = text[..first_wildcard].rfind('/').map_or(".", |slash| &text[..=slash]);
+        let ending = text.rfind(['*', '?', ']']).map_or(text, |last| &text[last + 1..]);
+        let filter = if ending.contains('/') { ending.to_owned() } else { format!("*{ending}") };
+
+        let shape = ArgShape::Glob { pattern: text.into(), may_be_several: false };
+        let as_glob = ExpandedArg { text: text.into(), shape };
+        let folders = self.named_paths(PartKind::Read, &ExpandedArg::literal(folder), cwd);
+        for access in ACCESS_ROLES.iter().filter(|access| roles.has(access.single)) {
+            self.add_access(access.kind, &as_glob, cwd);
+            let selected = folders.iter().flat_map(|folder| folder.descendants_matching(&filter));
+            self.add_path_parts(access.kind, argument, selected);
+        }
     }
 }
 
-fn name(path: &str) -> &str {
+/// Whether the program takes the argument for an address on the network, and not for a path.
+fn is_fetched(argument: &ClassifiedArg<'_>) -> bool {
+    let text = argument.value.text.as_str();
+    argument.roles.has(ArgRole::Fetch)
+        || (argument.roles.has(ArgRole::Remote) && is_remote_address(text))
+        || (argument.roles.has(ArgRole::Argument)
+            && (text.starts_with("http://") || text.starts_with("https://")))
+}
+
+/// Returns a glob for the last component of the path that `argument` names.
+fn base_name_glob(argument: &ExpandedArg) -> Text {
+    let mut glob = Text::default();
+    match &argument.shape {
+        ArgShape::Literal => pattern::escape(base_name(&argument.text), &mut glob),
+        ArgShape::Glob { pattern, .. } => glob.push_str(base_name(pattern)),
+        _ => glob.push('*'),
+    }
+    glob
+}
+
+/// Returns the last component of `path`, ignoring any trailing slash.
+fn base_name(path: &str) -> &str {
     path.trim_end_matches('/').rsplit('/').next().unwrap_or("")
-}
-
-fn is_remote(text: &str) -> bool {
-    text.split_once(':').is_some_and(|(host, _)| !host.is_empty() && !host.contains('/'))
 }

@@ -1,243 +1,360 @@
-//! Expansion of a word into arguments, following any commands inside it.
+//! Expands a word into arguments, and follows any commands inside it.
+//!
+//! As in the shell, braces come first. Then come `~`, variables and substitutions, whose unquoted
+//! results are split at blanks into *fields*. Each field becomes one argument. Globs are not matched
+//! against the disk, but are kept as patterns.
 
+use std::mem;
 use std::rc::Rc;
 
-use super::argument::{Argument, Shape};
-use super::braces::{self, Atom};
-use super::state::{State, Variable};
-use super::syntax::{Piece, Word};
-use super::{ITEM_COST, Splitter};
+use super::argument::{ANY_NUMBER, ArgShape, ExpandedArg, PIPE_PATH};
+use super::braces::{self, BraceAtom};
+use super::state::{ShellState, VariableValue};
+use super::syntax::tree::{ShellWord, WordPiece};
+use super::{CommandSplitter, ITEM_COST};
 use crate::base::value::Text;
 use crate::base::value::pattern::{escape, has_wildcard};
+use crate::engine::parts::Part;
 
-/// A glob that takes every number.
-pub(super) const ANY_NUMBER: &str = "[-0-9]*";
-/// What a process substitution stands for: a descriptor, which names no file.
-pub(super) const PIPE: &str = "/dev/fd/pipe";
+const WILDCARDS: [char; 3] = ['*', '?', '['];
 
-/// The arguments that one word gives, as they build up.
-struct Fields<'o> {
-    done: &'o mut Vec<Argument>,
-    /// Whether the word is split and globbed, which the value of an assignment is not.
-    splits: bool,
-    text: Text,
-    /// The text as a glob, once it may be one.
-    pattern: Option<Text>,
-    started: bool,
-    many: bool,
-    /// The length of the text before the first thing that isn't known.
-    known: Option<usize>,
-}
-
-impl Splitter<'_> {
-    pub(super) fn expand(&mut self, word: &Word, state: &mut Rc<State>, done: &mut Vec<Argument>) {
-        let special = |byte| matches!(byte, b'*' | b'?' | b'[' | b'{' | b'~');
-        if let Some(text) = word.bare().filter(|text| !text.bytes().any(special)) {
+impl CommandSplitter<'_> {
+    /// Expands `word` fully, and appends the results to `arguments`.
+    pub(super) fn expand_word(
+        &mut self,
+        word: &ShellWord,
+        state: &mut Rc<ShellState>,
+        arguments: &mut Vec<ExpandedArg>,
+    ) {
+        // Most words have nothing to expand.
+        if let Some(text) = word.as_unquoted()
+            && !text.bytes().any(|byte| matches!(byte, b'*' | b'?' | b'[' | b'{' | b'~'))
+        {
             self.spend(ITEM_COST + text.len());
-            return done.push(Argument::literal(text));
+            arguments.push(ExpandedArg::literal(text));
+            return;
         }
-        let expanded = braces::expand(&word.pieces).unwrap_or_else(|why| {
-            self.unknown(why);
+
+        let brace_words = braces::expand(&word.pieces).unwrap_or_else(|error| {
+            self.add_part(Part::from_error(error));
             None
         });
-        let value_at = word.assigns().map_or(0, |(_, length)| length);
-        let mut fields = Fields::new(done, true);
-        let Some(words) = expanded else {
-            self.pieces(word.pieces.iter(), value_at, state, &mut fields);
-            return fields.finish();
-        };
-        for atoms in words {
-            let mut runs = Vec::new();
-            for run in atoms.chunk_by(|a, b| matches!((a, b), (Atom::Char(_), Atom::Char(_)))) {
-                let chars =
-                    run.iter().filter_map(|a| if let Atom::Char(c) = a { Some(*c) } else { None });
-                runs.push((run[0], Piece::Bare(chars.collect())));
+
+        let mut fields = FieldBuilder::new(arguments, Splitting::On);
+        match brace_words {
+            Some(brace_words) => {
+                for atoms in brace_words {
+                    self.expand_atoms(&atoms, state, &mut fields);
+                }
             }
-            let pieces =
-                runs.iter().map(|(atom, bare)| if let Atom::Piece(p) = atom { *p } else { bare });
-            self.pieces(pieces, 0, state, &mut fields);
-            fields.finish();
+            None => {
+                let value_start = word.assignment_target().map_or(0, |target| target.value_start);
+                self.expand_pieces(word.pieces.iter(), value_start, state, &mut fields);
+            }
         }
     }
 
-    /// A word that is neither split nor globbed.
-    pub(super) fn value(
+    /// Expands a word that is neither split into fields nor globbed, such as a here-string.
+    pub(super) fn expand_unsplit(
         &mut self,
-        pieces: &[Piece],
-        value_at: usize,
-        state: &mut Rc<State>,
-    ) -> Argument {
-        let mut done = Vec::new();
-        let mut fields = Fields::new(&mut done, false);
-        self.pieces(pieces.iter(), value_at, state, &mut fields);
-        fields.finish();
-        done.pop().unwrap_or_else(|| Argument::literal(""))
+        word: &ShellWord,
+        state: &mut Rc<ShellState>,
+    ) -> ExpandedArg {
+        self.expand_assignment(word, 0, state)
     }
 
-    /// A `~` counts at `value_at`, which is the start of the word or of an assignment's value.
-    fn pieces<'p>(
+    /// Expands a whole `NAME=VALUE` word, whose value starts at the offset `value_start`. The value
+    /// is neither split into fields nor globbed.
+    pub(super) fn expand_assignment(
         &mut self,
-        pieces: impl ExactSizeIterator<Item = &'p Piece>,
-        value_at: usize,
-        state: &mut Rc<State>,
-        fields: &mut Fields<'_>,
+        word: &ShellWord,
+        value_start: usize,
+        state: &mut Rc<ShellState>,
+    ) -> ExpandedArg {
+        let mut arguments = Vec::new();
+        let mut fields = FieldBuilder::new(&mut arguments, Splitting::Off);
+        self.expand_pieces(word.pieces.iter(), value_start, state, &mut fields);
+        arguments.pop().unwrap_or_else(|| ExpandedArg::literal(""))
+    }
+
+    /// Expands one of the words that came out of brace expansion.
+    fn expand_atoms(
+        &mut self,
+        atoms: &[BraceAtom<'_>],
+        state: &mut Rc<ShellState>,
+        fields: &mut FieldBuilder<'_>,
     ) {
-        let count = pieces.len();
-        for (index, piece) in pieces.enumerate() {
-            let before = (fields.done.len(), fields.text.len());
-            match piece {
-                Piece::Bare(text) if index == 0 && text[value_at..].starts_with('~') => {
-                    fields.bare(&text[..value_at]);
-                    self.tilde(&text[value_at..], count == 1, state, fields);
-                }
-                Piece::Bare(text) if value_at > 0 && text.contains(":~") => {
-                    fields.bare(text.split(":~").next().unwrap_or(""));
-                    fields.unknown(":~", true);
-                }
-                piece => self.piece(piece, state, fields),
-            }
-            let words = 1 + fields.done.len() - before.0;
-            if !self.spend(ITEM_COST * words + fields.text.len().saturating_sub(before.1)) {
-                return;
-            }
-        }
+        // Each run of characters is joined into a piece again. Every other atom is a run by itself.
+        let runs =
+            atoms.chunk_by(|left, right| left.as_char().is_some() && right.as_char().is_some());
+        let joined_runs: Vec<_> = runs
+            .clone()
+            .map(|run| WordPiece::Unquoted(run.iter().filter_map(|atom| atom.as_char()).collect()))
+            .collect();
+
+        let pieces = runs.zip(&joined_runs).map(|(run, joined)| match run {
+            [BraceAtom::Piece(piece)] => *piece,
+            _ => joined,
+        });
+        self.expand_pieces(pieces, 0, state, fields);
     }
 
-    fn tilde(&mut self, text: &str, ends_word: bool, state: &State, fields: &mut Fields<'_>) {
-        let (prefix, rest) = text.split_at(text.find('/').unwrap_or(text.len()));
-        let name = match prefix {
-            _ if rest.is_empty() && !ends_word => None,
+    /// Expands the pieces of one word, and finishes its last field.
+    ///
+    /// A `~` is expanded only at `value_start`, which is the start of an assignment's value, or 0
+    /// for any other word.
+    fn expand_pieces<'p>(
+        &mut self,
+        pieces: impl Iterator<Item = &'p WordPiece>,
+        value_start: usize,
+        state: &mut Rc<ShellState>,
+        fields: &mut FieldBuilder<'_>,
+    ) {
+        let mut pieces = pieces.enumerate().peekable();
+        while let Some((index, piece)) = pieces.next() {
+            let count_before = fields.arguments.len();
+            let length_before = fields.text.len();
+
+            match piece {
+                WordPiece::Unquoted(text) if index == 0 && text[value_start..].starts_with('~') => {
+                    let (before_tilde, from_tilde) = text.split_at(value_start);
+                    fields.push_unquoted(before_tilde);
+                    self.expand_tilde(from_tilde, pieces.peek().is_none(), state, fields);
+                }
+                // An assignment also expands a `~` after each colon, as in `PATH=a:~/bin`.
+                WordPiece::Unquoted(text)
+                    if value_start > 0
+                        && let Some((before_colon, _)) = text.split_once(":~") =>
+                {
+                    fields.push_unquoted(before_colon);
+                    fields.push_unknown(":~");
+                }
+                _ => self.expand_piece(piece, state, fields),
+            }
+
+            let field_count = 1 + fields.arguments.len() - count_before;
+            let added_length = fields.text.len().saturating_sub(length_before);
+            if !self.spend(ITEM_COST * field_count + added_length) {
+                break;
+            }
+        }
+        fields.finish_field();
+    }
+
+    /// Expands unquoted text that starts with `~`. `ends_word` says that no other piece follows.
+    fn expand_tilde(
+        &mut self,
+        text: &str,
+        ends_word: bool,
+        state: &ShellState,
+        fields: &mut FieldBuilder<'_>,
+    ) {
+        let (prefix, path) = text.split_at(text.find('/').unwrap_or(text.len()));
+        let variable = match prefix {
+            // The prefix goes on into the next piece, as in `~"name"`.
+            _ if path.is_empty() && !ends_word => None,
             "~" => Some("HOME"),
             "~+" => Some("PWD"),
             "~-" => Some("OLDPWD"),
             _ => None,
         };
-        match name.and_then(|name| self.lookup(name, state)) {
-            Some(Variable::Known(folder)) => fields.quoted(&folder),
-            _ => fields.unknown(prefix, true),
+
+        match variable.and_then(|name| self.variable_value(name, state)) {
+            Some(VariableValue::Known(folder)) => fields.push_literal(&folder),
+            _ => fields.push_unknown(prefix),
         }
-        fields.bare(rest);
+        fields.push_unquoted(path);
     }
 
-    fn piece(&mut self, piece: &Piece, state: &mut Rc<State>, fields: &mut Fields<'_>) {
-        let first = self.ran.len();
+    fn expand_piece(
+        &mut self,
+        piece: &WordPiece,
+        state: &mut Rc<ShellState>,
+        fields: &mut FieldBuilder<'_>,
+    ) {
+        let first_program = self.programs_run.len();
+
         match piece {
-            Piece::Bare(text) => fields.bare(text),
-            Piece::Quoted(text) => fields.quoted(text),
-            Piece::Variable { name, quoted, .. } => self.variable(name, *quoted, state, fields),
-            Piece::Number => fields.matching(ANY_NUMBER),
-            Piece::Arithmetic(expression) | Piece::Calculation(expression) => {
-                self.calculate(expression, state);
-                fields.matching(ANY_NUMBER);
+            WordPiece::Unquoted(text) => fields.push_unquoted(text),
+            WordPiece::Quoted(text) => fields.push_literal(text),
+            WordPiece::Variable { name, quoted, .. } => {
+                self.expand_variable(name, *quoted, state, fields);
             }
-            Piece::Derived { name, words, quoted } => {
-                for word in words {
-                    self.value(&word.pieces, 0, state);
+            WordPiece::Number => fields.push_glob(ANY_NUMBER),
+            WordPiece::ArithmeticExpansion(expression)
+            | WordPiece::ArithmeticCommand(expression) => {
+                self.follow_arithmetic(expression, state);
+                fields.push_glob(ANY_NUMBER);
+            }
+            WordPiece::Opaque { name, inner_words, quoted } => {
+                for word in inner_words {
+                    self.expand_unsplit(word, state);
                 }
-                fields.unknown(&self.disclose(name, state), *quoted);
+                fields.push_unknown_expansion(&self.note_variable_read(name, state), *quoted);
             }
-            Piece::Condition(_) => fields.unknown("[[", true),
-            Piece::Substitution { script, quoted } => {
-                self.script(script, state);
-                fields.unknown("$(…)", *quoted);
+            WordPiece::Condition(_) => fields.push_unknown("[["),
+            WordPiece::CommandSubstitution { script, quoted } => {
+                self.follow_script(script, state);
+                fields.push_unknown_expansion("$(…)", *quoted);
             }
-            Piece::Process { script, .. } => {
-                self.script(script, state);
-                match fields.started {
-                    true => fields.unknown("<(…)", true),
-                    false => fields.quoted(PIPE),
+            WordPiece::ProcessSubstitution { script, .. } => {
+                self.follow_script(script, state);
+                if fields.has_field {
+                    fields.push_unknown("<(…)");
+                } else {
+                    fields.push_literal(PIPE_PATH);
                 }
             }
         }
-        if !matches!(piece, Piece::Process { writes: true, .. }) {
-            self.feed_from(first);
+
+        // The output of whatever the piece ran reaches the command, except from `>(…)`.
+        if !matches!(piece, WordPiece::ProcessSubstitution { is_output: true, .. }) {
+            self.add_feeders_from(first_program);
         }
     }
 
-    fn variable(&mut self, name: &str, quoted: bool, state: &State, fields: &mut Fields<'_>) {
-        let whole = quoted || !fields.splits;
-        match self.lookup(name, state) {
-            Some(Variable::Known(text)) if whole => fields.quoted(&text),
-            Some(Variable::Known(text)) if !text.contains('\\') && self.spend(text.len()) => {
+    fn expand_variable(
+        &mut self,
+        name: &str,
+        quoted: bool,
+        state: &ShellState,
+        fields: &mut FieldBuilder<'_>,
+    ) {
+        let stays_whole = quoted || fields.splitting == Splitting::Off;
+
+        match self.variable_value(name, state) {
+            Some(VariableValue::Known(text)) if stays_whole => fields.push_literal(&text),
+            // Shells differ on what a backslash in an unquoted value does to a glob.
+            Some(VariableValue::Known(text)) if !text.contains('\\') && self.spend(text.len()) => {
                 for (index, field) in text.split([' ', '\t', '\n']).enumerate() {
                     if index > 0 {
-                        fields.finish();
+                        fields.finish_field();
                     }
-                    fields.bare(field);
+                    fields.push_unquoted(field);
                 }
             }
-            // Unquoted, a file's name could split into the names of other files.
-            Some(Variable::Match(pattern)) if whole => fields.matching(&pattern),
-            Some(Variable::Number) => fields.matching(ANY_NUMBER),
+            // Without quotes, a file's name could split into the names of other files.
+            Some(VariableValue::GlobMatch(pattern)) if stays_whole => fields.push_glob(&pattern),
+            Some(VariableValue::Number) => fields.push_glob(ANY_NUMBER),
             value => {
-                if let Some(Variable::Unknown(feeders)) = value {
-                    self.ran.extend(feeders);
+                // The programs that produced the value feed this command, as if they had run here.
+                if let Some(VariableValue::Unknown { feeders }) = value {
+                    self.programs_run.extend(feeders);
                 }
-                fields.unknown(&self.disclose(name, state), quoted);
+                fields.push_unknown_expansion(&self.note_variable_read(name, state), quoted);
             }
         }
     }
 
-    pub(super) fn lookup(&self, name: &str, state: &State) -> Option<Variable> {
+    /// Returns what is known about a variable, including those that the shell sets itself.
+    pub(super) fn variable_value(&self, name: &str, state: &ShellState) -> Option<VariableValue> {
         match name {
-            "HOME" => self.home.map(|home| Variable::Known(home.into())),
-            "PWD" => state.cwd.clone().map(Variable::Known),
-            "RANDOM" | "SECONDS" => Some(Variable::Number),
+            "HOME" => self.home.map(|home| VariableValue::Known(home.into())),
+            "PWD" => state.cwd.clone().map(VariableValue::Known),
+            "RANDOM" | "SECONDS" => Some(VariableValue::Number),
             _ => state.get(name).cloned(),
         }
     }
 }
 
-impl<'o> Fields<'o> {
-    fn new(done: &'o mut Vec<Argument>, splits: bool) -> Self {
-        let text = Text::default();
-        Self { done, splits, text, pattern: None, started: false, many: false, known: None }
+/// Whether the unquoted parts of a word are split into fields and globbed.
+#[derive(Clone, Copy, PartialEq)]
+enum Splitting {
+    On,
+    Off,
+}
+
+/// Builds arguments from expanded text, one field at a time.
+struct FieldBuilder<'a> {
+    /// Where each finished field goes.
+    arguments: &'a mut Vec<ExpandedArg>,
+    splitting: Splitting,
+    /// Whether a field has been started. Its text may still be empty, as for `""`.
+    has_field: bool,
+    text: Text,
+    /// The field as a glob, with its quoted characters escaped, from the first wildcard on.
+    pattern: Option<Text>,
+    may_be_several: bool,
+    /// The length of the text that is certain, once something unknown has been added.
+    known_length: Option<usize>,
+}
+
+impl<'a> FieldBuilder<'a> {
+    fn new(arguments: &'a mut Vec<ExpandedArg>, splitting: Splitting) -> Self {
+        Self {
+            arguments,
+            splitting,
+            has_field: false,
+            text: Text::default(),
+            pattern: None,
+            may_be_several: false,
+            known_length: None,
+        }
     }
 
-    fn quoted(&mut self, text: &str) {
-        self.started = true;
+    /// Appends text that stands for itself.
+    fn push_literal(&mut self, text: &str) {
+        self.has_field = true;
         self.text.push_str(text);
         if let Some(pattern) = &mut self.pattern {
             escape(text, pattern);
         }
     }
 
-    fn bare(&mut self, text: &str) {
-        if self.splits && (self.pattern.is_some() || text.contains(['*', '?', '['])) {
-            self.many |= text.contains(['*', '?', '[']);
-            self.matching(text);
+    /// Appends text in which wildcards have their meaning.
+    fn push_unquoted(&mut self, text: &str) {
+        if self.splitting == Splitting::On && (self.pattern.is_some() || text.contains(WILDCARDS)) {
+            self.may_be_several |= text.contains(WILDCARDS);
+            self.push_glob(text);
         } else if !text.is_empty() {
-            self.quoted(text);
+            self.push_literal(text);
         }
     }
 
-    fn matching(&mut self, glob: &str) {
+    /// Appends some text that `glob` matches.
+    fn push_glob(&mut self, glob: &str) {
         let pattern = self.pattern.get_or_insert_with(|| {
             let mut pattern = Text::default();
             escape(&self.text, &mut pattern);
             pattern
         });
+
         pattern.push_str(glob);
         self.text.push_str(glob);
-        self.started = true;
+        self.has_field = true;
     }
 
-    fn unknown(&mut self, shown: &str, quoted: bool) {
-        let wildcard = self.pattern.as_ref().and_then(|_| self.text.find(['*', '?', '[']));
-        self.known.get_or_insert(wildcard.unwrap_or(self.text.len()));
-        self.many |= self.splits && !quoted;
-        self.quoted(shown);
+    /// Appends text that isn't known, which `stand_in` represents in messages.
+    fn push_unknown(&mut self, stand_in: &str) {
+        if self.known_length.is_none() {
+            let first_wildcard =
+                if self.pattern.is_some() { self.text.find(WILDCARDS) } else { None };
+            self.known_length = Some(first_wildcard.unwrap_or(self.text.len()));
+        }
+        self.push_literal(stand_in);
     }
 
-    fn finish(&mut self) {
-        let (text, many) = (std::mem::take(&mut self.text), std::mem::take(&mut self.many));
-        let shape = match (self.known.take(), self.pattern.take()) {
-            (Some(known), _) => Shape::Unknown { known, many },
-            (None, Some(pattern)) if has_wildcard(&pattern) => Shape::Glob { pattern, many },
-            (None, _) => Shape::Literal,
+    /// Appends the unknown value of an expansion, which may split into several fields unless it is
+    /// `quoted`.
+    fn push_unknown_expansion(&mut self, stand_in: &str, quoted: bool) {
+        self.may_be_several |= self.splitting == Splitting::On && !quoted;
+        self.push_unknown(stand_in);
+    }
+
+    /// Turns the current field, if there is one, into an argument.
+    fn finish_field(&mut self) {
+        let text = mem::take(&mut self.text);
+        let may_be_several = mem::take(&mut self.may_be_several);
+        let shape = match (self.known_length.take(), self.pattern.take()) {
+            (Some(known_length), _) => ArgShape::Unknown { known_length, may_be_several },
+            (None, Some(pattern)) if has_wildcard(&pattern) => {
+                ArgShape::Glob { pattern, may_be_several }
+            }
+            (None, _) => ArgShape::Literal,
         };
-        if std::mem::take(&mut self.started) {
-            self.done.push(Argument { text, shape });
+
+        if mem::take(&mut self.has_field) {
+            self.arguments.push(ExpandedArg { text, shape });
         }
     }
 }

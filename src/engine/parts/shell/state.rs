@@ -1,4 +1,11 @@
-//! What is known of the shell at one point of a script, along each way that leads there.
+//! What is known about the shell at one point of a script.
+//!
+//! A [`ShellState`] describes the shell along one way through the script. A point can usually be
+//! reached in several ways: after `cd src; …` the shell is in `src` if the `cd` worked, and in the
+//! old folder if it failed. So the interpreter carries a [`StateSet`], and follows each command once
+//! for each state in it.
+//!
+//! States are shared through `Rc`, and are copied only when a command changes one.
 
 use std::rc::Rc;
 
@@ -6,135 +13,173 @@ use smallvec::SmallVec;
 
 use crate::base::value::Text;
 
-/// Past this many, states are joined into one that keeps what they agree on.
-const MOST_STATES: usize = 8;
+/// A set with more states than this is merged into one state.
+const MAX_STATES: usize = 8;
+/// What each variable adds to the size of a state, beyond its text.
+const VARIABLE_OVERHEAD_BYTES: usize = 256;
 
+/// The shell's folder and variables along one way through the script.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct State {
+pub(super) struct ShellState {
+    /// The current folder, if it is known.
     pub cwd: Option<Text>,
-    /// A variable that isn't here has whatever value the environment gave it.
-    pub variables: Vec<(Text, Variable)>,
+    /// The variables that the script has assigned. Any other has an unknown value from the
+    /// environment.
+    pub variables: Vec<(Text, VariableValue)>,
 }
 
+/// What is known about the value of a shell variable.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Variable {
+pub(super) enum VariableValue {
     Known(Text),
-    /// One of the names that a glob matches.
-    Match(Text),
+    /// Some name that matches this glob, as in `for f in *.rs`.
+    GlobMatch(Text),
+    /// Some whole number.
     Number,
-    /// With the programs whose output it holds.
-    Unknown(Vec<Text>),
+    /// Anything at all. The value holds the output of the programs in `feeders`.
+    Unknown {
+        feeders: Vec<Text>,
+    },
 }
 
-/// The states that a point of the script can be reached in.
+/// The states in which a point of the script can be reached. It is empty after an `exit`.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct States(SmallVec<[Rc<State>; 2]>);
+pub(super) struct StateSet(SmallVec<[Rc<ShellState>; 2]>);
 
-/// The states after a command, by its exit status. A `cd` that fails leaves the folder as it was.
+/// The states after a command, apart for success and failure, so that `&&`, `||` and `if` can
+/// continue from the right ones.
 #[derive(Debug, Default)]
-pub(super) struct Outcome {
-    pub ok: States,
-    pub failed: States,
+pub(super) struct ExitStates {
+    pub succeeded: StateSet,
+    pub failed: StateSet,
 }
 
-impl State {
-    pub fn get(&self, name: &str) -> Option<&Variable> {
-        self.variables.iter().find(|(known, _)| known == name).map(|(_, value)| value)
+impl ShellState {
+    /// Creates the state of a new shell, which has assigned nothing.
+    pub fn in_folder(cwd: Option<Text>) -> Self {
+        Self { cwd, variables: Vec::new() }
     }
 
-    pub fn set(&mut self, name: &str, value: Variable) {
-        match self.variables.iter_mut().find(|(known, _)| known == name) {
-            Some((_, slot)) => *slot = value,
+    pub fn get(&self, name: &str) -> Option<&VariableValue> {
+        self.variables.iter().find(|(assigned, _)| assigned == name).map(|(_, value)| value)
+    }
+
+    pub fn set(&mut self, name: &str, value: VariableValue) {
+        match self.variables.iter_mut().find(|(assigned, _)| assigned == name) {
+            Some((_, old_value)) => *old_value = value,
             None => self.variables.push((name.into(), value)),
         }
     }
 
-    /// About how many bytes it takes to copy it or compare it.
-    pub fn size(&self) -> usize {
-        let size = |(name, value): &(Text, Variable)| match value {
-            Variable::Known(text) | Variable::Match(text) => name.len() + text.len(),
-            Variable::Number => name.len(),
-            Variable::Unknown(feeders) => name.len() + feeders.iter().map(Text::len).sum::<usize>(),
-        };
-        let variables: usize = self.variables.iter().map(size).sum();
-        self.cwd.as_ref().map_or(0, Text::len) + variables + 256 * self.variables.len()
+    /// Returns the length of the current folder's path, or 0 if it isn't known.
+    pub fn cwd_length(&self) -> usize {
+        self.cwd.as_ref().map_or(0, Text::len)
     }
 
-    fn join(&mut self, other: &Self) {
-        self.cwd.take_if(|cwd| other.cwd.as_ref() != Some(cwd));
+    /// Estimates how many bytes it takes to copy or compare the state.
+    pub fn size(&self) -> usize {
+        let mut size = self.cwd_length();
+        for (name, value) in &self.variables {
+            let value_size = match value {
+                VariableValue::Known(text) | VariableValue::GlobMatch(text) => text.len(),
+                VariableValue::Number => 0,
+                VariableValue::Unknown { feeders } => feeders.iter().map(Text::len).sum(),
+            };
+            size += VARIABLE_OVERHEAD_BYTES + name.len() + value_size;
+        }
+        size
+    }
+
+    /// Forgets whatever is different in `other`, so that the state is true of both ways.
+    fn merge(&mut self, other: &Self) {
+        if self.cwd != other.cwd {
+            self.cwd = None;
+        }
+
+        // A variable that only `other` has stays absent, which already means that it is unknown.
         for (name, value) in &mut self.variables {
             match other.get(name) {
-                Some(theirs) if theirs == value => {}
-                Some(theirs) if theirs.is_number() && value.is_number() => {
-                    *value = Variable::Number
+                Some(other_value) if other_value == value => {}
+                Some(other_value) if other_value.is_number() && value.is_number() => {
+                    *value = VariableValue::Number;
                 }
-                _ => *value = Variable::UNKNOWN,
+                _ => *value = VariableValue::UNKNOWN,
             }
         }
     }
 }
 
-impl Variable {
-    pub const UNKNOWN: Self = Self::Unknown(Vec::new());
+impl VariableValue {
+    /// An unknown value that no program is known to have produced.
+    pub const UNKNOWN: Self = Self::Unknown { feeders: Vec::new() };
 
     pub fn is_number(&self) -> bool {
         match self {
             Self::Known(text) => text.parse::<i64>().is_ok(),
-            other => *other == Self::Number,
+            Self::Number => true,
+            Self::GlobMatch(_) | Self::Unknown { .. } => false,
         }
     }
 }
 
-impl States {
-    pub fn iter(&self) -> impl Iterator<Item = &Rc<State>> {
+impl StateSet {
+    pub fn iter(&self) -> impl Iterator<Item = &Rc<ShellState>> {
         self.0.iter()
     }
 
-    pub fn add(&mut self, other: Self) {
+    /// Adds the states of `other` that are not in the set yet.
+    pub fn extend(&mut self, other: Self) {
         for state in other.0 {
-            if !self.0.iter().any(|own| Rc::ptr_eq(own, &state) || *own == state) {
+            if !self.0.iter().any(|present| Rc::ptr_eq(present, &state) || *present == state) {
                 self.0.push(state);
             }
         }
-        if self.0.len() > MOST_STATES {
-            self.join();
+
+        if self.0.len() > MAX_STATES {
+            self.merge_all();
         }
     }
 
-    /// Leaves one state, which holds of all.
-    pub fn join(&mut self) {
-        if let [first, rest @ ..] = &mut *self.0 {
-            rest.iter().for_each(|other| Rc::make_mut(first).join(other));
+    /// Replaces the states by one that keeps only what they all agree on.
+    pub fn merge_all(&mut self) {
+        if let [first, others @ ..] = &mut *self.0 {
+            for other in others {
+                Rc::make_mut(first).merge(other);
+            }
         }
         self.0.truncate(1);
     }
 
-    /// Code that no way leads to is judged all the same, in the states of the code around it.
-    pub fn or(self, around: &Self) -> Self {
-        if self.0.is_empty() { around.clone() } else { self }
+    /// Returns these states, or `surrounding` if there are none.
+    ///
+    /// This is how code that seems unreachable, such as the `rm` in `exit; rm a`, is judged all the
+    /// same: it gets the states of the code around it.
+    pub fn or_if_unreachable(self, surrounding: &Self) -> Self {
+        if self.0.is_empty() { surrounding.clone() } else { self }
     }
 }
 
-impl From<Rc<State>> for States {
-    fn from(only: Rc<State>) -> Self {
-        Self(SmallVec::from_iter([only]))
+impl From<Rc<ShellState>> for StateSet {
+    fn from(state: Rc<ShellState>) -> Self {
+        Self(SmallVec::from_iter([state]))
     }
 }
 
-impl Outcome {
-    /// The outcome of a command that leaves `states` whether or not it succeeds.
-    pub fn either(states: impl Into<States>) -> Self {
-        let ok = states.into();
-        Self { failed: ok.clone(), ok }
+impl ExitStates {
+    /// Describes a command that leaves the shell in `states` whether it succeeds or fails.
+    pub fn regardless(states: impl Into<StateSet>) -> Self {
+        let states = states.into();
+        Self { failed: states.clone(), succeeded: states }
     }
 
-    pub fn add(&mut self, other: Self) {
-        self.ok.add(other.ok);
-        self.failed.add(other.failed);
+    pub fn extend(&mut self, other: Self) {
+        self.succeeded.extend(other.succeeded);
+        self.failed.extend(other.failed);
     }
 
-    pub fn states(mut self) -> States {
-        self.ok.add(self.failed);
-        self.ok
+    /// Returns the states after both success and failure.
+    pub fn into_all(mut self) -> StateSet {
+        self.succeeded.extend(self.failed);
+        self.succeeded
     }
 }

@@ -1,301 +1,437 @@
-//! One word: its quotes, and the expansions in it.
+//! Reads one word: its quotes, its escapes, and the expansions in it.
+//!
+//! Each function starts at the cursor, and leaves the cursor after what it has read. An expansion
+//! that could run code or assign a variable in a way that the analysis can't follow, such as
+//! `${name:=value}` or `${!name}`, is refused.
 
 use std::rc::Rc;
 
 use super::cursor::Cursor;
-use super::{Piece, Refusal, Word, is_name_byte, tokens};
+use super::tree::{Script, ShellWord, WordPiece};
+use super::{ScriptEnd, ShellSyntaxError, is_name_byte, parse_script};
 use crate::base::value::Text;
 
-const UNCLOSED: Refusal = "a quote or an expansion is never closed";
-const UNSUPPORTED: Refusal = "an expansion is of a kind that can run or assign anything";
+/// The operators of `${name…}` that a word follows, and that assign nothing.
+const PARAMETER_OPERATORS: [&str; 11] = [":-", ":+", ":?", "-", "+", "?", "#", "%", "/", "^", ","];
 
-/// What the text being read stands in.
+/// What surrounds the text that is being read. It decides which characters are special, and which
+/// character ends the text.
 #[derive(Clone, Copy, PartialEq)]
-enum Within {
-    Word,
-    Quotes,
-    Document,
+enum WordContext {
+    Unquoted,
+    DoubleQuotes,
+    /// The body of a here-document whose tag is not quoted.
+    HereDocument,
+    /// The inside of `((…))`.
     Arithmetic,
-    /// What follows the operator in `${…}`.
-    Parameter {
+    /// The word after the operator in `${name…}`. The whole expansion may be `quoted`.
+    ParameterOperand {
         quoted: bool,
     },
 }
 
-impl Within {
+impl WordContext {
+    /// Whether wildcards and blanks are ordinary characters here.
     fn is_quoted(self) -> bool {
-        !matches!(self, Self::Word | Self::Parameter { quoted: false })
+        !matches!(self, Self::Unquoted | Self::ParameterOperand { quoted: false })
+    }
+
+    /// Appends to `word` a text that has no quotes of its own.
+    fn push_text(self, text: &str, word: &mut ShellWord) {
+        if self.is_quoted() { word.push_quoted(text) } else { word.push_unquoted(text) }
     }
 }
 
-pub(super) fn word(cursor: &mut Cursor<'_>) -> Result<Word, Refusal> {
-    let mut word = read(cursor, Within::Word)?;
-    let opens_array = word.assigns().map(|(_, length)| length) == word.bare().map(str::len);
-    if opens_array && word.bare().is_some() && cursor.eat("(") {
-        cursor.descend(1)?;
-        let words = array(cursor)?;
-        cursor.depth -= 1;
-        word.pieces.push(Piece::Derived { name: "(…)".into(), words, quoted: true });
-        word.range.end = cursor.at;
+/// Reads a word of a command. An assignment of an array, `name=(a b)`, is one word.
+pub(super) fn read_word(cursor: &mut Cursor<'_>) -> Result<ShellWord, ShellSyntaxError> {
+    let mut word = read_in_context(cursor, WordContext::Unquoted)?;
+
+    if is_assignment_without_value(&word) && cursor.eat("(") {
+        let elements = cursor.nested(read_array_elements)?;
+        word.pieces.push(WordPiece::Opaque {
+            name: "(…)".into(),
+            inner_words: elements,
+            quoted: true,
+        });
+        word.range.end = cursor.offset;
     }
     Ok(word)
 }
 
-/// The body of a here-document whose tag is not quoted.
-pub(super) fn document(cursor: &mut Cursor<'_>) -> Result<Word, Refusal> {
-    read(cursor, Within::Document)
+/// Reads all the text as the body of a here-document whose tag is not quoted.
+pub(super) fn read_here_document_body(
+    cursor: &mut Cursor<'_>,
+) -> Result<ShellWord, ShellSyntaxError> {
+    read_in_context(cursor, WordContext::HereDocument)
 }
 
-/// What follows `((`, up to and past its `))`.
-pub(super) fn arithmetic(cursor: &mut Cursor<'_>) -> Result<Box<Word>, Refusal> {
-    let word = read(cursor, Within::Arithmetic)?;
-    if cursor.eat("))") { Ok(Box::new(word)) } else { Err(UNCLOSED) }
+/// Reads what follows `((`, up to and including its `))`.
+pub(super) fn read_arithmetic(cursor: &mut Cursor<'_>) -> Result<Box<ShellWord>, ShellSyntaxError> {
+    let expression = read_in_context(cursor, WordContext::Arithmetic)?;
+    expect_closing(cursor, "))")?;
+    Ok(Box::new(expression))
 }
 
-/// The words that follow `[[`, up to and past its `]]`.
-pub(super) fn condition(cursor: &mut Cursor<'_>) -> Result<Vec<Word>, Refusal> {
-    let mut words = Vec::new();
-    loop {
-        cursor.take_while(|byte| matches!(byte, b' ' | b'\t'));
-        match cursor.peek() {
-            None | Some(b'\n' | b';' | b'#') => return Err("a `[[` is not closed on its line"),
-            Some(byte) if ends_word(byte) && !sees_process(cursor) => cursor.at += 1,
-            Some(_) => match read(cursor, Within::Word)? {
-                word if word.bare() == Some("]]") => return Ok(words),
-                word => words.push(word),
-            },
-        }
-    }
-}
-
-pub(super) fn ends_word(byte: u8) -> bool {
-    matches!(byte, b' ' | b'\t' | b'\n' | b';' | b'&' | b'|' | b'(' | b')' | b'<' | b'>')
-}
-
-pub(super) fn sees_process(cursor: &mut Cursor<'_>) -> bool {
-    cursor.sees("<(") || cursor.sees(">(")
-}
-
-fn array(cursor: &mut Cursor<'_>) -> Result<Vec<Word>, Refusal> {
+/// Reads what follows `[[`, up to and including its `]]`. Operators such as `&&`, `<` and `(` are
+/// dropped, because only the words can touch files or run commands.
+pub(super) fn read_condition(cursor: &mut Cursor<'_>) -> Result<Vec<ShellWord>, ShellSyntaxError> {
     let mut words = Vec::new();
     loop {
         cursor.skip_blanks();
         match cursor.peek() {
-            Some(b')') if cursor.eat(")") && cursor.peek().is_none_or(ends_word) => {
-                return Ok(words);
+            None | Some(b'\n' | b';' | b'#') => return Err(ShellSyntaxError::UnclosedCondition),
+            Some(byte) if ends_word(byte) && !cursor.is_at_process_substitution() => {
+                cursor.advance();
             }
-            Some(b'\n') => cursor.at += 1,
-            Some(byte) if byte != b'[' && !ends_word(byte) => {
-                words.push(read(cursor, Within::Word)?);
+            Some(_) => {
+                let word = read_in_context(cursor, WordContext::Unquoted)?;
+                if word.as_unquoted() == Some("]]") {
+                    return Ok(words);
+                }
+                words.push(word);
             }
-            _ => return Err("an array is not a plain list of words"),
         }
     }
 }
 
-fn read(cursor: &mut Cursor<'_>, within: Within) -> Result<Word, Refusal> {
-    let mut word = Word { range: cursor.at..cursor.at, ..Word::default() };
-    extend(cursor, within, &mut word)?;
-    word.range.end = cursor.at;
+/// Whether `byte` ends an unquoted word. The shell calls these its metacharacters.
+fn ends_word(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'\n' | b';' | b'&' | b'|' | b'(' | b')' | b'<' | b'>')
+}
+
+/// Whether `word` is just `name=` or `name+=`.
+fn is_assignment_without_value(word: &ShellWord) -> bool {
+    let Some(text) = word.as_unquoted() else { return false };
+    text.ends_with('=')
+        && word.assignment_target().is_some_and(|target| target.value_start == text.len())
+}
+
+/// Reads what follows `name=(`, up to and including its `)`.
+fn read_array_elements(cursor: &mut Cursor<'_>) -> Result<Vec<ShellWord>, ShellSyntaxError> {
+    let mut elements = Vec::new();
+    loop {
+        cursor.skip_blanks_and_comment();
+        match cursor.peek() {
+            Some(b')') => {
+                cursor.advance();
+                // With more text attached, as in `name=(a)b`, the value is not an array.
+                if cursor.peek().is_none_or(ends_word) {
+                    return Ok(elements);
+                }
+                return Err(ShellSyntaxError::UnsupportedArray);
+            }
+            Some(b'\n') => cursor.advance(),
+            // An element may not be `[index]=value`, because the index is evaluated as code.
+            Some(byte) if byte != b'[' && !ends_word(byte) => {
+                elements.push(read_in_context(cursor, WordContext::Unquoted)?);
+            }
+            _ => return Err(ShellSyntaxError::UnsupportedArray),
+        }
+    }
+}
+
+fn read_in_context(
+    cursor: &mut Cursor<'_>,
+    context: WordContext,
+) -> Result<ShellWord, ShellSyntaxError> {
+    let mut word = ShellWord::default();
+    let start = cursor.offset;
+    read_pieces(cursor, context, &mut word)?;
+    word.range = start..cursor.offset;
     Ok(word)
 }
 
-/// Reads pieces up to, and not past, whatever ends the text that they stand in.
-fn extend(cursor: &mut Cursor<'_>, within: Within, word: &mut Word) -> Result<(), Refusal> {
-    let quoted = within.is_quoted();
-    let mut parentheses = 0_usize;
+/// Appends pieces to `word`, and stops before the character that ends the context.
+fn read_pieces(
+    cursor: &mut Cursor<'_>,
+    context: WordContext,
+    word: &mut ShellWord,
+) -> Result<(), ShellSyntaxError> {
+    use WordContext::{Arithmetic, DoubleQuotes, ParameterOperand, Unquoted};
+
+    // In arithmetic, only a `)` that has no `(` of its own ends the context.
+    let mut open_parentheses = 0_usize;
+
     while let Some(byte) = cursor.peek() {
-        match (byte, within) {
-            (b'$', _) => dollar(cursor, within, word)?,
-            (b'`', _) => word.pieces.push(backquotes(cursor, within)?),
-            (b'\\' | b'\'' | b'"', Within::Arithmetic)
-            | (b'\'', Within::Parameter { quoted: true }) => return Err(UNSUPPORTED),
-            (b'\\', _) => escape(cursor, within, word),
-            (b'"', Within::Quotes) | (b'}', Within::Parameter { .. }) => break,
-            (b'"', Within::Word | Within::Parameter { .. }) => {
-                cursor.at += 1;
-                word.push_text("", true);
-                extend(cursor, Within::Quotes, word)?;
-                cursor.eat("\"").then_some(()).ok_or(UNCLOSED)?;
+        match (byte, context) {
+            (b'$', _) => read_dollar(cursor, context, word)?,
+            (b'`', _) => word.pieces.push(read_backquotes(cursor, context)?),
+
+            // Shells differ on whether these characters quote anything here.
+            (b'\\' | b'\'' | b'"', Arithmetic) | (b'\'', ParameterOperand { quoted: true }) => {
+                return Err(ShellSyntaxError::UnsupportedExpansion);
             }
-            (b'\'', _) if !quoted => {
-                cursor.at += 1;
-                word.push_text(cursor.take_until(|byte| byte == b'\''), true);
-                cursor.eat("'").then_some(()).ok_or(UNCLOSED)?;
+            (b'\\', _) => read_escape(cursor, context, word),
+            (b'"', Unquoted | ParameterOperand { .. }) => read_double_quotes(cursor, word)?,
+            (b'\'', _) if !context.is_quoted() => read_single_quotes(cursor, word)?,
+            (b'<' | b'>', Unquoted | ParameterOperand { .. })
+                if cursor.is_at_process_substitution() =>
+            {
+                let is_output = byte == b'>';
+                cursor.eat(if is_output { ">(" } else { "<(" });
+                let script = read_substituted_script(cursor)?;
+                word.pieces.push(WordPiece::ProcessSubstitution { script, is_output });
             }
-            (b'<' | b'>', Within::Word | Within::Parameter { .. }) if sees_process(cursor) => {
-                let _ = cursor.eat("<(") || cursor.eat(">(");
-                let script = nested(cursor, |cursor| tokens::script(cursor, true))?.into();
-                word.pieces.push(Piece::Process { script, writes: byte == b'>' });
-            }
-            (_, Within::Word) if ends_word(byte) => break,
-            (b')', Within::Arithmetic) if parentheses == 0 => break,
+
+            (b'"', DoubleQuotes) | (b'}', ParameterOperand { .. }) => break,
+            (_, Unquoted) if ends_word(byte) => break,
+            (b')', Arithmetic) if open_parentheses == 0 => break,
+
             _ => {
-                if within == Within::Arithmetic {
-                    parentheses =
-                        parentheses + usize::from(byte == b'(') - usize::from(byte == b')');
+                match (byte, context) {
+                    (b'(', Arithmetic) => open_parentheses += 1,
+                    (b')', Arithmetic) => open_parentheses -= 1,
+                    _ => {}
                 }
-                let start = cursor.at;
-                cursor.take_char();
-                cursor.take_until(|byte| {
-                    matches!(byte, b'$' | b'`' | b'\\' | b'\'' | b'"' | b'}') || ends_word(byte)
-                });
-                word.push_text(&cursor.source[start..cursor.at], quoted);
+                context.push_text(take_plain_text(cursor), word);
             }
         }
     }
     Ok(())
 }
 
-fn escape(cursor: &mut Cursor<'_>, within: Within, word: &mut Word) {
-    cursor.at += 1;
-    let next = cursor.take_char();
-    let escapes = match within {
-        Within::Quotes => matches!(next, "$" | "`" | "\\" | "\""),
-        Within::Document => matches!(next, "$" | "`" | "\\"),
-        _ => !next.is_empty(),
-    };
-    if !escapes {
-        word.push_text("\\", true);
-    }
-    word.push_text(next, true);
+/// Takes one character, and those after it up to the next that is special in any context.
+fn take_plain_text<'a>(cursor: &mut Cursor<'a>) -> &'a str {
+    let start = cursor.offset;
+    cursor.take_raw_char();
+    cursor.take_raw_until(|byte| {
+        matches!(byte, b'$' | b'`' | b'\\' | b'\'' | b'"' | b'}') || ends_word(byte)
+    });
+    &cursor.source[start..cursor.offset]
 }
 
-fn dollar(cursor: &mut Cursor<'_>, within: Within, word: &mut Word) -> Result<(), Refusal> {
-    let quoted = within.is_quoted();
-    cursor.at += 1;
+fn read_double_quotes(
+    cursor: &mut Cursor<'_>,
+    word: &mut ShellWord,
+) -> Result<(), ShellSyntaxError> {
+    cursor.advance();
+    // Even an empty pair of quotes makes a word.
+    word.push_quoted("");
+    read_pieces(cursor, WordContext::DoubleQuotes, word)?;
+    expect_closing(cursor, "\"")
+}
+
+fn read_single_quotes(
+    cursor: &mut Cursor<'_>,
+    word: &mut ShellWord,
+) -> Result<(), ShellSyntaxError> {
+    cursor.advance();
+    word.push_quoted(cursor.take_raw_until(|byte| byte == b'\''));
+    expect_closing(cursor, "'")
+}
+
+fn expect_closing(cursor: &mut Cursor<'_>, closing: &str) -> Result<(), ShellSyntaxError> {
+    if cursor.eat(closing) { Ok(()) } else { Err(ShellSyntaxError::UnclosedQuote) }
+}
+
+/// Reads a backslash and the next character. In double quotes and here-documents, a backslash only
+/// escapes a few characters, and stands for itself before any other.
+fn read_escape(cursor: &mut Cursor<'_>, context: WordContext, word: &mut ShellWord) {
+    cursor.advance();
+    let next = cursor.take_raw_char();
+
+    let is_escape = match context {
+        WordContext::DoubleQuotes => matches!(next, "$" | "`" | "\\" | "\""),
+        WordContext::HereDocument => matches!(next, "$" | "`" | "\\"),
+        _ => !next.is_empty(),
+    };
+    if !is_escape {
+        word.push_quoted("\\");
+    }
+    word.push_quoted(next);
+}
+
+/// Reads a `$` and the expansion that it starts, if any.
+fn read_dollar(
+    cursor: &mut Cursor<'_>,
+    context: WordContext,
+    word: &mut ShellWord,
+) -> Result<(), ShellSyntaxError> {
+    let quoted = context.is_quoted();
+    cursor.advance();
+
     let piece = if cursor.eat("((") {
-        Piece::Arithmetic(nested(cursor, arithmetic)?)
+        WordPiece::ArithmeticExpansion(cursor.nested(read_arithmetic)?)
     } else if cursor.eat("(") {
-        let script = nested(cursor, |cursor| tokens::script(cursor, true))?.into();
-        Piece::Substitution { script, quoted }
+        WordPiece::CommandSubstitution { script: read_substituted_script(cursor)?, quoted }
     } else if cursor.eat("{") {
-        nested(cursor, |cursor| parameter(cursor, quoted))?
+        cursor.nested(|cursor| read_braced_parameter(cursor, quoted))?
     } else if !quoted && cursor.eat("'") {
-        cursor.needs_bash()?;
-        Piece::Quoted(ansi_c(cursor)?)
-    } else if cursor.sees("[") || (!quoted && cursor.sees("\"")) {
-        return Err(UNSUPPORTED);
+        cursor.require_bash()?;
+        WordPiece::Quoted(read_ansi_c_string(cursor)?)
+    } else if cursor.is_at("[") || (!quoted && cursor.is_at("\"")) {
+        // `$[…]` is an old form of arithmetic, and `$"…"` is replaced by a translation.
+        return Err(ShellSyntaxError::UnsupportedExpansion);
     } else {
-        match name(cursor, false) {
-            name if name.is_empty() => {
-                word.push_text("$", quoted);
-                return Ok(());
-            }
-            name => variable(name, quoted, false),
+        let name = match cursor.peek() {
+            // Without braces, `$10` is `$1` and then `0`.
+            Some(b'0'..=b'9') => cursor.take_raw_char().into(),
+            _ => read_parameter_name(cursor),
+        };
+        if name.is_empty() {
+            context.push_text("$", word);
+            return Ok(());
+        }
+
+        if is_numeric_parameter(&name) {
+            WordPiece::Number
+        } else {
+            WordPiece::Variable { quoted: quoted && name != "@", name, braced: false }
         }
     };
+
     word.pieces.push(piece);
     Ok(())
 }
 
-fn name(cursor: &mut Cursor<'_>, braced: bool) -> Text {
+/// Reads what follows `$(`, `<(` or `>(`, up to and including its `)`.
+fn read_substituted_script(cursor: &mut Cursor<'_>) -> Result<Box<Script>, ShellSyntaxError> {
+    cursor.nested(|cursor| parse_script(cursor, ScriptEnd::ClosingParenthesis)).map(Box::new)
+}
+
+/// Reads the name of a variable, or a special parameter such as `?`. The result may be empty.
+fn read_parameter_name(cursor: &mut Cursor<'_>) -> Text {
     match cursor.peek() {
-        Some(b'0'..=b'9') if !braced => cursor.take_char().into(),
-        Some(b'@' | b'*' | b'#' | b'?' | b'-' | b'$' | b'!') => cursor.take_char().into(),
+        Some(b'@' | b'*' | b'#' | b'?' | b'-' | b'$' | b'!') => cursor.take_raw_char().into(),
         _ => cursor.take_while(is_name_byte),
     }
 }
 
-fn variable(name: Text, quoted: bool, braced: bool) -> Piece {
-    match &*name {
-        "#" | "?" | "$" | "!" => Piece::Number,
-        _ => Piece::Variable { quoted: quoted && name != "@", name, braced },
-    }
+/// Whether `name` is a special parameter that holds a count, an exit status or a process id.
+fn is_numeric_parameter(name: &str) -> bool {
+    matches!(name, "#" | "?" | "$" | "!")
 }
 
-/// What follows `${`. Forms that assign, or that evaluate a value as code, are refused.
-fn parameter(cursor: &mut Cursor<'_>, quoted: bool) -> Result<Piece, Refusal> {
-    let length = !cursor.sees("#}") && cursor.eat("#");
-    let name = name(cursor, true);
-    let index =
-        cursor.eat("[").then(|| cursor.take_while(|b| b.is_ascii_digit() || b"@*".contains(&b)));
-    if name.is_empty() || (index.is_some() && !cursor.eat("]")) {
-        return Err(UNSUPPORTED);
+/// Reads what follows `${`, up to and including its `}`.
+fn read_braced_parameter(
+    cursor: &mut Cursor<'_>,
+    in_quotes: bool,
+) -> Result<WordPiece, ShellSyntaxError> {
+    // `${#name}` is a length, but `${#}` is the parameter `#`.
+    let is_length = !cursor.is_at("#}") && cursor.eat("#");
+    let name = read_parameter_name(cursor);
+    let index = read_array_index(cursor)?;
+    if name.is_empty() {
+        return Err(ShellSyntaxError::UnsupportedExpansion);
     }
-    let one_word = quoted && name != "@" && index.as_deref() != Some("@");
+
+    // `"$@"` and `"${array[@]}"` give several words in spite of their quotes.
+    let quoted = in_quotes && name != "@" && index.as_deref() != Some("@");
+
     if cursor.eat("}") {
         return Ok(match index {
-            _ if length => Piece::Number,
-            None => variable(name, quoted, true),
-            Some(_) => Piece::Derived { name, words: Vec::new(), quoted: one_word },
+            _ if is_length => WordPiece::Number,
+            Some(_) => WordPiece::Opaque { name, inner_words: Vec::new(), quoted },
+            None if is_numeric_parameter(&name) => WordPiece::Number,
+            None => WordPiece::Variable { name, quoted, braced: true },
         });
     }
-    let operators = [":-", ":+", ":?", "-", "+", "?", "#", "%", "/", "^", ","];
-    let mut words = Vec::new();
-    if name != "!" && operators.into_iter().any(|operator| cursor.eat(operator)) {
-        words.push(read(cursor, Within::Parameter { quoted })?);
+
+    let mut inner_words = Vec::new();
+    if name != "!" && PARAMETER_OPERATORS.iter().any(|operator| cursor.eat(operator)) {
+        let context = WordContext::ParameterOperand { quoted: in_quotes };
+        inner_words.push(read_in_context(cursor, context)?);
     } else {
+        // The one other form that is accepted is a substring with literal bounds: `${name:1:2}`.
         cursor.take_while(|byte| byte.is_ascii_digit() || b": -".contains(&byte));
     }
-    // A word inside can bring a list of its own, as in `"${a:-$@}"`.
-    let plain = |word: &Word| word.pieces.iter().all(|piece| matches!(piece, Piece::Quoted(_)));
-    let quoted = one_word && words.iter().all(plain);
-    if cursor.eat("}") { Ok(Piece::Derived { name, words, quoted }) } else { Err(UNSUPPORTED) }
+    if !cursor.eat("}") {
+        return Err(ShellSyntaxError::UnsupportedExpansion);
+    }
+
+    // An expansion in the operand can give several words too, as in `"${a:-$@}"`.
+    let mut inner_pieces = inner_words.iter().flat_map(|word| &word.pieces);
+    let quoted = quoted && inner_pieces.all(|piece| matches!(piece, WordPiece::Quoted(_)));
+    Ok(WordPiece::Opaque { name, inner_words, quoted })
 }
 
-fn backquotes(cursor: &mut Cursor<'_>, within: Within) -> Result<Piece, Refusal> {
-    cursor.at += 1;
+/// Reads `[index]` if it comes next. The index must be a number, `@` or `*`, because any other is
+/// evaluated as code.
+fn read_array_index(cursor: &mut Cursor<'_>) -> Result<Option<Text>, ShellSyntaxError> {
+    if !cursor.eat("[") {
+        return Ok(None);
+    }
+
+    let index = cursor.take_while(|byte| byte.is_ascii_digit() || b"@*".contains(&byte));
+    if cursor.eat("]") { Ok(Some(index)) } else { Err(ShellSyntaxError::UnsupportedExpansion) }
+}
+
+/// Reads a command substitution in backquotes. The shell first removes one level of backslashes
+/// from the text, and then parses the result as a script.
+fn read_backquotes(
+    cursor: &mut Cursor<'_>,
+    context: WordContext,
+) -> Result<WordPiece, ShellSyntaxError> {
+    cursor.advance();
+
     let mut text = String::new();
     loop {
-        text.push_str(cursor.take_until(|byte| matches!(byte, b'`' | b'\\')));
-        match cursor.take_char() {
-            "" => return Err(UNCLOSED),
+        text.push_str(cursor.take_raw_until(|byte| matches!(byte, b'`' | b'\\')));
+        match cursor.take_raw_char() {
+            "" => return Err(ShellSyntaxError::UnclosedQuote),
             "`" => break,
-            _ => match cursor.take_char() {
+            _backslash => match cursor.take_raw_char() {
                 "\n" => {}
-                next @ ("$" | "`" | "\\") => text.push_str(next),
-                "\"" if within != Within::Word => {
-                    return Err("shells differ on `\\\"` in backquotes");
+                escaped @ ("$" | "`" | "\\") => text.push_str(escaped),
+                "\"" if context != WordContext::Unquoted => {
+                    return Err(ShellSyntaxError::EscapedQuoteInBackquotes);
                 }
-                next => text.extend(["\\", next]),
+                other => text.extend(["\\", other]),
             },
         }
     }
-    let script = nested(cursor, |cursor| {
-        tokens::script(&mut Cursor::new(&Rc::from(text), cursor.dialect, cursor.depth), false)
-    })?;
-    Ok(Piece::Substitution { script: script.into(), quoted: within.is_quoted() })
+
+    let source = Rc::from(text);
+    let mut inner_cursor = Cursor::new(&source, cursor.dialect, cursor.depth);
+    let script = inner_cursor.nested(|cursor| parse_script(cursor, ScriptEnd::EndOfText))?;
+    Ok(WordPiece::CommandSubstitution { script: Box::new(script), quoted: context.is_quoted() })
 }
 
-/// What follows `$'`, decoded.
-fn ansi_c(cursor: &mut Cursor<'_>) -> Result<Text, Refusal> {
+/// Reads what follows `$'`, up to and including its `'`, and decodes the C-style escapes in it.
+fn read_ansi_c_string(cursor: &mut Cursor<'_>) -> Result<Text, ShellSyntaxError> {
     let mut text = Text::default();
     loop {
-        text.push_str(cursor.take_until(|byte| matches!(byte, b'\'' | b'\\')));
-        match cursor.take_char() {
-            "" => return Err(UNCLOSED),
+        text.push_str(cursor.take_raw_until(|byte| matches!(byte, b'\'' | b'\\')));
+        match cursor.take_raw_char() {
+            "" => return Err(ShellSyntaxError::UnclosedQuote),
             "'" => return Ok(text),
-            _ => text.push(ansi_c_escape(cursor).ok_or("an escape in `$'…'` is not supported")?),
+            _backslash => {
+                text.push(read_ansi_c_escape(cursor).ok_or(ShellSyntaxError::UnsupportedEscape)?);
+            }
         }
     }
 }
 
-fn ansi_c_escape(cursor: &mut Cursor<'_>) -> Option<char> {
-    let octal = cursor.rest().starts_with(|c: char| c.is_digit(8));
-    let (radix, most, highest) = match if octal { "0" } else { cursor.take_char() } {
-        "0" => (8, 3, 0x7f),
-        "x" => (16, 2, 0x7f),
-        "u" => (16, 4, u32::MAX),
-        "U" => (16, 8, u32::MAX),
-        letter => {
-            let at = "abeEfnrtv\\'\"?".find(letter).filter(|_| !letter.is_empty())?;
-            return "\x07\x08\x1b\x1b\x0c\n\r\t\x0b\\'\"?".chars().nth(at);
-        }
-    };
-    let digits = cursor.rest().chars().take(most).take_while(|c| c.is_digit(radix)).count();
-    let code = u32::from_str_radix(&cursor.rest()[..digits], radix).ok()?;
-    cursor.at += digits;
-    // A NUL would cut the word short, and a lone high byte is not text.
-    char::from_u32(code).filter(|_| (1..=highest).contains(&code))
+/// Decodes what follows a backslash in `$'…'`.
+fn read_ansi_c_escape(cursor: &mut Cursor<'_>) -> Option<char> {
+    // An octal or `\x` escape gives one byte, which is only text by itself if it is ASCII.
+    if cursor.raw_remainder().starts_with(|c: char| c.is_digit(8)) {
+        return read_character_code(cursor, 8, 3).filter(char::is_ascii);
+    }
+
+    match cursor.take_raw_char() {
+        "x" => read_character_code(cursor, 16, 2).filter(char::is_ascii),
+        "u" => read_character_code(cursor, 16, 4),
+        "U" => read_character_code(cursor, 16, 8),
+        "a" => Some('\x07'),
+        "b" => Some('\x08'),
+        "e" | "E" => Some('\x1b'),
+        "f" => Some('\x0c'),
+        "n" => Some('\n'),
+        "r" => Some('\r'),
+        "t" => Some('\t'),
+        "v" => Some('\x0b'),
+        literal @ ("\\" | "'" | "\"" | "?") => literal.chars().next(),
+        _ => None,
+    }
 }
 
-fn nested<'a, T>(
-    cursor: &mut Cursor<'a>,
-    read: impl FnOnce(&mut Cursor<'a>) -> Result<T, Refusal>,
-) -> Result<T, Refusal> {
-    cursor.descend(1)?;
-    let inner = read(cursor)?;
-    cursor.depth -= 1;
-    Ok(inner)
+/// Reads up to `max_digits` digits, and returns the character with that code.
+fn read_character_code(cursor: &mut Cursor<'_>, radix: u32, max_digits: usize) -> Option<char> {
+    let candidates = cursor.raw_remainder().chars().take(max_digits);
+    let digit_count = candidates.take_while(|c| c.is_digit(radix)).count();
+    let code = u32::from_str_radix(cursor.take_raw(digit_count), radix).ok()?;
+
+    // The shell would cut the word short at a NUL.
+    if code == 0 { None } else { char::from_u32(code) }
 }
