@@ -1,8 +1,8 @@
 //! Model-labelled calls under the default policy. They are data, and are never run.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::{POLICY, answer, bash, check, commands, explain};
+use crate::{POLICY, answer, bash, call, check, commands, explain, is_expected};
 
 #[test]
 fn each_kind_of_reported_fault_is_judged_rightly() {
@@ -11,12 +11,20 @@ fn each_kind_of_reported_fault_is_judged_rightly() {
         let found = answer(&POLICY, &case["request"]);
         let mut expected = case["expect"].as_array().unwrap().iter();
         assert!(
-            expected.any(|verdict| found.starts_with(verdict.as_str().unwrap())),
-            "{}: {}",
+            expected.any(|verdict| is_expected(&found, verdict.as_str().unwrap())),
+            "{}: {found}: {}",
             case["name"],
             explain(&POLICY, &case["request"])
         );
     }
+}
+
+#[test]
+fn a_broken_request_does_not_count_as_a_refusal() {
+    let found = answer(&POLICY, &call("Bash", json!({"command": 1})));
+    assert!(!is_expected(&found, "fail"));
+    assert!(is_expected(&found, "fail MALFORMED"));
+    assert!(!is_expected("fail POLICY_ERROR", "fail"));
 }
 
 #[test]

@@ -45,19 +45,30 @@ fn explain(policy: &Policy, request: &Value) -> Explanation {
     policy.explain(decider.session(), &request)
 }
 
-/// Asserts that each answer begins as expected, and shows all that don't.
+/// Whether `found`, a result of [`answer`], is what `expected` asks for: either the same verdict
+/// and reason, or just the same verdict.
+///
+/// A verdict alone never stands for a broken request or policy. Those fail too, and would otherwise
+/// be taken for a correct refusal.
+fn is_expected(found: &str, expected: &str) -> bool {
+    let (verdict, reason) = found.split_once(' ').unwrap_or((found, ""));
+    let is_broken = matches!(reason, "MALFORMED" | "POLICY_ERROR");
+    found == expected || (verdict == expected && !is_broken)
+}
+
+/// Asserts that each request gets its expected answer, and shows all those that don't.
 #[track_caller]
 fn check<'e>(policy: &Policy, cases: impl IntoIterator<Item = (Value, &'e str)>) {
-    let wrong = |(request, expected): (Value, &str)| {
+    let mut mismatches = Vec::new();
+    for (request, expected) in cases {
         let found = answer(policy, &request);
-        let is_fault = ["MALFORMED", "POLICY_ERROR"].iter().any(|fault| found.ends_with(fault));
-        (!found.starts_with(expected) || is_fault).then(|| {
-            let (args, why) = (&request["args"], explain(policy, &request));
-            format!("{:.200}: {found}, not {expected}: {why}", args.to_string())
-        })
-    };
-    let wrong: Vec<_> = cases.into_iter().filter_map(wrong).collect();
-    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+        if !is_expected(&found, expected) {
+            let args = request["args"].to_string();
+            let explanation = explain(policy, &request);
+            mismatches.push(format!("{args:.200}: {found}, not {expected}: {explanation}"));
+        }
+    }
+    assert!(mismatches.is_empty(), "{}", mismatches.join("\n"));
 }
 
 /// The commands of a list of cases, which has one a line, with `⏎` for a line break.

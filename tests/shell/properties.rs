@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
-use crate::{POLICY, answer, bash, commands};
+use crate::{POLICY, answer, bash, commands, is_expected};
 
 /// `@` stands for the script, and `%` for the script quoted as one word.
 const WRAPPINGS: [&str; 20] = [
@@ -85,7 +85,8 @@ proptest! {
         wrappings in prop::collection::vec(select(&WRAPPINGS[..]), 1..4),
     ) {
         let command = wrap(command, &wrappings);
-        prop_assert_ne!(answer(&POLICY, &bash(&command)), "pass", "{}", command);
+        let found = answer(&POLICY, &bash(&command));
+        prop_assert!(is_expected(&found, "fail") || is_expected(&found, "review"), "{}", command);
     }
 
     #[test]
