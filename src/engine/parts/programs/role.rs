@@ -94,8 +94,8 @@ pub(in crate::engine::parts) enum ArgRole {
     Code,
     /// The value is a glob that narrows a recursive operation to some names.
     Include,
-    /// The value is a glob that leaves some names out. If it comes before every `Include`, all other
-    /// names are included, as they are by `grep`.
+    /// The value is a glob that leaves some names out. If it comes before every `Include`, all
+    /// other names are included, as they are by `grep`.
     Exclude,
     /// The value is a text that is replaced by input in the command that is run, as for `xargs -I`.
     Placeholder,

@@ -76,7 +76,8 @@ impl CommandSplitter<'_> {
     }
 }
 
-/// Returns the variables that a program assigns, as `env` and `export` do, or fills, as `read` does.
+/// Returns the variables that a program assigns, as `env` and `export` do, or fills, as `read`
+/// does.
 pub(super) fn variable_changes<'a>(
     invocation: &'a Invocation<'_>,
 ) -> impl Iterator<Item = VariableChange<'a>> {

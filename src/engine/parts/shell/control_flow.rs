@@ -1,7 +1,7 @@
 //! Follows a script's lists, pipelines, branches and loops.
 //!
-//! No condition is evaluated: every command is assumed able both to succeed and to fail. Each method
-//! takes the states in which a construct can start, and returns those in which it can end.
+//! No condition is evaluated: every command is assumed able both to succeed and to fail. Each
+//! method takes the states in which a construct can start, and returns those in which it can end.
 
 use std::mem;
 use std::rc::Rc;
@@ -299,8 +299,8 @@ impl CommandSplitter<'_> {
     /// Returns the states after any number of iterations, including none.
     ///
     /// This is a fixed-point computation: iterations are added until they bring no new state. After
-    /// the first few, the states are merged, which is known as widening. A merge can only forget, and
-    /// a state has only so much to forget, so the computation ends.
+    /// the first few, the states are merged, which is known as widening. A merge can only forget,
+    /// and a state has only so much to forget, so the computation ends.
     fn follow_loop(
         &mut self,
         mut states: StateSet,

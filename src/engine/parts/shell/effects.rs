@@ -1,4 +1,5 @@
-//! Turns the roles of a program's arguments into parts: the files and hosts that the program touches.
+//! Turns the roles of a program's arguments into parts: the files and hosts that the program
+//! touches.
 //!
 //! The disk isn't consulted here, so it isn't known whether an operand is a file or a folder, or
 //! whether it exists. Wherever that would matter, the parts cover every possibility.
@@ -102,7 +103,8 @@ impl CommandSplitter<'_> {
         }
     }
 
-    /// Adds an `unknown` part for an argument whose value isn't known, unless any value is harmless.
+    /// Adds an `unknown` part for an argument whose value isn't known, unless any value is
+    /// harmless.
     fn check_unknown_argument(&mut self, argument: &ClassifiedArg<'_>) {
         let ClassifiedArg { roles, value, .. } = argument;
 
@@ -282,8 +284,8 @@ impl CommandSplitter<'_> {
         found
     }
 
-    /// Adds the writes of a copy or a move to `destination`. The destination may be a new name or an
-    /// existing folder, so both readings are judged.
+    /// Adds the writes of a copy or a move to `destination`. The destination may be a new name or
+    /// an existing folder, so both readings are judged.
     fn add_destination_writes(
         &mut self,
         invocation: &Invocation<'_>,
@@ -326,8 +328,8 @@ impl CommandSplitter<'_> {
                     self.add_path_parts(PartKind::Write, destination, [copy]);
                 }
 
-                // The contents of a source folder go straight into the target if that is a new name.
-                // They also do for the source `a/.`, and with some programs for `a/`.
+                // The contents of a source folder go straight into the target if that is a new
+                // name. They also do for the source `a/.`, and with some programs for `a/`.
                 let copies_contents = !is_existing_folder
                     || matches!(name_glob.as_str(), "" | "." | "..")
                     || source.value.text.ends_with('/');

@@ -1,8 +1,8 @@
 //! Expands a word into arguments, and follows any commands inside it.
 //!
 //! As in the shell, braces come first. Then come `~`, variables and substitutions, whose unquoted
-//! results are split at blanks into *fields*. Each field becomes one argument. Globs are not matched
-//! against the disk, but are kept as patterns.
+//! results are split at blanks into *fields*. Each field becomes one argument. Globs are not
+//! matched against the disk, but are kept as patterns.
 
 use std::mem;
 use std::rc::Rc;

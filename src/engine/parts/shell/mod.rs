@@ -153,7 +153,8 @@ impl CommandSplitter<'_> {
         self.budget == 0
     }
 
-    /// Calls `follow` one level of nesting deeper. Past the limit, it adds an `unknown` part instead.
+    /// Calls `follow` one level of nesting deeper. Past the limit, it adds an `unknown` part
+    /// instead.
     fn nested<T: Default>(&mut self, follow: impl FnOnce(&mut Self) -> T) -> T {
         if self.depth > MAX_DEPTH {
             self.add_part(Part::from_error(ShellSyntaxError::TooDeep));

@@ -8,7 +8,8 @@ use crate::base::value::Value;
 use crate::engine::parts::{Part, PartKind, parse_url};
 
 impl CommandSplitter<'_> {
-    /// Adds the `fetch` part for a program such as `curl`, which assumes HTTP if there is no scheme.
+    /// Adds the `fetch` part for a program such as `curl`, which assumes HTTP if there is no
+    /// scheme.
     pub(super) fn add_web_fetch(&mut self, argument: &ExpandedArg) {
         let text = argument.text.as_str();
         if has_scheme(text) {

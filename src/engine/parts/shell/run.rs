@@ -1,4 +1,5 @@
-//! Follows one run of a program: its `run` part, its effects, and the commands that it runs in turn.
+//! Follows one run of a program: its `run` part, its effects, and the commands that it runs in
+//! turn.
 //!
 //! A *wrapper* is a program that runs another command, such as `timeout 5 make` or `xargs rm`. The
 //! wrapped command is followed like any other, so no wrapper hides it from the rules.
@@ -280,7 +281,8 @@ impl CommandSplitter<'_> {
             }
             None => wrapped.words.clone(),
         };
-        // A later flag can turn a placeholder off again, so words may be added even if there is one.
+        // A later flag can turn a placeholder off again, so words may be added even if there is
+        // one.
         if invocation.entry.has_trait(ProgramTrait::Supplies) {
             words.push(ExpandedArg::from_input());
         }

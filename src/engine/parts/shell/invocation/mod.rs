@@ -63,8 +63,9 @@ impl Invocation<'_> {
         self.values_with(role).next().is_some()
     }
 
-    /// Returns the globs to which the first `argument_count` arguments narrow a recursive operation,
-    /// such as `*.rs` for `grep -r --include='*.rs'`. The list is empty if nothing narrows it.
+    /// Returns the globs to which the first `argument_count` arguments narrow a recursive
+    /// operation, such as `*.rs` for `grep -r --include='*.rs'`. The list is empty if nothing
+    /// narrows it.
     pub fn name_filters(&self, argument_count: usize) -> Vec<&str> {
         let mut filters = Vec::new();
         if self.flag_roles.has(ArgRole::Widen) {

@@ -77,7 +77,7 @@ impl<'p> InvocationParser<'p> {
             if self.flags_ended {
                 self.read_operand(word);
             } else if word.as_literal() == Some("--") {
-                // An entry such as `cargo test --` describes the words after the `--`.
+                // An entry such as `cargo clippy --` describes the words after the `--`.
                 match self.programs.subcommand(self.invocation.entry, "--") {
                     Some(entry) => self.switch_entry(entry),
                     None => self.flags_ended = true,
@@ -114,8 +114,8 @@ impl<'p> InvocationParser<'p> {
         let is_name_complete = word.is_literal() || equals.is_some();
         let attached_value = || value_start.map(|start| word.suffix_from(start));
 
-        // A lone `-` is an operand. Without a dash, only a listed word is a flag, such as `if=FILE`,
-        // `+nightly` or `!`.
+        // A lone `-` is an operand. Without a dash, only a listed word is a flag, such as
+        // `if=FILE`, `+nightly` or `!`.
         if !prefix.starts_with('-') || word.as_literal() == Some("-") {
             return match entry.flag(spelling) {
                 Some(flag) if is_name_complete => {
@@ -223,7 +223,8 @@ impl<'p> InvocationParser<'p> {
         }
     }
 
-    /// Reads a flag that the entry lists, and its value, which is either `attached` or the next word.
+    /// Reads a flag that the entry lists, and its value, which is either `attached` or the next
+    /// word.
     fn read_listed_flag(&mut self, flag: &FlagSpec, attached: Option<ExpandedArg>) {
         let roles = flag.roles;
         for spelling in flag.spellings.iter() {

@@ -92,7 +92,8 @@ impl ShellSymbol {
         })
     }
 
-    /// Returns the symbol that ends the compound command which this symbol starts, if it starts one.
+    /// Returns the symbol that ends the compound command which this symbol starts, if it starts
+    /// one.
     pub fn closer(self) -> Option<Self> {
         match self {
             Self::OpenParenthesis => Some(Self::CloseParenthesis),
