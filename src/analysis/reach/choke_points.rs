@@ -58,8 +58,13 @@ impl Graph<'_> {
             ChokeCandidate::new(nodes, loss)
         };
 
+        // Most wide reaches have no choke point, which one search shows faster than dominators.
+        let mut unmeasured = graph.nodes_that_may_lose(min_loss);
+        if unmeasured.is_empty() {
+            return Vec::new();
+        }
+
         let mut candidates = BinaryHeap::new();
-        let mut unmeasured = graph.inner_nodes.clone();
         if graph.depth <= MAX_DEPTH_FOR_DOMINATORS {
             unmeasured.retain(|node| graph.split_nodes.contains(node.index()));
             for (node, loss) in graph.losses_by_dominators() {
@@ -193,22 +198,56 @@ impl OriginGraph {
         Self { csr, root, first_goal, inner_nodes, split_nodes, depth }
     }
 
+    /// The inner nodes, except those that are seen to cut off fewer than `min_loss` nodes.
+    ///
+    /// A breadth-first search picks one path to each goal. A goal is lost without a node only if
+    /// that path passes through the node, so the number of such paths bounds the node's loss.
+    fn nodes_that_may_lose(&self, min_loss: usize) -> Vec<NodeId> {
+        let order: Vec<Vertex> = Bfs::new(&self.csr, self.root).iter(&self.csr).collect();
+        let mut parents: Vec<Option<Vertex>> = vec![None; self.csr.node_count()];
+        for &vertex in &order {
+            for &successor in self.csr.neighbors_slice(vertex) {
+                if successor != self.root {
+                    parents[successor as usize].get_or_insert(vertex);
+                }
+            }
+        }
+
+        let paths = self.count_goals_below(&order, |vertex| parents[vertex as usize]);
+        let max_loss = |node: NodeId| {
+            // The node itself may be lost too, though the path to its goal avoids both vertices.
+            paths[control_vertex(node) as usize] + paths[content_vertex(node) as usize] + 1
+        };
+        self.inner_nodes.iter().copied().filter(|&node| max_loss(node) >= min_loss).collect()
+    }
+
+    /// Counts the goals at or below each vertex of a tree. `order` must list each vertex after its
+    /// parent, so that in reverse a count is complete before it is added to the parent's.
+    fn count_goals_below(
+        &self,
+        order: &[Vertex],
+        parent_of: impl Fn(Vertex) -> Option<Vertex>,
+    ) -> Vec<usize> {
+        let mut counts = vec![0; self.csr.node_count()];
+        for &vertex in order.iter().rev() {
+            if self.is_goal(vertex) {
+                counts[vertex as usize] = 1;
+            }
+            if let Some(parent) = parent_of(vertex) {
+                counts[parent as usize] += counts[vertex as usize];
+            }
+        }
+        counts
+    }
+
     /// How many nodes are lost without each inner node that is not split.
     fn losses_by_dominators(&self) -> impl Iterator<Item = (NodeId, usize)> {
         let tree = dominators::simple_fast(&self.csr, self.root);
 
-        // A breadth-first search meets a vertex after its dominators. In the reverse of that order,
-        // each vertex's count is complete before it is added to that of its immediate dominator.
-        let mut dominated_goals = vec![0; self.csr.node_count()];
+        // A breadth-first search meets each vertex after its dominators.
         let order: Vec<Vertex> = Bfs::new(&self.csr, self.root).iter(&self.csr).collect();
-        for &vertex in order.iter().rev() {
-            if self.is_goal(vertex) {
-                dominated_goals[vertex as usize] = 1;
-            }
-            if let Some(dominator) = tree.immediate_dominator(vertex) {
-                dominated_goals[dominator as usize] += dominated_goals[vertex as usize];
-            }
-        }
+        let dominated_goals =
+            self.count_goals_below(&order, |vertex| tree.immediate_dominator(vertex));
 
         let whole_nodes =
             self.inner_nodes.iter().filter(|node| !self.split_nodes.contains(node.index()));

@@ -18,10 +18,10 @@ use super::{Access, Edge, KillLevel, KillPath, Node, NodeId, NodeKind, Topology}
 use crate::base::diagnostic::Diagnostics;
 use fields::{FieldReader, TomlItem};
 
-/// The most bytes that a topology file may have. The TOML tree takes about 40 times the memory of
-/// its text.
+/// The most bytes that a topology file may have. The TOML tree takes about 35 times the memory of
+/// its text, and up to 90 times if the edges are written as short inline tables.
 // RENAME: MAX_TOPOLOGY_BYTES
-pub(crate) const LARGEST_FILE: usize = 64 << 20;
+pub(crate) const LARGEST_FILE: usize = 48 << 20;
 
 /// Stands for a node that an edge or a kill path fails to name.
 const PLACEHOLDER_NODE: NodeId = NodeId(0);
