@@ -1,17 +1,19 @@
-//! Messages about users' files, each tied to a place in a source.
+//! Errors and warnings about users' files.
+//!
+//! Every part of the crate that reads a file reports what is wrong with it as a [`Diagnostic`]: the
+//! compiler, the lints, and the readers of topologies, settings and Compose files. A diagnostic
+//! holds on to its [`Source`], so it can show the offending line without reading the file again.
 
 mod render;
 mod source;
 
 use std::fmt;
-use std::ops::Range;
-use std::sync::Arc;
 
 use serde::Serialize;
 
 pub(crate) use render::printable;
 pub use source::Position;
-pub(crate) use source::{Source, Span};
+pub(crate) use source::{Source, SourceSpan, Span};
 
 /// One finding about a file. `Display` shows it with its source line.
 #[derive(Clone, Debug, Serialize)]
@@ -23,14 +25,17 @@ pub struct Diagnostic {
     pub severity: Severity,
     /// What is wrong, in one line.
     pub message: String,
-    /// Where it is.
+    /// Where the offending text starts.
     #[serde(flatten)]
     pub position: Position,
-    /// How to mend it.
+    /// Advice on how to fix the problem.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub help: Option<String>,
+    /// The offending text.
     #[serde(skip)]
+    // RENAME: span
     pub(crate) place: SourceSpan,
+    /// Other text that bears on the finding, each with a label that says how.
     #[serde(skip)]
     pub(crate) related: Vec<(SourceSpan, String)>,
 }
@@ -45,22 +50,15 @@ pub enum Severity {
     Error,
 }
 
-/// A range of bytes in a source.
-#[derive(Clone, Debug)]
-pub(crate) struct SourceSpan {
-    pub source: Arc<Source>,
-    pub range: Range<usize>,
-}
-
 impl Diagnostic {
-    pub(crate) fn error(code: &'static str, message: impl Into<String>, place: SourceSpan) -> Self {
+    pub(crate) fn error(code: &'static str, message: impl Into<String>, span: SourceSpan) -> Self {
         Self {
             code,
             severity: Severity::Error,
             message: message.into(),
-            position: place.position(),
+            position: span.position(),
             help: None,
-            place,
+            place: span,
             related: Vec::new(),
         }
     }
@@ -68,60 +66,58 @@ impl Diagnostic {
     pub(crate) fn warning(
         code: &'static str,
         message: impl Into<String>,
-        place: SourceSpan,
+        span: SourceSpan,
     ) -> Self {
-        Self { severity: Severity::Warning, ..Self::error(code, message, place) }
+        Self { severity: Severity::Warning, ..Self::error(code, message, span) }
     }
 
+    /// Sets the advice, replacing any that was there.
     pub(crate) fn help(&mut self, help: impl Into<String>) -> &mut Self {
         self.help = Some(help.into());
         self
     }
 
-    /// Points at a second place that bears on the finding.
-    pub(crate) fn related(&mut self, place: SourceSpan, label: impl Into<String>) -> &mut Self {
-        self.related.push((place, label.into()));
+    /// Points at other text that bears on the finding, such as an earlier declaration of a name.
+    pub(crate) fn related(&mut self, span: SourceSpan, label: impl Into<String>) -> &mut Self {
+        self.related.push((span, label.into()));
         self
     }
 
-    /// Adds a "did you mean", if one of `known` is close to `name`.
+    /// Sets the advice to a "did you mean", if one of `known` is close to `name`.
     pub(crate) fn suggest<'a>(
         &mut self,
         name: &str,
         known: impl IntoIterator<Item = &'a str>,
     ) -> &mut Self {
         match closest(name, known) {
-            Some(near) => self.help(format!("did you mean `{near}`?")),
+            Some(suggestion) => self.help(format!("did you mean `{suggestion}`?")),
             None => self,
         }
     }
 }
 
-impl SourceSpan {
-    pub fn new(source: &Arc<Source>, range: Range<usize>) -> Self {
-        Self { source: Arc::clone(source), range }
-    }
-
-    pub fn position(&self) -> Position {
-        self.source.position(self.range.start)
-    }
-}
-
 /// The name among `known` that `name` most likely misspells.
+///
+/// Names are compared by edit distance, without regard to case, and swapping two neighbouring
+/// letters counts as one edit. One edit is allowed for every three bytes. A tie goes to the name
+/// that sorts first, so the order of `known` does not matter.
+// RENAME: closest_name
 pub(crate) fn closest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    const LONGEST_NAME: usize = 100;
-    if name.len() > LONGEST_NAME {
+    // The cost of an edit distance grows with the square of the length.
+    const MAX_NAME_BYTES: usize = 100;
+    if name.len() > MAX_NAME_BYTES {
         return None;
     }
+
     let name = name.to_lowercase();
-    let tolerated = (name.len() / 3).max(1);
+    let max_distance = (name.len() / 3).max(1);
     known
         .into_iter()
-        .filter(|other| other.len().abs_diff(name.len()) <= tolerated)
-        .map(|other| (strsim::osa_distance(&name, &other.to_lowercase()), other))
-        .filter(|(distance, _)| *distance <= tolerated)
+        .filter(|candidate| candidate.len().abs_diff(name.len()) <= max_distance)
+        .map(|candidate| (strsim::osa_distance(&name, &candidate.to_lowercase()), candidate))
+        .filter(|(distance, _)| *distance <= max_distance)
         .min()
-        .map(|(_, other)| other)
+        .map(|(_, candidate)| candidate)
 }
 
 /// Every error that kept a file from being accepted, in source order.
@@ -129,15 +125,15 @@ pub(crate) fn closest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) 
 pub struct Diagnostics(pub Vec<Diagnostic>);
 
 impl From<Diagnostic> for Diagnostics {
-    fn from(only: Diagnostic) -> Self {
-        Self(vec![only])
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self(vec![diagnostic])
     }
 }
 
 impl fmt::Display for Diagnostics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let each: Vec<String> = self.0.iter().map(Diagnostic::to_string).collect();
-        f.write_str(&each.join("\n\n"))
+        let rendered: Vec<String> = self.0.iter().map(Diagnostic::to_string).collect();
+        f.write_str(&rendered.join("\n\n"))
     }
 }
 

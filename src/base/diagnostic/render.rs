@@ -1,4 +1,7 @@
-//! Diagnostics, and users' text, as a terminal shows them.
+//! Renders diagnostics for a terminal, in the style of rustc, with the crate annotate-snippets.
+//!
+//! A message quotes text from a user's file, and that text may hold escape sequences or invisible
+//! characters. [`printable`] makes such text safe to show, here and wherever else it is printed.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -8,55 +11,27 @@ use annotate_snippets::{AnnotationKind, Element, Level, Origin, Renderer, Snippe
 use super::{Diagnostic, Severity, SourceSpan};
 
 impl Diagnostic {
-    /// The message above its source lines, with or without colours.
+    /// Renders the message above its source lines, with ANSI colours if `colour` is set.
     pub(crate) fn render(&self, colour: bool) -> String {
         let level = match self.severity {
             Severity::Error => Level::ERROR,
             Severity::Warning => Level::WARNING,
         };
+
         let mut group = level
             .primary_title(printable(&self.message))
             .id(self.code)
-            .elements(snippet(&self.place, AnnotationKind::Primary, None));
-        for (place, label) in &self.related {
-            group = group.elements(snippet(place, AnnotationKind::Context, Some(label)));
+            .elements(excerpt(&self.place, AnnotationKind::Primary, None));
+        for (span, label) in &self.related {
+            group = group.elements(excerpt(span, AnnotationKind::Context, Some(label)));
         }
         if let Some(help) = &self.help {
             group = group.element(Level::HELP.message(printable(help)));
         }
+
         let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
         renderer.render(&[group])
     }
-}
-
-/// Only the first line of the place is handed over, and of a vast one only what stands near, so
-/// the cost is the same in a file of any size.
-fn snippet<'a>(
-    place: &'a SourceSpan,
-    kind: AnnotationKind,
-    label: Option<&'a str>,
-) -> Vec<Element<'a>> {
-    const NEAR: usize = 2_000;
-    let text = &place.source.text;
-    let start = text.floor_char_boundary(place.range.start);
-    let (line, line_start) = place.source.line_of(start);
-    let from = text.floor_char_boundary(start.saturating_sub(NEAR)).max(line_start);
-    let after = &text[start..text.floor_char_boundary(start + NEAR)];
-    let to = start + after.find(['\r', '\n']).unwrap_or(after.len());
-    let end = text.floor_char_boundary(place.range.end).clamp(start, to);
-    let snippet = Snippet::source(text[from..to].replace(is_c1_control, "??"))
-        .line_start(line)
-        .annotation(kind.span(start - from..end - from).label(label.map(printable)));
-    let path = printable(&place.source.name);
-    if from == line_start {
-        return vec![snippet.path(path).into()];
-    }
-    vec![Origin::path(path).line(line).char_column(place.position().column).into(), snippet.into()]
-}
-
-/// The renderer replaces every other control character itself. These take two bytes each.
-fn is_c1_control(c: char) -> bool {
-    ('\u{80}'..='\u{9f}').contains(&c)
 }
 
 impl fmt::Display for Diagnostic {
@@ -65,9 +40,68 @@ impl fmt::Display for Diagnostic {
     }
 }
 
-/// Whether it could move a terminal's cursor, reorder its line, or not be seen: the controls, the
-/// separators of lines, and what Unicode calls default ignorable.
-fn is_active(c: char) -> bool {
+/// The line on which `span` starts, with the span underlined.
+///
+/// Of a very long line, only the text near the span is taken. Rendering therefore costs the same
+/// in a file of any size.
+fn excerpt<'a>(
+    span: &'a SourceSpan,
+    kind: AnnotationKind,
+    label: Option<&'a str>,
+) -> Vec<Element<'a>> {
+    const CONTEXT_BYTES: usize = 2_000;
+
+    let text = &span.source.text;
+    let start = text.floor_char_boundary(span.range.start);
+    let line = span.source.line_at(start);
+
+    let shown_start = text.floor_char_boundary(start.saturating_sub(CONTEXT_BYTES)).max(line.start);
+    let following = &text[start..text.floor_char_boundary(start + CONTEXT_BYTES)];
+    let shown_end = start + following.find(['\r', '\n']).unwrap_or(following.len());
+    let end = text.floor_char_boundary(span.range.end).clamp(start, shown_end);
+
+    // The renderer replaces every control character but those of the C1 range. Each of those takes
+    // two bytes, so two question marks leave the offsets as they are.
+    let shown = text[shown_start..shown_end].replace(is_c1_control, "??");
+    let underline = kind.span(start - shown_start..end - shown_start).label(label.map(printable));
+    let snippet = Snippet::source(shown).line_start(line.number).annotation(underline);
+
+    let path = printable(&span.source.name);
+    if shown_start == line.start {
+        return vec![snippet.path(path).into()];
+    }
+
+    // The renderer would count the column from the start of the excerpt, so it is given here.
+    let origin = Origin::path(path).line(line.number).char_column(span.position().column);
+    vec![origin.into(), snippet.into()]
+}
+
+fn is_c1_control(c: char) -> bool {
+    ('\u{80}'..='\u{9f}').contains(&c)
+}
+
+/// Returns `text` with an escape such as `\u{1b}` for each character that is unsafe to print.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_unsafe_to_print) {
+        return Cow::Borrowed(text);
+    }
+
+    let mut escaped = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        if is_unsafe_to_print(c) {
+            escaped.extend(c.escape_default());
+        } else {
+            escaped.push(c);
+        }
+    }
+    Cow::Owned(escaped)
+}
+
+/// Whether a character could move a terminal's cursor, reorder its line, or go unseen.
+///
+/// These are the control characters, the separators of lines and paragraphs, and the code points
+/// that Unicode calls default ignorable.
+fn is_unsafe_to_print(c: char) -> bool {
     c.is_control()
         || matches!(c,
             '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}'
@@ -75,16 +109,4 @@ fn is_active(c: char) -> bool {
             | '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}'
             | '\u{ffa0}' | '\u{fff0}'..='\u{fffb}' | '\u{1bca0}'..='\u{1bca3}'
             | '\u{1d173}'..='\u{1d17a}' | '\u{e0000}'..='\u{e0fff}')
-}
-
-/// `text` with every such character escaped.
-pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_active) {
-        return Cow::Borrowed(text);
-    }
-    let mut safe = String::with_capacity(text.len() + 8);
-    for c in text.chars() {
-        if is_active(c) { safe.extend(c.escape_default()) } else { safe.push(c) }
-    }
-    Cow::Owned(safe)
 }

@@ -1,7 +1,15 @@
-//! `opgate lsp`.
+//! `opgate lsp`, a server of the Language Server Protocol for policy files.
+//!
+//! An editor starts it, and sends it the text of each open file. `server` runs the message loop, and
+//! keeps those texts in `documents`. After each change, `diagnostics` checks the policies again.
+//! `requests` answers the editor's questions, for which `symbols` and `cursor` work out what the
+//! word under the cursor means.
 
+mod cursor;
 mod diagnostics;
 mod documents;
+mod positions;
+mod requests;
 mod server;
 mod symbols;
 
@@ -20,5 +28,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(_: Args, _: &Global) -> Outcome {
-    Ok(output::status(server::serve()?))
+    // The protocol asks for a failing status if the editor leaves without a `shutdown` request.
+    let ending = server::serve()?;
+    Ok(output::status(ending == server::Ending::ShutDown))
 }

@@ -1,32 +1,53 @@
-//! The names that a policy can use, and which one a word means.
+//! The names that a policy can use, and which of them a word means.
 //!
-//! This works on the declarations that parse, and on the words before the cursor, since a text
-//! that is being typed seldom compiles.
+//! A text that is being typed seldom compiles, so this does not use the compiled policy. It lists
+//! the names in the declarations that do parse. Where several *symbols* share a name, the word
+//! before the cursor tells which kind is likely: after `sends`, for example, it is an op.
 
-use super::documents::{Documents, Open};
+use gen_lsp_types::CompletionItemKind;
+
+use super::cursor;
+use super::documents::{OpenDocument, OpenDocuments};
 use crate::base::diagnostic::{Source, Span};
 use crate::base::value::Type;
-use crate::engine::compile::Sources;
+use crate::engine::compile::ParsedSources;
+use crate::engine::parts::PartKind;
 use crate::engine::policy::{Action, Fact, Field, Landing, ReasonId};
-use crate::engine::syntax::tree::{Body, Declaration, Name};
-use crate::topology::Level;
+use crate::engine::syntax::tree::{DeclBody, Declaration, NameNode};
+use crate::topology::KillLevel;
 
-/// The keywords: each word that the grammar has in quotes, and the three that are values.
-fn keywords() -> impl Iterator<Item = &'static str> {
-    let between_quotes = include_str!("../../../grammar/opgate.pest").split('"');
-    let is_word = |text: &&str| text.len() > 1 && text.bytes().all(|it| it.is_ascii_lowercase());
-    between_quotes.filter(is_word).chain(["true", "false", "none"])
+/// The declarations of an open document, and of the files that it uses.
+pub(super) struct SymbolTable {
+    sources: ParsedSources,
 }
 
-/// In the order in which they are preferred, where the word before doesn't tell.
+/// A name that has a meaning in the policy.
+#[derive(Clone)]
+pub(super) struct Symbol {
+    pub name: String,
+    pub kind: SymbolKind,
+    pub origin: SymbolOrigin,
+}
+
+/// Where a symbol comes from.
+#[derive(Clone)]
+pub(super) enum SymbolOrigin {
+    /// The policy declares the name at this span.
+    Declared(Span),
+    /// The language provides the name. The description is Markdown.
+    BuiltIn { description: String },
+}
+
+/// What a symbol names. Where the word before does not tell, an earlier variant is preferred.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Kind {
+pub(super) enum SymbolKind {
     Argument,
     Var,
     Const,
     Group,
     State,
-    Value,
+    EnumValue,
+    /// A value that the engine or a part of a call offers, such as `used.turns` or `path`.
     Offered,
     Reason,
     Role,
@@ -34,44 +55,199 @@ pub(super) enum Kind {
     Tool,
     Op,
     Capability,
+    /// The path after `use`.
     File,
-    /// A rule, a trip, a requirement or a test. Nothing refers to these but `except`.
-    Declaration,
+    /// A rule, a trip, a requirement, a test or the default. Only `except` refers to these.
+    OtherDeclaration,
     Keyword,
 }
 
-#[derive(Clone)]
-pub(super) struct Symbol {
-    pub name: String,
-    pub kind: Kind,
-    /// Where it is declared, unless it is the engine's own.
-    pub span: Option<Span>,
-    /// What to say of one that is the engine's own.
-    about: String,
+/// What the word before the cursor could become.
+pub(super) struct Completions {
+    /// Where the word starts. A completion replaces the text from here to the cursor.
+    pub word_start: usize,
+    /// Sorted by name, with one symbol for each name.
+    pub symbols: Vec<Symbol>,
 }
 
-pub(super) struct Symbols(Sources);
-
-impl Kind {
-    pub fn name(self) -> String {
-        format!("{self:?}").to_lowercase()
+impl SymbolTable {
+    pub fn read(documents: &OpenDocuments, document: &OpenDocument) -> Self {
+        let source = &document.source;
+        let loader = documents.loader_for(document);
+        Self { sources: ParsedSources::read(&source.name, &source.text, &loader) }
     }
 
-    /// The protocol's `CompletionItemKind`.
-    pub fn icon(self) -> u8 {
-        match self {
-            Self::Op | Self::Tool => 3,
-            Self::Argument | Self::Offered => 5,
-            Self::Var => 6,
-            Self::Enum | Self::Group => 13,
-            Self::Keyword => 14,
-            Self::State | Self::Value => 20,
-            _ => 21,
+    /// The file that `span` is in.
+    pub fn source_of(&self, span: Span) -> &Source {
+        &self.sources.files[span.file as usize]
+    }
+
+    fn document_text(&self) -> &str {
+        &self.sources.files[0].text
+    }
+
+    /// The symbol that the word or the quoted name at `offset` refers to.
+    pub fn symbol_at(&self, offset: usize) -> Option<Symbol> {
+        let text = self.document_text();
+        let symbols = self.visible_symbols(offset);
+
+        cursor::readings_at(text, offset).into_iter().find_map(|word| {
+            let likely_kinds = SymbolKind::likely_after(cursor::previous_word(text, word.start));
+            symbols
+                .iter()
+                .filter(|symbol| symbol.name == word.text && symbol.kind != SymbolKind::Keyword)
+                .min_by_key(|symbol| (!likely_kinds.contains(&symbol.kind), symbol.kind))
+                .cloned()
+        })
+    }
+
+    /// The symbols that could complete the word which ends at `offset`. The editor narrows them down
+    /// by the letters that have been typed.
+    pub fn completions_at(&self, offset: usize) -> Completions {
+        let text = self.document_text();
+        let previous_word = cursor::previous_word(text, cursor::word_start(text, offset, ".-"));
+        let likely_kinds = SymbolKind::likely_after(previous_word);
+
+        // With no keyword before it the word is probably in an expression, where `-` subtracts.
+        let joiners = if likely_kinds.is_empty() { "." } else { ".-" };
+        let word_start = cursor::word_start(text, offset, joiners);
+
+        // After `used.t`, only the names that start with `used.` are of use.
+        let typed = &text[word_start..offset];
+        let prefix = typed.rfind('.').map_or("", |dot| &typed[..=dot]);
+
+        let mut symbols = self.visible_symbols(offset);
+        symbols.retain(|symbol| {
+            let is_suitable = if likely_kinds.is_empty() {
+                !matches!(symbol.kind, SymbolKind::File | SymbolKind::OtherDeclaration)
+            } else {
+                likely_kinds.contains(&symbol.kind)
+            };
+            is_suitable && symbol.name.starts_with(prefix)
+        });
+        symbols.sort_by(|a, b| a.name.cmp(&b.name).then(a.kind.cmp(&b.kind)));
+        symbols.dedup_by(|a, b| a.name == b.name);
+        Completions { word_start, symbols }
+    }
+
+    /// Every symbol that can be used at `offset`. Only the arguments depend on the offset.
+    fn visible_symbols(&self, offset: usize) -> Vec<Symbol> {
+        let mut symbols = Vec::new();
+        for declaration in &self.sources.declarations {
+            add_declared_symbols(declaration, &mut symbols);
+        }
+        self.add_arguments(offset, &mut symbols);
+
+        for link in self.sources.links.iter().filter(|link| link.from == 0) {
+            let top_of_file = Span { file: link.to, start: 0, end: 0 };
+            let origin = SymbolOrigin::Declared(top_of_file);
+            symbols.push(Symbol { name: link.path.to_string(), kind: SymbolKind::File, origin });
+        }
+
+        add_built_in_symbols(&mut symbols);
+        symbols
+    }
+
+    /// Adds the arguments of the op that `offset` is in, or of the targets of the rule that it is in.
+    fn add_arguments(&self, offset: usize, symbols: &mut Vec<Symbol>) {
+        let owners = cursor::argument_owners(self.document_text(), offset);
+
+        for Declaration { name, body } in &self.sources.declarations {
+            let parameters = match body {
+                DeclBody::Op(op) => &op.parameters,
+                DeclBody::Tool(tool) => &tool.parameters,
+                _ => continue,
+            };
+            if owners.contains(&name.text.as_str()) {
+                symbols.extend(parameters.fields.iter().map(|field| Symbol {
+                    name: format!("args.{}", field.name.text),
+                    kind: SymbolKind::Argument,
+                    origin: SymbolOrigin::Declared(field.name.span),
+                }));
+            }
+        }
+    }
+}
+
+/// Adds a declaration's own name, and any capabilities or enum values that it introduces.
+fn add_declared_symbols(declaration: &Declaration, symbols: &mut Vec<Symbol>) {
+    let declared = |kind, name: &NameNode| Symbol {
+        name: name.text.to_string(),
+        kind,
+        origin: SymbolOrigin::Declared(name.span),
+    };
+    symbols.push(declared(SymbolKind::of(&declaration.body), &declaration.name));
+
+    match &declaration.body {
+        DeclBody::Role { capabilities, .. } => {
+            symbols.extend(capabilities.iter().map(|name| declared(SymbolKind::Capability, name)));
+        }
+        DeclBody::Enum { values } => {
+            symbols.extend(values.iter().map(|name| declared(SymbolKind::EnumValue, name)));
+        }
+        _ => {}
+    }
+}
+
+fn add_built_in_symbols(symbols: &mut Vec<Symbol>) {
+    let mut add = |kind, name: &str, description: String| {
+        let origin = SymbolOrigin::BuiltIn { description };
+        symbols.push(Symbol { name: name.to_owned(), kind, origin });
+    };
+
+    for fact in Fact::ALL {
+        let description = format!("    {}: {}\n\nThe engine offers this.", fact.name(), fact.ty());
+        add(SymbolKind::Offered, fact.name(), description);
+    }
+    for field in Field::ALL {
+        let description =
+            format!("    {}: {}\n\nA part of a call offers this.", field.name(), field.ty());
+        add(SymbolKind::Offered, field.name(), description);
+    }
+    for (name, message) in ReasonId::PREDECLARED {
+        add(SymbolKind::Reason, name, format!("The engine's own reason: {message}."));
+    }
+    for keyword in keywords() {
+        add(SymbolKind::Keyword, keyword, String::new());
+    }
+}
+
+/// Every word that the language fixes. Some appear more than once.
+fn keywords() -> impl Iterator<Item = &'static str> {
+    // Reading the grammar's quoted words keeps this list from falling behind the grammar.
+    let grammar = include_str!("../../../grammar/opgate.pest");
+    let is_word =
+        |text: &&str| text.len() > 1 && text.bytes().all(|byte| byte.is_ascii_lowercase());
+
+    grammar
+        .split('"')
+        .filter(is_word)
+        .chain(["true", "false", "none"])
+        .chain(Type::NAMED.map(|(name, _)| name))
+        .chain(KillLevel::ALL.map(KillLevel::name))
+        .chain(PartKind::ALL.map(PartKind::name))
+        .chain(Landing::ALL.map(Landing::name))
+        .chain(Action::ALL.map(Action::name))
+}
+
+impl SymbolKind {
+    fn of(body: &DeclBody) -> Self {
+        match body {
+            DeclBody::Reason { .. } => Self::Reason,
+            DeclBody::Role { .. } => Self::Role,
+            DeclBody::State { .. } => Self::State,
+            DeclBody::Group { .. } => Self::Group,
+            DeclBody::Enum { .. } => Self::Enum,
+            DeclBody::Var { .. } => Self::Var,
+            DeclBody::Const { .. } => Self::Const,
+            DeclBody::Op(_) => Self::Op,
+            DeclBody::Tool(_) => Self::Tool,
+            _ => Self::OtherDeclaration,
         }
     }
 
-    /// The kinds that can follow `word`, if it narrows them.
-    fn after(word: &str) -> &'static [Self] {
+    /// The kinds that can follow `word`. The list is empty if the word does not narrow them down.
+    fn likely_after(word: &str) -> &'static [Self] {
         match word {
             "sends" | "send" | "op" => &[Self::Op],
             "calls" | "tool" => &[Self::Tool],
@@ -81,206 +257,43 @@ impl Kind {
             "set" => &[Self::Var],
             "refuse" | "refuses" | "because" => &[Self::Reason],
             "fail" | "review" => &[Self::Reason, Self::Keyword],
-            "rule" | "trip" | "require" => &[Self::Declaration],
+            "rule" | "trip" | "require" => &[Self::OtherDeclaration],
             _ => &[],
         }
     }
-}
 
-impl Symbols {
-    pub fn of(documents: &Documents, open: &Open) -> Self {
-        Self(Sources::read(&open.source.name, &open.source.text, &documents.loader(open)))
-    }
-
-    pub fn source(&self, span: Span) -> &Source {
-        &self.0.files[span.file as usize]
-    }
-
-    fn text(&self) -> &str {
-        &self.source(Span::default()).text
-    }
-
-    /// What the word or the quoted name at `offset` refers to.
-    pub fn at(&self, offset: usize) -> Option<Symbol> {
-        let text = self.text();
-        let word = |marks: &str| {
-            let start = word_start(text, offset, marks);
-            (
-                start,
-                &text[start
-                    ..text[offset..]
-                        .find(|c| !is_in_word(c, marks))
-                        .map_or(text.len(), |end| offset + end)],
-            )
-        };
-        let quoted = text[..offset].rsplit_once('"').zip(text[offset..].split_once('"'));
-        let quoted = quoted.map(|((before, _), (after, _))| {
-            (before.len(), &text[before.len() + 1..offset + after.len()])
-        });
-        let all = self.all(offset);
-        [word(".-"), word("."), word("")].into_iter().chain(quoted).find_map(|(start, name)| {
-            let likely = Kind::after(word_before(text, start));
-            let named =
-                all.iter().filter(|symbol| symbol.name == name && symbol.kind != Kind::Keyword);
-            named.min_by_key(|symbol| (!likely.contains(&symbol.kind), symbol.kind)).cloned()
-        })
-    }
-
-    /// Where the word that ends at `offset` starts, and what it could become.
-    pub fn completions(&self, offset: usize) -> (usize, Vec<Symbol>) {
-        let text = self.text();
-        let likely = Kind::after(word_before(text, word_start(text, offset, ".-")));
-        let start = word_start(text, offset, if likely.is_empty() { "." } else { ".-" });
-        let owner = text[start..offset].rfind('.').map_or("", |dot| &text[start..=start + dot]);
-        let mut found = self.all(offset);
-        found.retain(|it| {
-            if likely.is_empty() {
-                !matches!(it.kind, Kind::File | Kind::Declaration)
-            } else {
-                likely.contains(&it.kind)
-            }
-        });
-        found.retain(|symbol| symbol.name.starts_with(owner));
-        found.sort_by(|a, b| (&a.name, a.kind).cmp(&(&b.name, b.kind)));
-        found.dedup_by(|a, b| a.name == b.name);
-        (start, found)
-    }
-
-    /// Markdown: the declaration's text with the comments above it, and where it stands.
-    pub fn describe(&self, symbol: &Symbol) -> String {
-        const MOST_LINES: usize = 30;
-        let Some(span) = symbol.span else { return symbol.about.clone() };
-        let source = self.source(span);
-        let (line, start) = source.line_of(span.start as usize);
-        let comments = source.text[..start]
-            .lines()
-            .rev()
-            .take_while(|line| line.starts_with('#'))
-            .collect::<Vec<_>>();
-        let mut below = source.text[start..].lines();
-        let own = below
-            .next()
-            .into_iter()
-            .chain(below.take_while(|line| line.starts_with([' ', '\t', '}', ')', ']'])));
-        // Indenting makes it a block of code, whatever backticks it holds.
-        let code: String = comments
-            .into_iter()
-            .rev()
-            .chain(own)
-            .take(MOST_LINES)
-            .map(|line| format!("    {line}\n"))
-            .collect();
-        let file = std::path::Path::new(&source.name).file_name().filter(|_| !source.is_built_in());
-        format!(
-            "{code}\n`{}:{line}`",
-            file.map_or(source.name.as_str().into(), |name| name.to_string_lossy())
-                .replace('`', "")
-        )
-    }
-
-    fn all(&self, offset: usize) -> Vec<Symbol> {
-        let declared = |kind, name: &Name| Symbol {
-            name: name.text.to_string(),
-            kind,
-            span: Some(name.span),
-            about: String::new(),
-        };
-        let mut all = Vec::new();
-        for Declaration { name, body } in &self.0.declarations {
-            let (kind, members) = match body {
-                Body::Role { capabilities, .. } => {
-                    (Kind::Role, Some((Kind::Capability, capabilities)))
-                }
-                Body::Enum { values } => (Kind::Enum, Some((Kind::Value, values))),
-                Body::Reason { .. } => (Kind::Reason, None),
-                Body::State { .. } => (Kind::State, None),
-                Body::Group { .. } => (Kind::Group, None),
-                Body::Var { .. } => (Kind::Var, None),
-                Body::Const { .. } => (Kind::Const, None),
-                Body::Op(_) => (Kind::Op, None),
-                Body::Tool(_) => (Kind::Tool, None),
-                _ => (Kind::Declaration, None),
-            };
-            all.push(declared(kind, name));
-            all.extend(
-                members
-                    .into_iter()
-                    .flat_map(|(kind, names)| names.iter().map(move |name| declared(kind, name))),
-            );
+    /// The word that an editor shows beside a completion.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Argument => "argument",
+            Self::Var => "var",
+            Self::Const => "const",
+            Self::Group => "group",
+            Self::State => "state",
+            Self::EnumValue => "value",
+            Self::Offered => "offered",
+            Self::Reason => "reason",
+            Self::Role => "role",
+            Self::Enum => "enum",
+            Self::Tool => "tool",
+            Self::Op => "op",
+            Self::Capability => "capability",
+            Self::File => "file",
+            Self::OtherDeclaration => "declaration",
+            Self::Keyword => "keyword",
         }
-        let arguments = self.arguments(offset).map(|name| Symbol {
-            name: format!("args.{}", name.text),
-            ..declared(Kind::Argument, name)
-        });
-        let files = self.0.links.iter().filter(|link| link.from == 0).map(|link| Symbol {
-            name: link.path.to_string(),
-            kind: Kind::File,
-            span: Some(Span { file: link.to, ..Span::default() }),
-            about: String::new(),
-        });
-        all.into_iter().chain(arguments).chain(files).chain(engines_own()).collect()
     }
 
-    /// The arguments of the op that `offset` is in, or of the tools and ops that its rule is on.
-    fn arguments(&self, offset: usize) -> impl Iterator<Item = &Name> {
-        let before = &self.text()[..offset];
-        let opens = |line: &&str| line.starts_with("op ") || line.starts_with("rule ");
-        let head = before
-            .rsplit('\n')
-            .take_while(|line| !opens(line))
-            .map(|line| line.len() + 1)
-            .sum::<usize>();
-        let head = &before
-            [before[..before.len().saturating_sub(head)].rfind('\n').map_or(0, |at| at + 1)..];
-        let words = head.split(|c| !is_in_word(c, "-")).filter(|word| !word.is_empty());
-        let named: Vec<&str> = if head.starts_with("op ") {
-            words.skip(1).take(1).collect()
-        } else {
-            words.skip(2).take_while(|word| *word != "when").collect()
-        };
-        let fields = self
-            .0
-            .declarations
-            .iter()
-            .filter(move |it| named.contains(&it.name.text.as_str()))
-            .filter_map(|it| match &it.body {
-                Body::Op(op) => Some(&op.parameters.fields),
-                Body::Tool(tool) => Some(&tool.parameters.fields),
-                _ => None,
-            });
-        fields.flatten().map(|(name, _)| name)
+    /// The nearest kind in the protocol, by which an editor picks an icon.
+    pub fn completion_kind(self) -> CompletionItemKind {
+        match self {
+            Self::Op | Self::Tool => CompletionItemKind::Function,
+            Self::Argument | Self::Offered => CompletionItemKind::Field,
+            Self::Var => CompletionItemKind::Variable,
+            Self::Enum | Self::Group => CompletionItemKind::Enum,
+            Self::Keyword => CompletionItemKind::Keyword,
+            Self::State | Self::EnumValue => CompletionItemKind::EnumMember,
+            _ => CompletionItemKind::Constant,
+        }
     }
-}
-
-fn engines_own() -> impl Iterator<Item = Symbol> {
-    let own =
-        |kind, name: &str, about: String| Symbol { name: name.to_owned(), kind, span: None, about };
-    let facts = Fact::ALL.iter().map(|fact| (fact.name(), fact.ty(), "The engine offers this."));
-    let fields =
-        Field::ALL.iter().map(|field| (field.name(), field.ty(), "A part of a call offers this."));
-    let offered = facts.chain(fields).map(move |(name, ty, about)| {
-        own(Kind::Offered, name, format!("    {name}: {ty}\n\n{about}"))
-    });
-    let reasons = ReasonId::PREDECLARED.map(|(name, message)| {
-        own(Kind::Reason, name, format!("The engine's own reason: {message}."))
-    });
-    let words =
-        keywords().chain(Type::NAMED.map(|(name, _)| name)).chain(Level::ALL.map(Level::name));
-    let words =
-        words.chain(crate::engine::parts::PartKind::ALL.map(crate::engine::parts::PartKind::name));
-    let words = words.chain(Landing::ALL.map(Landing::name)).chain(Action::ALL.map(Action::name));
-    offered.chain(reasons).chain(words.map(move |word| own(Kind::Keyword, word, String::new())))
-}
-
-fn is_in_word(c: char, marks: &str) -> bool {
-    c.is_alphanumeric() || c == '_' || marks.contains(c)
-}
-
-fn word_start(text: &str, offset: usize, marks: &str) -> usize {
-    text[..offset].trim_end_matches(|c| is_in_word(c, marks)).len()
-}
-
-fn word_before(text: &str, offset: usize) -> &str {
-    let before = text[..offset].trim_end();
-    &before[word_start(before, before.len(), "")..]
 }

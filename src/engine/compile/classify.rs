@@ -3,12 +3,12 @@
 //! This runs last, when the op's transitions and the rules that name it are all known.
 
 use crate::engine::policy::{Action, Mark, OpClass, OpDefinition, Read, Rule, State};
-use crate::topology::Level;
+use crate::topology::KillLevel;
 
 /// Classifies `op`, given all the policy's states and rules.
 pub(super) fn classify_op(op: &OpDefinition, states: &[State], rules: &[Rule]) -> OpClass {
     let target_marks = || op.target_states().map(|state| states[state.index()].mark);
-    let is_hard_stop = op.provides.contains(&Level::HardStop);
+    let is_hard_stop = op.provides.contains(&KillLevel::HardStop);
 
     OpClass {
         is_hard_stop,

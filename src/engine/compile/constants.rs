@@ -1,140 +1,225 @@
-//! Constants, worked out when the policy is compiled.
+//! Evaluates constants while the policy is compiled, and bounds the memory that they take.
+//!
+//! A short policy can describe a vast value. After `const b = [a, a]`, `const c = [b, b]` and so on,
+//! each line doubles the size. A long list may also be used by thousands of rules. So the size of
+//! the constants is limited, copies are counted, and what is derived from a list is cached.
 
-use petgraph::algo::kosaraju_scc;
-use petgraph::graph::{DiGraph, NodeIndex};
+use std::borrow::Cow;
+use std::sync::Arc;
 
-use super::expr::Context;
-use super::{Compiler, Space};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Compiler;
+use super::context::ExprContext;
+use super::dependencies::Definition;
+use super::expr::{ERROR_EXPR, TypedExpr};
+use super::namespaces::Namespace;
+use crate::base::diagnostic::Span;
 use crate::base::limits;
 use crate::base::value::{Type, Value};
 use crate::engine::eval::{ConcreteOracle, EvalError, EvalScope};
-use crate::engine::policy::Expr;
-use crate::engine::syntax::tree::{self, Body, Form, Name};
+use crate::engine::policy::{Expr, Matcher, Patterns};
+use crate::engine::syntax::tree::{DeclBody, Declaration, ExprKind, ExprNode};
+
+/// The result of a `const` declaration. One that has an error has the type `Never`.
+#[derive(Clone)]
+pub(super) struct Constant {
+    pub value: Value,
+    pub ty: Type,
+}
+
+/// What has been derived from each constant list, so that all the rules that use it can share that.
+///
+/// A list is identified by the address of its items, which its clones share. Each entry also holds
+/// a clone of the list, so that the address cannot be freed and given to another.
+#[derive(Default)]
+pub(super) struct ListCaches {
+    /// The lists that have been parsed as patterns.
+    pub patterns: FxHashMap<PatternListKey, (Value, Patterns)>,
+    /// The lists that have been made into hash sets, for `in`.
+    pub sets: FxHashMap<usize, (Value, Arc<FxHashSet<Value>>)>,
+    /// The lists whose texts have been converted to paths, URLs or hosts.
+    converted: FxHashMap<(usize, TextConversion), (Value, Expr)>,
+}
+
+/// A constant list, and everything else that affects how it is parsed as patterns.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct PatternListKey {
+    pub address: usize,
+    pub kind: Matcher,
+    pub subject_is_host: bool,
+}
+
+/// What a constant text is converted to.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum TextConversion {
+    Path,
+    Url,
+    Host,
+}
 
 impl Compiler<'_> {
-    pub(super) fn declare_constants(&mut self) {
-        let constants: Vec<_> = self
-            .each(Space::Const)
-            .filter_map(|(name, body)| {
-                if let Body::Const { ty, value } = body { Some((name, ty, value)) } else { None }
-            })
-            .collect();
-        self.constants = vec![(Value::None, Type::Never); constants.len()];
-        let names: Vec<&Name> = constants.iter().map(|(name, ..)| *name).collect();
-        let needs = constants.iter().map(|(.., value)| self.constants_in(value)).collect();
-        let mut room = limits::MAX_CONSTANT_VALUES;
-        for place in self.in_dependency_order(&names, needs) {
-            let (name, declared, written) = constants[place];
-            let (expr, ty) = match declared.as_ref().map(|ty| self.ty(ty)) {
-                Some(ty) => (self.expect(written, &ty, &mut Context::constant()), ty),
-                None => self.infer(written, None, &mut Context::constant()),
+    /// Evaluates every `const` declaration, each after those that it refers to.
+    pub(super) fn compile_constants(&mut self) {
+        let declarations = self.declarations_to_compile(Namespace::Const);
+        let mut definitions = Vec::with_capacity(declarations.len());
+        for Declaration { name, body } in &declarations {
+            let mut depends_on = Vec::new();
+            if let DeclBody::Const { value, .. } = body {
+                self.collect_constants_in(value, &mut depends_on);
+            }
+            definitions.push(Definition { name, depends_on });
+        }
+        self.constants = vec![Constant { value: Value::None, ty: Type::Never }; definitions.len()];
+
+        let mut budget = SizeBudget { remaining: limits::MAX_CONSTANT_VALUES };
+        for index in self.dependency_order(&definitions) {
+            let Declaration { name, body } = declarations[index];
+            let DeclBody::Const { ty, value: node } = body else { continue };
+
+            let context = &mut ExprContext::for_constant();
+            let TypedExpr { expr, ty } = match ty {
+                Some(ty) => {
+                    let ty = self.compile_type(ty);
+                    TypedExpr::new(self.check(node, &ty, context), ty)
+                }
+                None => self.infer(node, None, context),
             };
-            let Some(value) = self.evaluate(&expr, written) else { continue };
-            if weigh_value(&value, &mut room).and_then(|()| weigh_type(&ty, &mut room, 0)).is_none()
-            {
-                let (values, levels) = (limits::MAX_CONSTANT_VALUES, limits::MAX_NESTING);
-                self.error(
-                    "limit",
-                    format!("constants hold at most {values} values in all, {levels} levels deep"),
-                    name.span,
+            let Some(value) = self.evaluate(&expr, node.span) else { continue };
+
+            if !(budget.spend_on_value(&value) && budget.spend_on_type(&ty, 0)) {
+                let message = format!(
+                    "constants hold at most {} values in all, {} levels deep",
+                    limits::MAX_CONSTANT_VALUES,
+                    limits::MAX_NESTING
                 );
+                self.error("limit", message, name.span);
                 return;
             }
-            self.constants[place] = (value, ty);
+            self.constants[index] = Constant { value, ty };
         }
     }
 
-    fn constants_in(&self, expr: &tree::Expr) -> Vec<usize> {
-        match &expr.form {
-            Form::Dotted(path) => path
-                .split('.')
-                .next()
-                .and_then(|root| self.find(Space::Const, root))
-                .into_iter()
-                .collect(),
-            form => form.children().flat_map(|child| self.constants_in(child)).collect(),
+    /// Adds the index of each constant that `node` mentions to `found`.
+    fn collect_constants_in(&self, node: &ExprNode, found: &mut Vec<usize>) {
+        if let ExprKind::Dotted(path) = &node.kind {
+            let root = path.split('.').next().unwrap_or_default();
+            found.extend(self.look_up(Namespace::Const, root));
+        }
+        for child in node.kind.children() {
+            self.collect_constants_in(child, found);
         }
     }
 
-    /// The places of `names`, each after all that it `needs`. Those in a circle are reported and left out.
-    pub(super) fn in_dependency_order(
-        &mut self,
-        names: &[&Name],
-        needs: Vec<Vec<usize>>,
-    ) -> Vec<usize> {
-        let mut graph = DiGraph::<(), ()>::new();
-        let nodes: Vec<NodeIndex> = names.iter().map(|_| graph.add_node(())).collect();
-        graph.extend_with_edges(
-            nodes
-                .iter()
-                .zip(&needs)
-                .flat_map(|(from, all)| all.iter().map(|to| (*from, nodes[*to]))),
-        );
-        let mut order = Vec::new();
-        for component in kosaraju_scc(&graph) {
-            let Some(first) = component.iter().map(|node| node.index()).min() else { continue };
-            if component.len() > 1 || needs[first].contains(&first) {
-                self.error(
-                    "circular",
-                    format!("`{}` is defined in terms of itself", names[first].text),
-                    names[first].span,
-                );
-            } else {
-                order.push(first);
-            }
-        }
-        order
+    /// Checks and evaluates an expression that may read nothing but constants. Returns `None` if it
+    /// has an error.
+    pub(super) fn constant_value(&mut self, node: &ExprNode, ty: &Type) -> Option<Value> {
+        let expr = self.check(node, ty, &mut ExprContext::for_constant());
+        self.evaluate(&expr, node.span)
     }
 
-    /// Counts `bytes` that a name stands for, and says whether they are within the limit.
-    pub(super) fn may_copy(&mut self, bytes: usize, written: &tree::Expr) -> bool {
-        let was_within = self.copied <= limits::MAX_COPIED_BYTES;
-        self.copied += bytes;
-        if was_within && self.copied > limits::MAX_COPIED_BYTES {
-            let most = limits::MAX_COPIED_BYTES >> 20;
-            let message = format!("the uses of constants and groups come to more than {most} MiB");
-            self.error("limit", message, written.span);
-        }
-        self.copied <= limits::MAX_COPIED_BYTES
-    }
-
-    /// The value of an expression that reads nothing but constants.
-    pub(super) fn constant(&mut self, written: &tree::Expr, ty: &Type) -> Option<Value> {
-        let expr = self.expect(written, ty, &mut Context::constant());
-        self.evaluate(&expr, written)
-    }
-
-    pub(super) fn evaluate(&mut self, expr: &Expr, written: &tree::Expr) -> Option<Value> {
-        if expr.any(&mut |inner| *inner == Self::IN_ERROR) {
+    /// Evaluates a compiled expression that reads nothing, and reports a failure at `span`.
+    pub(super) fn evaluate(&mut self, expr: &Expr, span: Span) -> Option<Value> {
+        if expr.any(&mut |inner| *inner == ERROR_EXPR) {
             return None;
         }
-        let message = match EvalScope::of_arguments(&[], &ConcreteOracle::default()).value(expr) {
-            Ok(value) => return Some(value.into_owned()),
+
+        let message = match evaluate_without_inputs(expr) {
+            Ok(value) => return Some(value),
             Err(EvalError::NoBase) => "a path here must be absolute".to_owned(),
-            Err(fault) => fault.to_string(),
+            Err(error) => error.to_string(),
         };
-        self.error("bad-literal", message, written.span);
+        self.error("bad-literal", message, span);
         None
     }
-}
 
-/// Constants can share their items, so a short text can stand for a vast value or type.
-fn weigh_value(value: &Value, room: &mut usize) -> Option<()> {
-    *room = room.checked_sub(1)?;
-    if let Value::List(items) = value {
-        items.iter().try_for_each(|item| weigh_value(item, room))
-    } else {
-        Some(())
+    /// Counts a copy of `bytes` bytes that the expression at `span` causes, and reports the copy
+    /// that first passes the limit.
+    pub(super) fn count_copy(&mut self, bytes: usize, span: Span) {
+        let was_within_limit = !self.has_copied_too_much();
+        self.copied_bytes += bytes;
+
+        if was_within_limit && self.has_copied_too_much() {
+            let max_mib = limits::MAX_COPIED_BYTES >> 20;
+            let message =
+                format!("the uses of constants and groups come to more than {max_mib} MiB");
+            self.error("limit", message, span);
+        }
+    }
+
+    pub(super) fn has_copied_too_much(&self) -> bool {
+        self.copied_bytes > limits::MAX_COPIED_BYTES
+    }
+
+    /// Returns what `convert` makes of `value`. For a list, it runs only once for each `conversion`.
+    pub(super) fn convert_cached(
+        &mut self,
+        value: &Value,
+        conversion: TextConversion,
+        convert: impl FnOnce(&mut Self) -> Expr,
+    ) -> Expr {
+        let Value::List(items) = value else { return convert(self) };
+        let key = (items.as_ptr().addr(), conversion);
+        if let Some((_, converted)) = self.caches.converted.get(&key) {
+            return converted.clone();
+        }
+
+        let converted = convert(self);
+        self.caches.converted.insert(key, (value.clone(), converted.clone()));
+        converted
     }
 }
 
-fn weigh_type(ty: &Type, room: &mut usize, depth: usize) -> Option<()> {
-    *room = room.checked_sub(1).filter(|_| depth <= limits::MAX_NESTING)?;
-    match ty {
-        Type::List(inner) | Type::Optional(inner) => weigh_type(inner, room, depth + 1),
-        Type::Record(record) => {
-            record.fields.iter().try_for_each(|(_, ty)| weigh_type(ty, room, depth + 1))
+/// Replaces `expr` by its value, if its operands are constants. An expression whose evaluation
+/// fails stays as it is, and fails again when it is used.
+pub(super) fn fold_constants(expr: Expr) -> Expr {
+    if !expr.children().all(|child| matches!(child, Expr::Const(_))) {
+        return expr;
+    }
+    evaluate_without_inputs(&expr).map_or(expr, Expr::Const)
+}
+
+fn evaluate_without_inputs(expr: &Expr) -> Result<Value, EvalError> {
+    EvalScope::of_arguments(&[], &ConcreteOracle::default()).value(expr).map(Cow::into_owned)
+}
+
+/// How many more values, and nodes of types, the constants may hold.
+///
+/// A shared item counts each time that it appears. Each method returns `false` as soon as the
+/// budget runs out, so measuring a vast value takes no longer than measuring one at the limit.
+struct SizeBudget {
+    remaining: usize,
+}
+
+impl SizeBudget {
+    fn spend_one(&mut self) -> bool {
+        let Some(remaining) = self.remaining.checked_sub(1) else { return false };
+        self.remaining = remaining;
+        true
+    }
+
+    fn spend_on_value(&mut self, value: &Value) -> bool {
+        if !self.spend_one() {
+            return false;
         }
-        _ => Some(()),
+        match value {
+            Value::List(items) => items.iter().all(|item| self.spend_on_value(item)),
+            _ => true,
+        }
+    }
+
+    /// This also returns `false` for a type that nests too deeply.
+    fn spend_on_type(&mut self, ty: &Type, depth: usize) -> bool {
+        if depth > limits::MAX_NESTING || !self.spend_one() {
+            return false;
+        }
+        match ty {
+            Type::List(inner) | Type::Optional(inner) => self.spend_on_type(inner, depth + 1),
+            Type::Record(record) => record
+                .fields
+                .iter()
+                .all(|(_, field_type)| self.spend_on_type(field_type, depth + 1)),
+            _ => true,
+        }
     }
 }

@@ -1,329 +1,264 @@
-//! The types of the binary operators, and the forms in which they are quickest to evaluate.
+//! Type-checks the binary operators, and picks the form of each that is quickest to evaluate.
+//!
+//! The four operators that match against patterns are in `patterns.rs`.
 
 use std::sync::Arc;
 
 use super::Compiler;
-use super::expr::{Checked, Context, Spelling, folded};
-use crate::base::limits;
-use crate::base::value::{Type, Value, host, path};
-use crate::engine::policy::{Arithmetic, Comparison, Expr, Matcher, Patterns, Read};
-use crate::engine::syntax::tree::{self, Operator};
+use super::constants::{TextConversion, fold_constants};
+use super::context::ExprContext;
+use super::expr::{ERROR_EXPR, TypedExpr};
+use super::patterns::parse_host;
+use crate::base::diagnostic::Span;
+use crate::base::value::{Type, Value};
+use crate::engine::policy::{Arithmetic, Comparison, Expr, Matcher, Patterns};
+use crate::engine::syntax::tree::{BinaryOperator, ExprNode};
 
-/// A constant list longer than this is searched by hash.
-const LONGEST_SCAN: usize = 8;
+/// `in` searches a constant list item by item up to this length, and by hash beyond it.
+const MAX_SCANNED_ITEMS: usize = 8;
 
-type Operands = [tree::Expr; 2];
+/// One of a binary operator's two operands.
+#[derive(Clone, Copy)]
+pub(super) enum OperandSide {
+    Left,
+    Right,
+}
 
 impl Compiler<'_> {
-    pub(super) fn binary(
+    pub(super) fn infer_binary(
         &mut self,
-        operator: Operator,
-        operands: &Operands,
+        operator: BinaryOperator,
+        operands: &[ExprNode; 2],
         hint: Option<&Type>,
-        context: &mut Context,
-    ) -> Checked {
-        let comparison = match operator {
-            Operator::Times => return self.arithmetic(Arithmetic::Multiply, operands, context),
-            Operator::Plus => return self.arithmetic(Arithmetic::Add, operands, context),
-            Operator::Minus => return self.arithmetic(Arithmetic::Subtract, operands, context),
-            Operator::Fallback => return self.fallback(operands, hint, context),
-            Operator::In => return (self.membership(operands, context), Type::Bool),
-            Operator::Matches | Operator::IMatches | Operator::Under | Operator::Inside => {
-                return (self.matching(operator, operands, context), Type::Bool);
+        context: &mut ExprContext,
+    ) -> TypedExpr {
+        use BinaryOperator as Operator;
+
+        let condition = match operator {
+            Operator::Times => {
+                return self.infer_arithmetic(Arithmetic::Multiply, operands, context);
             }
-            // The tree holds these as chains.
-            Operator::And | Operator::Or => return Self::FAILED,
-            Operator::Equal => Comparison::Equal,
-            Operator::Unequal => Comparison::Unequal,
-            Operator::Less => Comparison::Less,
-            Operator::AtMost => Comparison::AtMost,
-            Operator::Greater => Comparison::Greater,
-            Operator::AtLeast => Comparison::AtLeast,
+            Operator::Plus => return self.infer_arithmetic(Arithmetic::Add, operands, context),
+            Operator::Minus => {
+                return self.infer_arithmetic(Arithmetic::Subtract, operands, context);
+            }
+            Operator::Fallback => return self.infer_fallback(operands, hint, context),
+            Operator::Equal => self.check_comparison(Comparison::Equal, operands, context),
+            Operator::Unequal => self.check_comparison(Comparison::Unequal, operands, context),
+            Operator::Less => self.check_comparison(Comparison::Less, operands, context),
+            Operator::AtMost => self.check_comparison(Comparison::AtMost, operands, context),
+            Operator::Greater => self.check_comparison(Comparison::Greater, operands, context),
+            Operator::AtLeast => self.check_comparison(Comparison::AtLeast, operands, context),
+            Operator::In => self.check_membership(operands, context),
+            Operator::Matches | Operator::IMatches | Operator::Under | Operator::Inside => {
+                self.check_match(operator, operands, context)
+            }
         };
-        (self.comparison(comparison, operands, context), Type::Bool)
+        TypedExpr::boolean(condition)
     }
 
-    fn arithmetic(
+    fn infer_arithmetic(
         &mut self,
         operator: Arithmetic,
-        [left, right]: &Operands,
-        context: &mut Context,
-    ) -> Checked {
-        let ((a, a_type), (b, b_type)) =
-            (self.infer(left, None, context), self.infer(right, None, context));
-        let scales = operator == Arithmetic::Multiply;
-        let ty = match (&a_type, &b_type) {
+        [left_node, right_node]: &[ExprNode; 2],
+        context: &mut ExprContext,
+    ) -> TypedExpr {
+        let left = self.infer(left_node, None, context);
+        let right = self.infer(right_node, None, context);
+
+        // Durations can be added to each other, and multiplied by an int.
+        let is_product = operator == Arithmetic::Multiply;
+        let ty = match (&left.ty, &right.ty) {
             (Type::Int, Type::Int) => Type::Int,
             (Type::Int | Type::Decimal, Type::Int | Type::Decimal) => Type::Decimal,
-            (Type::Duration, Type::Duration) if !scales => Type::Duration,
-            (Type::Duration, Type::Int) | (Type::Int, Type::Duration) if scales => Type::Duration,
-            (Type::Duration, _) => {
-                return self.mismatch(right, &b_type, if scales { "`int`" } else { "`duration`" });
+            (Type::Duration, Type::Duration) if !is_product => Type::Duration,
+            (Type::Duration, Type::Int) | (Type::Int, Type::Duration) if is_product => {
+                Type::Duration
             }
-            (Type::Int | Type::Decimal, _) => return self.mismatch(right, &b_type, "a number"),
-            _ => return self.mismatch(left, &a_type, "a number or a duration"),
+            (Type::Duration, _) => {
+                let expected = if is_product { "`int`" } else { "`duration`" };
+                return self.report_mismatch(right_node, &right.ty, expected);
+            }
+            (Type::Int | Type::Decimal, _) => {
+                return self.report_mismatch(right_node, &right.ty, "a number");
+            }
+            _ => return self.report_mismatch(left_node, &left.ty, "a number or a duration"),
         };
-        (
-            folded(Expr::Arithmetic {
-                operator,
-                exact: ty == Type::Decimal,
-                operands: Box::new([a, b]),
-            }),
-            ty,
-        )
+
+        let operands = Box::new([left.expr, right.expr]);
+        let expr = Expr::Arithmetic { operator, exact: ty == Type::Decimal, operands };
+        TypedExpr::new(fold_constants(expr), ty)
     }
 
-    fn fallback(
+    /// Compiles `optional ?? fallback`.
+    fn infer_fallback(
         &mut self,
-        [left, right]: &Operands,
+        [optional_node, fallback_node]: &[ExprNode; 2],
         hint: Option<&Type>,
-        context: &mut Context,
-    ) -> Checked {
-        let (first, first_type) = self.optional(left, hint, context);
-        let (second, second_type) = self.infer(right, Some(first_type.present()), context);
-        match first_type.present().join(&second_type) {
-            Some(ty) => (Expr::Fallback(Box::new([first, second])), ty),
-            None => self.mismatch(right, &second_type, &format!("`{}`", first_type.present())),
+        context: &mut ExprContext,
+    ) -> TypedExpr {
+        let optional = self.infer_optional(optional_node, hint, context);
+        let value_type = optional.ty.present();
+        let fallback = self.infer(fallback_node, Some(value_type), context);
+
+        match value_type.join(&fallback.ty) {
+            Some(ty) => {
+                TypedExpr::new(Expr::Fallback(Box::new([optional.expr, fallback.expr])), ty)
+            }
+            None => self.report_mismatch(fallback_node, &fallback.ty, &format!("`{value_type}`")),
         }
     }
 
-    /// Both operands. The one that has a type of its own goes first, and `hint` makes the other's from it.
-    fn both(
+    /// Compiles both operands, and returns them as left and right.
+    ///
+    /// In `low == tier`, only the type of `tier` tells which enum `low` belongs to. So the operand
+    /// that needs no hint is compiled first. `hint_from` gets that operand's type and side, and
+    /// gives the hint for the other one.
+    pub(super) fn infer_operands(
         &mut self,
-        operands: &Operands,
-        hint: fn(&Type, usize) -> Option<Type>,
-        context: &mut Context,
-    ) -> [Checked; 2] {
-        let first = usize::from(
-            self.is_pliable(&operands[0], context) && !self.is_pliable(&operands[1], context),
-        );
-        let leading = self.infer(&operands[first], None, context);
-        let following = self.infer(&operands[1 - first], hint(&leading.1, first).as_ref(), context);
-        if first == 0 { [leading, following] } else { [following, leading] }
+        [left_node, right_node]: &[ExprNode; 2],
+        hint_from: fn(&Type, OperandSide) -> Option<Type>,
+        context: &mut ExprContext,
+    ) -> [TypedExpr; 2] {
+        if self.may_need_hint(left_node, context) && !self.may_need_hint(right_node, context) {
+            let right = self.infer(right_node, None, context);
+            let hint = hint_from(&right.ty, OperandSide::Right);
+            [self.infer(left_node, hint.as_ref(), context), right]
+        } else {
+            let left = self.infer(left_node, None, context);
+            let hint = hint_from(&left.ty, OperandSide::Left);
+            [left, self.infer(right_node, hint.as_ref(), context)]
+        }
     }
 
-    fn comparison(
+    fn check_comparison(
         &mut self,
         comparison: Comparison,
-        operands: &Operands,
-        context: &mut Context,
+        operands: &[ExprNode; 2],
+        context: &mut ExprContext,
     ) -> Expr {
-        let [(a, a_type), (b, b_type)] =
-            self.both(operands, |ty, _| Some(ty.present().clone()), context);
+        let [left_node, right_node] = operands;
+        let [left, right] =
+            self.infer_operands(operands, |ty, _| Some(ty.present().clone()), context);
         let is_equality = matches!(comparison, Comparison::Equal | Comparison::Unequal);
-        if is_equality && b == Expr::Const(Value::None) && a_type.is_optional() {
-            let has = Expr::Has(Box::new(a));
+
+        // `x != none` is another way to write `has x`.
+        if is_equality && right.expr == Expr::Const(Value::None) && left.ty.is_optional() {
+            let has = Expr::Has(Box::new(left.expr));
             return if comparison == Comparison::Equal { Expr::Not(Box::new(has)) } else { has };
         }
-        if b == Self::IN_ERROR {
-            return b;
+        if right.expr == ERROR_EXPR {
+            return ERROR_EXPR;
         }
-        let is_ordered = match &a_type {
-            Type::Enum(values) => *values != self.role_type,
+
+        let is_ordered = match &left.ty {
+            Type::Enum(enum_type) => *enum_type != self.role_type,
             ty => matches!(ty, Type::Int | Type::Decimal | Type::Duration),
         };
-        if a_type.is_optional() || !(is_equality || is_ordered) {
-            let wanted = if is_equality { "a value" } else { "a number, a duration or an enum" };
-            return self.mismatch(&operands[0], &a_type, wanted).0;
+        if left.ty.is_optional() || !(is_equality || is_ordered) {
+            let expected = if is_equality { "a value" } else { "a number, a duration or an enum" };
+            return self.report_mismatch(left_node, &left.ty, expected).expr;
         }
-        if b_type.is_optional() || a_type.join(&b_type).is_none() {
-            return self.mismatch(&operands[1], &b_type, &format!("`{a_type}`")).0;
+        if right.ty.is_optional() || left.ty.join(&right.ty).is_none() {
+            return self.report_mismatch(right_node, &right.ty, &format!("`{}`", left.ty)).expr;
         }
-        let (subject, comparison, other, written) =
-            if matches!(a, Expr::Const(_)) || (b.is_host() && !a.is_host()) {
-                (b, comparison.mirrored(), a, &operands[0])
-            } else {
-                (a, comparison, b, &operands[1])
-            };
-        match (self.spelt_like(&subject, other, written), subject) {
-            (Expr::Const(value), Expr::Read(read)) => Expr::Test(read, comparison, value),
-            (other, subject) if needs_parsing(&subject, &other) => {
-                let is_same = among_hosts(subject, other);
+
+        // The faster forms have the constant on the right, and the host on the left.
+        let should_swap =
+            matches!(left.expr, Expr::Const(_)) || (right.expr.is_host() && !left.expr.is_host());
+        if should_swap {
+            self.build_comparison(right.expr, comparison.mirrored(), left.expr, left_node.span)
+        } else {
+            self.build_comparison(left.expr, comparison, right.expr, right_node.span)
+        }
+    }
+
+    /// Builds a comparison whose types have been checked. `other` is written at `other_span`.
+    fn build_comparison(
+        &mut self,
+        subject: Expr,
+        comparison: Comparison,
+        other: Expr,
+        other_span: Span,
+    ) -> Expr {
+        let other = self.normalize_constant_hosts(&subject, other, other_span);
+
+        match (subject, other) {
+            (Expr::Read(input), Expr::Const(value)) => Expr::Test(input, comparison, value),
+            // Texts have no order, so this comparison is `==` or `!=`.
+            (subject, other) if needs_host_parsing(&subject, &other) => {
+                let is_same = match_computed_hosts(subject, other);
                 if comparison == Comparison::Equal { is_same } else { Expr::Not(Box::new(is_same)) }
             }
-            (other, subject) => Expr::Compare(comparison, Box::new([subject, other])),
+            (subject, other) => Expr::Compare(comparison, Box::new([subject, other])),
         }
     }
 
-    fn membership(&mut self, operands: &Operands, context: &mut Context) -> Expr {
-        let hint = |ty: &Type, first| {
-            Some(if first == 0 { ty.present().clone().list() } else { ty.item().clone() })
+    /// Compiles `item in list`.
+    fn check_membership(&mut self, operands: &[ExprNode; 2], context: &mut ExprContext) -> Expr {
+        let [item_node, list_node] = operands;
+        let hint_from = |ty: &Type, side| match side {
+            OperandSide::Left => Some(ty.present().clone().list()),
+            OperandSide::Right => Some(ty.item().clone()),
         };
-        let [(item, item_type), (list, list_type)] = self.both(operands, hint, context);
-        if item_type.is_optional() {
-            return self.mismatch(&operands[0], &item_type, "a value").0;
+        let [item, list] = self.infer_operands(operands, hint_from, context);
+
+        if item.ty.is_optional() {
+            return self.report_mismatch(item_node, &item.ty, "a value").expr;
         }
-        if !matches!(&list_type, Type::List(listed) if listed.join(&item_type).is_some()) {
-            let wanted = if item_type == Type::Never {
-                "a list".to_owned()
-            } else {
-                format!("`[{item_type}]`")
+        if !matches!(&list.ty, Type::List(listed) if listed.join(&item.ty).is_some()) {
+            let expected = match &item.ty {
+                Type::Never => "a list".to_owned(),
+                item_type => format!("`[{item_type}]`"),
             };
-            return self.mismatch(&operands[1], &list_type, &wanted).0;
+            return self.report_mismatch(list_node, &list.ty, &expected).expr;
         }
-        match self.spelt_like(&item, list, &operands[1]) {
-            Expr::Const(Value::List(items)) if items.len() > LONGEST_SCAN => {
-                let make =
-                    || (Value::List(items.clone()), Arc::new(items.iter().cloned().collect()));
-                Expr::InSet(
-                    Box::new(item),
-                    Arc::clone(&self.sets.entry(items.as_ptr().addr()).or_insert_with(make).1),
-                )
+
+        match self.normalize_constant_hosts(&item.expr, list.expr, list_node.span) {
+            Expr::Const(Value::List(items)) if items.len() > MAX_SCANNED_ITEMS => {
+                let cached = self.caches.sets.entry(items.as_ptr().addr());
+                let (_, set) = cached.or_insert_with(|| {
+                    (Value::List(items.clone()), Arc::new(items.iter().cloned().collect()))
+                });
+                Expr::InSet(Box::new(item.expr), Arc::clone(set))
             }
-            list if needs_parsing(&item, &list) => among_hosts(item, list),
-            list => Expr::In(Box::new([item, list])),
+            list if needs_host_parsing(&item.expr, &list) => match_computed_hosts(item.expr, list),
+            list => Expr::In(Box::new([item.expr, list])),
         }
     }
 
-    /// A constant that is compared with a host, spelt as parsed hosts are.
-    fn spelt_like(&mut self, subject: &Expr, other: Expr, written: &tree::Expr) -> Expr {
-        let (true, Expr::Const(value)) = (subject.is_host(), &other) else { return other };
-        self.respell(value, Spelling::Host, |it| {
-            let hosts = value.items().iter().filter_map(Value::as_str).map(domain);
-            match (hosts.collect::<Result<Arc<[Value]>, _>>(), value) {
-                (Ok(hosts), Value::List(_)) => Expr::Const(Value::List(hosts.into())),
-                (Ok(hosts), _) => Expr::Const(hosts.first().unwrap_or(value).clone()),
-                (Err(why), _) => {
-                    it.error("bad-pattern", why, written.span);
-                    Self::IN_ERROR
+    /// If `subject` is a URL's host and `other` is a constant text or list, gives those texts the
+    /// canonical spelling of a host. That makes `host == "Example.COM"` hold for `example.com`.
+    fn normalize_constant_hosts(&mut self, subject: &Expr, other: Expr, span: Span) -> Expr {
+        let Expr::Const(value) = &other else { return other };
+        if !subject.is_host() {
+            return other;
+        }
+
+        self.convert_cached(value, TextConversion::Host, |compiler| {
+            // A value that is not a list counts as its own only item.
+            let texts = value.items().iter().filter_map(Value::as_str);
+            match texts.map(parse_host).collect::<Result<Arc<[Value]>, _>>() {
+                Ok(hosts) if matches!(value, Value::List(_)) => {
+                    Expr::Const(Value::List(hosts.into()))
+                }
+                Ok(hosts) => Expr::Const(hosts.first().unwrap_or(value).clone()),
+                Err(error) => {
+                    compiler.error("bad-pattern", error.to_string(), span);
+                    ERROR_EXPR
                 }
             }
         })
     }
-
-    fn matching(&mut self, operator: Operator, operands: &Operands, context: &mut Context) -> Expr {
-        let hint = |ty: &Type, first| (first == 1).then(|| ty.item().clone());
-        let [(subject, subject_type), (patterns, patterns_type)] =
-            self.both(operands, hint, context);
-        let ignore_case = operator == Operator::IMatches || subject.is_host();
-        let matcher = match (&subject_type, operator == Operator::Under) {
-            (Type::Path, _) if operator == Operator::Inside => Matcher::FolderGlob,
-            _ if operator == Operator::Inside => {
-                return self.mismatch(&operands[0], &subject_type, "a path").0;
-            }
-            (Type::Path, true) if *patterns_type.item() == Type::Path => Matcher::ResolvedFolder,
-            (Type::Path, true) => Matcher::Folder,
-            (Type::Path, false) => Matcher::PathGlob { ignore_case },
-            (Type::Text, true) => Matcher::Domain,
-            (Type::Text | Type::Url, false) => Matcher::TextGlob { ignore_case },
-            (_, true) => return self.mismatch(&operands[0], &subject_type, "a path or a host").0,
-            (_, false) => {
-                return self.mismatch(&operands[0], &subject_type, "text, a path or a URL").0;
-            }
-        };
-        if !patterns_type.item().fits(&Type::Text)
-            && (patterns_type.item(), &subject_type) != (&Type::Path, &Type::Path)
-        {
-            return self.mismatch(&operands[1], &patterns_type, "text, or a list of texts").0;
-        }
-        let patterns = match patterns {
-            Expr::Const(Value::Unknown) => return Self::IN_ERROR,
-            Expr::Const(texts) => self.shared_patterns(matcher, texts, subject.is_host()),
-            computed => {
-                if let (Expr::Read(Read::Var(var)), true) = (&computed, matcher.can_fail()) {
-                    let matchers = &mut self.vars[var.index()].matchers;
-                    matchers.extend((!matchers.contains(&matcher)).then_some(matcher));
-                }
-                Ok(Patterns::Computed(matcher, Box::new(computed)))
-            }
-        };
-        match patterns {
-            Ok(patterns) => Expr::Match(Box::new(subject), patterns),
-            Err(why) => {
-                self.error("bad-pattern", why, operands[1].span);
-                Self::IN_ERROR
-            }
-        }
-    }
-
-    fn shared_patterns(
-        &mut self,
-        matcher: Matcher,
-        texts: Value,
-        of_host: bool,
-    ) -> Result<Patterns, String> {
-        let Value::List(items) = &texts else {
-            return fixed_patterns(matcher, texts.items(), of_host, &mut self.copied);
-        };
-        let key = (items.as_ptr().addr(), matcher, of_host);
-        if let Some((_, patterns)) = self.patterns.get(&key) {
-            return Ok(patterns.clone());
-        }
-        let patterns = fixed_patterns(matcher, items, of_host, &mut self.copied)?;
-        self.patterns.insert(key, (texts, patterns.clone()));
-        Ok(patterns)
-    }
 }
 
-/// `copied` counts what braces expand to.
-fn fixed_patterns(
-    matcher: Matcher,
-    values: &[Value],
-    of_host: bool,
-    copied: &mut usize,
-) -> Result<Patterns, String> {
-    let texts = || values.iter().filter_map(Value::as_str);
-    let is_folder = matches!(matcher, Matcher::Folder | Matcher::ResolvedFolder);
-    if let Some(glob) = texts().find(|text| is_folder && text.contains('*')) {
-        return Err(format!("`under` takes a folder, and `{glob}` is a glob: use `matches`"));
-    }
-    if matcher == Matcher::Domain {
-        return texts()
-            .map(domain)
-            .collect::<Result<_, _>>()
-            .map(searchable)
-            .map(Patterns::Domains);
-    }
-    if let Some(glob) = texts().find(|text| of_host && (!text.is_ascii() || text.contains('/'))) {
-        return Err(format!(
-            "`{glob}` matches no host: one has no `/`, and is spelt in ASCII (`under` takes any spelling)"
-        ));
-    }
-    if is_folder && texts().all(|text| text.starts_with('/')) {
-        let folders = texts().map(|text| Value::Text(path::join("/", text)));
-        return Ok(Patterns::Folders(searchable(folders.collect())));
-    }
-    let anchored = matches!(matcher, Matcher::TextGlob { .. })
-        || texts().all(|text| text.starts_with('/') || text.starts_with("**"));
-    let counted = |text: &str| {
-        const BYTES_OF_A_WAY: usize = 256;
-        let pattern = matcher.pattern(text)?;
-        let copies = pattern.ways() - 1;
-        *copied += copies * (text.len() + BYTES_OF_A_WAY);
-        if copies > 0 && *copied > limits::MAX_COPIED_BYTES {
-            let most = limits::MAX_COPIED_BYTES >> 20;
-            return Err(format!("the braces in the policy's globs give more than {most} MiB"));
-        }
-        Ok(pattern)
-    };
-    Ok(Patterns::Fixed { patterns: texts().map(counted).collect::<Result<_, _>>()?, anchored })
-}
-
-fn searchable(mut texts: Arc<[Value]>) -> Arc<[Value]> {
-    if texts.len() > Patterns::LONGEST_SCAN {
-        Arc::make_mut(&mut texts).sort_unstable_by(|a, b| a.as_str().cmp(&b.as_str()));
-    }
-    texts
-}
-
-/// A host or a domain, spelt as parsed hosts are.
-fn domain(text: &str) -> Result<Value, String> {
-    match host::parse(text) {
-        _ if text.starts_with(['/', '~']) => {
-            Err(format!("`{text}` is a folder, and the left side is text: give it the type `path`"))
-        }
-        Some(host) => Ok(Value::text(host)),
-        None => Err(format!(
-            "`{text}` is not a host: write it bare, as in \"example.com\", which with `under` takes its subdomains too"
-        )),
-    }
-}
-
-/// Whether a host is compared with text that is known only later, and may be spelt otherwise.
-fn needs_parsing(subject: &Expr, other: &Expr) -> bool {
+/// Whether a URL's host is compared with text that is known only when a request is judged. That
+/// text may be spelt in any way, so it must be parsed as a host each time.
+fn needs_host_parsing(subject: &Expr, other: &Expr) -> bool {
     subject.is_host() && !other.is_host() && !matches!(other, Expr::Const(_))
 }
 
-fn among_hosts(host: Expr, texts: Expr) -> Expr {
+/// The condition that `host` is the host in a text, or one of the hosts in a list of texts.
+fn match_computed_hosts(host: Expr, texts: Expr) -> Expr {
     Expr::Match(Box::new(host), Patterns::Computed(Matcher::Host, Box::new(texts)))
 }

@@ -1,292 +1,385 @@
-//! What a name means in an expression.
+//! Works out what a name in an expression means.
+//!
+//! A *dotted name* such as `args.order.id` has a root, here `args.order`, and then any number of
+//! fields. A root of one word is tried as each of these in turn, and the first that fits wins:
+//!
+//! 1. the item of an enclosing `any` or `all`;
+//! 2. `true`, `false` or `none`;
+//! 3. a value of the enum that the hint expects;
+//! 4. a field of a topology's node;
+//! 5. `own_files`, `state`, `role` or `tool`;
+//! 6. a field of the part that a rule judges;
+//! 7. a var, a constant or a group;
+//! 8. a value of any other enum.
 
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::expr::{Access, Checked, Context, folded};
-use super::{Compiler, Space};
+use super::Compiler;
+use super::constants::{Constant, fold_constants};
+use super::context::{ExprContext, SessionAccess};
+use super::expr::TypedExpr;
+use super::namespaces::{Namespace, to_strings};
+use super::session::declared_var_id;
 use crate::base::diagnostic::Span;
-use crate::base::value::{EnumType, Type, Value};
+use crate::base::value::{Type, Value};
 use crate::engine::policy::{Expr, Fact, Field, Read, UrlField, VarId};
-use crate::engine::syntax::tree::{self, Form};
+use crate::engine::syntax::tree::{ExprKind, ExprNode};
 
 impl Compiler<'_> {
-    /// A name and its fields. Where a `has` guards it, and if `narrow`, it is not optional.
-    pub(super) fn dotted(
+    /// Compiles a dotted name. Where a `has` guards it, its type is not optional.
+    pub(super) fn resolve_and_narrow(
         &mut self,
         path: &str,
         span: Span,
         hint: Option<&Type>,
-        narrow: bool,
-        context: &Context,
-    ) -> Checked {
-        let end_of = |from: usize| path[from..].find('.').map_or(path.len(), |dot| from + dot);
-        let mut end = end_of(0);
-        let root = &path[..end];
-        let (mut expr, mut ty) =
-            if let Some(depth) = context.items.iter().rev().position(|(name, _)| name == root) {
-                (
-                    Expr::Read(Read::Item(depth as u32)),
-                    context.items[context.items.len() - 1 - depth].1.clone(),
-                )
-            } else if matches!(root, "args" | "used" | "session" | "sender") && end < path.len() {
-                end = end_of(end + 1);
-                match path[..end].strip_prefix("args.") {
-                    Some(name) => self.argument(name, span, context),
-                    None => self.fact(&path[..end], span, context),
-                }
-            } else {
-                self.name(root, span, hint.filter(|_| end == path.len()), context)
-            };
-        loop {
-            if ty.is_optional()
-                && (narrow || end < path.len())
-                && context.present.iter().any(|known| *known == path[..end])
-            {
-                ty = ty.present().clone();
-            }
-            if end == path.len() {
-                return (expr, ty);
-            }
-            let (owner, next) = (&path[..end], end_of(end + 1));
-            (expr, ty) = self.field((expr, ty), owner, &path[end + 1..next], span);
-            end = next;
-        }
+        context: &ExprContext,
+    ) -> TypedExpr {
+        narrow_if_guarded(self.resolve_dotted(path, span, hint, context), path, context)
     }
 
-    fn field(&mut self, (expr, ty): Checked, owner: &str, name: &str, span: Span) -> Checked {
-        let found = match &ty {
-            Type::Never => return Self::FAILED,
-            Type::Record(record) => match record.find(name) {
-                Some(place) => Some((
-                    folded(Expr::Field(Box::new(expr), place)),
-                    record.fields[place].1.clone(),
-                )),
-                None => self
-                    .unknown("field", name, span, |_| record.names().map(str::to_owned).collect()),
-            },
-            Type::Url => match UrlField::find(name) {
-                Some(field) => Some((Expr::UrlField(Box::new(expr), field), field.ty())),
-                None => self.unknown("field", name, span, |_| {
-                    UrlField::ALL.iter().map(|it| it.name().to_owned()).collect()
-                }),
-            },
+    /// Compiles a dotted name, with the type that its last segment is declared to have.
+    pub(super) fn resolve_dotted(
+        &mut self,
+        path: &str,
+        span: Span,
+        hint: Option<&Type>,
+        context: &ExprContext,
+    ) -> TypedExpr {
+        let segment_end =
+            |start: usize| path[start..].find('.').map_or(path.len(), |dot| start + dot);
+
+        // `path[..end]` is always the part that has been resolved.
+        let mut end = segment_end(0);
+        let first_word = &path[..end];
+        let has_more = end < path.len();
+
+        let mut typed = if let Some(item) = find_quantifier_item(first_word, context) {
+            item
+        } else if has_more && matches!(first_word, "args" | "used" | "session" | "sender") {
+            // These words mean nothing alone, so the root takes in the next segment.
+            end = segment_end(end + 1);
+            match path[..end].strip_prefix("args.") {
+                Some(name) => self.resolve_argument(name, span, context),
+                None => self.resolve_fact(&path[..end], span, context),
+            }
+        } else {
+            // The hint is about the whole name, so it says nothing of a root that has fields.
+            let hint = if has_more { None } else { hint };
+            self.resolve_word(first_word, span, hint, context)
+        };
+
+        while end < path.len() {
+            let owner_path = &path[..end];
+            let owner = narrow_if_guarded(typed, owner_path, context);
+
+            let field_start = end + 1;
+            end = segment_end(field_start);
+            typed = self.resolve_field(owner, owner_path, &path[field_start..end], span);
+        }
+        typed
+    }
+
+    /// Compiles `.name` after `owner`, which is written as `owner_path`.
+    fn resolve_field(
+        &mut self,
+        owner: TypedExpr,
+        owner_path: &str,
+        name: &str,
+        span: Span,
+    ) -> TypedExpr {
+        match &owner.ty {
+            Type::Record(record) => {
+                if let Some(index) = record.find(name) {
+                    let (_, ty) = &record.fields[index];
+                    let expr = fold_constants(Expr::Field(Box::new(owner.expr), index));
+                    return TypedExpr::new(expr, ty.clone());
+                }
+                self.report_unknown("field", name, span, |_| to_strings(record.names()));
+            }
+            Type::Url => {
+                if let Some(field) = UrlField::find(name) {
+                    return TypedExpr::new(Expr::UrlField(Box::new(owner.expr), field), field.ty());
+                }
+                self.report_unknown("field", name, span, |_| {
+                    to_strings(UrlField::ALL.iter().map(|field| field.name()))
+                });
+            }
             Type::Optional(_) => {
-                let help = format!("guard it with `has {owner} and …`");
-                self.error(
-                    "maybe-none",
-                    format!("`{owner}` may be `none`, which has no `{name}`"),
-                    span,
-                )
-                .help(help);
-                None
+                let message = format!("`{owner_path}` may be `none`, which has no `{name}`");
+                let help = format!("guard it with `has {owner_path} and …`");
+                self.error("maybe-none", message, span).help(help);
             }
-            _ => {
-                self.error(
-                    "type-mismatch",
-                    format!("`{owner}` is `{ty}`, which has no fields"),
-                    span,
-                );
-                None
+            // The owner's own error has been reported.
+            Type::Never => {}
+            ty => {
+                let message = format!("`{owner_path}` is `{ty}`, which has no fields");
+                self.error("type-mismatch", message, span);
             }
-        };
-        found.unwrap_or(Self::FAILED)
+        }
+        TypedExpr::ERROR
     }
 
-    fn argument(&mut self, name: &str, span: Span, context: &Context) -> Checked {
-        let mut places = SmallVec::<[_; 2]>::new();
-        let mut joined = Type::Never;
+    /// Compiles `args.NAME`. In a rule with several targets, each of them must have the argument.
+    fn resolve_argument(&mut self, name: &str, span: Span, context: &ExprContext) -> TypedExpr {
+        let mut index_by_target = SmallVec::<[_; 2]>::new();
+        let mut common_type = Type::Never;
+
         for (target, record) in &context.parameters {
-            let Some(place) = record.find(name) else {
-                if context.parameters.iter().any(|(_, other)| other.find(name).is_some()) {
-                    self.error(
-                        "not-offered",
-                        format!("only some of this rule's targets have the argument `{name}`"),
-                        span,
-                    );
+            let Some(index) = record.find(name) else {
+                if context.any_target_has_parameter(name) {
+                    let message =
+                        format!("only some of this rule's targets have the argument `{name}`");
+                    self.error("not-offered", message, span);
                 } else {
-                    self.unknown::<()>("argument", name, span, |_| {
-                        record.names().map(str::to_owned).collect()
-                    });
+                    self.report_unknown("argument", name, span, |_| to_strings(record.names()));
                 }
-                return Self::FAILED;
+                return TypedExpr::ERROR;
             };
-            let Some(both) = joined.join(&record.fields[place].1) else {
-                self.error(
-                    "type-mismatch",
-                    format!(
-                        "the argument `{name}` has another type in each of this rule's targets"
-                    ),
-                    span,
+
+            let (_, ty) = &record.fields[index];
+            let Some(joined) = common_type.join(ty) else {
+                let message = format!(
+                    "the argument `{name}` has another type in each of this rule's targets"
                 );
-                return Self::FAILED;
+                self.error("type-mismatch", message, span);
+                return TypedExpr::ERROR;
             };
-            places.push((*target, place));
-            joined = both;
+            index_by_target.push((*target, index));
+            common_type = joined;
         }
-        match places.first() {
-            None => self.not_offered("args", span, context),
-            Some((_, first)) if places.iter().all(|(_, place)| place == first) => {
-                (Expr::Read(Read::Argument(*first as u32)), joined)
-            }
-            Some(_) => (Expr::ArgumentOf(places.into_boxed_slice()), joined),
-        }
+
+        let Some(&(_, first_index)) = index_by_target.first() else {
+            return self.report_not_offered("args", span, context);
+        };
+        let expr = if index_by_target.iter().all(|(_, index)| *index == first_index) {
+            Expr::Read(Read::Argument(first_index as u32))
+        } else {
+            Expr::ArgumentOf(index_by_target.into_boxed_slice())
+        };
+        TypedExpr::new(expr, common_type)
     }
 
-    fn fact(&mut self, name: &str, span: Span, context: &Context) -> Checked {
+    /// Compiles a value that the engine keeps, such as `used.tokens`.
+    fn resolve_fact(&mut self, name: &str, span: Span, context: &ExprContext) -> TypedExpr {
         let Some(fact) = Fact::find(name) else {
-            return self
-                .unknown("name", name, span, |it| it.visible(None, context))
-                .unwrap_or(Self::FAILED);
+            self.report_unknown("name", name, span, |compiler| {
+                compiler.visible_names(None, context)
+            });
+            return TypedExpr::ERROR;
         };
+
         let needs_request = matches!(fact, Fact::SenderName | Fact::SenderGroups);
-        if context.session < Access::All || (needs_request && !context.request) {
-            return self.not_offered(name, span, context);
+        if context.session < SessionAccess::All || (needs_request && !context.has_request) {
+            return self.report_not_offered(name, span, context);
         }
-        (Expr::Read(Read::Fact(fact)), fact.ty())
+        read(Read::Fact(fact), fact.ty())
     }
 
-    fn name(&mut self, name: &str, span: Span, hint: Option<&Type>, context: &Context) -> Checked {
-        let read = |read, ty, offered: bool| offered.then_some((Expr::Read(read), ty));
+    /// Compiles a root of one word, by steps 2 to 8 of the list at the top of this file.
+    fn resolve_word(
+        &mut self,
+        name: &str,
+        span: Span,
+        hint: Option<&Type>,
+        context: &ExprContext,
+    ) -> TypedExpr {
+        // The hint `[Tier]?` also helps to read a value of `Tier`.
         let wanted = hint.map(|hint| hint.present().item());
-        let offered = match name {
-            "true" | "false" => return (Expr::Const(Value::Bool(name == "true")), Type::Bool),
-            "none" if !matches!(wanted, Some(Type::Enum(values)) if values.find(name).is_some()) => {
-                return (Expr::Const(Value::None), Type::Never.optional());
-            }
-            _ if let Some(value) = self.enum_value(name, wanted) => return value,
-            _ if let Some(node) = &context.node
-                && let Some(place) = node.find(name) =>
-            {
-                return (Expr::Read(Read::Argument(place as u32)), node.fields[place].1.clone());
-            }
-            "own_files" => return self.fact(name, span, context),
-            "state" => read(
-                Read::Var(VarId::STATE),
-                self.vars[0].ty.clone(),
-                context.session >= Access::Finite,
-            ),
-            "role" => read(Read::Role, Type::Enum(Arc::clone(&self.role_type)), context.request),
-            "tool" => read(Read::Tool, Type::Text, context.offers.tool),
-            _ if let Some(field) =
-                Field::find(name).filter(|field| is_offered(*field, context)) =>
-            {
-                self.check_unambiguous(name, span);
-                read(Read::Part(field), field.ty(), true)
-            }
-            _ if let Some(place) = self.find(Space::Var, name) => {
-                let var = &self.vars[place + 1];
-                let needed = if var.is_finite() || var.ty == Type::Never {
-                    Access::Finite
-                } else {
-                    Access::All
-                };
-                read(Read::Var(VarId(place as u32 + 1)), var.ty.clone(), context.session >= needed)
-            }
-            _ => return self.constant_name(name, span, wanted, context),
-        };
-        offered.unwrap_or_else(|| self.not_offered(name, span, context))
-    }
 
-    /// A value of the enum that is expected, unless a var of that enum has the name.
-    fn enum_value(&self, name: &str, wanted: Option<&Type>) -> Option<Checked> {
-        let Some(ty @ Type::Enum(values)) = wanted else { return None };
-        let value = values.find(name)?;
-        let is_var = self.is_declared(Space::Var, name)
-            && self.vars.iter().any(|var| var.name == name && var.ty.present() == ty);
-        if *values == self.role_type {
-            self.find(Space::Role, name);
+        if name == "true" || name == "false" {
+            return TypedExpr::constant(Value::Bool(name == "true"), Type::Bool);
         }
-        (!is_var).then(|| (Expr::Const(Value::Enum(value)), ty.clone()))
+        // An enum may have a value called `none`.
+        if name == "none" && !matches!(wanted, Some(Type::Enum(ty)) if ty.find(name).is_some()) {
+            return TypedExpr::constant(Value::None, Type::Never.optional());
+        }
+        if let Some(value) = self.find_enum_value(name, wanted) {
+            return value;
+        }
+        if let Some(node_fields) = &context.node_fields
+            && let Some(index) = node_fields.find(name)
+        {
+            let (_, ty) = &node_fields.fields[index];
+            return read(Read::Argument(index as u32), ty.clone());
+        }
+
+        match name {
+            "own_files" => return self.resolve_fact(name, span, context),
+            "state" => return self.resolve_var(VarId::STATE, name, span, context),
+            "role" if context.has_request => {
+                return read(Read::Role, Type::Enum(Arc::clone(&self.role_type)));
+            }
+            "tool" if context.offered.tool => return read(Read::Tool, Type::Text),
+            "role" | "tool" => return self.report_not_offered(name, span, context),
+            _ => {}
+        }
+
+        if let Some(field) = context.offered_field(name) {
+            self.check_field_is_not_declared(name, span);
+            return read(Read::Part(field), field.ty());
+        }
+        if let Some(index) = self.look_up(Namespace::Var, name) {
+            return self.resolve_var(declared_var_id(index), name, span, context);
+        }
+        if let Some(constant) = self.find_constant_or_group(name) {
+            return constant;
+        }
+        self.resolve_value_of_any_enum(name, span, wanted, context)
     }
 
-    fn constant_name(
+    fn resolve_var(
+        &mut self,
+        id: VarId,
+        name: &str,
+        span: Span,
+        context: &ExprContext,
+    ) -> TypedExpr {
+        let var = &self.vars[id.index()];
+
+        // A var whose type had an error gets the benefit of the doubt.
+        let is_finite = var.is_finite() || var.ty == Type::Never;
+        let needed = if is_finite { SessionAccess::Finite } else { SessionAccess::All };
+        if context.session < needed {
+            return self.report_not_offered(name, span, context);
+        }
+        read(Read::Var(id), var.ty.clone())
+    }
+
+    /// The value called `name` in the enum `wanted`, unless a var of that enum has the name too.
+    fn find_enum_value(&self, name: &str, wanted: Option<&Type>) -> Option<TypedExpr> {
+        let Some(ty @ Type::Enum(enum_type)) = wanted else { return None };
+        let value = enum_type.find(name)?;
+        if *enum_type == self.role_type {
+            self.mark_referenced(Namespace::Role, name);
+        }
+
+        let is_var = self.is_declared(Namespace::Var, name)
+            && self.vars.iter().any(|var| var.name == name && var.ty.present() == ty);
+        if is_var {
+            return None;
+        }
+        Some(TypedExpr::constant(Value::Enum(value), ty.clone()))
+    }
+
+    fn find_constant_or_group(&self, name: &str) -> Option<TypedExpr> {
+        if let Some(index) = self.look_up(Namespace::Const, name) {
+            return Some(match self.constants[index].clone() {
+                Constant { ty: Type::Never, .. } => TypedExpr::ERROR,
+                Constant { value, ty } => TypedExpr::constant(value, ty),
+            });
+        }
+
+        let group = &self.groups[self.look_up(Namespace::Group, name)?];
+        let states = group.iter().map(|state| Value::Enum(state.0));
+        let ty = Type::Enum(Arc::clone(&self.state_type)).list();
+        Some(TypedExpr::constant(Value::List(states.collect()), ty))
+    }
+
+    /// Compiles a word that can only be an enum's value, though not of the enum that is `wanted`.
+    fn resolve_value_of_any_enum(
         &mut self,
         name: &str,
         span: Span,
         wanted: Option<&Type>,
-        context: &Context,
-    ) -> Checked {
-        if let Some(place) = self.find(Space::Const, name) {
-            let (value, ty) = self.constants[place].clone();
-            return if ty == Type::Never { Self::FAILED } else { (Expr::Const(value), ty) };
-        }
-        if let Some(group) = self.find(Space::Group, name) {
-            let states = self.groups[group].iter().map(|state| Value::Enum(state.0));
-            return (
-                Expr::Const(Value::List(states.collect())),
-                Type::Enum(Arc::clone(&self.state_type)).list(),
-            );
-        }
-        let owners: Vec<Arc<EnumType>> =
-            self.enums_with.get(name).into_iter().flatten().take(2).cloned().collect();
-        match &owners[..] {
-            [] if context.parameters.iter().any(|(_, record)| record.find(name).is_some()) => {
-                self.error("unknown-name", format!("there is no name `{name}`"), span)
-                    .help(format!("did you mean `args.{name}`?"));
-                Self::FAILED
-            }
-            [] if matches!(name, "null" | "nil") => {
-                self.error("unknown-name", format!("there is no name `{name}`"), span)
-                    .help("write `none`, or test an optional with `has`");
-                Self::FAILED
-            }
-            [] if Field::find(name).is_some() => self.not_offered(name, span, context),
-            [] => self
-                .unknown("name", name, span, |it| it.visible(wanted, context))
-                .unwrap_or(Self::FAILED),
-            _ if wanted == Some(&Type::Never) => Self::FAILED,
+        context: &ExprContext,
+    ) -> TypedExpr {
+        let owners = self.enums_by_value.get(name).map_or(&[][..], Vec::as_slice);
+
+        match owners {
+            [] => self.report_unknown_word(name, span, wanted, context),
+            // The type that would have told which enum is meant had an error.
+            _ if wanted == Some(&Type::Never) => {}
             [first, second, ..] if wanted.is_none() => {
                 let message =
                     format!("`{name}` is a value of both `{}` and `{}`", first.name, second.name);
                 self.error("ambiguous-name", message, span)
                     .help("compare it with something of the type that you mean");
-                Self::FAILED
             }
-            [only, ..] => {
-                self.find(Space::Enum, &only.name);
-                self.enum_value(name, Some(&Type::Enum(Arc::clone(only)))).unwrap_or(Self::FAILED)
+            [owner, ..] => {
+                self.mark_referenced(Namespace::Enum, &owner.name);
+                let ty = Type::Enum(Arc::clone(owner));
+                return self.find_enum_value(name, Some(&ty)).unwrap_or(TypedExpr::ERROR);
             }
         }
+        TypedExpr::ERROR
     }
 
-    /// A built-in policy means the part's field, whatever its users call their vars.
-    fn check_unambiguous(&mut self, name: &str, span: Span) {
-        if !self.is_built_in(span)
-            && [Space::Var, Space::Const].iter().any(|space| self.is_declared(*space, name))
-        {
+    /// Whether the meaning of `node` may depend on a hint. That is so for a text, a list, a record,
+    /// and a word that could be an enum's value or a constant.
+    pub(super) fn may_need_hint(&self, node: &ExprNode, context: &ExprContext) -> bool {
+        match &node.kind {
+            ExprKind::Text(_) | ExprKind::List(_) | ExprKind::Record(_) => true,
+            ExprKind::Dotted(name) => {
+                let has_fixed_type = name.contains('.')
+                    || matches!(&**name, "state" | "role" | "tool" | "own_files")
+                    || self.is_declared(Namespace::Var, name)
+                    || context.offered_field(name).is_some()
+                    || context.items.iter().any(|(item, _)| item == name)
+                    || context
+                        .node_fields
+                        .as_ref()
+                        .is_some_and(|fields| fields.find(name).is_some());
+                !has_fixed_type
+            }
+            _ => false,
+        }
+    }
+}
+
+/// Errors about names.
+impl Compiler<'_> {
+    /// Reports a field of the part, such as `path`, that is also the name of a var or a constant. A
+    /// built-in policy always means the field, whatever the policies that use it declare.
+    fn check_field_is_not_declared(&mut self, name: &str, span: Span) {
+        let is_declared =
+            self.is_declared(Namespace::Var, name) || self.is_declared(Namespace::Const, name);
+
+        if is_declared && !self.is_built_in(span) {
             let message =
                 format!("`{name}` is both declared in the policy and offered by the part");
             self.error("ambiguous-name", message, span).help("rename the var or the constant");
         }
     }
 
-    /// Whether the expression is a bare name or a literal that takes its type from its neighbour.
-    pub(super) fn is_pliable(&self, written: &tree::Expr, context: &Context) -> bool {
-        match &written.form {
-            Form::Text(_) | Form::List(_) | Form::Record(_) => true,
-            Form::Dotted(name) => {
-                !name.contains('.')
-                    && !matches!(&**name, "state" | "role" | "tool" | "own_files")
-                    && !self.is_declared(Space::Var, name)
-                    && !Field::find(name).is_some_and(|field| is_offered(field, context))
-                    && !context.items.iter().any(|(item, _)| item == name)
-                    && context.node.as_ref().is_none_or(|node| node.find(name).is_none())
-            }
-            _ => false,
+    fn report_unknown_word(
+        &mut self,
+        name: &str,
+        span: Span,
+        wanted: Option<&Type>,
+        context: &ExprContext,
+    ) {
+        if context.any_target_has_parameter(name) {
+            self.error("unknown-name", format!("there is no name `{name}`"), span)
+                .help(format!("did you mean `args.{name}`?"));
+        } else if matches!(name, "null" | "nil") {
+            self.error("unknown-name", format!("there is no name `{name}`"), span)
+                .help("write `none`, or test an optional with `has`");
+        } else if Field::find(name).is_some() {
+            self.report_not_offered(name, span, context);
+        } else {
+            self.report_unknown("name", name, span, |compiler| {
+                compiler.visible_names(wanted, context)
+            });
         }
     }
 
-    pub(super) fn not_offered(&mut self, name: &str, span: Span, context: &Context) -> Checked {
+    /// Reports a name that exists, but can't be read in this context. Returns [`TypedExpr::ERROR`].
+    pub(super) fn report_not_offered(
+        &mut self,
+        name: &str,
+        span: Span,
+        context: &ExprContext,
+    ) -> TypedExpr {
         let help = match (context.session, Field::find(name)) {
-            (Access::Finite, _) => {
+            (SessionAccess::Finite, _) => {
                 "a requirement reads only the state and the `bool` and enum vars"
             }
-            (Access::Nothing, _) if context.node.is_some() => {
+            (SessionAccess::Nothing, _) if context.node_fields.is_some() => {
                 "a node offers `name`, `kind`, `tags`, `external`, `permissions` and `risk_score`"
             }
-            (Access::Nothing, _) => "only literals and constants can stand here",
+            (SessionAccess::Nothing, _) => "only literals and constants can stand here",
             (_, Some(field)) if field.is_of_path() => {
                 "it is offered on `read`, `write` and `delete`"
             }
@@ -299,54 +392,58 @@ impl Compiler<'_> {
             }
             _ => "it belongs to a request, or to a tool call",
         };
-        self.error("not-offered", format!("`{name}` can't be read in {}", context.place), span)
-            .help(help);
-        Self::FAILED
+
+        let message = format!("`{name}` can't be read in {}", context.description);
+        self.error("not-offered", message, span).help(help);
+        TypedExpr::ERROR
     }
 
-    /// The names that could stand here, for "did you mean".
-    fn visible(&self, wanted: Option<&Type>, context: &Context) -> Vec<String> {
-        if let Some(Type::Enum(values)) = wanted {
-            let groups = self.names(Space::Group).filter(|_| *values == self.state_type);
-            return values.names().chain(groups).map(str::to_owned).collect();
+    /// The names that could stand here, as candidates for a "did you mean".
+    fn visible_names(&self, wanted: Option<&Type>, context: &ExprContext) -> Vec<String> {
+        let mut names: Vec<&str> = Vec::new();
+
+        if let Some(Type::Enum(enum_type)) = wanted {
+            names.extend(enum_type.names());
+            if *enum_type == self.state_type {
+                names.extend(self.names_in(Namespace::Group));
+            }
+            return to_strings(names);
         }
-        let declared = [Space::Var, Space::Const, Space::Group]
-            .into_iter()
-            .flat_map(|space| self.names(space));
-        let fields = Field::ALL
-            .iter()
-            .filter(|field| is_offered(**field, context))
-            .map(|field| field.name());
-        let engine = Fact::ALL
-            .iter()
-            .map(|fact| fact.name())
-            .chain(["state", "role", "tool", "true", "false", "none"]);
-        let local = context
-            .items
-            .iter()
-            .map(|(name, _)| name.as_str())
-            .chain(context.node.iter().flat_map(|node| node.names()));
-        let values = self.enums_with.keys().map(|name| name.as_str());
-        let arguments = context
-            .parameters
-            .iter()
-            .flat_map(|(_, record)| record.names())
-            .map(|name| format!("args.{name}"));
-        declared
-            .chain(fields)
-            .chain(engine)
-            .chain(local)
-            .chain(values)
-            .map(str::to_owned)
-            .chain(arguments)
-            .collect()
+
+        for namespace in [Namespace::Var, Namespace::Const, Namespace::Group] {
+            names.extend(self.names_in(namespace));
+        }
+        let offered_fields = Field::ALL.iter().filter(|field| context.offered.contains(**field));
+        names.extend(offered_fields.map(|field| field.name()));
+        names.extend(Fact::ALL.iter().map(|fact| fact.name()));
+        names.extend(["state", "role", "tool", "true", "false", "none"]);
+        names.extend(context.items.iter().map(|(item, _)| item.as_str()));
+        names.extend(context.node_fields.iter().flat_map(|fields| fields.names()));
+        names.extend(self.enums_by_value.keys().map(|value| value.as_str()));
+
+        let mut names = to_strings(names);
+        for (_, record) in &context.parameters {
+            names.extend(record.names().map(|name| format!("args.{name}")));
+        }
+        names
     }
 }
 
-fn is_offered(field: Field, context: &Context) -> bool {
-    match field {
-        _ if field.is_of_path() => context.offers.path,
-        _ if field.is_of_url() => context.offers.url,
-        _ => context.offers.command,
+fn read(input: Read, ty: Type) -> TypedExpr {
+    TypedExpr::new(Expr::Read(input), ty)
+}
+
+/// The item of the innermost enclosing `any` or `all` that calls its item `name`.
+fn find_quantifier_item(name: &str, context: &ExprContext) -> Option<TypedExpr> {
+    let mut innermost_first = context.items.iter().rev().zip(0..);
+    let ((_, ty), depth) = innermost_first.find(|((item, _), _)| item == name)?;
+    Some(read(Read::Item(depth), ty.clone()))
+}
+
+/// Drops the `?` from the type of the name written as `path`, if a `has` guards it.
+fn narrow_if_guarded(mut typed: TypedExpr, path: &str, context: &ExprContext) -> TypedExpr {
+    if typed.ty.is_optional() && context.known_present.iter().any(|known| known == path) {
+        typed.ty = typed.ty.present().clone();
     }
+    typed
 }

@@ -1,202 +1,154 @@
-//! Tools, rules and the default.
+//! Compiles `rule` declarations, and the `default` for the parts that no rule covers.
+//!
+//! A rule's *targets* are what follows its `on`: tools, kinds of part, ops, or `any`. They decide
+//! what the rule's condition may read, so they are resolved before it.
 
 use std::sync::Arc;
 
-use super::expr::{Context, Offers};
-use super::{Compiler, Space};
-use crate::base::value::{RecordType, Type, Value};
+use super::Compiler;
+use super::context::{ExprContext, OfferedFields};
+use super::namespaces::{Namespace, to_strings};
 use crate::engine::parts::PartKind;
 use crate::engine::policy::{
     DefaultRule, Expr, OpDefinition, OpId, ReasonId, Rule, RuleId, RuleTarget, Tool, ToolAction,
     ToolId, Verdict,
 };
-use crate::engine::syntax::tree::{self, Body, Name};
+use crate::engine::syntax::tree::{DeclBody, Declaration, NameNode, RuleDecl, TargetNode};
 
 impl Compiler<'_> {
-    pub(super) fn tools(&mut self) {
-        for (name, body) in self.each(Space::Tool) {
-            let Body::Tool(written) = body else { continue };
-            let parameters = self.record(&written.parameters);
-            let acts = written.acts.iter().filter_map(|act| self.act(act, &parameters)).collect();
-            self.tool_parameters.push(Arc::new(parameters.clone()));
-            self.tools.push(Tool {
-                name: Value::Text(name.text.clone()),
-                parameters,
-                only: written.only,
-                acts,
-                window: None,
-            });
-        }
-    }
+    /// Compiles the rules, and lists each rule on an op in that op's `rules`.
+    pub(super) fn compile_rules(&mut self, ops: &mut [OpDefinition]) -> Vec<Rule> {
+        let declarations = self.declarations_to_compile(Namespace::Rule);
+        let mut rules = Vec::with_capacity(declarations.len());
 
-    fn act(&mut self, written: &tree::Act, parameters: &RecordType) -> Option<(ToolAction, usize)> {
-        let tree::Act { verb, argument, modifier } = written;
-        let mut act = self.keyword("verb", verb, &ToolAction::NAMES)?;
-        let wanted = match act {
-            ToolAction::Touches(PartKind::Fetch) => Type::Url,
-            ToolAction::Touches(_) | ToolAction::Searches { .. } => Type::Path,
-            ToolAction::Runs { .. } | ToolAction::Patches => Type::Text,
-        };
-        // The items of a list of words are no commands of their own.
-        let takes_list = wanted != Type::Text;
-        let place = self.acted_on(verb, argument, &wanted, takes_list, parameters)?;
-        let Some((word, argument)) = modifier else { return Some((act, place)) };
-        match (&mut act, &*word.text) {
-            (ToolAction::Runs { folder }, "in") => {
-                *folder = self.acted_on(word, argument, &Type::Path, false, parameters);
-            }
-            (ToolAction::Searches { filter }, "matching") => {
-                *filter = self.acted_on(word, argument, &Type::Text, false, parameters);
-            }
-            _ => {
-                let message = format!("`{}` can't follow `{}`", word.text, verb.text);
-                self.error("type-mismatch", message, word.span)
-                    .help("write `runs COMMAND in FOLDER` or `searches PATH matching GLOB`");
-            }
-        }
-        Some((act, place))
-    }
-
-    /// The place of the argument that follows `word`, which must be text or of the type `wanted`.
-    fn acted_on(
-        &mut self,
-        word: &Name,
-        argument: &Name,
-        wanted: &Type,
-        takes_list: bool,
-        parameters: &RecordType,
-    ) -> Option<usize> {
-        let known = |_: &Self| parameters.names().map(str::to_owned).collect();
-        let place = parameters
-            .find(&argument.text)
-            .or_else(|| self.unknown("argument", &argument.text, argument.span, known))?;
-        let ty = &parameters.fields[place].1;
-        let given = if takes_list { ty.present().item() } else { ty.present() };
-        if !given.fits(wanted) && *given != Type::Text {
-            let message =
-                format!("`{}` takes `{wanted}`, and `{}` is `{ty}`", word.text, argument.text);
-            self.error("type-mismatch", message, argument.span);
-        }
-        Some(place)
-    }
-
-    /// Each `fail` rule that names an op is also listed in that op.
-    pub(super) fn rules(&mut self, ops: &mut [OpDefinition]) -> Vec<Rule> {
-        let mut rules = Vec::with_capacity(self.all(Space::Rule).len());
-        for ((name, body), id) in self.each(Space::Rule).zip((0..).map(RuleId)) {
-            let Body::Rule(written) = body else { continue };
-            let rule = self.rule(name, written);
-            for target in &rule.targets {
-                match target {
-                    RuleTarget::AnyOp => ops.iter_mut().for_each(|op| op.rules.push(id)),
-                    RuleTarget::Op(op) if !rule.targets.contains(&RuleTarget::AnyOp) => {
-                        ops[op.index()].rules.push(id)
-                    }
-                    _ => {}
-                }
-            }
+        for Declaration { name, body } in declarations {
+            let DeclBody::Rule(decl) = body else { continue };
+            let rule = self.compile_rule(name, decl);
+            attach_to_ops(RuleId(rules.len() as u32), &rule.targets, ops);
             rules.push(rule);
         }
         rules
     }
 
-    fn rule(&mut self, name: &Name, written: &tree::Rule) -> Rule {
-        let verdict = written
-            .verdict
-            .as_ref()
-            .and_then(|verdict| self.keyword("verdict", verdict, &Verdict::NAMES));
-        let reason = written.reason.as_ref().map(|reason| self.reason(reason)).or(match verdict {
-            Some(Verdict::Fail) => Some(ReasonId::REFUSED),
-            Some(Verdict::Review) => Some(ReasonId::NEEDS_REVIEW),
-            _ => None,
-        });
-        if let Some(op) = written.targets.iter().find(|target| target.is_op) {
-            if verdict != Some(Verdict::Fail) {
-                self.error("bad-rule", "only a `fail` rule can name an op", op.name.span)
-                    .help("an op's own `from` clauses say when it passes");
-            } else if let Some(effect) = written.effects.first() {
-                self.error(
-                    "bad-rule",
-                    "a refused op changes nothing, so a rule on an op has no effects",
-                    effect.span,
-                );
-            }
-        } else if verdict.is_none() && written.effects.is_empty() {
-            self.error("bad-rule", format!("`{}` does nothing", name.text), name.span)
-                .help("give it a verdict before `on`, or effects after `then`");
-        }
+    fn compile_rule(&mut self, name: &NameNode, decl: &RuleDecl) -> Rule {
+        let verdict = decl.verdict.as_ref().and_then(|word| self.resolve_verdict(word));
+        let reason = match (&decl.reason, verdict) {
+            (Some(reason), _) => Some(self.resolve_reason(reason)),
+            (None, Some(Verdict::Fail)) => Some(ReasonId::REFUSED),
+            (None, Some(Verdict::Review)) => Some(ReasonId::NEEDS_REVIEW),
+            (None, Some(Verdict::Pass) | None) => None,
+        };
+        self.check_verdict_suits_rule(name, decl, verdict);
+
         let mut rule = Rule {
             name: name.text.clone(),
             span: name.span,
             verdict,
             reason,
             targets: Vec::new(),
-            is_blanket: !written.except.is_empty(),
+            is_blanket: !decl.except.is_empty(),
             when: Expr::TRUE,
             effects: Vec::new(),
         };
-        let targets: Vec<Option<RuleTarget>> = if rule.is_blanket {
-            self.kinds_except(&written.except, verdict)
+        let targets = if rule.is_blanket {
+            self.resolve_any_except(&decl.except, verdict)
         } else {
-            written.targets.iter().map(|target| self.target(target)).collect()
+            self.resolve_targets(&decl.targets)
         };
-        // Without its targets, nothing is known of what the condition may read.
-        let Some(targets) = targets.into_iter().collect::<Option<Vec<RuleTarget>>>() else {
-            return rule;
-        };
-        let context = &mut self.context_of(&targets);
-        rule.when = written.when.as_ref().map_or(Expr::TRUE, |when| self.condition(when, context));
-        rule.effects = context.given(written.when.as_ref(), true, |context| {
-            written.effects.iter().map(|effect| self.effect(effect, context)).collect()
+        // Without its targets, nothing is known of what the rule's expressions may read.
+        let Some(targets) = targets else { return rule };
+
+        let mut context = self.context_for_targets(&targets);
+        if let Some(when) = &decl.when {
+            rule.when = self.check_condition(when, &mut context);
+        }
+        rule.effects = context.assuming_true(decl.when.as_ref(), |context| {
+            decl.effects.iter().map(|effect| self.compile_effect(effect, context)).collect()
         });
         rule.targets = targets;
         rule
     }
 
-    /// The targets of `any except …`. Like plain `any`, it passes no `unknown` part.
-    fn kinds_except(
-        &mut self,
-        names: &[Name],
-        verdict: Option<Verdict>,
-    ) -> Vec<Option<RuleTarget>> {
-        let words = PartKind::ALL.map(|kind| (kind.name(), kind));
-        let mut left_out: Vec<PartKind> =
-            names.iter().filter_map(|name| self.keyword("kind of part", name, &words)).collect();
-        left_out.extend((verdict == Some(Verdict::Pass)).then_some(PartKind::Unknown));
-        let kinds = PartKind::ALL.into_iter().filter(|kind| !left_out.contains(kind));
-        let targets: Vec<_> = kinds.map(|kind| Some(RuleTarget::Kind(kind))).collect();
-        if let (true, Some(last)) = (targets.is_empty(), names.last()) {
-            self.error("bad-rule", "this leaves the rule no kind of part", last.span);
-            return vec![None];
-        }
-        targets
+    pub(super) fn resolve_verdict(&mut self, word: &NameNode) -> Option<Verdict> {
+        self.resolve_keyword("verdict", word, &Verdict::NAMES)
     }
 
-    fn target(&mut self, written: &tree::Target) -> Option<RuleTarget> {
-        let name = &written.name;
-        if written.is_op {
-            return if name.text == "any" {
-                Some(RuleTarget::AnyOp)
-            } else {
-                self.require(Space::Op, name).map(|op| RuleTarget::Op(OpId(op as u32)))
-            };
+    /// A rule on an op can only refuse it. Any other rule needs a verdict or an effect.
+    fn check_verdict_suits_rule(
+        &mut self,
+        name: &NameNode,
+        decl: &RuleDecl,
+        verdict: Option<Verdict>,
+    ) {
+        if let Some(op) = decl.targets.iter().find(|target| target.is_op) {
+            if verdict != Some(Verdict::Fail) {
+                self.error("bad-rule", "only a `fail` rule can name an op", op.name.span)
+                    .help("an op's own `from` clauses say when it passes");
+            } else if let Some(effect) = decl.effects.first() {
+                let message = "a refused op changes nothing, so a rule on an op has no effects";
+                self.error("bad-rule", message, effect.span);
+            }
+        } else if verdict.is_none() && decl.effects.is_empty() {
+            self.error("bad-rule", format!("`{}` does nothing", name.text), name.span)
+                .help("give it a verdict before `on`, or effects after `then`");
         }
-        let general = || {
-            PartKind::ALL
-                .map(|kind| (kind.name(), RuleTarget::Kind(kind)))
-                .into_iter()
-                .chain([("any", RuleTarget::Any)])
-        };
-        if let Some((_, target)) = general().find(|(word, _)| *word == name.text && !name.quoted) {
-            let is_bare_tool = |it: &Self| {
-                it.all(Space::Tool)
-                    .iter()
-                    .any(|tool| tool.name.text == name.text && !tool.name.quoted)
-            };
-            if self.is_declared(Space::Tool, &name.text)
-                && !self.is_built_in(name.span)
-                && is_bare_tool(self)
-            {
+    }
+
+    /// The targets of `any except KINDS`, which are all the other kinds of part.
+    fn resolve_any_except(
+        &mut self,
+        names: &[NameNode],
+        verdict: Option<Verdict>,
+    ) -> Option<Vec<RuleTarget>> {
+        let kinds = PartKind::ALL.map(|kind| (kind.name(), kind));
+        let mut excepted: Vec<PartKind> = names
+            .iter()
+            .filter_map(|name| self.resolve_keyword("kind of part", name, &kinds))
+            .collect();
+        // As with plain `any`, only a rule that names `unknown` can pass such a part.
+        if verdict == Some(Verdict::Pass) {
+            excepted.push(PartKind::Unknown);
+        }
+
+        let remaining = PartKind::ALL.into_iter().filter(|kind| !excepted.contains(kind));
+        let targets: Vec<RuleTarget> = remaining.map(RuleTarget::Kind).collect();
+        if targets.is_empty()
+            && let Some(last) = names.last()
+        {
+            self.error("bad-rule", "this leaves the rule no kind of part", last.span);
+            return None;
+        }
+        Some(targets)
+    }
+
+    /// Resolves every target, so that each error is reported. Returns `None` if there was one.
+    fn resolve_targets(&mut self, nodes: &[TargetNode]) -> Option<Vec<RuleTarget>> {
+        let mut targets = Vec::with_capacity(nodes.len());
+        for TargetNode { is_op, name } in nodes {
+            let target =
+                if *is_op { self.resolve_op_target(name) } else { self.resolve_call_target(name) };
+            targets.extend(target);
+        }
+
+        if targets.len() == nodes.len() { Some(targets) } else { None }
+    }
+
+    /// Resolves the name in `op NAME`.
+    fn resolve_op_target(&mut self, name: &NameNode) -> Option<RuleTarget> {
+        if name.text == "any" {
+            return Some(RuleTarget::AnyOp);
+        }
+        let index = self.resolve(Namespace::Op, name)?;
+        Some(RuleTarget::Op(OpId(index as u32)))
+    }
+
+    /// Resolves `any`, a kind of part, or a tool. A quoted name always means a tool.
+    fn resolve_call_target(&mut self, name: &NameNode) -> Option<RuleTarget> {
+        if !name.is_quoted
+            && let Some((_, target)) = keyword_targets().find(|(word, _)| *word == name.text)
+        {
+            // A built-in policy always means the keyword, whatever tools its users declare.
+            if !self.is_built_in(name.span) && self.has_unquoted_tool(&name.text) {
                 let message = format!("`{}` is both a tool and a kind of part", name.text);
                 self.error("ambiguous-name", message, name.span)
                     .help("quote the tool's name, where it is declared and wherever it is meant");
@@ -204,90 +156,78 @@ impl Compiler<'_> {
             }
             return Some(target);
         }
-        let known = |it: &Self| {
-            it.names(Space::Tool)
-                .chain(general().map(|(word, _)| word))
-                .map(str::to_owned)
-                .collect()
-        };
-        let tool =
-            self.find(Space::Tool, &name.text).map(|tool| RuleTarget::Tool(ToolId(tool as u32)));
-        if tool.is_none() && self.is_declared(Space::Op, &name.text) {
+
+        if let Some(index) = self.look_up(Namespace::Tool, &name.text) {
+            return Some(RuleTarget::Tool(ToolId(index as u32)));
+        }
+
+        if self.is_declared(Namespace::Op, &name.text) {
             self.error("unknown-name", format!("there is no tool `{}`", name.text), name.span)
                 .help(format!("did you mean `op {}`?", name.text));
-            return None;
+        } else {
+            self.report_unknown("tool or kind of part", &name.text, name.span, |compiler| {
+                let keywords = keyword_targets().map(|(word, _)| word);
+                to_strings(compiler.names_in(Namespace::Tool).chain(keywords))
+            });
         }
-        tool.or_else(|| self.unknown("tool or kind of part", &name.text, name.span, known))
+        None
     }
 
-    /// What all of `targets` offer.
-    fn context_of(&self, targets: &[RuleTarget]) -> Context {
-        let all =
-            |offers: fn(Offers) -> bool| targets.iter().all(|target| offers(self.offers(*target)));
-        let parameters = targets.iter().map(|target| match target {
-            RuleTarget::Tool(tool) => {
-                Some((*target, Arc::clone(&self.tool_parameters[tool.index()])))
-            }
-            RuleTarget::Op(op) => Some((*target, Arc::clone(&self.op_parameters[op.index()]))),
-            _ => None,
-        });
-        Context {
-            request: true,
-            parameters: parameters.collect::<Option<_>>().unwrap_or_default(),
-            offers: Offers {
-                tool: all(|it| it.tool),
-                path: all(|it| it.path),
-                url: all(|it| it.url),
-                command: all(|it| it.command),
-            },
-            ..Context::of_session("a rule with these targets")
+    /// Whether a tool is declared with this name, and without quotes around it.
+    fn has_unquoted_tool(&self, name: &str) -> bool {
+        self.find_declaration(Namespace::Tool, name).is_some_and(|tool| !tool.name.is_quoted)
+    }
+
+    /// The context of a rule's expressions, which may read what all of its targets offer.
+    fn context_for_targets(&self, targets: &[RuleTarget]) -> ExprContext {
+        let mut offered = OfferedFields::ALL;
+        for target in targets {
+            offered = offered.intersection(self.fields_offered_by(*target));
+        }
+
+        let parameters_of = |target: &RuleTarget| {
+            let parameters = match target {
+                RuleTarget::Tool(tool) => &self.tool_parameters[tool.index()],
+                RuleTarget::Op(op) => &self.op_parameters[op.index()],
+                RuleTarget::Any | RuleTarget::Kind(_) | RuleTarget::AnyOp => return None,
+            };
+            Some((*target, Arc::clone(parameters)))
+        };
+        let parameters: Option<_> = targets.iter().map(parameters_of).collect();
+
+        ExprContext {
+            has_request: true,
+            parameters: parameters.unwrap_or_default(),
+            offered,
+            ..ExprContext::for_session("a rule with these targets")
         }
     }
 
-    fn offers(&self, target: RuleTarget) -> Offers {
+    fn fields_offered_by(&self, target: RuleTarget) -> OfferedFields {
         match target {
-            RuleTarget::AnyOp | RuleTarget::Op(_) => Offers::default(),
-            RuleTarget::Any => Offers { tool: true, ..Offers::default() },
-            RuleTarget::Kind(kind) => Offers {
+            RuleTarget::AnyOp | RuleTarget::Op(_) => OfferedFields::default(),
+            RuleTarget::Any => OfferedFields { tool: true, ..OfferedFields::default() },
+            RuleTarget::Kind(kind) => OfferedFields {
                 tool: true,
                 path: kind.has_path(),
                 url: kind == PartKind::Fetch,
                 command: kind != PartKind::Call,
             },
-            RuleTarget::Tool(tool) => {
-                let tool = &self.tools[tool.index()];
-                let only = |test: fn(ToolAction) -> bool| {
-                    tool.only
-                        && !tool.acts.is_empty()
-                        && tool.acts.iter().all(|(act, _)| test(*act))
-                };
-                Offers {
-                    tool: true,
-                    path: only(|act| {
-                        !matches!(
-                            act,
-                            ToolAction::Touches(PartKind::Fetch) | ToolAction::Runs { .. }
-                        )
-                    }),
-                    url: only(|act| act == ToolAction::Touches(PartKind::Fetch)),
-                    command: only(|act| matches!(act, ToolAction::Runs { .. })),
-                }
-            }
+            RuleTarget::Tool(tool) => fields_offered_by_tool(&self.tools[tool.index()]),
         }
     }
 
-    pub(super) fn default(&mut self) -> DefaultRule {
-        let Some((keyword, Body::Default { verdict: word, reason, unless })) =
-            self.each(Space::Default).next()
+    /// Compiles the policy's `default`. A policy without one has `default fail NO_RULE`.
+    pub(super) fn compile_default(&mut self) -> DefaultRule {
+        let declaration = self.declared(Namespace::Default).first().copied();
+        let Some(Declaration { name, body: DeclBody::Default { verdict: word, reason, unless } }) =
+            declaration
         else {
-            return DefaultRule {
-                span: None,
-                verdict: Verdict::Fail,
-                reason: ReasonId::NO_RULE,
-                unless: None,
-            };
+            let reason = ReasonId::NO_RULE;
+            return DefaultRule { span: None, verdict: Verdict::Fail, reason, unless: None };
         };
-        let verdict = self.keyword("verdict", word, &Verdict::NAMES).unwrap_or(Verdict::Fail);
+
+        let verdict = self.resolve_verdict(word).unwrap_or(Verdict::Fail);
         match (verdict, unless) {
             (Verdict::Pass, _) => {
                 self.error("bad-rule", "the default is `review` or `fail`", word.span)
@@ -297,10 +237,56 @@ impl Compiler<'_> {
                 self.error("bad-rule", "only `default review` takes `unless`", unless.span)
                     .help("write a rule with `pass on any when …`");
             }
+            (Verdict::Fail, None) | (Verdict::Review, _) => {}
+        }
+
+        let mut context = self.context_for_targets(&[RuleTarget::Any]);
+        context.description = "the default";
+        let unless = unless.as_ref().map(|unless| self.check_condition(unless, &mut context));
+        DefaultRule { span: Some(name.span), verdict, reason: self.resolve_reason(reason), unless }
+    }
+}
+
+/// Lists a rule in each op that one of its targets covers.
+fn attach_to_ops(rule: RuleId, targets: &[RuleTarget], ops: &mut [OpDefinition]) {
+    for target in targets {
+        match target {
+            RuleTarget::AnyOp => {
+                for op in ops.iter_mut() {
+                    op.rules.push(rule);
+                }
+            }
+            RuleTarget::Op(op) if !targets.contains(&RuleTarget::AnyOp) => {
+                ops[op.index()].rules.push(rule);
+            }
             _ => {}
         }
-        let context = &mut Context { place: "the default", ..self.context_of(&[RuleTarget::Any]) };
-        let unless = unless.as_ref().map(|unless| self.condition(unless, context));
-        DefaultRule { span: Some(keyword.span), verdict, reason: self.reason(reason), unless }
     }
+}
+
+/// The targets that the language has a word for: the kinds of part, and `any`.
+fn keyword_targets() -> impl Iterator<Item = (&'static str, RuleTarget)> {
+    let kinds = PartKind::ALL.map(|kind| (kind.name(), RuleTarget::Kind(kind)));
+    kinds.into_iter().chain([("any", RuleTarget::Any)])
+}
+
+/// A tool offers a group of fields if it is marked `only` and each of its actions gives them.
+/// Without `only`, a call also has a part for the call as a whole, which has none of them.
+fn fields_offered_by_tool(tool: &Tool) -> OfferedFields {
+    let name_only = OfferedFields { tool: true, ..OfferedFields::default() };
+    if !tool.only || tool.acts.is_empty() {
+        return name_only;
+    }
+
+    let mut offered = OfferedFields::ALL;
+    for (action, _) in &tool.acts {
+        offered = offered.intersection(match action {
+            ToolAction::Touches(PartKind::Fetch) => OfferedFields { url: true, ..name_only },
+            ToolAction::Runs { .. } => OfferedFields { command: true, ..name_only },
+            ToolAction::Touches(_) | ToolAction::Searches { .. } | ToolAction::Patches => {
+                OfferedFields { path: true, ..name_only }
+            }
+        });
+    }
+    offered
 }

@@ -1,290 +1,251 @@
-//! What a session is made of: reasons, roles, states, types and vars.
+//! Compiles the declarations that describe a session: reasons, roles, states, groups and vars.
+//!
+//! Ops, rules and all other declarations refer to these, so they are compiled first.
 
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use super::{Compiler, Space};
-use crate::base::value::{EnumType, RecordType, Text, Type, Value};
-use crate::engine::policy::{Mark, Reason, ReasonId, Role, State, StateId, Var};
-use crate::engine::syntax::tree::{self, Body, Name};
+use super::Compiler;
+use super::dependencies::Definition;
+use super::namespaces::{Namespace, to_strings};
+use crate::base::diagnostic::Span;
+use crate::base::value::{EnumType, Text, Type, Value};
+use crate::engine::policy::{Mark, Reason, ReasonId, Role, State, StateId, Var, VarId};
+use crate::engine::syntax::tree::{DeclBody, Declaration, NameNode};
 
 impl Compiler<'_> {
-    pub(super) fn session(&mut self) {
-        self.declare_reasons();
-        self.declare_roles();
-        let initial = self.declare_states();
-        self.declare_groups();
-        self.declare_enums();
-        self.vars.push(Var {
-            name: "state".into(),
-            ty: Type::Enum(Arc::clone(&self.state_type)),
-            initial: Value::Enum(initial.0),
-            matchers: Vec::new(),
-        });
-        for (name, body) in self.each(Space::Var) {
-            let Body::Var { ty, .. } = body else { continue };
-            let ty = self.ty(ty);
-            self.vars.push(Var {
-                name: name.text.clone(),
-                ty,
-                initial: Value::None,
-                matchers: Vec::new(),
-            });
-        }
-        self.declare_constants();
-        for ((name, body), place) in self.each(Space::Var).zip(1..) {
-            let (Body::Var { initial, .. }, ty) = (body, self.vars[place].ty.clone()) else {
-                continue;
-            };
-            self.vars[place].initial = match (initial, &ty) {
-                (Some(initial), _) => self.constant(initial, &ty).unwrap_or_default(),
-                (None, Type::List(_)) => Value::empty_list(),
-                (None, Type::Optional(_) | Type::Never) => Value::None,
-                (None, _) => {
-                    let help = format!("give it one with `= …`, or make it optional with `{ty}?`");
-                    self.error(
-                        "missing-clause",
-                        format!("`{}` has no value to start from", name.text),
-                        name.span,
-                    )
-                    .help(help);
-                    Value::None
-                }
-            };
-        }
+    pub(super) fn compile_session(&mut self) {
+        self.compile_reasons();
+        self.compile_roles();
+        let initial_state = self.compile_states();
+        self.compile_groups();
+        self.compile_enums();
+
+        // A constant that wrongly reads a var needs the var's type for its error, and a var's
+        // initial value may read a constant. So the constants come between the two.
+        self.compile_var_types(initial_state);
+        self.compile_constants();
+        self.compile_initial_values();
     }
 
-    fn declare_reasons(&mut self) {
-        self.reasons.extend(
-            ReasonId::PREDECLARED
-                .map(|(name, message)| Reason { name: name.into(), message: message.into() }),
-        );
-        for (name, body) in self.each(Space::Reason) {
-            let Body::Reason { message } = body else { continue };
-            if let Some(place) = predeclared(&name.text) {
-                self.find(Space::Reason, &name.text);
-                self.reasons[place].message = message.text.clone();
+    fn compile_reasons(&mut self) {
+        for (name, message) in ReasonId::PREDECLARED {
+            self.reasons.push(Reason { name: name.into(), message: message.into() });
+        }
+
+        for Declaration { name, body } in self.declarations_to_compile(Namespace::Reason) {
+            let DeclBody::Reason { message } = body else { continue };
+
+            // Declaring one of the engine's reasons changes its message. The declaration still gets
+            // an entry of its own, which keeps the list in step with the namespace.
+            if let Some(predeclared) = find_predeclared_reason(&name.text) {
+                self.mark_referenced(Namespace::Reason, &name.text);
+                self.reasons[predeclared.index()].message = message.text.clone();
             }
             self.reasons.push(Reason { name: name.text.clone(), message: message.text.clone() });
         }
     }
 
-    pub(super) fn reason(&mut self, name: &Name) -> ReasonId {
-        let declared = || {
-            self.find(Space::Reason, &name.text).map(|place| place + ReasonId::PREDECLARED.len())
-        };
-        let place = predeclared(&name.text).or_else(declared).or_else(|| {
-            self.unknown("reason", &name.text, name.span, |it| {
-                it.reasons.iter().map(|reason| reason.name.to_string()).collect()
-            })
+    /// Finds a reason. An unknown one is reported, and `REFUSED` stands in for it.
+    pub(super) fn resolve_reason(&mut self, name: &NameNode) -> ReasonId {
+        if let Some(predeclared) = find_predeclared_reason(&name.text) {
+            return predeclared;
+        }
+        if let Some(index) = self.look_up(Namespace::Reason, &name.text) {
+            return ReasonId((ReasonId::PREDECLARED.len() + index) as u32);
+        }
+
+        self.report_unknown("reason", &name.text, name.span, |compiler| {
+            to_strings(compiler.reasons.iter().map(|reason| reason.name.as_str()))
         });
-        place.map_or(ReasonId::REFUSED, |place| ReasonId(place as u32))
+        ReasonId::REFUSED
     }
 
-    fn declare_roles(&mut self) {
-        for (name, body) in self.each(Space::Role) {
-            let Body::Role { capabilities, untrusted } = body else { continue };
-            let capabilities =
-                capabilities.iter().map(|capability| capability.text.clone()).collect();
+    fn compile_roles(&mut self) {
+        for Declaration { name, body } in self.declarations_to_compile(Namespace::Role) {
+            let DeclBody::Role { capabilities, is_untrusted } = body else { continue };
             self.roles.push(Role {
                 name: name.text.clone(),
                 span: name.span,
-                capabilities,
-                untrusted: *untrusted,
+                capabilities: capabilities
+                    .iter()
+                    .map(|capability| capability.text.clone())
+                    .collect(),
+                untrusted: *is_untrusted,
             });
         }
-        self.role_type = EnumType::new(
-            "role",
-            self.names(Space::Role).chain(["engine"]).map(Text::from).collect(),
-        );
+
+        let role_names = self.names_in(Namespace::Role).chain(["engine"]);
+        self.role_type = EnumType::new("role", role_names.map(Text::from).collect());
     }
 
-    /// Gives the initial one.
-    fn declare_states(&mut self) -> StateId {
-        let mut initial: Option<(StateId, &Name)> = None;
-        for ((name, body), id) in self.each(Space::State).zip((0..).map(StateId)) {
-            let Body::State { marks, refuses } = body else { continue };
-            let (starts, marks): (Vec<&Name>, Vec<&Name>) =
-                marks.iter().partition(|mark| mark.text == "initial");
-            for start in starts {
-                if let Some((_, first)) = initial.replace((id, start)) {
-                    let first = self.place(first.span);
-                    self.error("initial-state", "only one state can be `initial`", start.span)
-                        .related(first, "so is this one");
+    /// Compiles the states, and returns the one that a session starts in.
+    fn compile_states(&mut self) -> StateId {
+        let mut initial_state = StateId(0);
+        let mut initial_keyword: Option<Span> = None;
+
+        for Declaration { name, body } in self.declarations_to_compile(Namespace::State) {
+            let DeclBody::State { marks, refuses } = body else { continue };
+            let (initial_words, marks): (Vec<&NameNode>, Vec<&NameNode>) =
+                marks.iter().partition(|word| word.text == "initial");
+
+            for word in initial_words {
+                initial_state = StateId(self.states.len() as u32);
+                if let Some(earlier) = initial_keyword.replace(word.span) {
+                    let earlier = self.sources.source_span(earlier);
+                    self.error("initial-state", "only one state can be `initial`", word.span)
+                        .related(earlier, "so is this one");
                 }
             }
-            for (extra, what) in [(marks.get(1).copied(), "mark"), (refuses.get(1), "`refuses`")] {
-                if let Some(extra) = extra {
-                    self.error(
-                        "repeated-clause",
-                        format!("a state has at most one {what}"),
-                        extra.span,
-                    );
-                }
-            }
-            let mark = marks
-                .first()
-                .and_then(|mark| self.keyword("mark", mark, &Mark::NAMES))
-                .unwrap_or(Mark::Runs);
-            let refuses = refuses.first().map(|reason| self.reason(reason));
-            self.states.push(State {
-                name: name.text.clone(),
-                span: Some(name.span),
-                mark,
-                refuses,
-            });
+
+            let state = self.compile_state(name, &marks, refuses);
+            self.states.push(state);
         }
-        match self.all(Space::State).first() {
-            None => self.states.push(State {
-                name: "running".into(),
-                span: None,
-                mark: Mark::Runs,
-                refuses: None,
-            }),
-            Some(first) if initial.is_none() && !self.sources.lost_words.contains("initial") => {
+
+        if let Some(first) = self.declared(Namespace::State).first().copied() {
+            if initial_keyword.is_none() && !self.sources.unparsed_words.contains("initial") {
                 let help =
                     format!("write `state {} initial`, if sessions start there", first.name.text);
                 self.error("initial-state", "no state is `initial`", first.name.span).help(help);
             }
-            Some(_) => {}
+        } else {
+            let running =
+                State { name: "running".into(), span: None, mark: Mark::Runs, refuses: None };
+            self.states.push(running);
         }
-        self.state_type =
-            EnumType::new("state", self.states.iter().map(|state| state.name.clone()).collect());
-        initial.map_or(StateId(0), |(id, _)| id)
+
+        let state_names = self.states.iter().map(|state| state.name.clone());
+        self.state_type = EnumType::new("state", state_names.collect());
+        initial_state
     }
 
-    /// A group may name other groups, in any order.
-    fn declare_groups(&mut self) {
-        let groups: Vec<(&Name, &[Name])> = self
-            .each(Space::Group)
-            .filter_map(|(name, body)| {
-                if let Body::Group { members } = body { Some((name, &members[..])) } else { None }
-            })
-            .collect();
-        self.groups = vec![Vec::new(); groups.len()];
-        let inner = |group: usize| {
-            groups[group]
-                .1
-                .iter()
-                .filter_map(|member| self.find(Space::Group, &member.text))
-                .collect()
-        };
-        let names: Vec<&Name> = groups.iter().map(|(name, _)| *name).collect();
-        let needs = (0..groups.len()).map(inner).collect();
-        for place in self.in_dependency_order(&names, needs) {
-            self.groups[place] = self.state_list(groups[place].1).0;
+    fn compile_state(
+        &mut self,
+        name: &NameNode,
+        marks: &[&NameNode],
+        refuses: &[NameNode],
+    ) -> State {
+        if let Some(second) = marks.get(1) {
+            self.error("repeated-clause", "a state has at most one mark", second.span);
+        }
+        if let Some(second) = refuses.get(1) {
+            self.error("repeated-clause", "a state has at most one `refuses`", second.span);
+        }
+
+        let mark = marks.first().and_then(|mark| self.resolve_keyword("mark", mark, &Mark::NAMES));
+        State {
+            name: name.text.clone(),
+            span: Some(name.span),
+            mark: mark.unwrap_or(Mark::Runs),
+            refuses: refuses.first().map(|reason| self.resolve_reason(reason)),
         }
     }
 
-    /// The states that `names` stand for, each once, and whether every name was known.
-    pub(super) fn state_list(&mut self, names: &[Name]) -> (Vec<StateId>, bool) {
-        let (mut states, mut complete) = (Vec::new(), true);
+    /// Expands each group into its states. A group may name other groups, even later ones.
+    fn compile_groups(&mut self) {
+        let mut member_lists = Vec::new();
+        let mut definitions = Vec::new();
+        for Declaration { name, body } in self.declarations_to_compile(Namespace::Group) {
+            let DeclBody::Group { members } = body else { continue };
+            let inner_groups =
+                members.iter().filter_map(|member| self.look_up(Namespace::Group, &member.text));
+            definitions.push(Definition { name, depends_on: inner_groups.collect() });
+            member_lists.push(members);
+        }
+
+        self.groups = vec![Vec::new(); definitions.len()];
+        for index in self.dependency_order(&definitions) {
+            self.groups[index] = self.resolve_states(member_lists[index]).unwrap_or_default();
+        }
+    }
+
+    /// The states that a list of states and groups stands for, each once. Returns `None` if a name
+    /// is unknown, or is a group that has an error.
+    pub(super) fn resolve_states(&mut self, names: &[NameNode]) -> Option<Vec<StateId>> {
+        let mut states: Vec<StateId> = Vec::new();
+        let mut has_error = false;
         for name in names {
-            match self.find(Space::Group, &name.text) {
-                Some(group) => {
-                    complete &= !self.groups[group].is_empty();
-                    states.extend(&self.groups[group]);
-                }
-                None => match self.state(name) {
-                    Some(state) => states.push(state),
-                    None => complete = false,
-                },
+            if let Some(group) = self.look_up(Namespace::Group, &name.text) {
+                has_error |= self.groups[group].is_empty();
+                states.extend(&self.groups[group]);
+            } else if let Some(state) = self.resolve_state(name) {
+                states.push(state);
+            } else {
+                has_error = true;
             }
         }
-        let mut seen = FxHashSet::default();
-        states.retain(|state| seen.insert(*state));
-        (if complete { states } else { Vec::new() }, complete)
-    }
-
-    pub(super) fn state(&mut self, name: &Name) -> Option<StateId> {
-        if self.is_declared(Space::Group, &name.text) {
-            self.error(
-                "type-mismatch",
-                format!("`{}` is a group, and one state is needed here", name.text),
-                name.span,
-            );
+        if has_error {
             return None;
         }
-        let known = |it: &Self| {
-            it.state_type.names().chain(it.names(Space::Group)).map(str::to_owned).collect()
-        };
-        self.state_type
-            .find(&name.text)
-            .map(StateId)
-            .or_else(|| self.unknown("state", &name.text, name.span, known))
+
+        let mut seen = FxHashSet::default();
+        states.retain(|state| seen.insert(*state));
+        Some(states)
     }
 
-    fn declare_enums(&mut self) {
-        for (name, body) in self.each(Space::Enum) {
-            let Body::Enum { values } = body else { continue };
-            let values = self.distinct(values.iter()).map(|value| value.text.clone()).collect();
-            self.enums.push(EnumType::new(name.text.clone(), values));
+    /// Finds one state, or reports that `name` is not one.
+    pub(super) fn resolve_state(&mut self, name: &NameNode) -> Option<StateId> {
+        if self.is_declared(Namespace::Group, &name.text) {
+            let message = format!("`{}` is a group, and one state is needed here", name.text);
+            self.error("type-mismatch", message, name.span);
+            return None;
         }
-        for owner in self.enums.iter().chain([&self.state_type, &self.role_type]) {
-            for value in &owner.values {
-                self.enums_with.entry(value.clone()).or_default().push(Arc::clone(owner));
-            }
+
+        let state = self.state_type.find(&name.text).map(StateId);
+        if state.is_none() {
+            self.report_unknown("state", &name.text, name.span, |compiler| {
+                to_strings(compiler.state_type.names().chain(compiler.names_in(Namespace::Group)))
+            });
         }
+        state
     }
 
-    /// The first of each name among `names`, which are being declared side by side.
-    pub(super) fn distinct<'n>(
-        &mut self,
-        names: impl Iterator<Item = &'n Name>,
-    ) -> std::vec::IntoIter<&'n Name> {
-        let mut seen = FxHashMap::default();
-        let mut kept = Vec::new();
-        for name in names {
-            self.check_case(name, false);
-            match seen.insert(&name.text, name.span) {
-                Some(first) => self.duplicate(name, first),
-                None => kept.push(name),
-            }
-        }
-        kept.into_iter()
-    }
+    /// Adds the lifecycle state as the first var, then each declared var without its initial value.
+    fn compile_var_types(&mut self, initial_state: StateId) {
+        self.vars.push(Var {
+            name: "state".into(),
+            ty: Type::Enum(Arc::clone(&self.state_type)),
+            initial: Value::Enum(initial_state.0),
+            matchers: Vec::new(),
+        });
 
-    pub(super) fn ty(&mut self, written: &tree::Type) -> Type {
-        match written {
-            tree::Type::List(item) => self.ty(item).list(),
-            tree::Type::Optional(inner) => match self.ty(inner) {
-                Type::Never => Type::Never,
-                inner => inner.optional(),
-            },
-            tree::Type::Record(fields) => Type::Record(Arc::new(self.record(fields))),
-            tree::Type::Named(name) => {
-                let plain = Type::NAMED
-                    .iter()
-                    .find(|(word, _)| *word == name.text)
-                    .map(|(_, ty)| ty.clone());
-                let declared = || {
-                    self.find(Space::Enum, &name.text)
-                        .map(|place| Type::Enum(Arc::clone(&self.enums[place])))
-                };
-                let known = |it: &Self| {
-                    Type::NAMED
-                        .map(|(word, _)| word)
-                        .into_iter()
-                        .chain(it.names(Space::Enum))
-                        .map(str::to_owned)
-                        .collect()
-                };
-                plain
-                    .or_else(declared)
-                    .or_else(|| self.unknown("type", &name.text, name.span, known))
-                    .unwrap_or(Type::Never)
-            }
+        for Declaration { name, body } in self.declarations_to_compile(Namespace::Var) {
+            let DeclBody::Var { ty, .. } = body else { continue };
+            let ty = self.compile_type(ty);
+            let name = name.text.clone();
+            self.vars.push(Var { name, ty, initial: Value::None, matchers: Vec::new() });
         }
     }
 
-    pub(super) fn record(&mut self, written: &tree::Fields) -> RecordType {
-        self.distinct(written.fields.iter().map(|(name, _)| name));
-        let fields = written.fields.iter().map(|(name, ty)| (name.text.clone(), self.ty(ty)));
-        RecordType::new(fields.collect(), written.open)
+    fn compile_initial_values(&mut self) {
+        let declarations = self.declarations_to_compile(Namespace::Var);
+        for (index, Declaration { name, body }) in declarations.into_iter().enumerate() {
+            let DeclBody::Var { initial, .. } = body else { continue };
+            let var = declared_var_id(index);
+            let ty = self.vars[var.index()].ty.clone();
+
+            self.vars[var.index()].initial = match (initial, &ty) {
+                (Some(initial), _) => self.constant_value(initial, &ty).unwrap_or_default(),
+                (None, Type::List(_)) => Value::empty_list(),
+                (None, Type::Optional(_) | Type::Never) => Value::None,
+                (None, _) => {
+                    let message = format!("`{}` has no value to start from", name.text);
+                    let help = format!("give it one with `= …`, or make it optional with `{ty}?`");
+                    self.error("missing-clause", message, name.span).help(help);
+                    Value::None
+                }
+            };
+        }
     }
 }
 
-fn predeclared(reason: &str) -> Option<usize> {
-    ReasonId::PREDECLARED.iter().position(|(name, _)| *name == reason)
+/// The id of the var with this index in its namespace. The lifecycle state has the id 0.
+pub(super) fn declared_var_id(index: usize) -> VarId {
+    VarId(index as u32 + 1)
+}
+
+fn find_predeclared_reason(name: &str) -> Option<ReasonId> {
+    let index = ReasonId::PREDECLARED.iter().position(|(reason, _)| *reason == name)?;
+    Some(ReasonId(index as u32))
 }

@@ -1,4 +1,8 @@
-//! Follows `use`, and puts the declarations of all the files in one order.
+//! Loads and parses all of a policy's files, and puts their declarations in one list.
+//!
+//! `use` works like textual inclusion: a used file's declarations stand where it is first used. A
+//! file that is used again, even in a circle, is not loaded again. Two things then remove
+//! declarations from the list: `use … except NAMES`, and a `default` that overrides a used file's.
 
 use std::sync::Arc;
 
@@ -7,228 +11,301 @@ use petgraph::graph::DiGraph;
 use petgraph::visit::Dfs;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::loader::{Loader, PROGRAMS, not_built_in};
+use super::loader::{BUILT_IN_PROGRAMS, Loader, not_built_in};
 use crate::base::diagnostic::{Diagnostic, Source, SourceSpan, Span};
 use crate::base::limits;
 use crate::base::value::Text;
 use crate::engine::parts::ProgramTable;
 use crate::engine::policy::UseLink;
 use crate::engine::syntax;
-use crate::engine::syntax::tree::{Body, Declaration, Name};
+use crate::engine::syntax::tree::{DeclBody, Declaration, NameNode};
 
-/// A policy's files, read and parsed.
+/// A policy's files, loaded and parsed.
 #[derive(Default)]
-pub(crate) struct Sources {
+pub(crate) struct ParsedSources {
+    /// The main file, then the others in the order in which they were first used.
     pub files: Vec<Arc<Source>>,
     pub links: Vec<UseLink>,
-    /// A used file's declarations stand where it is first used.
+    /// Every declaration but the `use` declarations.
     pub declarations: Vec<Declaration>,
     pub errors: Vec<Diagnostic>,
-    /// The words of declarations that did not parse, any of which may be a name.
-    pub lost_words: FxHashSet<Text>,
-    /// Whether a file could not be read, so that nothing is known of its names.
-    pub lost_file: bool,
-    /// The names that `except` has taken away.
-    pub left_out: FxHashSet<Text>,
-    /// Each `except`, with the file that it applies to.
-    exceptions: Vec<(u32, Name)>,
-    bytes: usize,
+    /// The words in declarations that did not parse. Any of them may be a name that the author
+    /// meant to declare, so the compiler does not report those as unknown.
+    pub unparsed_words: FxHashSet<Text>,
+    /// Whether all or much of some file could not be read, so that its names are not known.
+    pub is_missing_a_file: bool,
+    /// The names that an `except` has removed.
+    pub excepted_names: FxHashSet<Text>,
+    /// The names after `except` that are still to be applied.
+    exceptions: Vec<Exception>,
+    /// The size of all the files so far.
+    total_bytes: usize,
 }
 
-impl Sources {
+/// One name after `use PATH except`.
+struct Exception {
+    name: NameNode,
+    /// The index of the file that `PATH` names.
+    used_file: u32,
+}
+
+/// A file that a loader has found.
+struct LoadedFile {
+    name: String,
+    text: String,
+}
+
+impl ParsedSources {
+    /// Parses the main file, which has this name and text, and every file that it uses.
     pub fn read(name: &str, text: &str, loader: &dyn Loader) -> Self {
         let mut sources = Self::default();
-        sources.add(name, text, loader, 1);
-        let closures = sources.closures();
-        sources.leave_out(&closures);
-        sources.keep_one_default(&closures);
+        sources.add_file(name, text, loader, 1);
+
+        let reachable = sources.reachable_files();
+        sources.apply_exceptions(&reachable);
+        sources.remove_overridden_defaults(&reachable);
         sources
     }
 
-    fn add(&mut self, name: &str, text: &str, loader: &dyn Loader, depth: usize) {
+    /// Adds a file and all that it uses. The file is number `depth` in its chain of `use`.
+    fn add_file(&mut self, name: &str, text: &str, loader: &dyn Loader, depth: usize) {
         let file = self.files.len() as u32;
-        self.bytes += text.len();
-        let excess = if text.len() > limits::MAX_FILE_BYTES {
-            Some(format!("this file is larger than {} MiB", limits::MAX_FILE_BYTES >> 20))
-        } else {
-            (self.bytes > limits::MAX_POLICY_BYTES).then(|| {
-                format!("the policy is larger than {} MiB", limits::MAX_POLICY_BYTES >> 20)
-            })
-        };
-        let source = Source::new(name, if excess.is_some() { "" } else { text });
-        self.files.push(Arc::clone(&source));
-        if let Some(message) = excess {
-            self.lost_file = true;
-            return self.errors.push(Diagnostic::error(
-                "limit",
-                message,
-                SourceSpan::new(&source, 0..0),
-            ));
-        }
-        if file > 0 && is_table(name) {
+        self.total_bytes += text.len();
+
+        if let Some(message) = self.size_limit_message(text) {
+            // The file is kept without its text, so that the error has something to point at.
+            self.files.push(Source::new(name, ""));
+            self.errors.push(self.error("limit", message, Span { file, start: 0, end: 0 }));
+            self.is_missing_a_file = true;
             return;
         }
+
+        let source = Source::new(name, text);
+        self.files.push(Arc::clone(&source));
+        if file > 0 && is_program_table(name) {
+            return;
+        }
+
+        // The parser gives up on the rest of a file when it reaches the limit on errors.
         let parsed = syntax::parse(&source, file);
-        self.lost_file |= parsed.errors.len() >= limits::MAX_ERRORS;
+        self.is_missing_a_file |= parsed.errors.len() >= limits::MAX_ERRORS;
         self.errors.extend(parsed.errors);
         for skipped in parsed.skipped {
-            let text = &source.text[skipped.range()];
-            self.lost_file |= text.starts_with("use");
-            self.lost_words.extend(
-                text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').map(Text::from),
-            );
+            let skipped_text = &source.text[skipped.range()];
+            self.is_missing_a_file |= skipped_text.starts_with("use");
+
+            let words = skipped_text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
+            self.unparsed_words.extend(words.map(Text::from));
         }
+
         self.declarations.reserve(parsed.declarations.len());
         for declaration in parsed.declarations {
-            match declaration.body {
-                Body::Use { except } => self.follow(&declaration.name, except, loader, depth),
-                _ => self.declarations.push(declaration),
-            }
-        }
-    }
-
-    fn follow(&mut self, path: &Name, except: Vec<Name>, loader: &dyn Loader, depth: usize) {
-        let from = path.span.file;
-        let loaded = if path.text.starts_with("std/") {
-            loader
-                .built_in(&path.text)
-                .map(|text| (path.text.to_string(), text.to_owned()))
-                .ok_or_else(|| {
-                    let place = SourceSpan::new(&self.files[from as usize], path.span.range());
-                    not_built_in(&path.text, place)
-                })
-        } else {
-            let loaded = loader.load(&self.files[from as usize].name, &path.text);
-            loaded.map_err(|cause| {
-                self.error("bad-use", format!("cannot read `{}`: {cause}", path.text), path.span)
-            })
-        };
-        let place_of = |name: &str| self.files.iter().position(|file| file.name == name);
-        let loaded = loaded.map_err(Box::new).and_then(|(name, text)| {
-            let excess = match place_of(&name) {
-                None if depth >= limits::MAX_USE_DEPTH => {
-                    format!("`use` goes more than {} files deep", limits::MAX_USE_DEPTH)
-                }
-                None if self.files.len() >= limits::MAX_FILES => {
-                    format!("the policy has more than {} files", limits::MAX_FILES)
-                }
-                known => return Ok((name, text, known)),
+            let DeclBody::Use { except } = declaration.body else {
+                self.declarations.push(declaration);
+                continue;
             };
-            Err(Box::new(self.error("limit", excess, path.span)))
-        });
-        let (name, text, known) = match loaded {
-            Ok(loaded) => loaded,
-            Err(error) => {
-                self.lost_file = true;
-                return self.errors.push(*error);
+            if let Err(error) = self.follow_use(&declaration.name, except, loader, depth) {
+                self.errors.push(*error);
+                self.is_missing_a_file = true;
             }
-        };
-        let to = known.unwrap_or(self.files.len()) as u32;
-        self.links.push(UseLink { from, path: path.text.clone(), to });
-        self.exceptions.extend(except.into_iter().map(|name| (to, name)));
-        if known.is_none() {
-            self.add(&name, &text, loader, depth + 1);
         }
     }
 
-    /// For each file, itself and all that it uses.
-    fn closures(&self) -> Vec<FixedBitSet> {
+    /// The message for the limit on size that a new file with this text passes, if there is one.
+    fn size_limit_message(&self, text: &str) -> Option<String> {
+        if text.len() > limits::MAX_FILE_BYTES {
+            Some(format!("this file is larger than {} MiB", limits::MAX_FILE_BYTES >> 20))
+        } else if self.total_bytes > limits::MAX_POLICY_BYTES {
+            Some(format!("the policy is larger than {} MiB", limits::MAX_POLICY_BYTES >> 20))
+        } else {
+            None
+        }
+    }
+
+    /// Handles `use PATH except NAMES` in a file at this `depth`.
+    fn follow_use(
+        &mut self,
+        path: &NameNode,
+        except: Vec<NameNode>,
+        loader: &dyn Loader,
+        depth: usize,
+    ) -> Result<(), Box<Diagnostic>> {
+        let loaded = self.load(path, loader)?;
+        let known_index = self.files.iter().position(|file| file.name == loaded.name);
+
+        if known_index.is_none() && depth >= limits::MAX_USE_DEPTH {
+            let message = format!("`use` goes more than {} files deep", limits::MAX_USE_DEPTH);
+            return Err(Box::new(self.error("limit", message, path.span)));
+        }
+        if known_index.is_none() && self.files.len() >= limits::MAX_FILES {
+            let message = format!("the policy has more than {} files", limits::MAX_FILES);
+            return Err(Box::new(self.error("limit", message, path.span)));
+        }
+
+        let used_file = known_index.unwrap_or(self.files.len()) as u32;
+        self.links.push(UseLink { from: path.span.file, path: path.text.clone(), to: used_file });
+        self.exceptions.extend(except.into_iter().map(|name| Exception { name, used_file }));
+        if known_index.is_none() {
+            self.add_file(&loaded.name, &loaded.text, loader, depth + 1);
+        }
+        Ok(())
+    }
+
+    fn load(&self, path: &NameNode, loader: &dyn Loader) -> Result<LoadedFile, Box<Diagnostic>> {
+        if path.text.starts_with("std/") {
+            return match loader.built_in(&path.text) {
+                Some(text) => Ok(LoadedFile { name: path.text.to_string(), text: text.to_owned() }),
+                None => Err(Box::new(not_built_in(&path.text, self.source_span(path.span)))),
+            };
+        }
+
+        let using_file = &self.files[path.span.file as usize];
+        match loader.load(&using_file.name, &path.text) {
+            Ok((name, text)) => Ok(LoadedFile { name, text }),
+            Err(cause) => {
+                let message = format!("cannot read `{}`: {cause}", path.text);
+                Err(Box::new(self.error("bad-use", message, path.span)))
+            }
+        }
+    }
+
+    /// For each file, the set of itself and of all the files that it uses, directly or not.
+    fn reachable_files(&self) -> Vec<FixedBitSet> {
         let mut graph = DiGraph::<(), ()>::new();
-        self.files.iter().for_each(|_| _ = graph.add_node(()));
-        let links: FxHashSet<_> = self.links.iter().map(|link| (link.from, link.to)).collect();
-        graph.extend_with_edges(links);
-        let closure = |file| {
+        for _ in &self.files {
+            graph.add_node(());
+        }
+        let edges: FxHashSet<_> = self.links.iter().map(|link| (link.from, link.to)).collect();
+        graph.extend_with_edges(edges);
+
+        let reachable_from = |file| {
             let mut search = Dfs::new(&graph, file);
             while search.next(&graph).is_some() {}
             search.discovered.ones().collect()
         };
-        graph.node_indices().map(closure).collect()
+        graph.node_indices().map(reachable_from).collect()
     }
 
-    /// Applies each `except`.
-    fn leave_out(&mut self, closures: &[FixedBitSet]) {
+    /// Removes the declarations that an `except` names, and reports a name that removes nothing.
+    fn apply_exceptions(&mut self, reachable: &[FixedBitSet]) {
         let exceptions = std::mem::take(&mut self.exceptions);
-        let is_offered = |(file, name): &(u32, Name), other: &Name| {
-            let home = other.span.file;
-            home != name.span.file && closures[*file as usize].contains(home as usize)
-        };
-        let mut by_name: FxHashMap<&str, Vec<&(u32, Name)>> = FxHashMap::default();
-        exceptions.iter().for_each(|it| by_name.entry(&it.1.text).or_default().push(it));
+        let mut by_name: FxHashMap<&str, Vec<&Exception>> = FxHashMap::default();
+        for exception in &exceptions {
+            by_name.entry(&exception.name.text).or_default().push(exception);
+        }
+
         self.declarations.retain(|Declaration { name, .. }| {
-            let mut all = by_name.get(&*name.text).into_iter().flatten();
-            let is_left_out = all.any(|exception| is_offered(exception, name));
-            self.left_out.extend(is_left_out.then(|| name.text.clone()));
-            !is_left_out
+            let mut with_this_name = by_name.get(&*name.text).into_iter().flatten();
+            let is_excepted =
+                with_this_name.any(|exception| exception.covers(name.span, reachable));
+            if is_excepted {
+                self.excepted_names.insert(name.text.clone());
+            }
+            !is_excepted
         });
-        for exception @ (file, name) in &exceptions {
-            if self.lost_file || self.errors.len() >= limits::MAX_ERRORS {
+
+        for exception in &exceptions {
+            if self.is_missing_a_file || self.errors.len() >= limits::MAX_ERRORS {
                 break;
-            } else if self.lost_words.contains(&name.text) || self.left_out.contains(&name.text) {
-                continue;
             }
-            let message =
-                format!("`{}` declares no `{}`", self.files[*file as usize].name, name.text);
-            let mut error = self.error("unknown-name", message, name.span);
-            let names = self.declarations.iter().map(|declaration| &declaration.name);
-            let offered = names.filter(|other| is_offered(exception, other));
-            error.suggest(&name.text, offered.map(|other| other.text.as_str()));
-            self.errors.push(error);
+            let name = &exception.name.text;
+            if !self.unparsed_words.contains(name) && !self.excepted_names.contains(name) {
+                self.report_unused_exception(exception, reachable);
+            }
         }
     }
 
-    /// A file's `default` wins over those of the files that it uses. Any two that are left clash.
-    fn keep_one_default(&mut self, closures: &[FixedBitSet]) {
+    fn report_unused_exception(&mut self, exception: &Exception, reachable: &[FixedBitSet]) {
+        let name = &exception.name;
+        let used_file = &self.files[exception.used_file as usize];
+        let message = format!("`{}` declares no `{}`", used_file.name, name.text);
+        let mut error = self.error("unknown-name", message, name.span);
+
+        let declared = self.declarations.iter().map(|declaration| &declaration.name);
+        let removable = declared.filter(|declared| exception.covers(declared.span, reachable));
+        error.suggest(&name.text, removable.map(|declared| declared.text.as_str()));
+        self.errors.push(error);
+    }
+
+    /// Lets a file's `default` override those of the files that it uses.
+    ///
+    /// Two may remain, from files of which neither uses the other. They are later reported as one
+    /// name that is declared twice.
+    fn remove_overridden_defaults(&mut self, reachable: &[FixedBitSet]) {
         let is_default =
-            |declaration: &Declaration| matches!(declaration.body, Body::Default { .. });
-        let mut files: Vec<u32> = self
-            .declarations
-            .iter()
-            .filter(|it| is_default(it))
-            .map(|it| it.name.span.file)
-            .collect();
-        files.sort_unstable();
-        files.dedup();
-        let mut overruled = FixedBitSet::with_capacity(self.files.len());
-        for file in files {
-            if !overruled.contains(file as usize) {
-                overruled.union_with(&closures[file as usize]);
-                overruled.remove(file as usize);
+            |declaration: &Declaration| matches!(declaration.body, DeclBody::Default { .. });
+        let file_of = |declaration: &Declaration| declaration.name.span.file as usize;
+
+        let defaults = self.declarations.iter().filter(|declaration| is_default(declaration));
+        let mut files_with_default: Vec<usize> = defaults.map(file_of).collect();
+        files_with_default.sort_unstable();
+        files_with_default.dedup();
+
+        // Where files use each other in a circle, the one that was loaded first wins.
+        let mut overridden = FixedBitSet::with_capacity(self.files.len());
+        for file in files_with_default {
+            if !overridden.contains(file) {
+                overridden.union_with(&reachable[file]);
+                overridden.remove(file);
             }
         }
-        self.declarations
-            .retain(|it| !is_default(it) || !overruled.contains(it.name.span.file as usize));
+
+        self.declarations.retain(|declaration| {
+            !(is_default(declaration) && overridden.contains(file_of(declaration)))
+        });
     }
 
-    /// The built-in table of programs, with those that the policy uses laid over it.
-    pub fn programs(&mut self, loader: &dyn Loader) -> ProgramTable {
-        let runs = |it: &Declaration| matches!(&it.body, Body::Tool(tool) if tool.acts.iter().any(|act| act.verb.text == "runs"));
+    /// Builds the table that says what shell programs do: the built-in one, if a tool runs commands,
+    /// extended by each `.toml` file that the policy uses.
+    pub fn load_program_tables(&mut self, loader: &dyn Loader) -> ProgramTable {
         let mut programs = ProgramTable::default();
-        if let Some(text) = loader.built_in(PROGRAMS).filter(|_| self.declarations.iter().any(runs))
+        if let Some(text) = loader.built_in(BUILT_IN_PROGRAMS)
+            && self.declarations.iter().any(is_tool_that_runs_commands)
         {
-            let source = Source::new(PROGRAMS, text);
+            let source = Source::new(BUILT_IN_PROGRAMS, text);
             programs = ProgramTable::from_source(&source);
             self.files.push(source);
         }
-        for table in
-            self.files.iter().skip(1).filter(|file| is_table(&file.name) && file.name != PROGRAMS)
-        {
-            self.errors
-                .extend(programs.extend(table).err().into_iter().flat_map(|errors| errors.0));
+
+        for file in self.files.iter().skip(1) {
+            if is_program_table(&file.name)
+                && file.name != BUILT_IN_PROGRAMS
+                && let Err(errors) = programs.extend(file)
+            {
+                self.errors.extend(errors.0);
+            }
         }
         programs
     }
 
+    /// Joins `span` with its file, as a diagnostic needs it.
+    pub fn source_span(&self, span: Span) -> SourceSpan {
+        SourceSpan::new(&self.files[span.file as usize], span.range())
+    }
+
     fn error(&self, code: &'static str, message: String, span: Span) -> Diagnostic {
-        Diagnostic::error(
-            code,
-            message,
-            SourceSpan::new(&self.files[span.file as usize], span.range()),
-        )
+        Diagnostic::error(code, message, self.source_span(span))
     }
 }
 
-fn is_table(name: &str) -> bool {
-    std::path::Path::new(name)
-        .extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+impl Exception {
+    /// Whether a declaration at `span` came in through this exception's `use`.
+    ///
+    /// The file that holds the `except` never counts, even if the used file uses it in turn. That
+    /// is where the replacement is declared.
+    fn covers(&self, span: Span, reachable: &[FixedBitSet]) -> bool {
+        span.file != self.name.span.file
+            && reachable[self.used_file as usize].contains(span.file as usize)
+    }
+}
+
+fn is_tool_that_runs_commands(declaration: &Declaration) -> bool {
+    let DeclBody::Tool(tool) = &declaration.body else { return false };
+    tool.actions.iter().any(|action| action.verb.text == "runs")
+}
+
+/// Whether a used file with this name is a table of shell programs, and not a policy.
+fn is_program_table(name: &str) -> bool {
+    let extension = std::path::Path::new(name).extension();
+    extension.is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }

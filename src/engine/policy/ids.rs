@@ -1,11 +1,16 @@
-//! Typed places in a policy's lists, which are in the order of the source.
+//! Typed indexes into a policy's lists.
+//!
+//! The compiler resolves each name to an id once. Indexing a [`Policy`] with an id gives the item,
+//! as in `policy[op_id]`. An id means nothing to any other policy.
 
 use std::ops::Index;
 
 use super::{OpDefinition, Policy, Reason, Role, Rule, State, Tool, Trip, Var};
 
-macro_rules! ids {
+/// Declares each id type, and lets it index the named list of a policy.
+macro_rules! typed_ids {
     ($($id:ident => $list:ident: $item:ty,)*) => {$(
+        #[doc = concat!("An index into a policy's `", stringify!($list), "`.")]
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub(crate) struct $id(pub u32);
 
@@ -27,7 +32,7 @@ macro_rules! ids {
     )*};
 }
 
-ids! {
+typed_ids! {
     ReasonId => reasons: Reason,
     RoleId => roles: Role,
     StateId => states: State,
@@ -39,6 +44,7 @@ ids! {
 }
 
 impl VarId {
+    /// The lifecycle state, which a session keeps as its first var.
     pub const STATE: Self = Self(0);
 }
 
@@ -52,7 +58,8 @@ impl ReasonId {
     pub const REFUSED: Self = Self(6);
     pub const NEEDS_REVIEW: Self = Self(7);
 
-    /// The engine's own reasons, in the order of their ids. A policy may reword the last three.
+    /// The name and the message of each of the engine's own reasons, in the order of their ids. A
+    /// policy may declare the last three again, to change their messages.
     pub const PREDECLARED: [(&str, &str); 8] = [
         ("UNKNOWN_OP", "the policy has no such op"),
         ("NOT_PERMITTED", "the role may not send this"),
@@ -65,16 +72,18 @@ impl ReasonId {
     ];
 }
 
-/// A set of roles.
+/// A set of roles, with one bit for each [`RoleId`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct RoleSet(u128);
 
 impl RoleSet {
     #[inline]
     pub fn contains(self, role: RoleId) -> bool {
-        self.0 >> role.0 & 1 == 1
+        (self.0 >> role.0) & 1 == 1
     }
 
+    /// Whether some role is in both sets.
+    // RENAME: intersects
     pub fn meets(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }
@@ -83,15 +92,19 @@ impl RoleSet {
         self.0 == 0
     }
 
+    /// The roles in the set, in the order of their ids.
     pub fn iter(self) -> impl Iterator<Item = RoleId> {
-        (0..u128::BITS - self.0.leading_zeros())
-            .map(RoleId)
-            .filter(move |role| self.contains(*role))
+        let bits_in_use = u128::BITS - self.0.leading_zeros();
+        (0..bits_in_use).map(RoleId).filter(move |role| self.contains(*role))
     }
 }
 
 impl FromIterator<RoleId> for RoleSet {
     fn from_iter<I: IntoIterator<Item = RoleId>>(roles: I) -> Self {
-        Self(roles.into_iter().fold(0, |bits, role| bits | 1_u128.checked_shl(role.0).unwrap_or(0)))
+        let mut bits = 0;
+        for role in roles {
+            bits |= 1_u128.checked_shl(role.0).unwrap_or(0);
+        }
+        Self(bits)
     }
 }

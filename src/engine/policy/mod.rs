@@ -1,12 +1,29 @@
-//! The compiled model. Only the compiler builds one, so every id and type in it is valid.
+//! The compiled model of a policy, which the evaluator and the analyses read.
+//!
+//! A [`Policy`] has one list for each kind of declaration, in the order of the source. Items refer
+//! to each other by typed ids, which are indexes into those lists, as in `policy[op_id]`. Only the
+//! compiler builds a policy, so every id in it is valid and every expression is well typed.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `lifecycle` | the states of a session, and their marks |
+//! | `ops` | the control messages that change a session, and the trips that send them |
+//! | `rules` | the tools, and the rules that judge calls of them |
+//! | `index` | a look-up that finds the few rules which could match a call |
+//! | `expr`, `inputs`, `patterns` | conditions, what they can read, and what they match against |
+//! | `requirements` | what the policy claims about itself, and its tests |
+//! | `ids` | the typed ids |
+//! | `bundle`, `digest` | the policy's sources as one value, and its identity |
 
 mod bundle;
 mod digest;
 mod expr;
 mod ids;
 mod index;
+mod inputs;
 mod lifecycle;
 mod ops;
+mod patterns;
 mod requirements;
 mod rules;
 
@@ -20,17 +37,17 @@ use crate::engine::parts::ProgramTable;
 pub use bundle::Bundle;
 pub(crate) use digest::{EmergencyStop, HardStopOp, StoredPolicy};
 pub use digest::{ParseDigestError, PolicyDigest};
-pub(crate) use expr::{
-    Arithmetic, Comparison, Expr, Fact, Field, Matcher, Patterns, Read, UrlField,
-};
+pub(crate) use expr::{Arithmetic, Comparison, Expr};
 pub(crate) use ids::{OpId, ReasonId, RoleId, RoleSet, RuleId, StateId, ToolId, TripId, VarId};
 pub(crate) use index::{CandidateRule, RuleIndex};
+pub(crate) use inputs::{Fact, Field, Read, UrlField};
 pub use lifecycle::Mark;
 pub(crate) use lifecycle::State;
 pub use ops::{Action, Landing};
 pub(crate) use ops::{
     Effect, OpClass, OpDefinition, OpTableCell, Otherwise, RefuseClause, Transition, Trip,
 };
+pub(crate) use patterns::{Matcher, Patterns};
 pub(crate) use requirements::{
     Claim, GivenTarget, NodeClaim, PolicyTest, Requirement, TestRequest, TestStep, node_fields,
 };
@@ -40,18 +57,20 @@ pub(crate) use rules::{DefaultRule, Rule, RuleTarget, Tool, ToolAction};
 /// A compiled policy. It never changes, and any number of threads may share it.
 #[derive(Debug)]
 pub struct Policy {
-    /// Tells this policy's sessions, requests and handles from another's.
+    /// A quick hash of the sources' texts. Sessions and requests carry it, so that the evaluator
+    /// can refuse those made for another policy. It is never stored or shown, as the digest is.
     pub(crate) id: u64,
     /// Filled by the first call of [`Policy::digest`].
     pub(crate) digest: OnceLock<PolicyDigest>,
-    /// The file that was compiled, then all that it uses.
+    /// The main file, then all the files that it uses. A [`Span`]'s `file` is an index into this.
     pub(crate) sources: Vec<Arc<Source>>,
-    /// Each `use`: the source that it stands in, what it says, and the source that it found.
+    /// Every `use` declaration in those files.
     pub(crate) links: Vec<UseLink>,
+    /// The engine's own reasons, then the declared ones.
     pub(crate) reasons: Vec<Reason>,
     pub(crate) roles: Vec<Role>,
     pub(crate) states: Vec<State>,
-    /// The lifecycle state is the first of these.
+    /// The lifecycle state, as [`VarId::STATE`], then the declared vars.
     pub(crate) vars: Vec<Var>,
     pub(crate) ops: Vec<OpDefinition>,
     pub(crate) trips: Vec<Trip>,
@@ -61,14 +80,15 @@ pub struct Policy {
     pub(crate) requirements: Vec<Requirement>,
     pub(crate) tests: Vec<PolicyTest>,
     pub(crate) index: RuleIndex,
+    /// What each known shell program does with its arguments.
     pub(crate) programs: ProgramTable,
     pub(crate) names: Names,
-    /// The keyword and the name of each declaration that no other refers to.
+    /// The keyword, and the span of the name, of each declaration that nothing refers to.
     pub(crate) unreferenced: Vec<(&'static str, Span)>,
 }
 
 /// A `use` declaration, and the file that it found. Files are indexes into [`Policy::sources`].
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct UseLink {
     /// The file that holds the declaration.
     pub from: u32,
@@ -78,8 +98,9 @@ pub(crate) struct UseLink {
     pub to: u32,
 }
 
-/// The names that requests use.
+/// Finds the id for each name that a request or a saved session can hold.
 #[derive(Debug)]
+// RENAME: NameTable
 pub(crate) struct Names {
     /// The declared roles, then `engine`.
     pub roles: Arc<EnumType>,
@@ -89,39 +110,46 @@ pub(crate) struct Names {
     pub tools: FxHashMap<Text, ToolId>,
 }
 
+/// The code that explains a verdict, such as `NO_RULE`, with its message.
 #[derive(Debug)]
 pub(crate) struct Reason {
     pub name: Text,
     pub message: Text,
 }
 
+/// A kind of sender, such as `operator` or `agent`.
 #[derive(Debug)]
 pub(crate) struct Role {
     pub name: Text,
     pub span: Span,
+    /// The names after `can`. The role may send each op that `needs` one of them.
     pub capabilities: Vec<Text>,
+    /// Whether proofs treat the role as an adversary.
     pub untrusted: bool,
 }
 
+/// A variable that each session has its own value of.
 #[derive(Debug)]
 pub(crate) struct Var {
     pub name: Text,
     pub ty: Type,
+    /// The value in a new session.
     pub initial: Value,
-    /// The ways in which expressions read its texts as patterns. No effect can store one that
-    /// is not valid, since every later request that met it would fail.
+    /// The kinds of pattern that conditions read this var's texts as. No effect may store a text
+    /// that is invalid for one of them, since every later request that met it would fail.
     pub matchers: Vec<Matcher>,
 }
 
 impl Var {
-    /// Whether it belongs to the session's finite part, and is not data.
+    /// Whether the var is a `bool` or an enum. Proofs track such vars exactly, and know nothing of
+    /// the others, which are called *data*.
     pub fn is_finite(&self) -> bool {
         self.ty.cardinality().is_some()
     }
 }
 
 impl Policy {
-    /// The role under which trips send their ops.
+    /// The role under which trips send their ops. Its id follows those of the declared roles.
     pub(crate) fn engine_role(&self) -> RoleId {
         RoleId(self.roles.len() as u32)
     }
@@ -131,31 +159,29 @@ impl Policy {
         RoleId(self.roles.len() as u32 + 1)
     }
 
-    /// The role of a call that names none: the untrusted role, if there is just one.
+    /// The role of a call that names none: the untrusted role, if there is exactly one.
     pub(crate) fn default_caller(&self) -> RoleId {
         let mut untrusted = self.roles.iter().zip(0..).filter(|(role, _)| role.untrusted);
         match (untrusted.next(), untrusted.next()) {
-            (Some((_, only)), None) => RoleId(only),
+            (Some((_, id)), None) => RoleId(id),
             _ => self.no_role(),
         }
     }
 
-    /// A declared role. `engine` is not one, so no request can claim it.
+    /// Finds a declared role. `engine` is not one, so no request can claim it.
     pub(crate) fn find_role(&self, name: &str) -> Option<RoleId> {
         self.names.roles.find(name).map(RoleId).filter(|role| *role != self.engine_role())
     }
 
+    /// The role's name, which is empty for [`Policy::no_role`].
     pub(crate) fn role_name(&self, role: RoleId) -> &str {
         self.names.roles.values.get(role.index()).map_or("", Text::as_str)
     }
 
-    pub(crate) fn roles_where(&self, test: impl Fn(&Role) -> bool) -> RoleSet {
-        self.roles
-            .iter()
-            .zip(0..)
-            .filter(|(role, _)| test(role))
-            .map(|(_, id)| RoleId(id))
-            .collect()
+    /// The declared roles that meet `predicate`.
+    pub(crate) fn roles_where(&self, predicate: impl Fn(&Role) -> bool) -> RoleSet {
+        let ids = (0..self.roles.len() as u32).map(RoleId);
+        ids.filter(|id| predicate(&self[*id])).collect()
     }
 
     /// The declared roles that may send `op`.
@@ -163,10 +189,13 @@ impl Policy {
         self[op].senders.iter().filter(|role| *role != self.engine_role())
     }
 
+    /// Joins `span` with its file, as a diagnostic needs it.
+    // RENAME: source_span
     pub(crate) fn place(&self, span: Span) -> SourceSpan {
         SourceSpan::new(&self.sources[span.file as usize], span.range())
     }
 
+    /// The file, line and column at which `span` starts.
     pub(crate) fn position(&self, span: Span) -> Position {
         self.place(span).position()
     }

@@ -1,38 +1,67 @@
-//! Ops, with their answer in each state laid out as a table, and trips.
+//! Ops and trips.
+//!
+//! An *op* is a typed control message, such as `pause`, that a role sends to a session. Its clauses
+//! say in which states it is accepted and what it changes. The compiler turns them into a table
+//! with one cell for each state, so that judging an op starts with one look-up.
+//!
+//! A *trip* is an op that the engine sends by itself when a condition becomes true.
 
 use serde::Deserialize;
 
 use super::{Expr, Mark, OpId, ReasonId, RoleSet, RuleId, StateId, VarId};
 use crate::base::diagnostic::Span;
 use crate::base::value::{RecordType, Text};
-use crate::topology::{Level, words};
+use crate::topology::{KillLevel, named_enum};
 
+/// An `op` declaration.
 #[derive(Debug)]
 pub(crate) struct OpDefinition {
     pub name: Text,
     pub span: Span,
     pub description: Option<Text>,
     pub parameters: RecordType,
+    /// The capability that a role must have to send the op.
     pub needs: Text,
-    /// The roles that have the capability, and `engine`.
+    /// The roles that have that capability, and `engine`.
     pub senders: RoleSet,
-    /// When the loop is told, and the name of its witness. `None` if the engine completes the op.
+    /// When the agent's loop is told of the op, and the name of the *witness* with which the loop
+    /// confirms that it carried the op out. This is `None` if the engine completes the op alone.
     pub delivery: Option<(Landing, Text)>,
-    /// The `fail` rules that name it.
+    /// The `fail` rules that are on this op, or on `op any`.
     pub rules: Vec<RuleId>,
-    /// One cell a state.
+    /// What the op does in each state, indexed by [`StateId`].
     pub table: Vec<OpTableCell>,
     /// The `from` clauses.
     pub transitions: Vec<Transition>,
     /// The `refuse … when` clauses.
     pub refusals: Vec<RefuseClause>,
+    /// The `set` and `add` clauses, sorted by var.
     pub effects: Vec<Effect>,
-    /// Whether its effects could overflow or disagree, so that a decision must work them out.
+    /// Whether the effects could end in `POLICY_ERROR`: by an overflow, by giving one var two
+    /// values, or by storing an invalid pattern. If so, they must be evaluated to get a verdict.
     pub effects_can_fail: bool,
+    /// Whether the op also goes to every descendant of the session.
     pub cascades: bool,
-    pub provides: Vec<Level>,
+    /// The kill levels for which the op is a kill path, such as `isolate` or `hard_stop`.
+    pub provides: Vec<KillLevel>,
+    /// What the runtime does when the op is accepted.
     pub does: Option<Action>,
     pub class: OpClass,
+}
+
+impl OpDefinition {
+    /// The state that each transition leads to, leaving out the transitions that have no `to`.
+    pub fn target_states(&self) -> impl Iterator<Item = StateId> {
+        self.transitions.iter().filter_map(|transition| transition.to)
+    }
+
+    /// The expressions in the op's clauses. The conditions of its `rules` are not among them.
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let guards = self.transitions.iter().filter_map(|transition| transition.when.as_ref());
+        let refusals = self.refusals.iter().map(|refusal| &refusal.when);
+        let effects = self.effects.iter().flat_map(Effect::expressions);
+        guards.chain(refusals).chain(effects)
+    }
 }
 
 /// What an op can do to a session's lifecycle. The compiler works this out once for each op.
@@ -65,28 +94,37 @@ pub(crate) struct OpClass {
 /// What one op does in one state.
 #[derive(Clone, Debug)]
 pub(crate) struct OpTableCell {
-    /// The guarded transitions to try first, as places in [`OpDefinition::transitions`].
+    /// The transitions with a `when` to try, in order, as indexes into the op's `transitions`.
     pub guarded: Box<[u32]>,
+    /// The answer if none of those applies.
     pub otherwise: Otherwise,
 }
 
+/// An op's answer in a state when no guarded transition applies.
 #[derive(Clone, Copy, Debug, PartialEq)]
+// RENAME: UnguardedAnswer
 pub(crate) enum Otherwise {
-    /// A place in [`OpDefinition::transitions`].
+    /// The op takes the transition that has this index in its `transitions`.
     Accept(u32),
+    /// The op passes and changes nothing, by the `noop in` clause at this span.
     Noop(Span),
-    /// With the `refuse … in` clause, or none if it is the state that refuses.
+    /// The op is refused. The span is that of its `refuse … in` clause, or `None` if the refusal
+    /// comes from the state's `refuses`.
     Refuse(ReasonId, Option<Span>),
 }
 
+/// A clause `from STATES [to STATE] [when CONDITION]`, which accepts an op.
 #[derive(Debug)]
 pub(crate) struct Transition {
     pub span: Span,
     pub from: Vec<StateId>,
+    /// The next state. Without one, the session stays in the state that it is in.
     pub to: Option<StateId>,
+    /// The *guard*: a condition that must hold for the transition to apply.
     pub when: Option<Expr>,
 }
 
+/// A clause `refuse REASON when CONDITION`.
 #[derive(Debug)]
 pub(crate) struct RefuseClause {
     pub span: Span,
@@ -94,47 +132,37 @@ pub(crate) struct RefuseClause {
     pub when: Expr,
 }
 
+/// A change to a var, made by an op or a rule.
 #[derive(Debug)]
 pub(crate) struct Effect {
     pub var: VarId,
-    /// Whether it appends to a list instead of replacing the value.
+    /// Whether the value is appended to a list (`add`), and does not replace the var's (`set`).
     pub adds: bool,
     pub value: Expr,
     pub when: Option<Expr>,
 }
 
-#[derive(Debug)]
-pub(crate) struct Trip {
-    pub name: Text,
-    pub span: Span,
-    pub op: OpId,
-    /// One for each of the op's parameters.
-    pub arguments: Vec<Expr>,
-    pub reason: ReasonId,
-    pub when: Expr,
-}
-
-impl OpDefinition {
-    /// The state that each transition leads to, leaving out the transitions that have no `to`.
-    pub fn target_states(&self) -> impl Iterator<Item = StateId> {
-        self.transitions.iter().filter_map(|transition| transition.to)
-    }
-
-    /// The op's own conditions and values. Those of the rules that name it are apart.
-    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
-        let guards = self.transitions.iter().filter_map(|transition| transition.when.as_ref());
-        let refusals = self.refusals.iter().map(|refusal| &refusal.when);
-        guards.chain(refusals).chain(self.effects.iter().flat_map(Effect::expressions))
-    }
-}
-
 impl Effect {
+    /// The effect's condition, if it has one, then its value.
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
         self.when.iter().chain([&self.value])
     }
 }
 
-words! {
+/// A `trip` declaration: when the condition becomes true, the engine sends the op.
+#[derive(Debug)]
+pub(crate) struct Trip {
+    pub name: Text,
+    pub span: Span,
+    pub op: OpId,
+    /// One expression for each of the op's parameters.
+    pub arguments: Vec<Expr>,
+    /// The reason after `because`, which says why the op was sent.
+    pub reason: ReasonId,
+    pub when: Expr,
+}
+
+named_enum! {
     /// When the loop is told of an accepted op.
     #[derive(Deserialize)]
     #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
@@ -142,15 +170,15 @@ words! {
     Landing {
         /// At once, even in the middle of a turn.
         Immediate = "immediate",
-        /// Before its next turn.
+        /// Before the loop's next turn.
         NextTurn = "next_turn",
-        /// Once nothing is in flight.
+        /// Once the loop has nothing in flight.
         Quiesce = "quiesce",
     }
 }
 
-words! {
-    /// What only a runtime can do, bound to an op by `does`.
+named_enum! {
+    /// Something that only the runtime can do, which an op asks for with `does`.
     #[derive(Deserialize)]
     #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
     #[serde(rename_all = "snake_case")]
@@ -167,7 +195,7 @@ words! {
         Fork = "fork",
         /// Address many sessions at once.
         Broadcast = "broadcast",
-        /// Hand prose to the loop, after all typed ops.
+        /// Give the loop free text, which it takes after all other ops.
         Steer = "steer",
         /// End the session.
         Finish = "finish",

@@ -1,359 +1,335 @@
-//! Declarations, from pest's pairs.
+//! Builds the tree of each kind of declaration from pest's pairs.
+//!
+//! Each method follows one rule of `grammar/opgate.pest`, and takes that rule's children from left
+//! to right. Rust evaluates a struct's fields in the order in which they are written, so the fields
+//! here are written in the grammar's order.
 
+use super::builder::{BuildResult, Children, NAME_RULES, TreeBuilder};
+use super::grammar::{Pair, Rule};
 use super::tree::{
-    self, Body, Claim, Clause, Declaration, Effect, Expr, Fields, Name, Step, Target, Type,
+    ActionModifier, ClaimNode, ClauseKind, ClauseNode, DeclBody, Declaration, EffectNode, ExprNode,
+    FieldDecl, FieldList, NamedExpr, OpDecl, RequestNode, RuleDecl, StepNode, TargetNode,
+    ToolActionNode, ToolDecl, TripDecl, TypeNode,
 };
-use super::{Pair, Read, Reader, Rule};
-use crate::base::diagnostic::Span;
 use crate::base::limits;
 
-/// The children of one pair, taken in order. Keywords and marks that nobody asks for are passed over.
-pub(super) struct Children<'a, 'r> {
-    reader: &'r Reader<'r>,
-    pairs: pest::iterators::Pairs<'a, Rule>,
-    next: Option<Pair<'a>>,
-    pub span: Span,
-}
-
-impl<'a> Children<'a, '_> {
-    /// The next child, if it is one of `rules`. The marks between items are skipped to get there.
-    pub fn take(&mut self, rules: &[Rule]) -> Option<Pair<'a>> {
-        loop {
-            let rule = self.next.as_ref()?.as_rule();
-            let wanted = rules.contains(&rule);
-            if !wanted && !is_mark(rule) {
-                return None;
-            }
-            let taken = std::mem::replace(&mut self.next, self.pairs.next());
-            if wanted {
-                return taken;
-            }
-        }
-    }
-
-    /// The next child that is one of `rules`, whatever stands before it. The grammar promises one.
-    pub fn find(&mut self, rules: &[Rule]) -> Read<Pair<'a>> {
-        while let Some(pair) = std::mem::replace(&mut self.next, self.pairs.next()) {
-            if rules.contains(&pair.as_rule()) {
-                return Ok(pair);
-            }
-        }
-        Err(self.reader.error("syntax", "this is incomplete", self.span))
-    }
-
-    fn has(&mut self, keyword: Rule) -> bool {
-        self.take(&[keyword]).is_some()
-    }
-
-    pub fn name(&mut self) -> Read<Name> {
-        self.reader.name(&self.find(NAMES)?)
-    }
-
-    fn optional(&mut self, rule: Rule) -> Read<Option<Name>> {
-        self.take(&[rule]).map(|pair| self.reader.name(&pair)).transpose()
-    }
-
-    fn names(&mut self) -> Read<Vec<Name>> {
-        let reader = self.reader;
-        std::iter::from_fn(|| self.take(NAMES)).map(|pair| reader.name(&pair)).collect()
-    }
-
-    /// The names that follow `keyword`, if it comes next.
-    fn names_after(&mut self, keyword: Rule) -> Read<Vec<Name>> {
-        if self.has(keyword) { self.names() } else { Ok(Vec::new()) }
-    }
-
-    fn expr(&mut self) -> Read<Expr> {
-        self.reader.expr(self.find(&[Rule::expr])?, 0)
-    }
-
-    fn expr_after(&mut self, keyword: Rule) -> Read<Option<Expr>> {
-        self.has(keyword).then(|| self.expr()).transpose()
-    }
-
-    fn parameters(&mut self) -> Read<Fields> {
-        self.take(&[Rule::fields]).map_or(Ok(Fields::default()), |pair| self.reader.fields(pair, 0))
-    }
-
-    fn arguments(&mut self) -> Read<Vec<(Name, Expr)>> {
-        self.take(&[Rule::arguments]).map_or(Ok(Vec::new()), |pair| self.reader.entries(pair, 0))
-    }
-}
-
-pub(super) const NAMES: &[Rule] = &[Rule::name, Rule::word, Rule::string, Rule::code, Rule::dotted];
-
-fn is_mark(rule: Rule) -> bool {
-    matches!(
-        rule,
-        Rule::comma
-            | Rule::colon
-            | Rule::equals
-            | Rule::arrow
-            | Rule::open
-            | Rule::close
-            | Rule::open_list
-            | Rule::close_list
-            | Rule::open_brace
-            | Rule::close_brace
-    )
-}
-
-impl Reader<'_> {
-    pub(super) fn children<'a>(&self, pair: Pair<'a>) -> Children<'a, '_> {
-        let span = self.span(&pair);
-        let mut pairs = pair.into_inner();
-        Children { reader: self, next: pairs.next(), pairs, span }
-    }
-
-    pub(super) fn declaration(&self, pair: Pair<'_>) -> Read<Declaration> {
+impl TreeBuilder<'_> {
+    /// Builds a whole declaration.
+    pub(super) fn declaration(&self, pair: Pair<'_>) -> BuildResult<Declaration> {
         let rule = pair.as_rule();
-        let mut parts = self.children(pair);
+        let mut children = self.children(pair);
+
+        // A `default` has no name, so its keyword stands in for one.
         let name = if rule == Rule::default {
-            self.name(&parts.find(&[Rule::kw_default])?)?
+            children.name_of(Rule::kw_default)?
         } else {
-            parts.name()?
+            children.name()?
         };
+
         let body = match rule {
-            Rule::use_decl => Body::Use { except: parts.names_after(Rule::kw_except)? },
-            Rule::reason => Body::Reason { message: parts.name()? },
-            Rule::role => Body::Role {
-                capabilities: parts.names_after(Rule::kw_can)?,
-                untrusted: parts.has(Rule::kw_untrusted),
+            Rule::use_decl => DeclBody::Use { except: children.names_after(Rule::kw_except)? },
+            Rule::reason => DeclBody::Reason { message: children.name()? },
+            Rule::role => DeclBody::Role {
+                capabilities: children.names_after(Rule::kw_can)?,
+                is_untrusted: children.accept(Rule::kw_untrusted),
             },
-            Rule::state => self.state(parts)?,
-            Rule::group => Body::Group { members: parts.names()? },
-            Rule::enum_decl => Body::Enum { values: parts.names()? },
-            Rule::var => Body::Var {
-                ty: self.type_name(parts.find(&[Rule::type_name])?, 0)?,
-                initial: parts.expr_after(Rule::equals)?,
+            Rule::state => self.state(children)?,
+            Rule::group => DeclBody::Group { members: children.names()? },
+            Rule::enum_decl => DeclBody::Enum { values: children.names()? },
+            Rule::var => DeclBody::Var {
+                ty: self.type_node(children.skip_to(&[Rule::type_name])?, 0)?,
+                initial: children.expr_after(Rule::equals)?,
             },
-            Rule::const_decl => Body::Const {
-                ty: parts
-                    .take(&[Rule::type_name])
-                    .map(|pair| self.type_name(pair, 0))
-                    .transpose()?,
-                value: parts.expr()?,
-            },
-            Rule::op => Body::Op(self.op(parts)?),
-            Rule::trip => Body::Trip(Box::new(tree::Trip {
-                op: parts.name()?,
-                arguments: parts.arguments()?,
-                reason: parts.name()?,
-                when: parts.expr()?,
+            Rule::const_decl => self.constant(children)?,
+            Rule::op => DeclBody::Op(self.op(children)?),
+            Rule::trip => DeclBody::Trip(Box::new(TripDecl {
+                op: children.name()?,
+                arguments: children.arguments()?,
+                reason: children.name()?,
+                when: children.expr()?,
             })),
-            Rule::tool => Body::Tool(self.tool(parts)?),
-            Rule::rule_decl => Body::Rule(self.rule(parts)?),
-            Rule::default => Body::Default {
-                verdict: self.name(&parts.find(&[Rule::verdict])?)?,
-                reason: parts.name()?,
-                unless: parts.expr_after(Rule::kw_unless)?,
+            Rule::tool => DeclBody::Tool(self.tool(children)?),
+            Rule::rule_decl => DeclBody::Rule(self.rule(children)?),
+            Rule::default => DeclBody::Default {
+                verdict: children.name_of(Rule::verdict)?,
+                reason: children.name()?,
+                unless: children.expr_after(Rule::kw_unless)?,
             },
-            Rule::require => {
-                let forms =
-                    [Rule::never, Rule::once, Rule::nodes, Rule::cannot_cause, Rule::can_force];
-                Body::Require(Box::new(self.claim(parts.find(&forms)?)?))
-            }
-            _ => {
-                let steps =
-                    std::iter::from_fn(|| parts.take(&[Rule::given, Rule::expect, Rule::step]));
-                Body::Test { steps: steps.map(|pair| self.step(pair)).collect::<Read<_>>()? }
-            }
+            Rule::require => DeclBody::Require(Box::new(self.requirement(children)?)),
+            // The only declaration left is `test`.
+            _ => self.test(children)?,
         };
         Ok(Declaration { name, body })
     }
 
-    fn state(&self, mut parts: Children<'_, '_>) -> Read<Body> {
-        let (mut marks, mut refuses) = (Vec::new(), Vec::new());
-        while let Some(pair) = parts.take(&[Rule::kw_initial, Rule::mark, Rule::kw_refuses]) {
+    fn state(&self, mut children: Children<'_, '_>) -> BuildResult<DeclBody> {
+        let mut marks = Vec::new();
+        let mut refuses = Vec::new();
+        while let Some(pair) = children.take(&[Rule::kw_initial, Rule::mark, Rule::kw_refuses]) {
             match pair.as_rule() {
-                Rule::kw_refuses => refuses.push(parts.name()?),
+                Rule::kw_refuses => refuses.push(children.name()?),
                 _ => marks.push(self.name(&pair)?),
             }
         }
-        Ok(Body::State { marks, refuses })
+        Ok(DeclBody::State { marks, refuses })
     }
 
-    fn type_name(&self, pair: Pair<'_>, depth: usize) -> Read<Type> {
-        let mut parts = self.children(pair);
-        if depth >= limits::MAX_NESTING {
-            return Err(self.too_deep(parts.span));
-        }
-        let inner = parts.find(&[Rule::word, Rule::type_name, Rule::fields])?;
-        let ty = match inner.as_rule() {
-            Rule::word => Type::Named(self.name(&inner)?),
-            Rule::type_name => Type::List(Box::new(self.type_name(inner, depth + 1)?)),
-            _ => Type::Record(self.fields(inner, depth + 1)?),
+    fn constant(&self, mut children: Children<'_, '_>) -> BuildResult<DeclBody> {
+        let ty = match children.take(&[Rule::type_name]) {
+            Some(pair) => Some(self.type_node(pair, 0)?),
+            None => None,
         };
-        Ok(if parts.has(Rule::question) { Type::Optional(Box::new(ty)) } else { ty })
+        Ok(DeclBody::Const { ty, value: children.expr()? })
     }
 
-    fn fields(&self, pair: Pair<'_>, depth: usize) -> Read<Fields> {
-        let mut parts = self.children(pair);
-        let mut fields = Vec::new();
-        while let Some(name) = parts.take(NAMES) {
-            fields
-                .push((self.name(&name)?, self.type_name(parts.find(&[Rule::type_name])?, depth)?));
+    /// Builds a type that stands inside `depth` lists and records.
+    fn type_node(&self, pair: Pair<'_>, depth: usize) -> BuildResult<TypeNode> {
+        let mut children = self.children(pair);
+        if depth >= limits::MAX_NESTING {
+            return Err(self.too_deep(children.span));
         }
-        Ok(Fields { fields, open: parts.has(Rule::dots) })
+
+        let inner = children.skip_to(&[Rule::word, Rule::type_name, Rule::fields])?;
+        let ty = match inner.as_rule() {
+            Rule::word => TypeNode::Named(self.name(&inner)?),
+            Rule::type_name => TypeNode::List(Box::new(self.type_node(inner, depth + 1)?)),
+            _ => TypeNode::Record(self.field_list(inner, depth + 1)?),
+        };
+
+        Ok(if children.accept(Rule::question) { TypeNode::Optional(Box::new(ty)) } else { ty })
     }
 
-    fn op(&self, mut parts: Children<'_, '_>) -> Read<tree::Op> {
-        let parameters = parts.parameters()?;
-        let description = parts.optional(Rule::string)?;
-        let clauses =
-            parts.next.into_iter().chain(parts.pairs).filter(|pair| !is_mark(pair.as_rule()));
-        let clauses = clauses
-            .map(|pair| Ok((self.tight_span(&pair), self.clause(pair)?)))
-            .collect::<Read<_>>()?;
-        Ok(tree::Op { parameters, description, clauses })
+    fn field_list(&self, pair: Pair<'_>, depth: usize) -> BuildResult<FieldList> {
+        let mut children = self.children(pair);
+        let mut fields = Vec::new();
+        while let Some(name) = children.take(NAME_RULES) {
+            let name = self.name(&name)?;
+            let ty = self.type_node(children.skip_to(&[Rule::type_name])?, depth)?;
+            fields.push(FieldDecl { name, ty });
+        }
+        Ok(FieldList { fields, is_open: children.accept(Rule::dots) })
     }
 
-    fn clause(&self, pair: Pair<'_>) -> Read<Clause> {
+    fn op(&self, mut children: Children<'_, '_>) -> BuildResult<OpDecl> {
+        let parameters = children.parameters()?;
+        let description = children.optional_name_of(Rule::string)?;
+
+        let mut clauses = Vec::new();
+        while let Some(pair) = children.take_any() {
+            clauses.push(ClauseNode { span: self.trimmed_span(&pair), kind: self.clause(pair)? });
+        }
+        Ok(OpDecl { parameters, description, clauses })
+    }
+
+    fn clause(&self, pair: Pair<'_>) -> BuildResult<ClauseKind> {
         let rule = pair.as_rule();
-        let mut parts = self.children(pair);
+        let mut children = self.children(pair);
+
         Ok(match rule {
-            Rule::needs => Clause::Needs(parts.name()?),
-            Rule::at => Clause::At(parts.name()?),
-            Rule::witness => Clause::Witness(parts.name()?),
-            Rule::does => Clause::Does(parts.name()?),
-            Rule::provides => Clause::Provides(parts.names_after(Rule::kw_provides)?),
-            Rule::from => Clause::From {
-                states: parts.names_after(Rule::kw_from)?,
-                to: parts.names_after(Rule::kw_to)?.pop(),
-                when: parts.expr_after(Rule::kw_when)?,
+            Rule::needs => ClauseKind::Needs(children.name()?),
+            Rule::at => ClauseKind::At(children.name()?),
+            Rule::witness => ClauseKind::Witness(children.name()?),
+            Rule::does => ClauseKind::Does(children.name()?),
+            Rule::provides => ClauseKind::Provides(children.names_after(Rule::kw_provides)?),
+            Rule::from => ClauseKind::From {
+                states: children.names_after(Rule::kw_from)?,
+                to: children.names_after(Rule::kw_to)?.pop(),
+                when: children.expr_after(Rule::kw_when)?,
             },
             Rule::noop => {
-                parts.find(&[Rule::kw_in])?;
-                Clause::Noop(parts.names()?)
+                children.skip_to(&[Rule::kw_in])?;
+                ClauseKind::Noop { states: children.names()? }
             }
-            Rule::refuse => match (parts.name()?, parts.expr_after(Rule::kw_when)?) {
-                (reason, Some(when)) => Clause::RefuseWhen(reason, when),
-                (reason, None) => Clause::RefuseIn(reason, parts.names_after(Rule::kw_in)?),
-            },
-            Rule::effect => {
-                let change = self.change(parts.find(&[Rule::change])?)?;
-                Clause::Effect(Effect { when: parts.expr_after(Rule::kw_when)?, ..change })
-            }
-            _ => Clause::Cascades,
-        })
-    }
-
-    fn change(&self, pair: Pair<'_>) -> Read<Effect> {
-        let span = self.tight_span(&pair);
-        let mut parts = self.children(pair);
-        Ok(match parts.expr_after(Rule::kw_add)? {
-            Some(value) => Effect { span, adds: true, var: parts.name()?, value, when: None },
-            None => {
-                Effect { span, adds: false, var: parts.name()?, value: parts.expr()?, when: None }
-            }
-        })
-    }
-
-    fn tool(&self, mut parts: Children<'_, '_>) -> Read<tree::Tool> {
-        let parameters = parts.parameters()?;
-        parts.take(&[Rule::string]);
-        let only = parts.has(Rule::kw_only);
-        let mut acts = Vec::new();
-        while let Some(act) = parts.take(&[Rule::act]) {
-            let mut act = self.children(act);
-            let verb = self.name(&act.find(&[Rule::verb])?)?;
-            let arguments = act.names()?;
-            let modifier = match act.optional(Rule::preposition)? {
-                Some(preposition) => Some((preposition, act.name()?)),
-                None => None,
-            };
-            acts.extend(arguments.into_iter().map(|argument| tree::Act {
-                verb: verb.clone(),
-                argument,
-                modifier: modifier.clone(),
-            }));
-        }
-        Ok(tree::Tool { parameters, only, acts })
-    }
-
-    fn rule(&self, mut parts: Children<'_, '_>) -> Read<tree::Rule> {
-        let verdict = parts.optional(Rule::verdict)?;
-        let reason = parts.optional(Rule::code)?;
-        parts.find(&[Rule::kw_on])?;
-        parts.has(Rule::kw_any);
-        let except = parts.names_after(Rule::kw_except)?;
-        let mut targets = Vec::with_capacity(1);
-        while let Some(pair) = parts.take(&[Rule::name, Rule::string, Rule::op_target]) {
-            let is_op = pair.as_rule() == Rule::op_target;
-            targets.push(Target {
-                is_op,
-                name: if is_op { self.children(pair).name()? } else { self.name(&pair)? },
-            });
-        }
-        let when = parts.expr_after(Rule::kw_when)?;
-        parts.has(Rule::kw_then);
-        let effects =
-            std::iter::from_fn(|| parts.take(&[Rule::change])).map(|pair| self.change(pair));
-        Ok(tree::Rule {
-            verdict,
-            reason,
-            targets,
-            except,
-            when,
-            effects: effects.collect::<Read<_>>()?,
-        })
-    }
-
-    fn claim(&self, pair: Pair<'_>) -> Read<Claim> {
-        let rule = pair.as_rule();
-        let mut parts = self.children(pair);
-        Ok(match rule {
-            Rule::never => Claim::Never(parts.expr()?),
-            Rule::once => Claim::Once(parts.expr()?, parts.expr()?),
-            Rule::cannot_cause => Claim::CannotCause(parts.name()?, parts.expr()?),
-            Rule::can_force => Claim::CanForce(
-                parts.name()?,
-                parts.expr()?,
-                self.number(&parts.find(&[Rule::number])?)?,
-            ),
-            _ => {
-                let nodes = parts.expr()?;
-                let rest = parts.find(&[Rule::has_levels, Rule::kill_paths, Rule::other_nodes])?;
-                match (rest.as_rule(), self.children(rest)) {
-                    (Rule::has_levels, mut rest) => Claim::NodesHave {
-                        nodes,
-                        levels: rest.names_after(Rule::kw_has)?,
-                        within: rest.expr_after(Rule::kw_tested)?,
-                    },
-                    (Rule::other_nodes, mut rest) => Claim::NodesCannotReach {
-                        nodes,
-                        others: rest.expr()?,
-                        when: rest.expr_after(Rule::kw_when)?,
-                    },
-                    _ => Claim::NodesCannotReachKillPaths { nodes },
+            Rule::refuse => {
+                let reason = children.name()?;
+                match children.expr_after(Rule::kw_when)? {
+                    Some(when) => ClauseKind::RefuseWhen { reason, when },
+                    None => {
+                        ClauseKind::RefuseIn { reason, states: children.names_after(Rule::kw_in)? }
+                    }
                 }
             }
+            Rule::effect => {
+                let mut effect = self.effect(children.skip_to(&[Rule::change])?)?;
+                effect.when = children.expr_after(Rule::kw_when)?;
+                ClauseKind::Effect(effect)
+            }
+            // The only clause left is `cascades`.
+            _ => ClauseKind::Cascades,
         })
     }
 
-    fn step(&self, pair: Pair<'_>) -> Read<Step> {
-        let (rule, span) = (pair.as_rule(), self.tight_span(&pair));
-        let mut parts = self.children(pair);
-        Ok(match rule {
-            Rule::expect => Step::Expect(parts.expr()?),
-            Rule::given => {
-                parts.find(&[Rule::kw_given])?;
-                let settings = std::iter::from_fn(|| parts.take(&[Rule::setting]))
-                    .map(|pair| self.children(pair));
-                Step::Given(
-                    settings
-                        .map(|mut setting| Ok((setting.name()?, setting.expr()?)))
-                        .collect::<Read<_>>()?,
-                )
+    /// Builds `set VAR = EXPR` or `add EXPR to VAR`, which the grammar calls a `change`.
+    fn effect(&self, pair: Pair<'_>) -> BuildResult<EffectNode> {
+        let span = self.trimmed_span(&pair);
+        let mut children = self.children(pair);
+
+        if let Some(value) = children.expr_after(Rule::kw_add)? {
+            let var = children.name()?;
+            return Ok(EffectNode { span, adds: true, var, value, when: None });
+        }
+        let var = children.name()?;
+        let value = children.expr()?;
+        Ok(EffectNode { span, adds: false, var, value, when: None })
+    }
+
+    fn tool(&self, mut children: Children<'_, '_>) -> BuildResult<ToolDecl> {
+        let parameters = children.parameters()?;
+        // The description is only for people who read the policy.
+        children.accept(Rule::string);
+        let only = children.accept(Rule::kw_only);
+
+        let mut actions = Vec::new();
+        while let Some(pair) = children.take(&[Rule::act]) {
+            let mut action = self.children(pair);
+            let verb = action.name_of(Rule::verb)?;
+            let arguments = action.names()?;
+            let modifier = match action.optional_name_of(Rule::preposition)? {
+                Some(preposition) => Some(ActionModifier { preposition, argument: action.name()? }),
+                None => None,
+            };
+
+            for argument in arguments {
+                let modifier = modifier.clone();
+                actions.push(ToolActionNode { verb: verb.clone(), argument, modifier });
             }
-            _ => Step::Request(Box::new(tree::Request {
-                span,
-                role: parts.name()?,
-                target: Target { is_op: parts.has(Rule::kw_sends), name: parts.name()? },
-                arguments: parts.arguments()?,
-                verdict: parts.optional(Rule::verdict)?,
-                reason: parts.optional(Rule::code)?,
-            })),
+        }
+        Ok(ToolDecl { parameters, only, actions })
+    }
+
+    fn rule(&self, mut children: Children<'_, '_>) -> BuildResult<RuleDecl> {
+        let verdict = children.optional_name_of(Rule::verdict)?;
+        let reason = children.optional_name_of(Rule::code)?;
+
+        // `any` is a keyword only in `any except`. By itself it arrives as a target's name.
+        children.skip_to(&[Rule::kw_on])?;
+        children.accept(Rule::kw_any);
+        let except = children.names_after(Rule::kw_except)?;
+
+        let mut targets = Vec::with_capacity(1);
+        while let Some(pair) = children.take(&[Rule::name, Rule::string, Rule::op_target]) {
+            let is_op = pair.as_rule() == Rule::op_target;
+            let name = if is_op { self.children(pair).name()? } else { self.name(&pair)? };
+            targets.push(TargetNode { is_op, name });
+        }
+
+        let when = children.expr_after(Rule::kw_when)?;
+
+        children.accept(Rule::kw_then);
+        let mut effects = Vec::new();
+        while let Some(pair) = children.take(&[Rule::change]) {
+            effects.push(self.effect(pair)?);
+        }
+        Ok(RuleDecl { verdict, reason, targets, except, when, effects })
+    }
+
+    fn requirement(&self, mut children: Children<'_, '_>) -> BuildResult<ClaimNode> {
+        let forms = [Rule::never, Rule::once, Rule::nodes, Rule::cannot_cause, Rule::can_force];
+        let pair = children.skip_to(&forms)?;
+        let form = pair.as_rule();
+        let mut claim = self.children(pair);
+
+        Ok(match form {
+            Rule::never => ClaimNode::Never(claim.expr()?),
+            Rule::once => ClaimNode::OnceNever { once: claim.expr()?, never: claim.expr()? },
+            Rule::cannot_cause => {
+                ClaimNode::CannotCause { role: claim.name()?, condition: claim.expr()? }
+            }
+            Rule::can_force => ClaimNode::CanForce {
+                role: claim.name()?,
+                condition: claim.expr()?,
+                max_ops: self.number(&claim.skip_to(&[Rule::number])?)?,
+            },
+            _ => self.claim_about_nodes(claim)?,
         })
+    }
+
+    /// Builds a claim that starts with `node where CONDITION`.
+    fn claim_about_nodes(&self, mut children: Children<'_, '_>) -> BuildResult<ClaimNode> {
+        let nodes = children.expr()?;
+        let pair = children.skip_to(&[Rule::has_levels, Rule::kill_paths, Rule::other_nodes])?;
+        let form = pair.as_rule();
+        let mut predicate = self.children(pair);
+
+        Ok(match form {
+            Rule::has_levels => ClaimNode::NodesHave {
+                nodes,
+                levels: predicate.names_after(Rule::kw_has)?,
+                tested_within: predicate.expr_after(Rule::kw_tested)?,
+            },
+            Rule::other_nodes => ClaimNode::NodesCannotReach {
+                nodes,
+                others: predicate.expr()?,
+                when: predicate.expr_after(Rule::kw_when)?,
+            },
+            _ => ClaimNode::NodesCannotReachKillPaths { nodes },
+        })
+    }
+
+    fn test(&self, mut children: Children<'_, '_>) -> BuildResult<DeclBody> {
+        let mut steps = Vec::new();
+        while let Some(pair) = children.take(&[Rule::given, Rule::expect, Rule::step]) {
+            steps.push(match pair.as_rule() {
+                Rule::given => StepNode::Given(self.given_settings(pair)?),
+                Rule::expect => StepNode::Expect(self.children(pair).expr()?),
+                _ => StepNode::Request(Box::new(self.request(pair)?)),
+            });
+        }
+        Ok(DeclBody::Test { steps })
+    }
+
+    fn given_settings(&self, pair: Pair<'_>) -> BuildResult<Vec<NamedExpr>> {
+        let mut children = self.children(pair);
+        children.skip_to(&[Rule::kw_given])?;
+
+        let mut settings = Vec::new();
+        while let Some(pair) = children.take(&[Rule::setting]) {
+            let mut setting = self.children(pair);
+            settings.push(NamedExpr { name: setting.name()?, value: setting.expr()? });
+        }
+        Ok(settings)
+    }
+
+    fn request(&self, pair: Pair<'_>) -> BuildResult<RequestNode> {
+        let span = self.trimmed_span(&pair);
+        let mut children = self.children(pair);
+
+        Ok(RequestNode {
+            span,
+            role: children.name()?,
+            target: TargetNode { is_op: children.accept(Rule::kw_sends), name: children.name()? },
+            arguments: children.arguments()?,
+            verdict: children.optional_name_of(Rule::verdict)?,
+            reason: children.optional_name_of(Rule::code)?,
+        })
+    }
+}
+
+/// The pieces that several kinds of declaration share.
+impl Children<'_, '_> {
+    /// Skips to the next expression, which stands inside no other.
+    fn expr(&mut self) -> BuildResult<ExprNode> {
+        self.nested_expr(0)
+    }
+
+    /// Takes `keyword` and the expression after it, if the keyword is next.
+    fn expr_after(&mut self, keyword: Rule) -> BuildResult<Option<ExprNode>> {
+        if self.accept(keyword) { self.expr().map(Some) } else { Ok(None) }
+    }
+
+    /// Takes `(NAME: TYPE, …)`, if it is next.
+    fn parameters(&mut self) -> BuildResult<FieldList> {
+        match self.take(&[Rule::fields]) {
+            Some(pair) => self.builder.field_list(pair, 0),
+            None => Ok(FieldList::default()),
+        }
+    }
+
+    /// Takes `(NAME: EXPR, …)`, if it is next.
+    fn arguments(&mut self) -> BuildResult<Vec<NamedExpr>> {
+        match self.take(&[Rule::arguments]) {
+            Some(pair) => self.builder.named_exprs(pair, 0),
+            None => Ok(Vec::new()),
+        }
     }
 }

@@ -1,148 +1,142 @@
-//! Syntax errors in the author's words, and where to go on after one.
+//! Turns pest's errors into messages that a policy's author can act on.
+//!
+//! pest reports an offset and the grammar rules that could have matched there. The author knows
+//! nothing of those rules, so each is described by what one would type, as in "expected `:` or an
+//! operator, found `=`". Mistakes that come from other languages get advice as well.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use pest::Parser;
-use pest::error::{Error, ErrorVariant, InputLocation};
+use pest::error::{ErrorVariant, InputLocation};
 
-use super::{Grammar, Rule};
+use super::grammar::{self, GrammarError, Rule};
+use super::scan::{DECLARATION_KEYWORDS, first_token};
 use crate::base::diagnostic::{Diagnostic, Source, SourceSpan};
 use crate::base::limits;
 
-const OPENERS: [&str; 15] = [
-    "use", "reason", "role", "state", "group", "enum", "var", "const", "op", "trip", "tool",
-    "rule", "default", "require", "test",
-];
+const A_VALUE: &str = "a value";
+const NEXT_DECLARATION: &str = "the next declaration";
 
-/// The longest opener, and a character after it.
-pub(super) const OPENER_BYTES: usize = "require".len() + 4;
-
-/// Explains the `error` in the declaration at `start`, and gives the offset of the next one.
+/// Explains why the text in the range `declaration` of `source` does not parse.
 pub(super) fn explain(
     source: &Arc<Source>,
-    start: usize,
-    error: &Error<Rule>,
-) -> (Diagnostic, usize) {
+    declaration: Range<usize>,
+    error: &GrammarError,
+) -> Diagnostic {
     let text = source.text.as_str();
-    let resume = next_declaration(source, start);
-    // An unfinished declaration runs on into the next. Parsed alone, it shows what it lacks.
-    let alone = Grammar::parse(Rule::declaration, &text[start..resume]).err();
-    let error = alone.as_ref().filter(|_| start + offset(error) >= resume).unwrap_or(error);
-    let at = start + offset(error);
-    let ErrorVariant::ParsingError { positives, .. } = &error.variant else {
-        return (too_deep(SourceSpan::new(source, start..start + 1)), resume);
-    };
-    let found = token(&text[at..resume.max(at)]);
-    let expected =
-        if at == start { vec!["a declaration".to_owned()] } else { expectations(positives) };
-    let (place, described) = if found.is_empty() {
-        let end = end_of_code(&text[..at], start);
-        (end..end, "the end of the declaration".to_owned())
-    } else {
-        let shown = match found.chars().next() {
-            Some(c) if c.is_whitespace() || c.escape_debug().len() > 2 => {
-                format!("the invisible character U+{:04X}", u32::from(c))
-            }
-            _ => format!("`{found}`"),
-        };
-        (at..at + found.len(), shown)
-    };
-    let message = format!("expected {}, found {described}", either(&expected));
-    let mut diagnostic = Diagnostic::error("syntax", message, SourceSpan::new(source, place));
+    let Range { start, end } = declaration;
 
-    let mut keywords: Vec<&str> =
-        expected.iter().filter_map(|word| word.strip_prefix('`')?.strip_suffix('`')).collect();
-    if at == start || positives.contains(&Rule::opener) {
-        keywords.extend(OPENERS);
-    }
-    if positives.contains(&Rule::operator) {
-        keywords.extend(["and", "or", "in", "under", "inside", "matches", "imatches"]);
-    }
-    if let Some(advice) = advice(&text[at..], positives) {
+    // An unfinished declaration swallows the first words of the next one, and fails somewhere in
+    // those. Parsing it alone shows what it lacks.
+    let error_alone = grammar::match_declaration(&text[start..end]).err();
+    let error = match &error_alone {
+        Some(error_alone) if start + offset_of(error) >= end => error_alone,
+        _ => error,
+    };
+
+    // The only other error that pest gives is that its recursion went too deep.
+    let ErrorVariant::ParsingError { positives: expected_rules, .. } = &error.variant else {
+        return too_deep(SourceSpan::new(source, start..start + 1));
+    };
+
+    let offset = start + offset_of(error);
+    let is_at_start = offset == start;
+    let found = first_token(&text[offset..end.max(offset)]);
+    let expected =
+        if is_at_start { vec!["a declaration".to_owned()] } else { describe_all(expected_rules) };
+
+    let range = if found.is_empty() {
+        let code_end = end_of_code(&text[..offset], start);
+        code_end..code_end
+    } else {
+        offset..offset + found.len()
+    };
+    let message = format!("expected {}, found {}", join_with_or(&expected), describe_token(found));
+    let mut diagnostic = Diagnostic::error("syntax", message, SourceSpan::new(source, range));
+
+    if let Some(advice) = advice_for_habit(&text[offset..], expected_rules) {
         diagnostic.help(advice);
     } else if found.starts_with(char::is_alphabetic) {
+        // The word may be a misspelt keyword.
+        let mut keywords: Vec<&str> =
+            expected.iter().filter_map(|word| word.strip_prefix('`')?.strip_suffix('`')).collect();
+        if is_at_start || expected_rules.contains(&Rule::opener) {
+            keywords.extend(DECLARATION_KEYWORDS);
+        }
+        if expected_rules.contains(&Rule::operator) {
+            keywords.extend(["and", "or", "in", "under", "inside", "matches", "imatches"]);
+        }
         diagnostic.suggest(found, keywords);
     }
-    (diagnostic, resume)
+    diagnostic
 }
 
-pub(super) fn too_deep(place: SourceSpan) -> Diagnostic {
-    let mut error = Diagnostic::error(
-        "limit",
-        format!("this nests more than {} levels deep", limits::MAX_NESTING),
-        place,
-    );
+/// The error for an expression or a type that nests past the limit.
+pub(super) fn too_deep(span: SourceSpan) -> Diagnostic {
+    let message = format!("this nests more than {} levels deep", limits::MAX_NESTING);
+    let mut error = Diagnostic::error("limit", message, span);
     error.help("each bracket, prefix and arithmetic operator is a level");
     error
 }
 
-fn offset(error: &Error<Rule>) -> usize {
+/// The offset of the error from the start of its declaration.
+fn offset_of(error: &GrammarError) -> usize {
     match error.location {
-        InputLocation::Pos(at) | InputLocation::Span((at, _)) => at,
+        InputLocation::Pos(offset) | InputLocation::Span((offset, _)) => offset,
     }
 }
 
-/// The next line that opens a declaration and is indented no further than the one at `start`.
-pub(super) fn next_declaration(source: &Source, start: usize) -> usize {
-    let indent = start - source.line_of(start).1;
-    let mut offset = start;
-    for line in source.text[start..].split_inclusive('\n') {
-        let code = line.trim_start();
-        let margin = line.len() - code.len();
-        if offset > start && margin <= indent && OPENERS.contains(&token(code)) {
-            return offset + margin;
-        }
-        offset += line.len();
-    }
-    offset
-}
-
-/// The end of the last line in `text`, from `start` on, that holds more than a comment.
+/// The end of `text` without its trailing space and its trailing comment lines. The line that holds
+/// `start` is always kept.
 fn end_of_code(text: &str, start: usize) -> usize {
     let mut code = text.trim_end();
-    while let Some((before, last)) = code.rsplit_once('\n')
-        && before.len() > start
-        && last.trim_start().starts_with('#')
+    while let Some((earlier_lines, last_line)) = code.rsplit_once('\n')
+        && earlier_lines.len() > start
+        && last_line.trim_start().starts_with('#')
     {
-        code = before.trim_end();
+        code = earlier_lines.trim_end();
     }
     code.len()
 }
 
-/// The word, or else the one character, that `text` starts with.
-fn token(text: &str) -> &str {
-    const LONGEST: usize = 60;
-    let word = text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len());
-    &text[..text.ceil_char_boundary(word.clamp(1, LONGEST))]
+/// Describes the token that was found. It is empty at the end of the declaration.
+fn describe_token(token: &str) -> String {
+    match token.chars().next() {
+        None => "the end of the declaration".to_owned(),
+        // Rust escapes a character that cannot be printed as `\u{…}`, and a quote as just `\"`.
+        Some(c) if c.is_whitespace() || c.escape_debug().len() > 2 => {
+            format!("the invisible character U+{:04X}", u32::from(c))
+        }
+        Some(_) => format!("`{token}`"),
+    }
 }
 
-/// Help for the habits that authors bring from other languages.
-fn advice(rest: &str, expected: &[Rule]) -> Option<&'static str> {
-    let wants = |rule| expected.contains(&rule);
-    let starts = |prefix| rest.starts_with(prefix);
-    Some(match rest.chars().next()? {
+/// Advice for a habit from another language. `text` starts where parsing failed.
+fn advice_for_habit(text: &str, expected: &[Rule]) -> Option<&'static str> {
+    let follows_operand = expected.contains(&Rule::operator);
+    let follows_tool_name = expected.contains(&Rule::kw_only);
+
+    Some(match text.chars().next()? {
         '&' => "write `and`",
         '|' => "write `or`",
         '!' => "write `not`",
         ';' => "declarations and clauses need no `;`",
         '\'' | '“' | '”' | '‘' => "text stands between plain double quotes",
-        '/' if starts("//") || starts("/*") => "a comment starts with `#`",
-        '/' if wants(Rule::operator) => "there is no division: multiply the other side",
-        '"' if !rest.lines().next()?[1..].contains('"') => {
+        '/' if text.starts_with("//") || text.starts_with("/*") => "a comment starts with `#`",
+        '/' if follows_operand => "there is no division: multiply the other side",
+        '"' if !text.lines().next()?[1..].contains('"') => {
             "this text has no closing quote on its line"
         }
-        '=' if wants(Rule::operator) && !starts("=>") => "write `==` to compare",
-        '-' if !wants(Rule::operator) => {
+        '=' if follows_operand && !text.starts_with("=>") => "write `==` to compare",
+        '-' if !follows_operand => {
             "only the names of ops, tools, rules, trips and requirements may hold hyphens"
         }
         '=' if expected == [Rule::colon] => "a `:` follows the name, and then a var's type",
-        '.' | '/' | ':' if wants(Rule::kw_only) => "a tool's name may be quoted",
-        '(' if wants(Rule::operator) => {
-            "there are no methods: use `matches`, `under`, `in` or `size`"
-        }
-        '[' if wants(Rule::operator) => "lists have no index: use `in`, `any` or `all`",
-        'n' if wants(Rule::operator) && token(rest) == "not" => "write `not (x in list)`",
-        'c' | 'l' if wants(Rule::operator) && ["contains", "like"].contains(&token(rest)) => {
+        '.' | '/' | ':' if follows_tool_name => "a tool's name may be quoted",
+        '(' if follows_operand => "there are no methods: use `matches`, `under`, `in` or `size`",
+        '[' if follows_operand => "lists have no index: use `in`, `any` or `all`",
+        'n' if follows_operand && first_token(text) == "not" => "write `not (x in list)`",
+        'c' | 'l' if follows_operand && matches!(first_token(text), "contains" | "like") => {
             "write `x in list`, or `text matches \"*part*\"`"
         }
         c if c.is_alphabetic() && expected == [Rule::code] => "a reason is written in UPPER_CASE",
@@ -150,26 +144,34 @@ fn advice(rest: &str, expected: &[Rule]) -> Option<&'static str> {
     })
 }
 
-fn expectations(rules: &[Rule]) -> Vec<String> {
-    let mut words: Vec<String> = Vec::new();
-    for word in rules.iter().flat_map(|rule| describe(*rule)) {
-        if !words.contains(&word) {
-            words.push(word);
+/// Describes everything that was expected, each thing once, with the literal tokens first.
+fn describe_all(rules: &[Rule]) -> Vec<String> {
+    const STARTS_OF_A_VALUE: [&str; 6] =
+        ["`(`", "`[`", "`{`", "`if`", "a number", "text in quotes"];
+
+    let mut descriptions: Vec<String> = Vec::new();
+    for description in rules.iter().flat_map(|rule| describe_rule(*rule)) {
+        if !descriptions.contains(&description) {
+            descriptions.push(description);
         }
     }
-    // Where a value may start, so may all of these.
-    if words.iter().any(|word| word == "a value") {
-        words.retain(|word| {
-            !["`(`", "`[`", "`{`", "`if`", "a number", "text in quotes"].contains(&word.as_str())
-        });
+
+    if descriptions.iter().any(|description| description == A_VALUE) {
+        descriptions.retain(|description| !STARTS_OF_A_VALUE.contains(&description.as_str()));
     }
-    words.sort_by_key(|word| (word == "the next declaration", !word.starts_with('`')));
-    words
+
+    // `false` sorts first, and the sort is stable.
+    descriptions.sort_by_key(|description| {
+        (description == NEXT_DECLARATION, !description.starts_with('`'))
+    });
+    descriptions
 }
 
-fn describe(rule: Rule) -> Vec<String> {
-    let quoted = |words: &[&str]| words.iter().map(|word| format!("`{word}`")).collect();
-    let words = match rule {
+/// Describes what an author would type to match a grammar rule.
+fn describe_rule(rule: Rule) -> Vec<String> {
+    let keywords = |words: &[&str]| words.iter().map(|word| format!("`{word}`")).collect();
+
+    let description = match rule {
         Rule::open | Rule::arguments => "`(`",
         Rule::close => "`)`",
         Rule::open_list => "`[`",
@@ -191,29 +193,30 @@ fn describe(rule: Rule) -> Vec<String> {
         Rule::number => "a number",
         Rule::type_name => "a type",
         Rule::operator => "an operator",
-        Rule::opener | Rule::EOI => "the next declaration",
-        Rule::verdict => return quoted(&["pass", "review", "fail"]),
-        Rule::mark => return quoted(&["waits", "drains", "aborts", "final"]),
+        Rule::opener | Rule::EOI => NEXT_DECLARATION,
+        Rule::expr | Rule::dotted | Rule::prefix | Rule::quantity | Rule::size | Rule::calls => {
+            A_VALUE
+        }
+        Rule::verdict => return keywords(&["pass", "review", "fail"]),
+        Rule::mark => return keywords(&["waits", "drains", "aborts", "final"]),
         Rule::verb | Rule::act => {
-            return quoted(&[
+            return keywords(&[
                 "reads", "searches", "writes", "deletes", "fetches", "runs", "patches",
             ]);
         }
-        Rule::preposition => return quoted(&["in", "matching"]),
-        Rule::change | Rule::effect => return quoted(&["set", "add"]),
-        Rule::expr | Rule::dotted | Rule::prefix | Rule::quantity | Rule::size | Rule::calls => {
-            "a value"
-        }
-        // The rest are keywords, or open with the keyword that they are named for.
-        _ => return quoted(&[format!("{rule:?}").trim_start_matches("kw_")]),
+        Rule::preposition => return keywords(&["in", "matching"]),
+        Rule::change | Rule::effect => return keywords(&["set", "add"]),
+        // Every other rule is a keyword, or is named for the keyword that it starts with.
+        _ => return keywords(&[format!("{rule:?}").trim_start_matches("kw_")]),
     };
-    vec![words.to_owned()]
+    vec![description.to_owned()]
 }
 
-fn either(words: &[String]) -> String {
-    match words {
+/// Joins alternatives as "a, b or c".
+fn join_with_or(alternatives: &[String]) -> String {
+    match alternatives {
         [] => "something else".to_owned(),
         [only] => only.clone(),
-        [rest @ .., last] => format!("{} or {last}", rest.join(", ")),
+        [others @ .., last] => format!("{} or {last}", others.join(", ")),
     }
 }

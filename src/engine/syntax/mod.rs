@@ -1,144 +1,116 @@
-//! Policy text to a tree. Nothing here knows of types or meaning, and pest's types go no further.
+//! The parser, which turns a policy's text into a syntax [`tree`], and the formatter.
+//!
+//! Parsing has two steps. First pest matches one declaration against `grammar/opgate.pest`, and
+//! gives back *pairs*: each is a grammar rule with the text that it matched and the pairs inside
+//! it. Then a [`TreeBuilder`] turns those pairs into a [`Declaration`]. A file is parsed one
+//! declaration at a time, so that an error in one declaration does not hide the errors in the next.
+//!
+//! Nothing here knows what a name means or what type it has, which is the compiler's job. pest's
+//! types do not leave this module.
 
+mod builder;
 mod declarations;
 mod errors;
 mod expressions;
 mod format;
+mod grammar;
+mod scan;
 pub(crate) mod tree;
 
 use std::sync::Arc;
 
-use pest::Parser;
-
 use crate::base::diagnostic::{Diagnostic, Source, SourceSpan, Span};
 use crate::base::limits;
-use crate::base::value::Text;
+use builder::{BuildResult, TreeBuilder};
 pub use format::format;
-use grammar::{Grammar, Rule};
-use tree::{Declaration, Name};
+use tree::Declaration;
 
-mod grammar {
-    #[derive(pest_derive::Parser)]
-    #[grammar = "grammar/opgate.pest"]
-    pub(super) struct Grammar;
-}
-
-type Pair<'a> = pest::iterators::Pair<'a, Rule>;
-
-/// What could be read of one file.
+/// The declarations of one file that parsed, and the errors of those that did not.
 #[derive(Debug, Default)]
-pub(crate) struct File {
+pub(crate) struct ParsedFile {
     pub declarations: Vec<Declaration>,
     pub errors: Vec<Diagnostic>,
-    /// The text that was passed over after each error.
+    /// The text of each declaration that had an error.
     pub skipped: Vec<Span>,
 }
 
-/// Parses `source`, which is number `file` among its policy's sources.
-pub(crate) fn parse(source: &Arc<Source>, file: u32) -> File {
+/// The result of parsing one declaration.
+struct ParsedDeclaration {
+    result: BuildResult<Declaration>,
+    /// The offset at which parsing goes on.
+    end: usize,
+}
+
+/// Parses `source`, which has the index `file` among its policy's sources.
+pub(crate) fn parse(source: &Arc<Source>, file: u32) -> ParsedFile {
     let text = source.text.as_str();
-    let mut parsed = File::default();
-    let mut offset = skip_blank(text, 0);
+    // A policy that uses a built-in one may rightly change the answers that its tests expect.
+    let skips_tests = file > 0 && source.is_built_in();
+
+    let mut parsed = ParsedFile::default();
+    let mut offset = scan::skip_blank(text, 0);
     while offset < text.len() && parsed.errors.len() < limits::MAX_ERRORS {
-        // A built-in policy's tests are its own: one that uses it may rightly change their answers.
-        if file > 0 && source.is_built_in() && text[offset..].starts_with("test ") {
-            offset = errors::next_declaration(source, offset);
+        if skips_tests && text[offset..].starts_with("test ") {
+            offset = scan::next_declaration(source, offset);
             continue;
         }
-        let reader = Reader { source, file, offset };
-        let bound = text.floor_char_boundary(offset + limits::MAX_DECLARATION_BYTES);
-        let read = Grammar::parse(Rule::declaration, &text[offset..bound]);
-        let read = read.map(|mut pairs| pairs.next());
-        // Only the next declaration's first word, seen whole, shows that the bound cut nothing off.
-        let is_cut = |next: usize| bound < text.len() && next + errors::OPENER_BYTES > bound;
-        let (declaration, end) = match read {
-            Ok(Some(pair)) if is_cut(skip_blank(text, offset + pair.as_span().end())) => {
-                reader.too_long()
-            }
-            Err(_) if is_cut(errors::next_declaration(source, offset)) => reader.too_long(),
-            Ok(Some(pair)) => {
-                let end = offset + pair.as_span().end();
-                (reader.declaration(pair), end)
-            }
-            Ok(None) => break,
-            Err(error) => {
-                let (diagnostic, resume) = errors::explain(source, offset, &error);
-                (Err(Box::new(diagnostic)), resume)
-            }
+
+        let Some(ParsedDeclaration { result, end }) = parse_declaration(source, file, offset)
+        else {
+            break;
         };
-        match declaration {
+        match result {
             Ok(declaration) => parsed.declarations.push(declaration),
             Err(error) => {
                 parsed.errors.push(*error);
                 parsed.skipped.push(Span { file, start: offset as u32, end: end as u32 });
             }
         }
-        offset = skip_blank(text, end);
+        offset = scan::skip_blank(text, end);
     }
     parsed
 }
 
-/// The offset of the first thing from `offset` on that is neither space nor comment.
-fn skip_blank(text: &str, offset: usize) -> usize {
-    let mut rest = &text[offset..];
-    loop {
-        rest = rest.trim_start_matches(|c| matches!(c, ' ' | '\t'..='\r'));
-        if !rest.starts_with('#') {
-            return text.len() - rest.len();
+/// Parses the declaration that begins at `start`.
+fn parse_declaration(source: &Arc<Source>, file: u32, start: usize) -> Option<ParsedDeclaration> {
+    let text = source.text.as_str();
+
+    // pest sees only a window of the text, which bounds its memory. A declaration that the window
+    // cuts short might still parse, so it counts as whole only if the window also holds the first
+    // word of the next declaration.
+    let window_end = text.floor_char_boundary(start + limits::MAX_DECLARATION_BYTES);
+    let is_cut_short = |next_declaration: usize| {
+        window_end < text.len() && next_declaration + scan::MAX_KEYWORD_BYTES > window_end
+    };
+
+    match grammar::match_declaration(&text[start..window_end]) {
+        Ok(pair) => {
+            let pair = pair?;
+            let end = start + pair.as_span().end();
+            if is_cut_short(scan::skip_blank(text, end)) {
+                return Some(too_long(source, start));
+            }
+
+            let builder = TreeBuilder { source, file, offset: start };
+            Some(ParsedDeclaration { result: builder.declaration(pair), end })
         }
-        rest = &rest[rest.find('\n').unwrap_or(rest.len())..];
+        Err(error) => {
+            let end = scan::next_declaration(source, start);
+            if is_cut_short(end) {
+                return Some(too_long(source, start));
+            }
+
+            let diagnostic = errors::explain(source, start..end, &error);
+            Some(ParsedDeclaration { result: Err(Box::new(diagnostic)), end })
+        }
     }
 }
 
-/// Turns the pairs of the declaration that starts at `offset` into its tree.
-struct Reader<'a> {
-    source: &'a Arc<Source>,
-    file: u32,
-    offset: usize,
-}
+/// Refuses the declaration that begins at `start` for its length.
+fn too_long(source: &Arc<Source>, start: usize) -> ParsedDeclaration {
+    let max_mib = limits::MAX_DECLARATION_BYTES >> 20;
+    let message = format!("this declaration is longer than {max_mib} MiB");
+    let error = Diagnostic::error("limit", message, SourceSpan::new(source, start..start));
 
-type Read<T> = Result<T, Box<Diagnostic>>;
-
-impl Reader<'_> {
-    fn span(&self, pair: &Pair<'_>) -> Span {
-        let span = pair.as_span();
-        let start = self.offset + span.start();
-        Span { file: self.file, start: start as u32, end: (self.offset + span.end()) as u32 }
-    }
-
-    /// Without the space and comments that pest takes in after the last token.
-    fn tight_span(&self, pair: &Pair<'_>) -> Span {
-        let last =
-            std::iter::successors(Some(pair.clone()), |pair| pair.clone().into_inner().next_back());
-        last.last().map_or_else(|| self.span(pair), |token| self.span(pair).to(self.span(&token)))
-    }
-
-    fn error(&self, code: &'static str, message: impl Into<String>, span: Span) -> Box<Diagnostic> {
-        Box::new(Diagnostic::error(code, message, SourceSpan::new(self.source, span.range())))
-    }
-
-    /// The refusal of the declaration, and the offset of the next one.
-    fn too_long(&self) -> (Read<Declaration>, usize) {
-        let (start, most) = (self.offset, limits::MAX_DECLARATION_BYTES >> 20);
-        let message = format!("this declaration is longer than {most} MiB");
-        let error = Diagnostic::error("limit", message, SourceSpan::new(self.source, start..start));
-        (Err(Box::new(error)), errors::next_declaration(self.source, start))
-    }
-
-    /// A word, or a string with its escapes undone.
-    fn name(&self, pair: &Pair<'_>) -> Read<Name> {
-        let span = self.span(pair);
-        let written = pair.as_str();
-        let quoted = pair.as_rule() == Rule::string;
-        let text = match quoted {
-            false => Text::from(written),
-            true if !written.contains('\\') => Text::from(&written[1..written.len() - 1]),
-            true => serde_json::from_str(written).map_err(|_| {
-                let mut error = self.error("bad-literal", "this text holds an unknown escape", span);
-                error.help(r#"the escapes are JSON's, such as `\"`, `\n` and `\u00e9`; write `\\` for a backslash"#);
-                error
-            })?,
-        };
-        Ok(Name { text, span, quoted })
-    }
+    ParsedDeclaration { result: Err(Box::new(error)), end: scan::next_declaration(source, start) }
 }

@@ -1,44 +1,91 @@
-//! A policy as it was written, with no name resolved.
+//! The syntax tree: a policy as it was written, with no name resolved and no type checked.
+//!
+//! The parser builds these types and the compiler reads them. Most have a counterpart in the
+//! compiled model, as [`OpDecl`] has `OpDefinition` and [`ExprNode`] has `Expr`. The language is
+//! described in `docs/reference/language.md`.
 
 use rust_decimal::Decimal;
 
 use crate::base::diagnostic::Span;
 use crate::base::value::Text;
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Name {
-    pub text: Text,
-    pub span: Span,
-    pub quoted: bool,
-}
-
+/// One top-level item of a policy, such as a `state`, an `op` or a `rule`.
 #[derive(Debug)]
 pub(crate) struct Declaration {
-    /// For `use` the file's name, and for `default` the keyword.
-    pub name: Name,
-    pub body: Body,
+    /// The name that is declared. For `use` this is the path, and for `default` the keyword.
+    pub name: NameNode,
+    pub body: DeclBody,
 }
 
+/// A word or a quoted text, and where it stands.
+#[derive(Clone, Debug)]
+pub(crate) struct NameNode {
+    /// The text without its quotes, and with its escapes undone.
+    pub text: Text,
+    pub span: Span,
+    pub is_quoted: bool,
+}
+
+/// What follows a declaration's name. There is one variant for each keyword.
 #[derive(Debug)]
-pub(crate) enum Body {
-    Use { except: Vec<Name> },
-    Reason { message: Name },
-    Role { capabilities: Vec<Name>, untrusted: bool },
-    State { marks: Vec<Name>, refuses: Vec<Name> },
-    Group { members: Vec<Name> },
-    Enum { values: Vec<Name> },
-    Var { ty: Type, initial: Option<Expr> },
-    Const { ty: Option<Type>, value: Expr },
-    Op(Op),
-    Trip(Box<Trip>),
-    Tool(Tool),
-    Rule(Rule),
-    Default { verdict: Name, reason: Name, unless: Option<Expr> },
-    Require(Box<Claim>),
-    Test { steps: Vec<Step> },
+pub(crate) enum DeclBody {
+    /// `use "PATH" [except NAMES]`
+    Use {
+        except: Vec<NameNode>,
+    },
+    /// `reason NAME "MESSAGE"`
+    Reason {
+        message: NameNode,
+    },
+    /// `role NAME [can CAPABILITIES] [untrusted]`
+    Role {
+        capabilities: Vec<NameNode>,
+        is_untrusted: bool,
+    },
+    /// `state NAME [initial] [MARK] [refuses REASON]`. The word `initial` is among the `marks`. The
+    /// grammar lets each part repeat, so that the compiler can say what is wrong with that.
+    State {
+        marks: Vec<NameNode>,
+        refuses: Vec<NameNode>,
+    },
+    /// `group NAME = STATES_AND_GROUPS`
+    Group {
+        members: Vec<NameNode>,
+    },
+    /// `enum NAME = VALUES`
+    Enum {
+        values: Vec<NameNode>,
+    },
+    /// `var NAME: TYPE [= EXPR]`
+    Var {
+        ty: TypeNode,
+        initial: Option<ExprNode>,
+    },
+    /// `const NAME[: TYPE] = EXPR`
+    Const {
+        ty: Option<TypeNode>,
+        value: ExprNode,
+    },
+    Op(OpDecl),
+    Trip(Box<TripDecl>),
+    Tool(ToolDecl),
+    Rule(RuleDecl),
+    /// `default VERDICT REASON [unless CONDITION]`
+    Default {
+        verdict: NameNode,
+        reason: NameNode,
+        unless: Option<ExprNode>,
+    },
+    /// `require NAME: CLAIM`
+    Require(Box<ClaimNode>),
+    /// `test "NAME" { STEPS }`
+    Test {
+        steps: Vec<StepNode>,
+    },
 }
 
-impl Body {
+impl DeclBody {
+    /// The word that the declaration starts with.
     pub fn keyword(&self) -> &'static str {
         match self {
             Self::Use { .. } => "use",
@@ -60,168 +107,271 @@ impl Body {
     }
 }
 
+/// A type as it is written.
 #[derive(Debug)]
-pub(crate) enum Type {
-    Named(Name),
-    List(Box<Type>),
-    Record(Fields),
-    Optional(Box<Type>),
+pub(crate) enum TypeNode {
+    /// A built-in type such as `int`, or a declared enum.
+    Named(NameNode),
+    /// `[TYPE]`
+    List(Box<TypeNode>),
+    /// `{ FIELDS }`
+    Record(FieldList),
+    /// `TYPE?`
+    Optional(Box<TypeNode>),
 }
 
-/// The fields of a record, or the arguments of an op or a tool.
+/// The fields of a record type, or the parameters of an op or a tool.
 #[derive(Debug, Default)]
-pub(crate) struct Fields {
-    pub fields: Vec<(Name, Type)>,
-    /// Whether the list ends in `..`.
-    pub open: bool,
+pub(crate) struct FieldList {
+    pub fields: Vec<FieldDecl>,
+    /// Whether the list ends in `..`, which allows fields that it does not name.
+    pub is_open: bool,
 }
 
+/// `NAME: TYPE`
 #[derive(Debug)]
-pub(crate) struct Op {
-    pub parameters: Fields,
-    pub description: Option<Name>,
-    pub clauses: Vec<(Span, Clause)>,
+pub(crate) struct FieldDecl {
+    pub name: NameNode,
+    pub ty: TypeNode,
 }
 
+/// A name that is given a value: a record's field, an argument, or a setting after `given`.
 #[derive(Debug)]
-pub(crate) enum Clause {
-    Needs(Name),
-    At(Name),
-    Witness(Name),
-    From { states: Vec<Name>, to: Option<Name>, when: Option<Expr> },
-    Noop(Vec<Name>),
-    RefuseIn(Name, Vec<Name>),
-    RefuseWhen(Name, Expr),
-    Effect(Effect),
+pub(crate) struct NamedExpr {
+    pub name: NameNode,
+    pub value: ExprNode,
+}
+
+/// `op NAME[(PARAMETERS)] ["DESCRIPTION"] { CLAUSES }`
+#[derive(Debug)]
+pub(crate) struct OpDecl {
+    pub parameters: FieldList,
+    pub description: Option<NameNode>,
+    pub clauses: Vec<ClauseNode>,
+}
+
+/// One clause between an op's braces.
+#[derive(Debug)]
+pub(crate) struct ClauseNode {
+    pub span: Span,
+    pub kind: ClauseKind,
+}
+
+/// What a [`ClauseNode`] says.
+#[derive(Debug)]
+pub(crate) enum ClauseKind {
+    /// `needs CAPABILITY`
+    Needs(NameNode),
+    /// `at LANDING`
+    At(NameNode),
+    /// `witness NAME`
+    Witness(NameNode),
+    /// `from STATES [to STATE] [when CONDITION]`
+    From {
+        states: Vec<NameNode>,
+        to: Option<NameNode>,
+        when: Option<ExprNode>,
+    },
+    /// `noop in STATES`
+    Noop {
+        states: Vec<NameNode>,
+    },
+    /// `refuse REASON in STATES`
+    RefuseIn {
+        reason: NameNode,
+        states: Vec<NameNode>,
+    },
+    /// `refuse REASON when CONDITION`
+    RefuseWhen {
+        reason: NameNode,
+        when: ExprNode,
+    },
+    Effect(EffectNode),
+    /// `cascades`
     Cascades,
-    Provides(Vec<Name>),
-    Does(Name),
+    /// `provides KILL_LEVELS`
+    Provides(Vec<NameNode>),
+    /// `does ACTION`
+    Does(NameNode),
 }
 
+/// `set VAR = EXPR` or `add EXPR to VAR`.
 #[derive(Debug)]
-pub(crate) struct Effect {
+pub(crate) struct EffectNode {
+    /// The text of the effect, without its `when`.
     pub span: Span,
-    /// Whether it is `add … to`, not `set`.
+    /// Whether the keyword is `add`.
     pub adds: bool,
-    pub var: Name,
-    pub value: Expr,
-    pub when: Option<Expr>,
+    pub var: NameNode,
+    pub value: ExprNode,
+    /// The condition of an op's effect. A rule's effects have none of their own.
+    pub when: Option<ExprNode>,
 }
 
+/// `trip NAME: send OP[(ARGUMENTS)] because REASON when CONDITION`
 #[derive(Debug)]
-pub(crate) struct Trip {
-    pub op: Name,
-    pub arguments: Vec<(Name, Expr)>,
-    pub reason: Name,
-    pub when: Expr,
+pub(crate) struct TripDecl {
+    pub op: NameNode,
+    pub arguments: Vec<NamedExpr>,
+    pub reason: NameNode,
+    pub when: ExprNode,
 }
 
+/// `tool NAME[(PARAMETERS)] ["DESCRIPTION"] [only] ACTIONS`. Nothing reads the description.
 #[derive(Debug)]
-pub(crate) struct Tool {
-    pub parameters: Fields,
+pub(crate) struct ToolDecl {
+    pub parameters: FieldList,
+    /// Whether the tool is marked `only`: it does nothing but its actions.
     pub only: bool,
-    pub acts: Vec<Act>,
+    pub actions: Vec<ToolActionNode>,
 }
 
-/// A verb, such as `reads`, with one argument that it applies to.
+/// A verb and one argument that it applies to. `reads a, b` gives two of these.
 #[derive(Debug)]
-pub(crate) struct Act {
-    pub verb: Name,
-    pub argument: Name,
-    /// `in` or `matching`, and the argument after it.
-    pub modifier: Option<(Name, Name)>,
+pub(crate) struct ToolActionNode {
+    pub verb: NameNode,
+    pub argument: NameNode,
+    pub modifier: Option<ActionModifier>,
 }
 
-#[derive(Debug)]
-pub(crate) struct Rule {
-    pub verdict: Option<Name>,
-    pub reason: Option<Name>,
-    pub targets: Vec<Target>,
-    /// The kinds of part after `any except`, which stands in place of targets.
-    pub except: Vec<Name>,
-    pub when: Option<Expr>,
-    pub effects: Vec<Effect>,
+/// The end of `runs COMMAND in FOLDER` or of `searches PATH matching GLOB`.
+#[derive(Clone, Debug)]
+pub(crate) struct ActionModifier {
+    /// The word `in` or `matching`.
+    pub preposition: NameNode,
+    pub argument: NameNode,
 }
 
+/// `rule NAME: [VERDICT [REASON]] on TARGETS [when CONDITION] [then EFFECTS]`
 #[derive(Debug)]
-pub(crate) struct Target {
+pub(crate) struct RuleDecl {
+    pub verdict: Option<NameNode>,
+    pub reason: Option<NameNode>,
+    pub targets: Vec<TargetNode>,
+    /// The kinds of part after `any except`. A rule has either these or `targets`.
+    pub except: Vec<NameNode>,
+    pub when: Option<ExprNode>,
+    pub effects: Vec<EffectNode>,
+}
+
+/// What a rule is on, or what a test's step sends or calls.
+#[derive(Debug)]
+pub(crate) struct TargetNode {
+    /// Whether the name follows `op` or `sends`. Otherwise it is a tool, a kind of part or `any`.
     pub is_op: bool,
-    pub name: Name,
+    pub name: NameNode,
 }
 
+/// What a `require` declaration claims.
 #[derive(Debug)]
-pub(crate) enum Claim {
-    Never(Expr),
-    Once(Expr, Expr),
-    CannotCause(Name, Expr),
-    CanForce(Name, Expr, Expr),
-    NodesHave { nodes: Expr, levels: Vec<Name>, within: Option<Expr> },
-    NodesCannotReach { nodes: Expr, others: Expr, when: Option<Expr> },
-    NodesCannotReachKillPaths { nodes: Expr },
+pub(crate) enum ClaimNode {
+    /// `never CONDITION`
+    Never(ExprNode),
+    /// `once CONDITION never CONDITION`
+    OnceNever { once: ExprNode, never: ExprNode },
+    /// `ROLE cannot cause CONDITION`
+    CannotCause { role: NameNode, condition: ExprNode },
+    /// `ROLE can force CONDITION within NUMBER`
+    CanForce { role: NameNode, condition: ExprNode, max_ops: ExprNode },
+    /// `node where CONDITION has KILL_LEVELS [tested within DURATION]`
+    NodesHave { nodes: ExprNode, levels: Vec<NameNode>, tested_within: Option<ExprNode> },
+    /// `node where CONDITION cannot reach node where CONDITION [when CONDITION]`
+    NodesCannotReach { nodes: ExprNode, others: ExprNode, when: Option<ExprNode> },
+    /// `node where CONDITION cannot reach its kill paths`
+    NodesCannotReachKillPaths { nodes: ExprNode },
 }
 
+/// One step between a test's braces.
 #[derive(Debug)]
-pub(crate) enum Step {
-    Given(Vec<(Name, Expr)>),
-    Expect(Expr),
-    Request(Box<Request>),
+pub(crate) enum StepNode {
+    /// `given NAME = EXPR, …`
+    Given(Vec<NamedExpr>),
+    /// `expect CONDITION`
+    Expect(ExprNode),
+    Request(Box<RequestNode>),
 }
 
+/// `ROLE sends OP[(ARGUMENTS)]` or `ROLE calls TOOL[(ARGUMENTS)]`, then `[=> VERDICT [REASON]]`.
 #[derive(Debug)]
-pub(crate) struct Request {
+pub(crate) struct RequestNode {
     pub span: Span,
-    pub role: Name,
-    pub target: Target,
-    pub arguments: Vec<(Name, Expr)>,
-    pub verdict: Option<Name>,
-    pub reason: Option<Name>,
+    pub role: NameNode,
+    pub target: TargetNode,
+    pub arguments: Vec<NamedExpr>,
+    pub verdict: Option<NameNode>,
+    pub reason: Option<NameNode>,
 }
 
+/// An expression, with its operators grouped by precedence.
 #[derive(Debug)]
-pub(crate) struct Expr {
+pub(crate) struct ExprNode {
     pub span: Span,
-    /// The levels of the tree below this one.
+    /// The number of levels below this node. The parser bounds it, so that code which walks an
+    /// expression recursively cannot overflow the stack.
     pub height: usize,
-    pub form: Form,
+    pub kind: ExprKind,
 }
 
-impl Expr {
-    pub fn new(span: Span, form: Form) -> Self {
-        let height = form.children().map(|child| child.height + 1).max().unwrap_or(0);
-        Self { span, height, form }
+impl ExprNode {
+    /// Makes a node, and computes its height from its children's.
+    pub fn new(span: Span, kind: ExprKind) -> Self {
+        let height = kind.children().map(|child| child.height + 1).max().unwrap_or(0);
+        Self { span, height, kind }
     }
 }
 
+/// The forms that an expression can take.
 #[derive(Debug)]
-pub(crate) enum Form {
+pub(crate) enum ExprKind {
     Int(i64),
     Decimal(Decimal),
+    /// A duration in milliseconds.
     Duration(i64),
     Text(Text),
-    /// A name, with any `.field` that follows it.
+    /// A name, with any fields that follow it: `paused`, `true` or `args.order.id`.
     Dotted(Text),
-    List(Vec<Expr>),
-    Record(Vec<(Name, Expr)>),
-    Not(Box<Expr>),
-    Has(Box<Expr>),
-    Negate(Box<Expr>),
-    Size(Box<Expr>),
-    Calls(Box<(Name, Expr)>),
-    And(Vec<Expr>),
-    Or(Vec<Expr>),
-    Binary(Operator, Box<[Expr; 2]>),
-    If(Box<[Expr; 3]>),
-    /// The item's name, then the list and the condition.
-    Quantifier {
-        all: bool,
-        binding: Box<(Name, [Expr; 2])>,
-    },
+    List(Vec<ExprNode>),
+    Record(Vec<NamedExpr>),
+    /// `not EXPR`
+    Not(Box<ExprNode>),
+    /// `has EXPR`
+    Has(Box<ExprNode>),
+    /// `-EXPR`
+    Negate(Box<ExprNode>),
+    /// `size(EXPR)`
+    Size(Box<ExprNode>),
+    Calls(Box<CallsNode>),
+    /// All the operands of `a and b and c`. A flat list keeps a long chain from being a deep tree.
+    And(Vec<ExprNode>),
+    /// All the operands of `a or b or c`.
+    Or(Vec<ExprNode>),
+    /// An operator, with its left and right operands.
+    Binary(BinaryOperator, Box<[ExprNode; 2]>),
+    /// The expressions after `if`, `then` and `else`.
+    If(Box<[ExprNode; 3]>),
+    Quantifier(Box<QuantifierNode>),
 }
 
-impl Form {
-    pub fn children(&self) -> impl Iterator<Item = &Expr> {
-        let entries = if let Self::Record(entries) = self { &entries[..] } else { &[] };
-        let direct: &[Expr] = match self {
+/// `calls(TOOL, DURATION)`
+#[derive(Debug)]
+pub(crate) struct CallsNode {
+    pub tool: NameNode,
+    pub window: ExprNode,
+}
+
+/// `any ITEM in LIST: CONDITION`, or the same with `all`.
+#[derive(Debug)]
+pub(crate) struct QuantifierNode {
+    pub is_all: bool,
+    pub item: NameNode,
+    /// The list, then the condition.
+    pub operands: [ExprNode; 2],
+}
+
+impl ExprKind {
+    /// The expressions directly inside this one.
+    pub fn children(&self) -> impl Iterator<Item = &ExprNode> {
+        let operands: &[ExprNode] = match self {
             Self::Int(_)
             | Self::Decimal(_)
             | Self::Duration(_)
@@ -232,20 +382,27 @@ impl Form {
             Self::Not(inner) | Self::Has(inner) | Self::Negate(inner) | Self::Size(inner) => {
                 std::slice::from_ref(inner)
             }
-            Self::Calls(call) => std::slice::from_ref(&call.1),
+            Self::Calls(calls) => std::slice::from_ref(&calls.window),
             Self::Binary(_, operands) => &**operands,
-            Self::If(branches) => &**branches,
-            Self::Quantifier { binding, .. } => &binding.1,
+            Self::If(operands) => &**operands,
+            Self::Quantifier(quantifier) => &quantifier.operands,
         };
-        direct.iter().chain(entries.iter().map(|(_, value)| value))
+
+        let fields: &[NamedExpr] = match self {
+            Self::Record(fields) => fields,
+            _ => &[],
+        };
+        operands.iter().chain(fields.iter().map(|field| &field.value))
     }
 }
 
+/// An operator that takes exactly two operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Operator {
+pub(crate) enum BinaryOperator {
     Times,
     Plus,
     Minus,
+    /// `??`, which gives its right operand where the left one is `none`.
     Fallback,
     Equal,
     Unequal,
@@ -255,9 +412,8 @@ pub(crate) enum Operator {
     AtLeast,
     In,
     Matches,
+    /// `imatches`, which is `matches` without regard to letter case.
     IMatches,
     Under,
     Inside,
-    And,
-    Or,
 }
