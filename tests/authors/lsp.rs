@@ -122,6 +122,41 @@ fn diagnostics_follow_the_text_of_every_open_file() {
     editor.close();
 }
 
+/// `opgate check` prints these two outcomes as proofs. Only an editor gets them as diagnostics.
+#[test]
+fn an_unproved_requirement_is_a_diagnostic() {
+    let refuted = "role agent can report untrusted\n\
+        var tainted: bool = false\n\
+        op taint { needs report  from running  set tainted = true }\n\
+        require clean: never tainted\n";
+
+    // Six vars of seven values make 117,649 states, which is more than the server explores.
+    let mut too_large =
+        "role operator can control\nenum Step = s1, s2, s3, s4, s5, s6, s7\n".to_owned();
+    for var in ["a", "b", "c", "d", "e", "f"] {
+        too_large += &format!(
+            "var {var}: Step = s1\n\
+            op set-{var}(to: Step) {{ needs control  from running  set {var} = args.to }}\n"
+        );
+    }
+    too_large += "var done: bool = false\nrequire unfinished: never done\n";
+
+    let mut editor = Editor::new();
+    for (code, source) in [("refuted", refuted), ("unknown", too_large.as_str())] {
+        let diagnostics = editor.write("p.opg", source);
+        assert_eq!(diagnostics[0]["code"], code);
+
+        insta::with_settings!({
+            snapshot_path => "snapshots/codes",
+            prepend_module_to_snapshot => false,
+            omit_expression => true,
+        }, {
+            insta::assert_snapshot!(code, format!("{source}--------\n{diagnostics:#}"));
+        });
+    }
+    editor.close();
+}
+
 #[test]
 fn hover_and_definition_cross_use() {
     let mut editor = Editor::new();

@@ -1,4 +1,9 @@
 //! What an author is told of a faulty policy.
+//!
+//! The tests here put many errors in one policy, to show that one run reports them all. `codes` has
+//! one small case for each code.
+
+mod codes;
 
 use opgate::Policy;
 

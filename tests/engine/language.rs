@@ -1,6 +1,8 @@
 //! What the language means, told by policies that test themselves.
 
-use crate::support::{errors, passes_its_tests};
+use opgate::{Policy, PolicyDigest};
+
+use crate::support::{compile, errors, passes_its_tests};
 
 #[test]
 fn expressions() {
@@ -258,4 +260,38 @@ fn a_comment_ends_at_any_line_break() {
             "rule a: pass on any\n# A note.{end}rule b: fail on any\ntest \"it\" {{ agent calls t => fail }}"
         ));
     }
+}
+
+const PINNED_POLICY: &str = "role operator can control
+state running initial
+state killed aborts refuses REFUSED
+state done final refuses REFUSED
+op kill { needs control  at immediate witness dead  from running to killed  provides hard_stop }
+op finish { needs control  from running, killed to done  does finish }
+";
+
+/// Stores hold policies under their digests, so this value must never change.
+#[test]
+fn a_policys_digest_is_the_one_that_stores_hold() {
+    let digest = compile(PINNED_POLICY).digest();
+    assert_eq!(
+        digest.to_string(),
+        "a14f37a27e754f50c4815a5ac0d795a9c5c9a568742a793d4844a9c8d073e4d4"
+    );
+
+    let json = serde_json::to_string(&digest).unwrap();
+    assert_eq!(json, format!("\"{digest}\""));
+    assert_eq!(serde_json::from_str::<PolicyDigest>(&json).unwrap(), digest);
+    assert!("abc".parse::<PolicyDigest>().is_err());
+}
+
+#[test]
+fn a_copy_under_another_name_has_the_same_texts_but_another_digest() {
+    let policy = compile(PINNED_POLICY);
+    let copy = Policy::compile("copy.opg", PINNED_POLICY).unwrap();
+
+    assert!(policy.has_same_texts(&copy));
+    assert_ne!(policy.digest(), copy.digest());
+    assert_eq!(policy.bundle().compile().unwrap().digest(), policy.digest());
+    assert!(!policy.has_same_texts(&compile("")));
 }
