@@ -182,7 +182,7 @@ impl Compiler<'_> {
         // The real folders come with each request. Any folder will do to check a relative path.
         let placeholder_folders = BaseDirs { cwd: Some("/"), home: Some("/") };
 
-        match path::resolve(text, placeholder_folders) {
+        match path::to_absolute(text, placeholder_folders) {
             Ok(path) if text.starts_with('/') => TypedExpr::constant(Value::Text(path), Type::Path),
             Ok(_) => TypedExpr::new(Expr::Path(text.into()), Type::Path),
             Err(error) => {

@@ -11,7 +11,7 @@ use super::context::ExprContext;
 use super::expr::{ERROR_EXPR, TypedExpr};
 use super::operators::OperandSide;
 use crate::base::limits;
-use crate::base::value::pattern::Pattern;
+use crate::base::value::pattern::{Pattern, PatternError};
 use crate::base::value::{Type, Value, host, path};
 use crate::engine::policy::{Expr, Matcher, Patterns, Read};
 use crate::engine::syntax::tree::{BinaryOperator, ExprNode};
@@ -19,8 +19,8 @@ use crate::engine::syntax::tree::{BinaryOperator, ExprNode};
 /// Why a constant text cannot be used as a pattern or a host.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum ConstantPatternError {
-    #[error("{0}")]
-    Syntax(String),
+    #[error(transparent)]
+    Syntax(#[from] PatternError),
     #[error("`under` takes a folder, and `{0}` is a glob: use `matches`")]
     GlobAsFolder(String),
     #[error(
@@ -163,7 +163,7 @@ impl Compiler<'_> {
         /// A rough size for a parsed alternative, apart from its text.
         const BYTES_PER_ALTERNATIVE: usize = 256;
 
-        let pattern = kind.pattern(text).map_err(ConstantPatternError::Syntax)?;
+        let pattern = kind.pattern(text)?;
         let copies = pattern.ways() - 1;
         self.copied_bytes += copies * (text.len() + BYTES_PER_ALTERNATIVE);
 

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::Expr;
-use crate::base::value::pattern::Pattern;
+use crate::base::value::pattern::{Pattern, PatternError};
 use crate::base::value::{Value, host};
 
 /// What a value is matched against. It matches if any one of the patterns fits.
@@ -70,15 +70,15 @@ impl Matcher {
     /// Parses `text` as a glob or a folder. Hosts and domains are compared as text, so nothing
     /// calls this for them.
     // RENAME: parse_pattern
-    pub fn pattern(self, text: &str) -> Result<Pattern, String> {
+    pub fn pattern(self, text: &str) -> Result<Pattern, PatternError> {
         match self {
-            Self::PathGlob { ignore_case } => Pattern::path_glob(text, ignore_case),
-            Self::TextGlob { ignore_case } => Pattern::text_glob(text, ignore_case),
+            Self::PathGlob { ignore_case } => Pattern::parse_path_glob(text, ignore_case),
+            Self::TextGlob { ignore_case } => Pattern::parse_text_glob(text, ignore_case),
             // Adding `/**` to an empty glob would make it match every path.
-            Self::FolderGlob if text.is_empty() => Pattern::path_glob(text, false),
-            Self::FolderGlob => Pattern::path_glob(&format!("{text}/**"), false),
+            Self::FolderGlob if text.is_empty() => Pattern::parse_path_glob(text, false),
+            Self::FolderGlob => Pattern::parse_path_glob(&format!("{text}/**"), false),
             Self::Folder | Self::ResolvedFolder | Self::Domain | Self::Host => {
-                Pattern::folder(text)
+                Pattern::parse_folder(text)
             }
         }
     }
