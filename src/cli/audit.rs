@@ -1,4 +1,9 @@
-//! `opgate audit`.
+//! `opgate audit` scores what each part of a system could damage, and checks that there are enough
+//! ways to stop it.
+//!
+//! It takes two kinds of input. A *topology* gives a whole system as nodes and edges, and is
+//! checked against a policy. A *description* is a JSON object about one service, which is only
+//! scored.
 
 mod text;
 
@@ -10,27 +15,33 @@ use jiff::civil::Date;
 
 use super::govern::RiskArgs;
 use super::import::ComposeArgs;
-use super::options::{self, Global};
+use super::options::{BYTE_ORDER_MARK, Global};
 use super::output::{self, Failure, Outcome};
-use crate::analysis::audit::html;
+use crate::analysis::audit::{audit, html};
 use crate::analysis::reach::{Analysis, System};
-use crate::analysis::risk::{Scorer, documents};
+use crate::analysis::risk::{Scorer, ServiceAudit, documents};
+use crate::base::limits;
+use crate::engine::policy::Policy;
 use crate::project;
 use crate::topology::LARGEST_FILE;
+
+/// The built-in policy whose requirements are checked if the user chooses no policy.
+const DEFAULT_POLICY: &str = "std/kill-paths";
 
 /// Score what a system could damage, and prove that it can be stopped
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// A topology, Compose files or their folder, or services described in JSON; - is standard input
-    /// [default: the topology of opgate.toml]
+    /// A topology file, a Compose project's files or folder, or a JSON file that describes
+    /// services; - reads standard input [default: the topology in opgate.toml]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The form of the output
+    /// The output format
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
-    /// Past so many reachable states of a policy, what rests on it is `unknown`
-    #[arg(long, value_name = "N", default_value_t = crate::base::limits::MAX_GRAPH_STATES)]
+    format: AuditFormat,
+    /// Explore at most this many states of a policy; a result that needs more is reported as
+    /// `unknown`
+    #[arg(long, value_name = "N", default_value_t = limits::MAX_GRAPH_STATES)]
     max_states: usize,
     #[command(flatten)]
     risk: RiskArgs,
@@ -38,118 +49,158 @@ pub(super) struct Args {
     compose: ComposeArgs,
 }
 
-const EXAMPLES: &str = "Examples:\n  \
-    opgate audit system.toml\n  \
-    opgate audit compose.yaml --policy agent.opg\n  \
-    opgate audit system.toml --format html > audit.html\n  \
-    opgate audit services.jsonl --format json\n\n\
-    It exits with 1 on at-risk, inadequate or degraded, and if a requirement is not proved.";
+const EXAMPLES: &str = "Examples:
+  opgate audit system.toml
+  opgate audit compose.yaml --policy agent.opg
+  opgate audit system.toml --format html > audit.html
+  opgate audit services.jsonl --format json
 
-const POLICY: &str = "std/kill-paths";
+The exit status is 1 if a result is at-risk, inadequate or degraded, or if a requirement is not \
+proved.";
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
-    /// For people
+enum AuditFormat {
+    /// Text for people to read
     #[default]
     Text,
-    /// The same facts, for programs
+    /// JSON for programs to read
     Json,
-    /// One page that needs no other file, with the graph drawn
+    /// A self-contained web page, with a drawing of the system
     Html,
 }
 
-enum Input {
+enum AuditInput {
     System(Box<System>),
-    /// One JSON object, or one a line.
+    /// The text of one JSON object, or of one object per line.
     Descriptions(String),
+}
+
+#[derive(Debug, thiserror::Error)]
+enum AuditInputError {
+    #[error("only the files of one Compose project can be audited together")]
+    SeveralFiles,
+    #[error("standard input: {0}")]
+    UnreadableStdin(#[source] Failure),
+    #[error("`{}` is empty, so there is nothing to audit", path.display())]
+    Empty { path: PathBuf },
+    #[error("a policy is checked on a topology; a description in JSON is only scored")]
+    PolicyWithDescriptions,
 }
 
 pub(super) fn run(mut args: Args, global: &Global) -> Outcome {
     if args.files.is_empty() {
-        args.files.push(global.needed_topology(None)?);
+        args.files.push(global.require_topology_path(None)?);
     }
-    let (scorer, today) = (args.risk.scorer(global)?, global.today());
-    let passes = match read(&args, today)? {
-        Input::Descriptions(_) if global.policy.is_some() => {
-            return Err(
-                "a policy is checked on a topology; a description in JSON is only scored".into()
-            );
+    let scorer = args.risk.scorer(global)?;
+    let today = global.today();
+
+    let passes = match read_input(&args, today)? {
+        AuditInput::System(system) => {
+            let policy = global.load_policy(DEFAULT_POLICY)?;
+            audit_system(&system, &policy, &scorer, today, &args)?
         }
-        Input::Descriptions(text) => descriptions(&text, &scorer, today, &args)?,
-        Input::System(system) => {
-            let policy = global.load_policy(POLICY)?;
-            let analysis = Analysis::new(&system, &policy).with_max_states(args.max_states);
-            let report = crate::analysis::audit::audit(&analysis, &policy, &scorer, today);
-            let show =
-                |format| super::blast::show(format, &report, |out| text::report(out, &report));
-            match args.format {
-                Format::Text => show(options::Format::Text)?,
-                Format::Json => show(options::Format::Json)?,
-                Format::Html => html::system(output::raw(), &args.title(), &report)?,
-            }
-            // The process is about to end, and to free a large report is slow.
-            ManuallyDrop::new(report).ok
+        AuditInput::Descriptions(_) if global.policy.is_some() => {
+            return Err(AuditInputError::PolicyWithDescriptions.into());
         }
+        AuditInput::Descriptions(text) => audit_descriptions(&text, &scorer, today, &args)?,
     };
     Ok(output::status(passes))
 }
 
-fn read(args: &Args, today: Date) -> Result<Input, Failure> {
-    let file = match &args.files[..] {
-        files if files.iter().all(|file| project::compose::is_compose(file)) => {
-            return Ok(Input::System(
-                project::topology::load(files, &args.compose.options(), today)?.into(),
-            ));
-        }
-        [file] => file,
-        _ => return Err("only the files of one Compose project can be audited together".into()),
+/// Reads the files, and works out from their names and contents which kind of input they are.
+fn read_input(args: &Args, today: Date) -> Result<AuditInput, Failure> {
+    if args.files.iter().all(|file| project::compose::is_compose(file)) {
+        let system = project::topology::load(&args.files, &args.compose.import_options(), today)?;
+        return Ok(AuditInput::System(Box::new(system)));
+    }
+
+    let [path] = args.files.as_slice() else {
+        return Err(AuditInputError::SeveralFiles.into());
     };
-    let text = if file == Path::new("-") {
+    let text = if path == Path::new("-") {
         project::read_all(io::stdin(), LARGEST_FILE)
-            .map_err(|why| format!("standard input: {why}"))?
+            .map_err(|error| AuditInputError::UnreadableStdin(error.into()))?
     } else {
-        project::read_text(file, LARGEST_FILE)?
+        project::read_text(path, LARGEST_FILE)?
     };
-    let extension = file.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    match text.trim_start_matches('\u{feff}').trim_start().chars().next() {
-        None => Err(format!("`{}` is empty, so there is nothing to audit", file.display()).into()),
-        Some(first) if first == '{' || extension.contains("json") => Ok(Input::Descriptions(text)),
-        Some(_) => Ok(Input::System(project::topology::parse(file, &text, today)?.into())),
+
+    let content = text.trim_start_matches(BYTE_ORDER_MARK).trim_start();
+    if content.is_empty() {
+        return Err(AuditInputError::Empty { path: path.clone() }.into());
     }
+
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    if content.starts_with('{') || extension.contains("json") {
+        return Ok(AuditInput::Descriptions(text));
+    }
+    Ok(AuditInput::System(Box::new(project::topology::parse(path, &text, today)?)))
 }
 
-/// Answers each description in turn, and says whether all of them pass.
-fn descriptions(text: &str, scorer: &Scorer, today: Date, args: &Args) -> io::Result<bool> {
-    let mut passes = true;
-    let audits = documents(text).map(|json| scorer.audit(json.as_bytes(), today));
-    let mut audits = audits.inspect(|audit| passes &= audit.passes());
+/// Prints the audit of a whole system, and returns whether it passes.
+fn audit_system(
+    system: &System,
+    policy: &Policy,
+    scorer: &Scorer,
+    today: Date,
+    args: &Args,
+) -> io::Result<bool> {
+    let analysis = Analysis::new(system, policy).with_max_states(args.max_states);
+    // The report is never freed. Freeing a large one is slow, and the process is about to exit.
+    let report = ManuallyDrop::new(audit(&analysis, policy, scorer, today));
+
     match args.format {
-        Format::Html => {
-            html::described(output::raw(), &args.title(), &Vec::from_iter(audits), today)?
-        }
-        Format::Json => {
-            let mut out = output::raw();
-            audits.try_for_each(|audit| output::json_line(&mut out, &audit))?;
-            out.flush()?;
-        }
-        Format::Text => {
+        AuditFormat::Text => {
             let mut out = output::text();
-            audits
-                .zip(1..)
-                .try_for_each(|(audit, number)| text::described(&mut out, &audit, number))?;
+            text::write_system_report(&mut out, &report)?;
             out.flush()?;
+        }
+        AuditFormat::Json => output::json(&*report)?,
+        AuditFormat::Html => {
+            html::write_system_page(output::raw(), &page_title(&args.files), &report)?;
         }
     }
-    Ok(passes)
+    Ok(report.ok)
 }
 
-impl Args {
-    /// The names of the files, without their folders, since a page gets passed on.
-    fn title(&self) -> String {
-        let name = |file: &PathBuf| {
-            let file = std::path::absolute(file).unwrap_or_else(|_| file.clone());
-            file.file_name().unwrap_or_default().to_string_lossy().into_owned()
-        };
-        self.files.iter().map(name).collect::<Vec<_>>().join(", ")
+/// Prints the audit of each service that `text` describes, and returns whether all of them pass.
+fn audit_descriptions(text: &str, scorer: &Scorer, today: Date, args: &Args) -> io::Result<bool> {
+    // The iterator is lazy, so that text and JSON output hold only one audit in memory at a time.
+    let audits = documents(text).map(|json| scorer.audit(json.as_bytes(), today));
+    let mut all_pass = true;
+
+    match args.format {
+        AuditFormat::Text => {
+            let mut out = output::text();
+            for (number, audit) in (1..).zip(audits) {
+                all_pass &= audit.passes();
+                text::write_service_audit(&mut out, &audit, number)?;
+            }
+            out.flush()?;
+        }
+        AuditFormat::Json => {
+            let mut out = output::raw();
+            for audit in audits {
+                all_pass &= audit.passes();
+                output::json_line(&mut out, &audit)?;
+            }
+            out.flush()?;
+        }
+        AuditFormat::Html => {
+            let audits: Vec<ServiceAudit> = audits.collect();
+            all_pass = audits.iter().all(ServiceAudit::passes);
+            html::write_services_page(output::raw(), &page_title(&args.files), &audits, today)?;
+        }
     }
+    Ok(all_pass)
+}
+
+/// Lists the files' names. Their folders are left out, because the page may be shared with others.
+fn page_title(files: &[PathBuf]) -> String {
+    let mut names = Vec::new();
+    for file in files {
+        // A path such as `.` has a name only once it is absolute.
+        let path = std::path::absolute(file).unwrap_or_else(|_| file.clone());
+        names.push(path.file_name().unwrap_or_default().to_string_lossy().into_owned());
+    }
+    names.join(", ")
 }

@@ -1,10 +1,16 @@
-//! `opgate check`.
+//! `opgate check` compiles policies, proves their requirements, and runs the lints.
+//!
+//! It has two kinds of result. A *diagnostic* is a compile error or a lint's finding. A *proof*
+//! says whether one of the policy's `require` statements holds. For CI servers, [`annotation`]
+//! turns both into one shape, which [`sarif`] and [`github`] print.
 
 mod annotation;
 mod github;
+pub(super) mod proof_text;
 mod sarif;
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use indicatif::{HumanCount, ProgressBar};
@@ -12,11 +18,11 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::blast;
-use super::options::Global;
-use super::output::{self, BAD, DOUBTFUL, FAINT, GOOD, Outcome, count};
+use super::options::{Global, relative_to_cwd};
+use super::output::{self, BAD, GOOD, Outcome, pluralize};
 use super::proving::ProofArgs;
-use crate::analysis::check::{CheckReport, Proof, ProofStatus};
-use crate::base::diagnostic::{Diagnostic, Severity, printable};
+use crate::analysis::check::{CheckReport, Proof};
+use crate::base::diagnostic::{Diagnostic, Severity};
 use crate::project;
 use annotation::Annotation;
 
@@ -24,182 +30,194 @@ use annotation::Annotation;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  opgate check policy.opg --topology topology.toml")]
 pub(super) struct Args {
-    /// The policies, as files or std/NAME [default: that of opgate.toml]
+    /// The policies to check, as files or std/NAME [default: the policy in opgate.toml]
     files: Vec<PathBuf>,
     #[command(flatten)]
     proof: ProofArgs,
-    /// Fail on a warning too
+    /// Fail if there are warnings
     #[arg(long)]
     deny_warnings: bool,
-    /// The form of the output
+    /// The output format
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: CheckFormat,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
-    /// For people
+enum CheckFormat {
+    /// Text for people to read
     #[default]
     Text,
-    /// The same facts, for programs
+    /// JSON for programs to read
     Json,
     /// SARIF 2.1.0, for code scanning
     Sarif,
-    /// Annotations, for GitHub Actions
+    /// Annotations for GitHub Actions
     Github,
 }
 
-/// The violations of one requirement that text shows.
-const MOST_VIOLATIONS: usize = 20;
-
-/// Of all the files together.
+/// The results of all the checked policies together. This is also the JSON output.
 #[derive(Default, Serialize)]
-struct Report {
+struct CombinedReport {
     ok: bool,
+    /// The total number of states explored, or `None` if some policy has no such count.
     states: Option<usize>,
     diagnostics: Vec<Diagnostic>,
     requirements: Vec<Proof>,
-    /// Each policy, with how many of the diagnostics and of the requirements it gave.
     #[serde(skip)]
-    shares: Vec<(PathBuf, usize, usize)>,
-    /// What each agent of the topology reaches, as text. `opgate blast` has it for programs.
+    policies: Vec<CheckedPolicy>,
+    /// Text that shows what each agent in the topology can reach. Only the text format has it.
     #[serde(skip)]
-    reach: Vec<u8>,
+    reach_text: Vec<u8>,
+}
+
+/// One policy, with the ranges that its results take up in a [`CombinedReport`].
+struct CheckedPolicy {
+    path: PathBuf,
+    diagnostics: Range<usize>,
+    requirements: Range<usize>,
 }
 
 pub(super) fn run(args: Args, global: &Global) -> Outcome {
-    let mut report = Report { states: Some(0), ..Report::default() };
     let spinner = ProgressBar::new_spinner();
-    let progress =
-        |states| spinner.set_message(format!("{} states so far", HumanCount(states as u64)));
-    let grounds = args.proof.load(global)?;
-    let mut options = grounds.options();
-    options.limits.progress = Some(&progress);
-    for path in global.policy_paths(args.files)? {
-        let path = from_here(&path);
-        match project::load(path) {
-            Ok(policy) => {
-                let CheckReport { diagnostics, proofs } = policy.check(&options);
-                report.add(path, proofs.states, diagnostics, proofs.requirements);
-                if let (Some(system), Format::Text) = (grounds.system(), args.format) {
-                    blast::agents(&mut report.reach, system, &policy)?;
-                }
+    let show_progress = |states: usize| {
+        spinner.set_message(format!("{} states so far", HumanCount(states as u64)));
+    };
+    let inputs = args.proof.load(global)?;
+    let mut options = inputs.check_options();
+    options.limits.progress = Some(&show_progress);
+
+    let mut report = CombinedReport { states: Some(0), ..CombinedReport::default() };
+    for path in global.policies_to_report_on(args.files)? {
+        let path = relative_to_cwd(&path);
+        let policy = match project::load(path) {
+            Ok(policy) => policy,
+            // Compile errors belong in the report, but an unreadable file stops the command.
+            Err(project::Error::Invalid(errors)) => {
+                report.add(path, None, errors.0, Vec::new());
+                continue;
             }
-            Err(project::Error::Invalid(errors)) => report.add(path, None, errors.0, Vec::new()),
-            Err(unreadable) => return Err(unreadable.into()),
+            Err(error) => return Err(error.into()),
+        };
+
+        let CheckReport { diagnostics, proofs } = policy.check(&options);
+        report.add(path, proofs.states, diagnostics, proofs.requirements);
+        if args.format == CheckFormat::Text
+            && let Some(system) = inputs.system()
+        {
+            blast::text::write_agents_reach(&mut report.reach_text, system, &policy)?;
         }
     }
     spinner.finish_and_clear();
-    let fails = if args.deny_warnings { Severity::Warning } else { Severity::Error };
+
+    let failing_severity = if args.deny_warnings { Severity::Warning } else { Severity::Error };
     report.ok = report.requirements.iter().all(Proof::passes)
-        && report.diagnostics.iter().all(|diagnostic| diagnostic.severity < fails);
+        && report.diagnostics.iter().all(|diagnostic| diagnostic.severity < failing_severity);
+
     match args.format {
-        Format::Json => output::json(&report)?,
-        Format::Sarif => output::json(&sarif::log(&report.annotations()))?,
-        Format::Text | Format::Github => show(&report, args.format)?,
+        CheckFormat::Text => print_text(&report)?,
+        CheckFormat::Json => output::json(&report)?,
+        CheckFormat::Sarif => output::json(&sarif::build_log(&report.annotations()))?,
+        CheckFormat::Github => print_github(&report)?,
     }
     Ok(output::status(report.ok))
 }
 
-/// `path` from the working folder if it lies there, which is how `use` names a file too.
-pub(super) fn from_here(path: &Path) -> &Path {
-    let here = std::env::current_dir().unwrap_or_default();
-    let short = path.strip_prefix(".").or_else(|_| path.strip_prefix(here)).ok();
-    short
-        .filter(|short| short.file_name().is_some() && project::built_in_name(short).is_none())
-        .unwrap_or(path)
-}
-
-impl Report {
+impl CombinedReport {
+    /// Adds the results of the policy at `path`.
     fn add(
         &mut self,
-        policy: &Path,
+        path: &Path,
         states: Option<usize>,
         mut diagnostics: Vec<Diagnostic>,
         requirements: Vec<Proof>,
     ) {
-        // A file that several of the policies use is reported once.
+        // Several policies may `use` the same file, whose diagnostics should appear only once.
         if !self.diagnostics.is_empty() {
-            let key = |it: &Diagnostic| (it.position.to_string(), it.message.clone());
-            let known: FxHashSet<_> = self.diagnostics.iter().map(key).collect();
-            diagnostics.retain(|diagnostic| !known.contains(&key(diagnostic)));
+            let key = |diagnostic: &Diagnostic| {
+                (diagnostic.position.to_string(), diagnostic.message.clone())
+            };
+            let reported: FxHashSet<_> = self.diagnostics.iter().map(key).collect();
+            diagnostics.retain(|diagnostic| !reported.contains(&key(diagnostic)));
         }
-        self.states = self.states.zip(states).map(|(before, more)| before + more);
-        self.shares.push((policy.to_owned(), diagnostics.len(), requirements.len()));
+
+        self.states = match (self.states, states) {
+            (Some(total), Some(added)) => Some(total + added),
+            _ => None,
+        };
+
+        let first_diagnostic = self.diagnostics.len();
+        let first_requirement = self.requirements.len();
         self.diagnostics.extend(diagnostics);
         self.requirements.extend(requirements);
+        self.policies.push(CheckedPolicy {
+            path: path.to_owned(),
+            diagnostics: first_diagnostic..self.diagnostics.len(),
+            requirements: first_requirement..self.requirements.len(),
+        });
     }
 
     fn annotations(&self) -> Vec<Annotation> {
-        let (mut diagnostics, mut proofs) = (self.diagnostics.iter(), self.requirements.iter());
-        let mut all = Vec::new();
-        for (policy, found, required) in &self.shares {
-            let (diagnostics, proofs) =
-                (diagnostics.by_ref().take(*found), proofs.by_ref().take(*required));
-            all.extend(diagnostics.map(|diagnostic| Annotation::of_diagnostic(diagnostic, policy)));
-            all.extend(proofs.filter_map(|proof| Annotation::of_proof(proof, policy)));
+        let mut annotations = Vec::new();
+        for policy in &self.policies {
+            for diagnostic in &self.diagnostics[policy.diagnostics.clone()] {
+                annotations.push(Annotation::from_diagnostic(diagnostic, &policy.path));
+            }
+            for proof in &self.requirements[policy.requirements.clone()] {
+                annotations.extend(Annotation::from_proof(proof, &policy.path));
+            }
         }
-        all
+        annotations
+    }
+
+    fn count_diagnostics(&self, severity: Severity) -> usize {
+        self.diagnostics.iter().filter(|diagnostic| diagnostic.severity == severity).count()
     }
 }
 
-fn show(report: &Report, format: Format) -> io::Result<()> {
+fn print_text(report: &CombinedReport) -> io::Result<()> {
     let mut out = output::text();
-    if format == Format::Github {
-        report.annotations().iter().try_for_each(|it| github::write(&mut out, it))?;
-    } else {
-        output::diagnostics(&mut out, &report.diagnostics)?;
-        report.requirements.iter().try_for_each(|proof| show_proof(&mut out, proof))?;
+    output::write_diagnostics(&mut out, &report.diagnostics)?;
+    for proof in &report.requirements {
+        proof_text::write_proof(&mut out, proof)?;
     }
-    if !report.reach.is_empty() {
-        out.write_all(&report.reach)?;
+
+    if !report.reach_text.is_empty() {
+        out.write_all(&report.reach_text)?;
         writeln!(out)?;
     }
-    let proved = report.requirements.iter().filter(|proof| proof.passes()).count();
-    let of = |severity| {
-        report.diagnostics.iter().filter(|diagnostic| diagnostic.severity == severity).count()
-    };
-    let (errors, warnings) = (of(Severity::Error), of(Severity::Warning));
-    let summary = [
-        report.states.map(|states| count(states, "state")),
-        (report.states.is_some() || !report.requirements.is_empty()).then(|| {
-            format!("{proved} of {} proved", count(report.requirements.len(), "requirement"))
-        }),
-        (errors > 0).then(|| count(errors, "error")),
-        (warnings > 0).then(|| count(warnings, "warning")),
-    ];
-    let (style, word) = if report.ok { (GOOD, "ok") } else { (BAD, "failed") };
-    writeln!(
-        out,
-        "{style}{word}{style:#}: {}",
-        summary.into_iter().flatten().collect::<Vec<_>>().join(", ")
-    )?;
+
+    write_summary(&mut out, report)?;
     out.flush()
 }
 
-pub(super) fn show_proof(out: &mut impl Write, proof: &Proof) -> io::Result<()> {
-    let (style, word) = match proof.status {
-        ProofStatus::Proved if proof.vacuous => (BAD, "vacuous"),
-        ProofStatus::Proved => return writeln!(out, "{GOOD}proved{GOOD:#}   {}", proof.name),
-        ProofStatus::Refuted => (BAD, "refuted"),
-        ProofStatus::Unknown => (DOUBTFUL, "unknown"),
-    };
-    writeln!(out, "{style}{word}{style:#}  {} {FAINT}({}){FAINT:#}", proof.name, proof.position)?;
-    evidence(proof).iter().try_for_each(|line| writeln!(out, "         {}", printable(line)))
+fn print_github(report: &CombinedReport) -> io::Result<()> {
+    let mut out = output::text();
+    for annotation in report.annotations() {
+        github::write_annotation(&mut out, &annotation)?;
+    }
+
+    write_summary(&mut out, report)?;
+    out.flush()
 }
 
-/// The lines that show why a requirement is not proved.
-fn evidence(proof: &Proof) -> Vec<String> {
-    let mut lines = Vec::new();
-    if let Some(trace) = &proof.trace {
-        let then = if trace.is_empty() { "before any move" } else { "then:" };
-        lines.push(format!("a new session, {then}"));
-        lines.extend(trace.iter().zip(1..).map(|(step, n)| format!("{n}. {step}")));
+/// Writes the last line, such as `ok: 96 states, 3 of 3 requirements proved, 1 warning`.
+fn write_summary(out: &mut impl Write, report: &CombinedReport) -> io::Result<()> {
+    let mut counts = Vec::new();
+    if let Some(states) = report.states {
+        counts.push(pluralize(states, "state"));
     }
-    lines.extend(proof.violations.iter().take(MOST_VIOLATIONS).map(ToString::to_string));
-    if let more @ 1.. = proof.violations.len().saturating_sub(MOST_VIOLATIONS) {
-        lines.push(format!("… and {more} more; `--format json` lists them"));
+    if report.states.is_some() || !report.requirements.is_empty() {
+        let proved = report.requirements.iter().filter(|proof| proof.passes()).count();
+        let total = pluralize(report.requirements.len(), "requirement");
+        counts.push(format!("{proved} of {total} proved"));
     }
-    lines.extend(proof.message.clone());
-    lines
+    for (severity, noun) in [(Severity::Error, "error"), (Severity::Warning, "warning")] {
+        let count = report.count_diagnostics(severity);
+        if count > 0 {
+            counts.push(pluralize(count, noun));
+        }
+    }
+
+    let (style, result) = if report.ok { (GOOD, "ok") } else { (BAD, "failed") };
+    writeln!(out, "{style}{result}{style:#}: {}", counts.join(", "))
 }

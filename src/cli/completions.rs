@@ -1,4 +1,4 @@
-//! `opgate completions`.
+//! `opgate completions` prints the script that lets a shell complete opgate's arguments.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -9,20 +9,22 @@ use super::Cli;
 use super::options::Global;
 use super::output::Outcome;
 
-/// Print a shell's completions for opgate
+/// Print a script that adds tab completion for opgate to a shell
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  opgate completions bash > ~/.local/share/bash-completion/completions/opgate"
-)]
+#[command(after_help = EXAMPLE)]
 pub(super) struct Args {
-    /// The shell
+    /// The shell to print the script for
     shell: clap_complete::Shell,
 }
 
+const EXAMPLE: &str = "Example:
+  opgate completions bash > ~/.local/share/bash-completion/completions/opgate";
+
 pub(super) fn run(args: Args, _: &Global) -> Outcome {
-    // The generator panics on a write that fails, as one to a closed pipe does.
+    // The generator panics if a write fails, as it would on a closed pipe, so it writes to memory.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "opgate", &mut script);
+
     io::stdout().write_all(&script)?;
     Ok(ExitCode::SUCCESS)
 }

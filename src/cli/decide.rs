@@ -1,77 +1,99 @@
-//! `opgate decide`.
+//! `opgate decide` reads requests as lines of JSON, and prints the policy's decision on each.
+//!
+//! It uses no store. Each request describes the session that it should be judged in.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::options::{CONTROL, Format, Global, cwd_and_home};
-use super::output::{self, Outcome};
+use super::options::{BYTE_ORDER_MARK, CONTROL, Format, Global, cwd_and_home};
+use super::output::{self, Failure, Outcome};
 use crate::base::limits;
 use crate::engine::wire::Decider;
 use crate::project;
 use crate::server::Explained;
 
-/// Judge requests, one JSON object a line, keeping no state
+const INPUT_BUFFER_BYTES: usize = 64 * 1024;
+/// The longest line that can hold a valid request.
+const MAX_LINE_BYTES: usize = BYTE_ORDER_MARK.len() + limits::MAX_REQUEST_BYTES + "\r\n".len();
+
+/// Decide requests that are given as one JSON object per line, without keeping any state
 #[derive(clap::Args)]
-#[command(after_help = r#"Example:
-  echo '{"tool":"search","session":{"isolated":true}}' | opgate decide --explain"#)]
+#[command(after_help = EXAMPLE)]
 pub(super) struct Args {
-    /// The requests [default: standard input]
+    /// The file of requests [default: standard input]
     file: Option<PathBuf>,
-    /// Add the message, the source position, the deciding part and any remedy
+    /// Explain each decision: its message, its position in the policy, the part of the call that
+    /// decided it, and any remedy
     #[arg(long)]
     explain: bool,
-    /// Answers are JSON either way
+    /// Accepted as in other commands, though the output is always JSON
     #[arg(long, hide = true)]
     format: Option<Format>,
 }
 
+const EXAMPLE: &str = r#"Example:
+  echo '{"tool":"search","session":{"isolated":true}}' | opgate decide --explain"#;
+
 pub(super) fn run(args: Args, global: &Global) -> Outcome {
     let policy = global.load_policy(CONTROL)?;
     let (cwd, home) = cwd_and_home();
-    let mut decider =
-        Decider::new(&policy).located(cwd.as_deref(), home.as_deref(), global.own_files(&policy));
-    let mut out = output::raw();
-    each_line(args.file, &mut out, |line, out| match args.explain {
-        true => output::json_line(out, &Explained::new(&policy, &mut decider, line)),
-        false => output::json_line(out, &decider.answer(line)),
+    let own_files = global.own_files(&policy);
+    let mut decider = Decider::new(&policy).located(cwd.as_deref(), home.as_deref(), own_files);
+
+    let path = args.file.unwrap_or_else(|| "-".into());
+    answer_each_line(&path, &mut output::raw(), |request, out| {
+        if args.explain {
+            output::json_line(out, &Explained::new(&policy, &mut decider, request))
+        } else {
+            output::json_line(out, &decider.answer(request))
+        }
     })?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// Hands over each line that isn't blank, and flushes `out` whenever no more input is waiting. Of
-/// a line past the limit, only enough is kept to be refused for its size.
-fn each_line<W: Write>(
-    file: Option<PathBuf>,
+/// Calls `answer` on each line of a file that isn't blank. The path `-` means standard input.
+fn answer_each_line<W: Write>(
+    path: &Path,
     out: &mut W,
     mut answer: impl FnMut(&[u8], &mut W) -> io::Result<()>,
-) -> Result<(), output::Failure> {
-    let path = file.unwrap_or_else(|| "-".into());
-    let unreadable = |cause| project::Error::Unreadable { path: path.clone(), cause };
+) -> Result<(), Failure> {
+    let unreadable = |cause| project::Error::Unreadable { path: path.to_owned(), cause };
     let input: Box<dyn Read> = if path.as_os_str() == "-" {
         Box::new(io::stdin())
     } else {
-        Box::new(File::open(&path).map_err(unreadable)?)
+        Box::new(File::open(path).map_err(unreadable)?)
     };
-    let mut input = BufReader::with_capacity(1 << 16, input);
+    let mut input = BufReader::with_capacity(INPUT_BUFFER_BYTES, input);
+
     let mut line = Vec::new();
     loop {
-        if memchr::memchr(b'\n', input.buffer()).is_none() {
+        // The next read may block, and the sender may be waiting for its answers. Flushing only
+        // then keeps a large batch fast.
+        let has_buffered_line = memchr::memchr(b'\n', input.buffer()).is_some();
+        if !has_buffered_line {
             out.flush()?;
         }
+
         line.clear();
-        let most = limits::MAX_REQUEST_BYTES + "\u{feff}\r\n".len();
-        match input.by_ref().take(most as u64).read_until(b'\n', &mut line).map_err(unreadable)? {
-            0 => return Ok(()),
-            read if read == most && !line.ends_with(b"\n") => {
-                input.skip_until(b'\n').map_err(unreadable)?;
-                answer(&line, out)?;
-            }
-            _ => match line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii() {
-                [] => {}
-                request => answer(request, out)?,
-            },
+        let mut limited_input = input.by_ref().take(MAX_LINE_BYTES as u64);
+        let length = limited_input.read_until(b'\n', &mut line).map_err(unreadable)?;
+        if length == 0 {
+            return Ok(());
+        }
+
+        // The start of an overlong line is already over the limit, so the decider refuses it for
+        // its size. The remainder is skipped without being stored.
+        if length == MAX_LINE_BYTES && !line.ends_with(b"\n") {
+            input.skip_until(b'\n').map_err(unreadable)?;
+            answer(&line, out)?;
+            continue;
+        }
+
+        let request = line.strip_prefix(BYTE_ORDER_MARK.as_bytes()).unwrap_or(&line).trim_ascii();
+        if !request.is_empty() {
+            answer(request, out)?;
         }
     }
 }

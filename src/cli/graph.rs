@@ -1,86 +1,113 @@
-//! `opgate graph`.
+//! `opgate graph` draws a policy's lifecycle: the states of a session, and the ops between them.
+//!
+//! It can also highlight a *trace*, the steps that lead from a new session to a state that breaks
+//! one of the policy's requirements.
+//!
+//! [`diagram`] decides what the picture shows, with help from [`transitions`], and [`label`] gives
+//! its text. [`dot`] and [`mermaid`] print that for other programs to lay out. For SVG, opgate does
+//! the layout itself: [`picture`] measures the pieces, [`layered`] positions them, and [`svg`]
+//! prints them.
 
 mod diagram;
 mod dot;
-mod layers;
+mod label;
+mod layered;
 mod mermaid;
-mod placement;
+mod picture;
 mod svg;
+mod transitions;
 
 use std::io::Write;
 use std::path::PathBuf;
+use std::process::ExitCode;
 
-use super::options::{CONTROL, Global};
-use super::output::{self, Failure, Outcome};
+use super::options::Global;
+use super::output::{self, Outcome};
 use crate::analysis::check::{CheckOptions, Proof, ProofStatus};
 use crate::engine::policy::Policy;
-use crate::project;
 use diagram::Diagram;
+use picture::PictureLayout;
 
-const EXAMPLE: &str = "Example:
-  opgate graph policy.opg > lifecycle.svg
-  opgate graph policy.opg --requirement stoppable --format mermaid";
-
-/// Draw the states and the ops between them, with the trace of a refuted requirement
+/// Draw a policy's states and the ops between them, and highlight how a requirement is broken
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub(super) struct Args {
     /// The policy, as a file or std/NAME
     #[arg(conflicts_with = "policy")]
     file: Option<PathBuf>,
-    /// The requirement whose trace to mark [default: the first that is refuted]
+    /// Highlight the steps that break this requirement [default: the first refuted requirement]
     #[arg(long, value_name = "NAME")]
     requirement: Option<String>,
-    /// The form of the output
+    /// The output format
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: GraphFormat,
 }
 
+const EXAMPLE: &str = "Example:
+  opgate graph policy.opg > lifecycle.svg
+  opgate graph policy.opg --requirement stoppable --format mermaid";
+
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
-    /// A picture
+enum GraphFormat {
+    /// An SVG image
     #[default]
     Svg,
-    /// A flowchart, for Markdown
+    /// A Mermaid flowchart, for Markdown
     Mermaid,
-    /// For Graphviz
+    /// A DOT file, for Graphviz
     Dot,
-    /// The same facts, for programs
+    /// JSON for programs to read
     Json,
 }
 
-pub(super) fn run(args: Args, global: &Global) -> Outcome {
-    let policy = args.file.map_or_else(|| global.load_policy(CONTROL), project::load)?;
-    let diagram = Diagram::new(&policy, proof(&policy, args.requirement.as_deref())?.as_ref());
-    let mut out = output::raw();
-    match args.format {
-        Format::Svg => svg::write(&mut out, &diagram, &placement::Plan::of(&diagram)?)?,
-        Format::Mermaid => mermaid::write(&mut out, &diagram)?,
-        Format::Dot => dot::write(&mut out, &diagram)?,
-        Format::Json => output::json_line(&mut out, &diagram)?,
-    }
-    out.flush()?;
-    Ok(output::status(true))
+#[derive(Debug, thiserror::Error)]
+#[error("there is no requirement `{name}`; the policy has {known_names}")]
+struct UnknownRequirementError {
+    name: String,
+    known_names: String,
 }
 
-/// What came of the named requirement, or else of the first that is refuted.
-fn proof(policy: &Policy, named: Option<&str>) -> Result<Option<Proof>, Failure> {
-    let names: Vec<&str> = policy.requirements.iter().map(|it| it.name.as_str()).collect();
-    match named {
-        Some(name) if !names.contains(&name) => {
-            let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
-            return Err(format!("there is no requirement `{name}`; the policy has {known}").into());
-        }
-        None if names.is_empty() => return Ok(None),
-        _ => {}
+pub(super) fn run(args: Args, global: &Global) -> Outcome {
+    let policy = global.load_named_policy(args.file)?;
+    let proof = match &args.requirement {
+        Some(name) => prove_requirement(&policy, name)?,
+        None => first_refuted_proof(&policy),
+    };
+    let diagram = Diagram::new(&policy, proof.as_ref());
+
+    let mut out = output::raw();
+    match args.format {
+        GraphFormat::Svg => svg::write_diagram(&mut out, &diagram, &PictureLayout::new(&diagram)?)?,
+        GraphFormat::Mermaid => mermaid::write_diagram(&mut out, &diagram)?,
+        GraphFormat::Dot => dot::write_diagram(&mut out, &diagram)?,
+        GraphFormat::Json => output::json_line(&mut out, &diagram)?,
     }
-    // Only a full check finds that a requirement holds because nothing matches it.
-    let proofs = match named {
-        Some(_) => policy.check(&CheckOptions::default()).proofs,
-        None => policy.prove(&CheckOptions::default()),
-    };
-    let is_wanted = |proof: &Proof| {
-        named.map_or(proof.status == ProofStatus::Refuted, |name| proof.name == name)
-    };
-    Ok(proofs.requirements.into_iter().find(is_wanted))
+    out.flush()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn prove_requirement(
+    policy: &Policy,
+    name: &str,
+) -> Result<Option<Proof>, UnknownRequirementError> {
+    let names: Vec<&str> =
+        policy.requirements.iter().map(|requirement| requirement.name.as_str()).collect();
+    if !names.contains(&name) {
+        let known_names = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+        return Err(UnknownRequirementError { name: name.to_owned(), known_names });
+    }
+
+    // Unlike `prove`, `check` notices a requirement that holds only because nothing matches it.
+    let proofs = policy.check(&CheckOptions::default()).proofs;
+    Ok(proofs.requirements.into_iter().find(|proof| proof.name == name))
+}
+
+fn first_refuted_proof(policy: &Policy) -> Option<Proof> {
+    // This saves exploring the policy's states when there is nothing to prove.
+    if policy.requirements.is_empty() {
+        return None;
+    }
+
+    let proofs = policy.prove(&CheckOptions::default());
+    proofs.requirements.into_iter().find(|proof| proof.status == ProofStatus::Refuted)
 }

@@ -1,73 +1,87 @@
-//! `opgate inbox`.
+//! `opgate inbox` lists the tool calls that a policy has held for a person to approve or deny.
 
 use std::io::{self, Write};
+use std::process::ExitCode;
 
 use jiff::Timestamp;
 
-use super::live::{Live, Selection, roughly};
+use super::live::{Live, SelectorArgs};
 use super::options::{Format, Global};
-use super::output::{self, DOUBTFUL, Outcome, STRONG};
+use super::output::{self, DOUBTFUL, Outcome, STRONG, approximate_duration, pluralize};
 use crate::base::diagnostic::printable;
 use crate::control::service::ApprovalRequest;
+
+/// List the tool calls that are waiting for a person's approval
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLE)]
+pub(super) struct Args {
+    /// List only this session's calls
+    session: Option<String>,
+    #[command(flatten)]
+    selector: SelectorArgs,
+    /// The output format
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    connection: Live,
+}
 
 const EXAMPLE: &str = "Example:
   opgate inbox
   opgate send approve build-7 call=c-41
   opgate send deny build-7 call=c-42 note=\"use the staging database\"";
 
-/// List the calls that wait for a person's approval
-#[derive(clap::Args)]
-#[command(after_help = EXAMPLE)]
-pub(super) struct Args {
-    /// Only this session's calls
-    session: Option<String>,
-    #[command(flatten)]
-    selection: Selection,
-    /// The form of the output
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
-    #[command(flatten)]
-    live: Live,
-}
-
 pub(super) fn run(args: Args, _: &Global) -> Outcome {
-    let service = args.live.service()?;
-    let mut questions = service.inbox(args.selection.into())?;
+    let service = args.connection.service()?;
+    let mut requests = service.inbox(args.selector.into())?;
     if let Some(id) = &args.session {
+        // This lookup makes a mistyped id an error, instead of an empty inbox.
         service.status(id)?;
-        questions.retain(|question| question.session == *id);
+        requests.retain(|request| request.session == *id);
     }
-    if args.format == Format::Json {
-        output::json(&questions)?;
-        return Ok(output::status(true));
+
+    match args.format {
+        Format::Json => output::json(&requests)?,
+        Format::Text => print_text(&requests)?,
     }
-    let mut out = output::text();
-    questions.iter().try_for_each(|question| show(&mut out, question))?;
-    match questions.len() {
-        0 => writeln!(out, "no call waits")?,
-        waiting => writeln!(out, "{} waiting", output::count(waiting, "call"))?,
-    }
-    out.flush()?;
-    Ok(output::status(true))
+    Ok(ExitCode::SUCCESS)
 }
 
-/// The arguments are shown whole, since they are what a person approves.
-fn show(out: &mut impl Write, question: &ApprovalRequest) -> io::Result<()> {
-    let ApprovalRequest { session, call, tool, args, .. } = question;
-    let left = roughly(question.expires.as_millisecond() - Timestamp::now().as_millisecond());
-    let (session, tool) = (printable(session), printable(tool));
-    writeln!(out, "{STRONG}{session} {call}{STRONG:#}  {tool}, expires in {left}")?;
-    writeln!(out, "  args {}", printable(&args.to_string()))?;
-    if let Some(cwd) = &question.cwd {
+fn print_text(requests: &[ApprovalRequest]) -> io::Result<()> {
+    let mut out = output::text();
+    for request in requests {
+        write_request(&mut out, request)?;
+    }
+
+    match requests.len() {
+        0 => writeln!(out, "no call waits")?,
+        count => writeln!(out, "{} waiting", pluralize(count, "call"))?,
+    }
+    out.flush()
+}
+
+fn write_request(out: &mut impl Write, request: &ApprovalRequest) -> io::Result<()> {
+    let session = printable(&request.session);
+    let tool = printable(&request.tool);
+    let time_left = time_until_expiry(request);
+    writeln!(out, "{STRONG}{session} {}{STRONG:#}  {tool}, expires in {time_left}", request.call)?;
+
+    // The arguments are never shortened, because they are what the person approves.
+    writeln!(out, "  args {}", printable(&request.args.to_string()))?;
+    if let Some(cwd) = &request.cwd {
         writeln!(out, "  in   {}", printable(cwd))?;
     }
-    write!(
-        out,
-        "  why  {DOUBTFUL}{}{DOUBTFUL:#}",
-        printable(question.reason.as_deref().unwrap_or_default())
-    )?;
-    if let Some(explanation) = &question.explanation {
+
+    let style = DOUBTFUL;
+    let reason = printable(request.reason.as_deref().unwrap_or_default());
+    write!(out, "  why  {style}{reason}{style:#}")?;
+    if let Some(explanation) = &request.explanation {
         write!(out, ": {explanation}")?;
     }
     writeln!(out, "\n")
+}
+
+/// Says how much longer a call will wait for an answer, such as `4m12s`.
+pub(super) fn time_until_expiry(request: &ApprovalRequest) -> String {
+    approximate_duration(request.expires.as_millisecond() - Timestamp::now().as_millisecond())
 }

@@ -1,85 +1,130 @@
-//! `opgate init`.
+//! `opgate init` writes the files of a new project, from the templates in `policies/starter`.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
+use serde::Serialize;
 
 use super::options::{Format, Global};
-use super::output::{self, Failure, Outcome};
+use super::output::{self, Failure, FileWriteError, Outcome};
 use crate::base::diagnostic::printable;
 use crate::host::mcp::draft_tools;
 use crate::project::Settings;
 
-const POLICY: &str = include_str!("../../policies/starter/policy.opg");
-const TOPOLOGY: &str = include_str!("../../policies/starter/topology.toml");
-const SETTINGS: &str = include_str!("../../policies/starter/settings.toml");
-const MCP_POLICY: &str = include_str!("../../policies/starter/mcp.opg");
+const POLICY_TEMPLATE: &str = include_str!("../../policies/starter/policy.opg");
+const TOPOLOGY_TEMPLATE: &str = include_str!("../../policies/starter/topology.toml");
+const SETTINGS_TEMPLATE: &str = include_str!("../../policies/starter/settings.toml");
+const MCP_POLICY_TEMPLATE: &str = include_str!("../../policies/starter/mcp.opg");
 
-/// Start a project: a policy with tests, a topology and opgate.toml. Nothing is overwritten
+/// Create a project with a policy, its tests, a topology and opgate.toml; existing files are kept
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  opgate init && opgate check && opgate test\n  \
-    opgate init --mcp -- npx @modelcontextprotocol/server-filesystem .")]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Where to write them
+    /// The folder to write the files in
     #[arg(default_value = ".")]
     folder: PathBuf,
-    /// Draft the policy's tools from the schemas of an MCP server, whose command follows `--`
+    /// Declare the tools of an MCP server in the policy; the server's command follows `--`
     #[arg(long, requires = "server")]
     mcp: bool,
-    /// The MCP server's command
+    /// The command that starts the MCP server
     #[arg(last = true, requires = "mcp")]
     server: Vec<OsString>,
-    /// The form of the output
+    /// The output format
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
 
+const EXAMPLES: &str = "Examples:
+  opgate init && opgate check && opgate test
+  opgate init --mcp -- npx @modelcontextprotocol/server-filesystem .";
+
+/// A file to create in the project's folder.
+struct StarterFile {
+    name: &'static str,
+    contents: String,
+}
+
+/// What the command did with each file.
+#[derive(Default, Serialize)]
+struct InitReport {
+    written: Vec<String>,
+    /// The files that already existed, and were left as they are.
+    kept: Vec<String>,
+}
+
 pub(super) fn run(args: Args, _: &Global) -> Outcome {
-    let files = if args.mcp { drafted(&args.server)? } else { starter() };
-    let cannot_write = |path: &Path, cause| format!("cannot write `{}`: {cause}", path.display());
-    fs::create_dir_all(&args.folder).map_err(|cause| cannot_write(&args.folder, cause))?;
-    let (mut written, mut kept) = (Vec::new(), Vec::new());
-    for (name, text) in &files {
-        let path = args.folder.join(name);
-        let shown = path.strip_prefix(".").unwrap_or(&path).display().to_string();
-        match File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes())) {
-            Ok(()) => written.push(shown),
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => kept.push(shown),
-            Err(cause) => return Err(cannot_write(&path, cause).into()),
-        }
-    }
+    let files = if args.mcp { mcp_project_files(&args.server)? } else { default_project_files() };
+    let report = create_files(&args.folder, &files)?;
+
     let mut out = output::raw();
-    if args.format == Format::Json {
-        output::json_line(&mut out, &json!({ "written": written, "kept": kept }))?;
-    } else {
-        written.iter().try_for_each(|name| writeln!(out, "wrote {}", printable(name)))?;
-        kept.iter().try_for_each(|name| {
-            writeln!(out, "kept  {}, which is already there", printable(name))
-        })?;
-        if kept.is_empty() {
-            let there = if args.folder == Path::new(".") { "" } else { ", in that folder" };
-            writeln!(out, "Next{there}: opgate check && opgate test")?;
-        }
+    match args.format {
+        Format::Json => output::json_line(&mut out, &report)?,
+        Format::Text => write_report(&mut out, &report, &args.folder)?,
     }
     out.flush()?;
-    Ok(output::status(kept.is_empty()))
+    Ok(output::status(report.kept.is_empty()))
 }
 
-fn starter() -> Vec<(&'static str, String)> {
-    [("policy.opg", POLICY), ("topology.toml", TOPOLOGY), (Settings::FILE, SETTINGS)]
-        .map(|(name, text)| (name, text.to_owned()))
-        .into()
+fn default_project_files() -> Vec<StarterFile> {
+    vec![
+        StarterFile { name: "policy.opg", contents: POLICY_TEMPLATE.to_owned() },
+        StarterFile { name: "topology.toml", contents: TOPOLOGY_TEMPLATE.to_owned() },
+        StarterFile { name: Settings::FILE, contents: SETTINGS_TEMPLATE.to_owned() },
+    ]
 }
 
-fn drafted(server: &[OsString]) -> Result<Vec<(&'static str, String)>, Failure> {
-    let tools: Vec<String> =
-        draft_tools(server)?.into_iter().map(|tool| tool.declaration).collect();
-    let settings = SETTINGS.split_inclusive('\n').filter(|line| !line.starts_with("topology"));
+/// Starts the MCP server, and returns the files of a project whose policy declares its tools.
+fn mcp_project_files(server_command: &[OsString]) -> Result<Vec<StarterFile>, Failure> {
+    let tools = draft_tools(server_command)?;
+    let declarations: Vec<String> = tools.into_iter().map(|tool| tool.declaration).collect();
+    let policy = format!("{MCP_POLICY_TEMPLATE}\n{}", declarations.join("\n"));
+
+    // This kind of project has no topology file, so its settings must not name one.
+    let settings = SETTINGS_TEMPLATE
+        .split_inclusive('\n')
+        .filter(|line| !line.starts_with("topology"))
+        .collect();
+
     Ok(vec![
-        ("policy.opg", format!("{MCP_POLICY}\n{}", tools.join("\n"))),
-        (Settings::FILE, settings.collect()),
+        StarterFile { name: "policy.opg", contents: policy },
+        StarterFile { name: Settings::FILE, contents: settings },
     ])
+}
+
+/// Creates `folder`, and those of `files` that don't exist yet.
+fn create_files(folder: &Path, files: &[StarterFile]) -> Result<InitReport, FileWriteError> {
+    fs::create_dir_all(folder).map_err(|source| FileWriteError { path: folder.into(), source })?;
+
+    let mut report = InitReport::default();
+    for file in files {
+        let path = folder.join(file.name);
+        let display_path = path.strip_prefix(".").unwrap_or(&path).display().to_string();
+        let result = File::create_new(&path)
+            .and_then(|mut created| created.write_all(file.contents.as_bytes()));
+        match result {
+            Ok(()) => report.written.push(display_path),
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                report.kept.push(display_path);
+            }
+            Err(source) => return Err(FileWriteError { path, source }),
+        }
+    }
+    Ok(report)
+}
+
+fn write_report(out: &mut impl Write, report: &InitReport, folder: &Path) -> io::Result<()> {
+    for path in &report.written {
+        writeln!(out, "wrote {}", printable(path))?;
+    }
+    for path in &report.kept {
+        writeln!(out, "kept  {}, which is already there", printable(path))?;
+    }
+
+    if report.kept.is_empty() {
+        let location = if folder == Path::new(".") { "" } else { ", in that folder" };
+        writeln!(out, "Next{location}: opgate check && opgate test")?;
+    }
+    Ok(())
 }

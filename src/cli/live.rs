@@ -1,4 +1,8 @@
-//! The options that live commands share.
+//! The options of the commands that work on running sessions.
+//!
+//! Sessions live in a store, which is a SQLite file or a PostgreSQL database. A command either
+//! opens the store itself, or goes through `opgate serve` with a token. Both can also be set by
+//! environment variables, which is how an agent's process inherits them from `opgate run`.
 
 use std::env;
 use std::ffi::OsString;
@@ -7,172 +11,234 @@ use std::time::Duration;
 
 use etcetera::BaseStrategy;
 
-use super::options::{Global, cwd_and_home};
+use super::options::{BYTE_ORDER_MARK, Global, cwd_and_home};
 use super::output::Failure;
 use crate::base::value::duration;
 use crate::control::service::{NewSession, Principal, Selector, Service};
 use crate::engine::policy::Policy;
 use crate::project;
 
-/// Names the store.
+/// The environment variable that holds the store's path or URL.
+// RENAME: STORE_VARIABLE
 pub(super) const STORE: &str = "OPGATE_STORE";
-/// Set for all that runs as a session's agent, to the session's id.
-pub(super) const SESSION: &str = "OPGATE_SESSION";
-
-/// Names the server.
+/// The environment variable that holds the server's URL.
+// RENAME: SERVER_VARIABLE
 pub(super) const SERVER: &str = "OPGATE_SERVER";
-/// Holds the token for it, or else names the file that does.
-const TOKEN: &str = "OPGATE_TOKEN";
-const TOKEN_FILE: &str = "OPGATE_TOKEN_FILE";
+/// The environment variable that holds the session's id in every process of a session's agent.
+// RENAME: SESSION_VARIABLE
+pub(super) const SESSION: &str = "OPGATE_SESSION";
+/// The environment variable that holds the token for the server.
+const TOKEN_VARIABLE: &str = "OPGATE_TOKEN";
+/// The environment variable that names a file with the token in it.
+const TOKEN_FILE_VARIABLE: &str = "OPGATE_TOKEN_FILE";
 
-/// Where the store is.
+const MAX_TOKEN_FILE_BYTES: usize = 4 * 1024;
+
+/// The options that say how to reach the sessions: in a store, or through a server.
 #[derive(clap::Args, Debug)]
 #[command(about = None, long_about = None)]
-pub(super) struct Location {
-    /// A SQLite file or a postgres:// URL [default: $OPGATE_STORE, else opgate/store.db in your state
-    /// folder]
-    #[arg(long, global = true, value_name = "FILE|URL")]
-    store: Option<String>,
-}
-
-/// Where the sessions are.
-#[derive(clap::Args, Debug)]
-#[command(about = None, long_about = None)]
+// RENAME: ConnectionArgs
 pub(super) struct Live {
     #[command(flatten)]
-    location: Location,
-    /// Go through this `opgate serve` [default: $OPGATE_SERVER]
+    store_args: StoreArgs,
+    /// Connect to the `opgate serve` at this URL instead of opening the store [default:
+    /// $OPGATE_SERVER]
     #[arg(long, global = true, value_name = "URL", conflicts_with = "store")]
     server: Option<String>,
-    /// The file that holds the server's token [default: $OPGATE_TOKEN itself, else $OPGATE_TOKEN_FILE]
+    /// Read the token for the server from this file [default: the token in $OPGATE_TOKEN, or else
+    /// the file in $OPGATE_TOKEN_FILE]
     #[arg(long, global = true, value_name = "FILE")]
     pub token_file: Option<PathBuf>,
 }
 
-/// Where a new session stands among the others.
+/// The option that says where the store is.
 #[derive(clap::Args, Debug)]
 #[command(about = None, long_about = None)]
+pub(super) struct StoreArgs {
+    /// Where sessions are stored: a SQLite file or a postgres:// URL [default: $OPGATE_STORE, or
+    /// else opgate/store.db in your state folder]
+    #[arg(long, global = true, value_name = "FILE|URL")]
+    store: Option<String>,
+}
+
+/// The options that name a new session and group it with others.
+#[derive(clap::Args, Debug)]
+#[command(about = None, long_about = None)]
+// RENAME: NewSessionArgs
 pub(super) struct Placement {
-    /// The session's id [default: a new one]
+    /// The session's id [default: a generated id]
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
-    /// Its lane
+    /// Put the session in this lane, a named group of sessions that can be controlled together
     #[arg(long)]
     pub lane: Option<String>,
-    /// Its wave
+    /// Put the session in this wave, a second kind of group that is independent of lanes
     #[arg(long)]
     pub wave: Option<String>,
-    /// A label for it; give this once for each
+    /// Give the session this label; can be repeated
     #[arg(long = "label", value_name = "LABEL")]
     pub labels: Vec<String>,
-    /// The session whose budget it draws on [default: the one that this runs in]
+    /// The parent session, whose budget the new session shares [default: the session that this
+    /// command runs in]
     #[arg(long, value_name = "ID")]
     pub parent: Option<String>,
 }
 
-/// Which sessions are meant.
+/// The options that select a group of existing sessions.
 #[derive(clap::Args, Debug)]
 #[command(about = None, long_about = None)]
-pub(super) struct Selection {
-    /// The sessions of this lane
+pub(super) struct SelectorArgs {
+    /// Select the sessions in this lane
     #[arg(long)]
     lane: Option<String>,
-    /// The sessions of this wave
+    /// Select the sessions in this wave
     #[arg(long)]
     wave: Option<String>,
-    /// The sessions with this label; given again, with both
+    /// Select the sessions with this label; if repeated, a session must have every label
     #[arg(long = "label", value_name = "LABEL")]
     labels: Vec<String>,
 }
 
-impl Location {
-    /// The store's URL, or the absolute path of its file.
-    pub fn store(&self) -> Result<String, Failure> {
-        let path = match self.store.clone().or_else(|| variable(STORE)) {
-            Some(url) if url.contains("://") => return Ok(url),
-            Some(given) => std::path::absolute(given)?,
-            None => {
-                let folders = etcetera::choose_base_strategy()?;
-                folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("opgate/store.db")
-            }
-        };
-        Ok(path.into_os_string().into_string().map_err(|_| "the store's path is not UTF-8")?)
-    }
+/// The reasons why the options give no way to reach the sessions.
+#[derive(Debug, thiserror::Error)]
+enum ConnectionArgsError {
+    #[error("the store's path is not UTF-8")]
+    StorePathNotUtf8,
+    #[error("a server needs a token: set OPGATE_TOKEN, or give --token-file")]
+    MissingToken,
+    #[error("this runs as the agent of `{session}`, and can take no other role")]
+    RoleInsideSession { session: String },
 }
 
 impl Live {
-    /// Whether the policy is the server's, since nobody has chosen another.
-    pub fn defers_to_server(&self, global: &Global) -> Result<bool, crate::project::Error> {
+    /// Returns the server's URL, or `None` if the command should open the store itself.
+    ///
+    /// Options override environment variables, so `--store` makes it ignore `$OPGATE_SERVER`.
+    // RENAME: server_url
+    pub fn server(&self) -> Option<String> {
+        match &self.server {
+            Some(url) if url.is_empty() => None,
+            Some(url) => Some(url.clone()),
+            None if self.store_args.store.is_some() => None,
+            None => non_empty_variable(SERVER),
+        }
+    }
+
+    /// Returns whether the server's policy applies, because there is a server and the user chose
+    /// no other policy.
+    // RENAME: uses_server_policy
+    pub fn defers_to_server(&self, global: &Global) -> Result<bool, project::Error> {
         Ok(self.server().is_some() && !global.has_policy()?)
     }
 
-    /// The server's URL, if the sessions are behind one. An option goes before a variable.
-    pub fn server(&self) -> Option<String> {
-        let inherited = || variable(SERVER).filter(|_| self.location.store.is_none());
-        self.server.clone().or_else(inherited).filter(|url| !url.is_empty())
-    }
-
-    fn token(&self) -> Result<String, Failure> {
-        let file = match (&self.token_file, variable(TOKEN)) {
-            (None, Some(token)) => return Ok(token.trim().to_owned()),
-            (given, _) => given.clone().or_else(|| variable(TOKEN_FILE).map(PathBuf::from)),
-        };
-        let file = file.ok_or("a server needs a token: set OPGATE_TOKEN, or give --token-file")?;
-        Ok(project::read_text(&file, 4 << 10)?.trim_start_matches('\u{feff}').trim().to_owned())
-    }
-
-    /// The plane, as the token's holder, or on a store as the user in the role `operator`.
+    /// Connects to the sessions. Through a server, the caller is whoever holds the token. On a
+    /// store, the caller is the operating system's user, in the role `operator`.
+    // RENAME: connect
     pub fn service(&self) -> Result<Service, Failure> {
-        Ok(match self.server() {
-            Some(url) => Service::connect(&url, &self.token()?)?,
-            None => {
-                Service::open(self.location.store()?)?.acting_as(Principal::new(user(), "operator"))
-            }
-        })
-    }
-
-    /// The plane, for one who changes sessions: the user in `role`, or within a session its agent.
-    pub fn sender(&self, role: Option<&str>) -> Result<Service, Failure> {
-        let session = enclosing_session();
-        if let (Some(session), Some(_)) = (&session, role) {
-            let why = format!("this runs as the agent of `{session}`, and can take no other role");
-            return Err(why.into());
+        if let Some(url) = self.server() {
+            return Ok(Service::connect(&url, &self.read_token()?)?);
         }
+
+        let service = Service::open(self.store_args.location()?)?;
+        Ok(service.acting_as(Principal::new(user_name(), "operator")))
+    }
+
+    /// Connects in order to change sessions, as the user in `role`.
+    ///
+    /// A command that an agent runs inside its session always acts as that agent, and is refused
+    /// if it asks for a role.
+    // RENAME: connect_as_sender
+    pub fn sender(&self, role: Option<&str>) -> Result<Service, Failure> {
+        if let Some(session) = enclosing_session() {
+            if role.is_some() {
+                return Err(ConnectionArgsError::RoleInsideSession { session }.into());
+            }
+            return Ok(self.service()?.acting_as(Principal::agent(&session)));
+        }
+
         let service = self.service()?;
-        let own = service.principal().clone();
-        Ok(service.acting_as(match session {
-            Some(session) => Principal::agent(&session),
-            None => Principal { role: role.map(str::to_owned).or(own.role), ..own },
-        }))
+        let mut principal = service.principal().clone();
+        if let Some(role) = role {
+            principal.role = Some(role.to_owned());
+        }
+        Ok(service.acting_as(principal))
     }
 
-    /// What to set for a process, so that its own live commands reach the same sessions. It gets
-    /// none of this process's tokens.
+    /// Returns the environment variables that make a child process reach the same sessions.
+    ///
+    /// Any other connection variable that this process has is set to empty, which counts as unset.
+    /// So the child never inherits this process's token.
+    // RENAME: child_environment
     pub fn environment(&self) -> Result<Vec<(&'static str, OsString)>, Failure> {
-        let (name, place) = match self.server() {
+        let (chosen_name, value) = match self.server() {
             Some(url) => (SERVER, url),
-            None => (STORE, self.location.store()?),
+            None => (STORE, self.store_args.location()?),
         };
-        let others = [STORE, SERVER, TOKEN, TOKEN_FILE].into_iter().filter(|other| *other != name);
-        let cleared = others.filter(|other| variable(other).is_some());
-        Ok(cleared.map(|other| (other, OsString::new())).chain([(name, place.into())]).collect())
+
+        let mut environment = Vec::new();
+        for name in [STORE, SERVER, TOKEN_VARIABLE, TOKEN_FILE_VARIABLE] {
+            if name != chosen_name && non_empty_variable(name).is_some() {
+                environment.push((name, OsString::new()));
+            }
+        }
+        environment.push((chosen_name, value.into()));
+        Ok(environment)
     }
 
-    /// The same, for the agent of `session`. Behind a server it gets a token of its own.
+    /// Returns the environment variables for the agent of `session`: those of any child process,
+    /// the session's id, and a token for that session if there is a server.
+    // RENAME: agent_environment
     pub fn environment_of(&self, session: &str) -> Result<Vec<(&'static str, OsString)>, Failure> {
         let mut environment = self.environment()?;
         if self.server().is_some() {
-            environment.push((TOKEN, self.service()?.issue_token(session)?.into()));
+            let token = self.service()?.issue_token(session)?;
+            environment.push((TOKEN_VARIABLE, token.into()));
         }
         environment.push((SESSION, session.into()));
         Ok(environment)
     }
+
+    /// Reads the token from the first that is set of `--token-file`, `$OPGATE_TOKEN` and
+    /// `$OPGATE_TOKEN_FILE`.
+    fn read_token(&self) -> Result<String, Failure> {
+        let file = if let Some(file) = &self.token_file {
+            file.clone()
+        } else if let Some(token) = non_empty_variable(TOKEN_VARIABLE) {
+            return Ok(token.trim().to_owned());
+        } else if let Some(file) = non_empty_variable(TOKEN_FILE_VARIABLE) {
+            PathBuf::from(file)
+        } else {
+            return Err(ConnectionArgsError::MissingToken.into());
+        };
+
+        let text = project::read_text(&file, MAX_TOKEN_FILE_BYTES)?;
+        Ok(text.trim_start_matches(BYTE_ORDER_MARK).trim().to_owned())
+    }
+}
+
+impl StoreArgs {
+    /// Returns the store's URL, or the absolute path of its file.
+    pub fn location(&self) -> Result<String, Failure> {
+        let path = match self.store.clone().or_else(|| non_empty_variable(STORE)) {
+            Some(url) if url.contains("://") => return Ok(url),
+            Some(path) => std::path::absolute(path)?,
+            None => {
+                let folders = etcetera::choose_base_strategy()?;
+                let folder = folders.state_dir().unwrap_or_else(|| folders.data_dir());
+                folder.join("opgate/store.db")
+            }
+        };
+
+        let location = path.into_os_string().into_string();
+        Ok(location.map_err(|_| ConnectionArgsError::StorePathNotUtf8)?)
+    }
 }
 
 impl Placement {
-    /// A session in this place, under `policy`, that begins in the working folder.
+    /// Describes a new session under `policy`, whose workspace is the working folder.
+    // RENAME: into_new_session
     pub fn session(self, global: &Global, policy: Policy) -> NewSession {
-        let (workspace, _) = cwd_and_home();
+        let (cwd, _) = cwd_and_home();
         NewSession {
             id: self.session,
             parent: self.parent.or_else(enclosing_session),
@@ -180,45 +246,48 @@ impl Placement {
             wave: self.wave,
             labels: self.labels,
             own_files: global.own_files(&policy),
-            root: workspace.clone(),
-            workspace,
+            root: cwd.clone(),
+            workspace: cwd,
             ..NewSession::new(policy)
         }
     }
 }
 
-impl From<Selection> for Selector {
-    fn from(Selection { lane, wave, labels }: Selection) -> Self {
-        Self { lane, wave, labels, parent: None }
+impl From<SelectorArgs> for Selector {
+    fn from(args: SelectorArgs) -> Self {
+        Self { lane: args.lane, wave: args.wave, labels: args.labels, parent: None }
     }
 }
 
-/// The session whose agent started this process.
+/// Returns the id of the session whose agent started this process, if one did.
 pub(super) fn enclosing_session() -> Option<String> {
-    variable(SESSION)
+    non_empty_variable(SESSION)
 }
 
-/// One that is empty is not set.
-fn variable(name: &str) -> Option<String> {
-    env::var_os(name).filter(|it| !it.is_empty()).map(|it| it.to_string_lossy().into_owned())
+/// Reads an environment variable, and treats an empty one as unset.
+fn non_empty_variable(name: &str) -> Option<String> {
+    let value = env::var_os(name)?;
+    if value.is_empty() {
+        return None;
+    }
+    Some(value.to_string_lossy().into_owned())
 }
 
-fn user() -> String {
-    let named = env::var("USER").ok().filter(|name| !name.is_empty());
-    named.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()))
+/// Returns the name under which the log records the operating system's user.
+fn user_name() -> String {
+    match env::var("USER") {
+        Ok(name) if !name.is_empty() => name,
+        _ => format!("uid {}", rustix::process::getuid().as_raw()),
+    }
 }
 
-/// Reads an option such as `--timeout 90s`.
-pub(super) fn parse_duration(text: &str) -> Result<Duration, &'static str> {
-    let millis = duration::parse(text).and_then(|millis| millis.try_into().ok());
-    millis.map(Duration::from_millis).ok_or(duration::ADVICE)
-}
+#[derive(Debug, thiserror::Error)]
+#[error("{}", duration::ADVICE)]
+pub(super) struct DurationArgError;
 
-/// A length of time in its two largest units, such as `4m12s`.
-pub(super) fn roughly(millis: i64) -> String {
-    let unit = [(86_400_000, 3_600_000), (3_600_000, 60_000)]
-        .into_iter()
-        .find(|(least, _)| millis >= *least);
-    let unit = unit.map_or(1_000, |(_, unit)| unit);
-    duration::format(millis.max(0) / unit * unit)
+/// Parses the value of an option such as `--timeout 90s`.
+pub(super) fn parse_duration(text: &str) -> Result<Duration, DurationArgError> {
+    let millis = duration::parse(text).ok_or(DurationArgError)?;
+    let millis = u64::try_from(millis).map_err(|_| DurationArgError)?;
+    Ok(Duration::from_millis(millis))
 }

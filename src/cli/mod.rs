@@ -1,4 +1,15 @@
-//! The command line: input and rendering only, a file a command.
+//! The `opgate` command line.
+//!
+//! This layer only parses arguments, calls the library, and prints the result. Each subcommand has
+//! a module of the same name, with an `Args` struct and a `run` function. The doc comments on
+//! `Args` and its fields are the subcommand's `--help` text.
+//!
+//! Four modules are shared by the subcommands:
+//!
+//! - [`options`] has the options that every subcommand takes, and finds the policy to use.
+//! - [`live`] has the options of the subcommands that work on running sessions.
+//! - [`proving`] has the options of the subcommands that prove a policy's requirements.
+//! - [`output`] prints text, tables, JSON and errors, and defines the exit codes.
 
 mod audit;
 mod blast;
@@ -35,7 +46,8 @@ use clap::{Parser, Subcommand};
 
 use options::Global;
 
-/// Prove a policy, gate an agent's calls, control it by typed ops, and find its blast radius.
+/// Check a policy, enforce it on an AI agent's tool calls, control the running agent, and find what
+/// it could damage.
 #[derive(Parser)]
 #[command(name = "opgate", version, after_help = EXAMPLE)]
 struct Cli {
@@ -46,9 +58,10 @@ struct Cli {
 }
 
 const EXAMPLE: &str = "Example:\n  opgate check policy.opg\n\n\
-    Exit status: 0 all is well; 1 a finding or a refusal; 2 wrong usage or unreadable input.";
+    Exit status: 0 on success; 1 if a check fails or a request is refused; 2 for wrong usage or \
+    unreadable input.";
 
-/// Declares the commands. Each module has an `Args`, whose doc comment is its help, and a `run`.
+/// Declares the `Command` enum, and a `run` method that calls the `run` of the matching module.
 macro_rules! commands {
     ($($variant:ident => $module:ident,)*) => {
         #[derive(Subcommand)]
@@ -66,6 +79,7 @@ macro_rules! commands {
     };
 }
 
+// `--help` lists the subcommands in this order.
 commands! {
     Init => init,
     Check => check,
@@ -93,11 +107,17 @@ commands! {
     Completions => completions,
 }
 
-/// Runs the command that the process's arguments name.
+/// Parses the process's arguments, runs the subcommand, and returns its exit code.
 pub fn main() -> ExitCode {
-    let Cli { global, command } = match Cli::try_parse() {
-        Ok(parsed) => parsed,
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // When opgate runs as an agent's hook, the host acts on its exit code, and the usual code
+        // for a usage error may be the wrong one. So the hook module reports such errors.
         Err(error) => return hook::misuse(&error),
     };
-    command.run(&global).unwrap_or_else(|failure| output::report(&*failure))
+
+    match cli.command.run(&cli.global) {
+        Ok(exit_code) => exit_code,
+        Err(error) => output::report_error(&*error),
+    }
 }

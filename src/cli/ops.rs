@@ -1,93 +1,128 @@
-//! `opgate ops`.
+//! `opgate ops` lists a policy's ops: the control messages, such as `hold` or `terminate`, that can
+//! be sent to a session.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::options::{CONTROL, Format, Global};
-use super::output::{self, FAINT, Outcome, STRONG};
+use super::options::{Format, Global};
+use super::output::{self, FAINT, Outcome, STRONG, pluralize};
 use crate::analysis::check::{OpAnswer, OpEntry};
 use crate::base::diagnostic::printable;
-use crate::project;
 
-/// List the ops: their arguments, who may send each, when it lands, and its answer in every state
+/// List a policy's ops, with their arguments, who may send them, when they take effect, and what
+/// they do in each state
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  opgate ops --policy std/control")]
 pub(super) struct Args {
     /// The policy, as a file or std/NAME
     #[arg(conflicts_with = "policy")]
     file: Option<PathBuf>,
-    /// The form of the output
+    /// The output format
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
 
+/// The states in which an op gets the same answer.
+struct AnswerGroup<'a> {
+    answer: String,
+    states: Vec<&'a str>,
+}
+
 pub(super) fn run(args: Args, global: &Global) -> Outcome {
-    let policy = args.file.map_or_else(|| global.load_policy(CONTROL), project::load)?;
+    let policy = global.load_named_policy(args.file)?;
     if args.format == Format::Json {
         output::json(&policy.vocabulary())?;
         return Ok(ExitCode::SUCCESS);
     }
+
     let mut out = output::text();
-    policy.op_entries().try_for_each(|op| show(&mut out, &op))?;
-    writeln!(
-        out,
-        "{} in {}",
-        output::count(policy.ops.len(), "op"),
-        output::count(policy.states.len(), "state")
-    )?;
+    for op in policy.op_entries() {
+        write_op(&mut out, &op)?;
+    }
+
+    let op_count = pluralize(policy.ops.len(), "op");
+    let state_count = pluralize(policy.states.len(), "state");
+    writeln!(out, "{op_count} in {state_count}")?;
     out.flush()?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn show(out: &mut impl Write, op: &OpEntry<'_>) -> io::Result<()> {
-    let arguments: Vec<String> =
-        op.args.iter().map(|argument| format!("{}: {}", argument.name, argument.ty)).collect();
-    let arguments =
-        if arguments.is_empty() { String::new() } else { format!("({})", arguments.join(", ")) };
-    let description =
-        op.description.map(|text| format!("  {}", printable(text))).unwrap_or_default();
-    writeln!(
-        out,
-        "{STRONG}{}{STRONG:#}{}{FAINT}{description}{FAINT:#}",
-        op.name,
-        printable(&arguments)
-    )?;
-    let mut line = |label: &str, text: &str| {
-        writeln!(
-            out,
-            "  {label:<9} {}",
-            printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
-        )
-    };
-    line("sent by", &op.roles.join(", "))?;
-    let lands =
-        op.at.zip(op.witness).map(|(at, witness)| format!("{}, witness {witness}", at.name()));
-    let cascades = if op.cascades { "; cascades" } else { "" };
-    line("lands", &format!("{}{cascades}", lands.as_deref().unwrap_or("in the engine")))?;
-    op.provides.iter().try_for_each(|level| line("provides", level.name()))?;
-
-    let mut groups: Vec<(String, Vec<&str>)> = Vec::new();
-    for answer in op.answers.iter().filter(|answer| op.roles.first() == Some(&answer.role)) {
-        let text = answer_text(answer);
-        match groups.iter_mut().find(|(other, _)| *other == text) {
-            Some((_, states)) => states.push(answer.state),
-            None => groups.push((text, vec![answer.state])),
-        }
+fn write_op(out: &mut impl Write, op: &OpEntry<'_>) -> io::Result<()> {
+    write_heading(out, op)?;
+    write_field(out, "sent by", &op.roles.join(", "))?;
+    write_field(out, "lands", &describe_landing(op))?;
+    for level in op.provides.iter() {
+        write_field(out, "provides", level.name())?;
     }
-    groups
-        .iter()
-        .try_for_each(|(text, states)| line("in", &format!("{}: {text}", states.join(", "))))?;
-    op.refusals.iter().try_for_each(|clause| line("but", clause))?;
+
+    for group in group_answers(op) {
+        write_field(out, "in", &format!("{}: {}", group.states.join(", "), group.answer))?;
+    }
+    for clause in &op.refusals {
+        write_field(out, "but", clause)?;
+    }
     writeln!(out)
 }
 
-fn answer_text(answer: &OpAnswer<'_>) -> String {
-    let plain = match answer.reason {
+/// Writes the op's name, parameters and description.
+fn write_heading(out: &mut impl Write, op: &OpEntry<'_>) -> io::Result<()> {
+    write!(out, "{STRONG}{}{STRONG:#}", op.name)?;
+    if !op.args.is_empty() {
+        let parameters: Vec<String> =
+            op.args.iter().map(|argument| format!("{}: {}", argument.name, argument.ty)).collect();
+        write!(out, "({})", printable(&parameters.join(", ")))?;
+    }
+
+    let description = match op.description {
+        Some(text) => format!("  {}", printable(text)),
+        None => String::new(),
+    };
+    writeln!(out, "{FAINT}{description}{FAINT:#}")
+}
+
+/// Writes a labelled line. A clause that spans several lines in the policy is joined into one.
+fn write_field(out: &mut impl Write, label: &str, text: &str) -> io::Result<()> {
+    let words: Vec<&str> = text.split_whitespace().collect();
+    writeln!(out, "  {label:<9} {}", printable(&words.join(" ")))
+}
+
+/// Says when the op takes effect, how the agent's loop confirms it (the witness), and whether it
+/// also goes to the session's descendants (cascades).
+fn describe_landing(op: &OpEntry<'_>) -> String {
+    let mut text = match (op.at, op.witness) {
+        (Some(landing), Some(witness)) => format!("{}, witness {witness}", landing.name()),
+        _ => "in the engine".to_owned(),
+    };
+    if op.cascades {
+        text += "; cascades";
+    }
+    text
+}
+
+/// Groups the states by the answer that the op gets in them, for the first role that may send it.
+fn group_answers<'a>(op: &OpEntry<'a>) -> Vec<AnswerGroup<'a>> {
+    let first_role = op.roles.first();
+    let mut groups: Vec<AnswerGroup> = Vec::new();
+    for answer in op.answers.iter().filter(|answer| Some(&answer.role) == first_role) {
+        let text = describe_answer(answer);
+        match groups.iter_mut().find(|group| group.answer == text) {
+            Some(group) => group.states.push(answer.state),
+            None => groups.push(AnswerGroup { answer: text, states: vec![answer.state] }),
+        }
+    }
+    groups
+}
+
+fn describe_answer(answer: &OpAnswer<'_>) -> String {
+    let mut text = match answer.reason {
         Some(reason) => format!("fail {reason}"),
         None if answer.noop => "no-op".to_owned(),
         None if answer.to == answer.state => "pass".to_owned(),
         None => format!("pass → {}", answer.to),
     };
-    answer.unless.iter().fold(plain, |text, clause| format!("{text}, unless `{clause}`"))
+    for clause in &answer.unless {
+        text += &format!(", unless `{clause}`");
+    }
+    text
 }

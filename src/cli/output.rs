@@ -1,7 +1,11 @@
-//! What commands print, and how they end.
+//! Printing and exit codes, shared by all commands.
+//!
+//! Text that comes from a user's file or from an agent must go through `printable` before it is
+//! printed, so that escape sequences in it can't control the terminal.
 
 use std::error::Error;
 use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anstream::{AutoStream, ColorChoice};
@@ -9,81 +13,113 @@ use clap::builder::styling::{AnsiColor, Style};
 use serde::Serialize;
 
 use crate::base::diagnostic::{Diagnostic, Diagnostics, printable};
+use crate::base::value::duration;
 use crate::project;
 
-/// Wrong usage or unreadable input. Text converts with `.into()`.
-pub(super) type Failure = Box<dyn Error + Send + Sync>;
-
+/// What a command returns: its exit code if it ran to the end, or else the error that stopped it.
+// RENAME: CliResult
 pub(super) type Outcome = Result<ExitCode, Failure>;
 
+/// Any error that stops a command, such as wrong usage or unreadable input. See [`report_error`].
+// RENAME: CliError
+pub(super) type Failure = Box<dyn Error + Send + Sync>;
+
+// In a format string, `{GOOD}` turns a style on and `{GOOD:#}` turns it off.
 pub(super) const GOOD: Style = AnsiColor::Green.on_default().bold();
+// RENAME: WARNING
 pub(super) const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
 pub(super) const BAD: Style = AnsiColor::Red.on_default().bold();
 pub(super) const STRONG: Style = Style::new().bold();
 pub(super) const FAINT: Style = Style::new().dimmed();
 
-/// 0 if all is well, and 1 for a finding or a refusal.
+/// The exit code for wrong usage or unreadable input.
+const EXIT_ERROR: u8 = 2;
+/// The exit code that a shell reports for a process that SIGPIPE ended.
+const EXIT_BROKEN_PIPE: u8 = 141;
+
+const STDOUT_BUFFER_BYTES: usize = 64 * 1024;
+/// A longer cell is still printed whole, but doesn't widen its column for the other rows.
+const MAX_COLUMN_WIDTH: usize = 200;
+
+/// Returns exit code 0 if `ok`, or else 1, which means that a check failed or a request was
+/// refused.
+// RENAME: exit_code
 pub(super) fn status(ok: bool) -> ExitCode {
-    ExitCode::from(u8::from(!ok))
+    if ok { ExitCode::SUCCESS } else { ExitCode::from(1) }
 }
 
-/// Standard output, for people. Styles are dropped unless it is a terminal. Flush it at the end.
+/// Returns buffered standard output that drops styles unless it is a terminal. The caller must
+/// flush it, or a failed write goes unnoticed.
+// RENAME: styled_stdout
 pub(super) fn text() -> impl Write {
-    BufWriter::with_capacity(1 << 16, anstream::stdout().lock())
+    BufWriter::with_capacity(STDOUT_BUFFER_BYTES, anstream::stdout().lock())
 }
 
-/// Standard output, for programs. Flush it at the end.
+/// Returns buffered standard output that passes every byte through. The caller must flush it.
+// RENAME: raw_stdout
 pub(super) fn raw() -> BufWriter<io::StdoutLock<'static>> {
-    BufWriter::with_capacity(1 << 16, io::stdout().lock())
+    BufWriter::with_capacity(STDOUT_BUFFER_BYTES, io::stdout().lock())
 }
 
-/// Prints `value` as one line of JSON.
+/// Prints `value` to standard output as one line of JSON.
+// RENAME: print_json
 pub(super) fn json(value: &impl Serialize) -> io::Result<()> {
     let mut out = raw();
     json_line(&mut out, value)?;
     out.flush()
 }
 
+// RENAME: write_json_line
 pub(super) fn json_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
     serde_json::to_writer(&mut *out, value)?;
     out.write_all(b"\n")
 }
 
-/// Shows each finding with its source line. `out` drops the colours where they don't belong.
-pub(super) fn diagnostics<'a>(
+/// Writes each diagnostic with its source line. The text is always coloured, so `out` must be a
+/// stream that drops colours where they aren't wanted.
+pub(super) fn write_diagnostics<'a>(
     out: &mut impl Write,
-    all: impl IntoIterator<Item = &'a Diagnostic>,
+    diagnostics: impl IntoIterator<Item = &'a Diagnostic>,
 ) -> io::Result<()> {
-    all.into_iter().try_for_each(|diagnostic| writeln!(out, "{}\n", diagnostic.render(true)))
+    for diagnostic in diagnostics {
+        writeln!(out, "{}\n", diagnostic.render(true))?;
+    }
+    Ok(())
 }
 
-/// Rows of plain text in aligned columns, under a heading.
-pub(super) fn table(
+/// Writes rows of unstyled text in aligned columns, under a row of headings.
+pub(super) fn write_table(
     out: &mut impl Write,
-    heading: &[&str],
+    headings: &[&str],
     rows: &[Vec<String>],
 ) -> io::Result<()> {
-    let width = |column: usize| {
-        let cells = rows
-            .iter()
-            .filter_map(|row| row.get(column))
-            .map(|cell| printable(cell).chars().count());
-        cells.fold(heading[column].chars().count(), usize::max)
-    };
-    let widths: Vec<usize> = (0..heading.len()).map(width).collect();
-    let line = |cells: &mut dyn Iterator<Item = &str>| {
-        let padded = cells
-            .zip(&widths)
-            .map(|(cell, width)| format!("{:width$}  ", printable(cell), width = *width.min(&200)));
-        padded.collect::<String>().trim_end().to_owned()
-    };
-    writeln!(out, "{STRONG}{}{STRONG:#}", line(&mut heading.iter().copied()))?;
-    rows.iter().try_for_each(|row| writeln!(out, "{}", line(&mut row.iter().map(String::as_str))))
+    let mut widths: Vec<usize> = headings.iter().map(|heading| heading.chars().count()).collect();
+    for row in rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            let cell_width = printable(cell).chars().count().min(MAX_COLUMN_WIDTH);
+            *width = cell_width.max(*width);
+        }
+    }
+
+    writeln!(out, "{STRONG}{}{STRONG:#}", format_row(headings, &widths))?;
+    for row in rows {
+        writeln!(out, "{}", format_row(row, &widths))?;
+    }
+    Ok(())
 }
 
-/// One line as XML's text or attribute. XML has no way to write most control characters, or the
-/// last two of the basic plane.
-pub(super) fn xml(line: &str) -> String {
+fn format_row(cells: &[impl AsRef<str>], widths: &[usize]) -> String {
+    let mut line = String::new();
+    for (cell, &width) in cells.iter().zip(widths) {
+        line += &format!("{:width$}  ", printable(cell.as_ref()));
+    }
+    line.trim_end().to_owned()
+}
+
+/// Escapes one line for use as XML text or as an attribute's value.
+///
+/// XML can't represent most control characters, U+FFFE or U+FFFF, so those are replaced.
+pub(super) fn escape_xml(line: &str) -> String {
     printable(line)
         .replace('&', "&amp;")
         .replace('<', "&lt;")
@@ -92,31 +128,61 @@ pub(super) fn xml(line: &str) -> String {
         .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
-/// `1 rule`, `2 rules`.
-pub(super) fn count(n: usize, noun: &str) -> String {
-    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+/// Formats a count with its noun, such as `1 rule` or `2 rules`.
+pub(super) fn pluralize(count: usize, noun: &str) -> String {
+    let suffix = if count == 1 { "" } else { "s" };
+    format!("{count} {noun}{suffix}")
 }
 
-/// Tells the user why the command failed.
-pub(super) fn report(failure: &(dyn Error + 'static)) -> ExitCode {
-    /// What a shell reports for a process that SIGPIPE ended. A cut report is not a clean one.
-    const CLOSED_PIPE: u8 = 141;
-    if failure
-        .downcast_ref::<io::Error>()
-        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-    {
-        return ExitCode::from(CLOSED_PIPE);
-    }
-    let mut err = AutoStream::new(io::stderr().lock(), ColorChoice::Auto);
-    // With standard error gone too, the exit status is all that is left to say.
-    let _ = match (failure.downcast_ref::<Diagnostics>(), failure.downcast_ref::<project::Error>())
-    {
-        (Some(all), _) | (_, Some(project::Error::Invalid(all))) => diagnostics(&mut err, &all.0),
-        _ => {
-            let lines: Vec<String> =
-                failure.to_string().lines().map(|line| printable(line).into_owned()).collect();
-            writeln!(err, "{BAD}error{BAD:#}: {}", lines.join("\n"))
-        }
+/// Formats a duration in its two largest units, rounding down, such as `4m12s` or `2d5h`.
+/// A negative duration is shown as zero.
+pub(super) fn approximate_duration(millis: i64) -> String {
+    const SECOND: i64 = 1_000;
+    const MINUTE: i64 = 60 * SECOND;
+    const HOUR: i64 = 60 * MINUTE;
+    const DAY: i64 = 24 * HOUR;
+
+    let precision = match millis {
+        DAY.. => HOUR,
+        HOUR.. => MINUTE,
+        _ => SECOND,
     };
-    ExitCode::from(2)
+    duration::format(millis.max(0) / precision * precision)
+}
+
+/// Prints the error that stopped a command to standard error, and returns the exit code for it.
+pub(super) fn report_error(error: &(dyn Error + 'static)) -> ExitCode {
+    // A closed pipe, as in `opgate check | head -1`, needs no message. It must not exit with 0
+    // though, because the part of the report that was lost may have been a failure.
+    if let Some(io_error) = error.downcast_ref::<io::Error>()
+        && io_error.kind() == io::ErrorKind::BrokenPipe
+    {
+        return ExitCode::from(EXIT_BROKEN_PIPE);
+    }
+
+    // If standard error can't be written either, only the exit code is left to tell the user.
+    let _ = write_error(&mut AutoStream::new(io::stderr().lock(), ColorChoice::Auto), error);
+    ExitCode::from(EXIT_ERROR)
+}
+
+fn write_error(out: &mut impl Write, error: &(dyn Error + 'static)) -> io::Result<()> {
+    if let Some(diagnostics) = error.downcast_ref::<Diagnostics>() {
+        return write_diagnostics(out, &diagnostics.0);
+    }
+    if let Some(project::Error::Invalid(diagnostics)) = error.downcast_ref::<project::Error>() {
+        return write_diagnostics(out, &diagnostics.0);
+    }
+
+    // Each line is escaped separately, so that the message keeps its line breaks.
+    let message = error.to_string();
+    let lines: Vec<_> = message.lines().map(printable).collect();
+    writeln!(out, "{BAD}error{BAD:#}: {}", lines.join("\n"))
+}
+
+/// The error for a file or folder that a command can't write.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write `{}`: {source}", path.display())]
+pub(super) struct FileWriteError {
+    pub path: PathBuf,
+    pub source: io::Error,
 }

@@ -1,4 +1,7 @@
-//! What the commands that prove a policy's requirements take.
+//! The options of the commands that prove a policy's requirements: `check`, `diff` and `serve`.
+//!
+//! A requirement about sessions is proved from the policy alone. A requirement about nodes also
+//! needs a topology (the system that the agent runs in) and the settings that score its risk.
 
 use std::path::PathBuf;
 
@@ -16,50 +19,59 @@ use crate::topology::import::compose;
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 pub(super) struct ProofArgs {
-    /// The topology, or Compose project, that the policy governs [default: that of opgate.toml]
+    /// The topology file or Compose project that describes the system [default: the topology in
+    /// opgate.toml]
     #[arg(long, value_name = "FILE")]
     topology: Option<PathBuf>,
     #[command(flatten)]
     risk: RiskArgs,
-    /// Past so many reachable states, a requirement is `unknown`
+    /// Explore at most this many states; a requirement that needs more is reported as `unknown`
     #[arg(long, value_name = "N", default_value_t = limits::MAX_GRAPH_STATES)]
     max_states: usize,
 }
 
-/// What [`ProofArgs`] name, read from disk.
-pub(super) struct Grounds {
-    scored: Option<(System, Scorer)>,
+/// Everything that a proof needs besides the policy, with the files already read.
+pub(super) struct ProofInputs {
+    /// This is `None` if neither an option nor `opgate.toml` names a topology.
+    topology: Option<ScoredSystem>,
     today: Date,
     max_states: usize,
 }
 
+/// A system, with the scorer that rates the risk of its nodes.
+struct ScoredSystem {
+    system: System,
+    scorer: Scorer,
+}
+
 impl ProofArgs {
-    pub fn load(&self, global: &Global) -> Result<Grounds, project::Error> {
+    /// Reads the files that the options name.
+    pub fn load(&self, global: &Global) -> Result<ProofInputs, project::Error> {
         let today = global.today();
-        let load = |file| -> Result<_, project::Error> {
-            let system =
-                project::topology::load(&[file], &compose::ImportOptions::default(), today)?;
-            Ok((system, self.risk.scorer(global)?))
-        };
-        let scored = global.topology(self.topology.clone())?.map(load).transpose()?;
-        Ok(Grounds { scored, today, max_states: self.max_states })
+
+        let mut topology = None;
+        if let Some(path) = global.topology_path(self.topology.clone())? {
+            let import_options = compose::ImportOptions::default();
+            let system = project::topology::load(&[path], &import_options, today)?;
+            let scorer = self.risk.scorer(global)?;
+            topology = Some(ScoredSystem { system, scorer });
+        }
+
+        Ok(ProofInputs { topology, today, max_states: self.max_states })
     }
 }
 
-impl Grounds {
+impl ProofInputs {
     pub fn system(&self) -> Option<&System> {
-        self.scored.as_ref().map(|(system, _)| system)
+        self.topology.as_ref().map(|scored| &scored.system)
     }
 
-    pub fn options(&self) -> CheckOptions<'_> {
-        let today = self.today;
-        CheckOptions {
-            limits: Limits { max_states: self.max_states, progress: None },
-            subject: self.scored.as_ref().map(|(system, scorer)| DatedSystem {
-                system,
-                scorer,
-                today,
-            }),
-        }
+    pub fn check_options(&self) -> CheckOptions<'_> {
+        let subject = self.topology.as_ref().map(|scored| DatedSystem {
+            system: &scored.system,
+            scorer: &scored.scorer,
+            today: self.today,
+        });
+        CheckOptions { limits: Limits { max_states: self.max_states, progress: None }, subject }
     }
 }

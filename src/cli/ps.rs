@@ -1,152 +1,192 @@
-//! `opgate ps`.
+//! `opgate ps` lists sessions, or shows one session in full.
+//!
+//! An op is *pending* from when a session accepts it until the agent's loop confirms that it has
+//! carried the op out. It is *overdue* if that takes too long.
 
 use std::io::{self, Write};
+use std::process::ExitCode;
 
 use serde_json::Value;
 
-use super::live::{Live, Selection, roughly};
+use super::live::{Live, SelectorArgs};
 use super::options::{Format, Global};
-use super::output::{self, Outcome};
+use super::output::{self, Outcome, approximate_duration, pluralize};
 use crate::base::diagnostic::printable;
-use crate::control::service::{Delivery, SessionStatus};
+use crate::control::service::{Measure, SessionStatus};
 use crate::host::hook::is_dormant;
 
-/// List sessions, with what they have used and the ops that they have yet to take
+/// How many of a session's pending ops the table names.
+const MAX_LISTED_OPS: usize = 3;
+/// How many hex digits of a policy's digest are shown.
+const SHORT_DIGEST_LENGTH: usize = 12;
+
+/// List sessions, with their usage and the ops that they have not yet carried out
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  opgate ps --all --lane auth\n  opgate ps build-7")]
 pub(super) struct Args {
     /// Show this session in full
     #[arg(conflicts_with_all = ["all", "lane", "wave", "labels"])]
     session: Option<String>,
-    /// Include the sessions that have ended, and the conversations whose host has exited
+    /// Also show sessions that have ended, and those whose agent program has exited
     #[arg(long, short)]
     all: bool,
     #[command(flatten)]
-    selection: Selection,
-    /// The form of the output
+    selector: SelectorArgs,
+    /// The output format
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]
-    live: Live,
+    connection: Live,
 }
 
 pub(super) fn run(args: Args, _: &Global) -> Outcome {
-    let service = args.live.service()?;
+    let service = args.connection.service()?;
     let mut sessions = match &args.session {
         Some(id) => vec![service.status(id)?],
-        None => service.sessions(args.selection.into(), args.all)?,
+        None => service.sessions(args.selector.into(), args.all)?,
     };
     if args.format == Format::Json {
         output::json(&sessions)?;
-        return Ok(output::status(true));
+        return Ok(ExitCode::SUCCESS);
     }
-    let hides = !args.all && args.session.is_none();
-    let dormant = sessions.extract_if(.., |status| hides && is_dormant(status)).count();
+
     let mut out = output::text();
-    match sessions.as_slice() {
-        [] => writeln!(out, "no {}sessions", if args.all { "" } else { "live " })?,
-        [only] if args.session.is_some() => show(&mut out, only)?,
-        _ => {
-            let heading = ["SESSION", "STATE", "REV", "LANE", "TIME", "USED", "WAITING"];
-            output::table(&mut out, &heading, &sessions.iter().map(row).collect::<Vec<_>>())?;
+    if args.session.is_some() {
+        write_session_details(&mut out, &sessions[0])?;
+    } else if args.all {
+        write_session_table(&mut out, &sessions, "no sessions")?;
+    } else {
+        // A dormant session hasn't ended, since its conversation can be resumed, but its host (the
+        // program that runs the agent) has exited.
+        let dormant_count = sessions.extract_if(.., |status| is_dormant(status)).count();
+        write_session_table(&mut out, &sessions, "no live sessions")?;
+        if dormant_count > 0 {
+            let conversations = pluralize(dormant_count, "conversation");
+            writeln!(out, "--all adds {conversations} whose host has exited")?;
         }
     }
-    if dormant > 0 {
-        writeln!(
-            out,
-            "--all adds {} whose host has exited",
-            output::count(dormant, "conversation")
-        )?;
-    }
     out.flush()?;
-    Ok(output::status(true))
+    Ok(ExitCode::SUCCESS)
 }
 
-fn row(status: &SessionStatus) -> Vec<String> {
+fn write_session_table(
+    out: &mut impl Write,
+    sessions: &[SessionStatus],
+    message_if_empty: &str,
+) -> io::Result<()> {
+    if sessions.is_empty() {
+        return writeln!(out, "{message_if_empty}");
+    }
+
+    let headings = ["SESSION", "STATE", "REV", "LANE", "TIME", "USED", "WAITING"];
+    let rows: Vec<_> = sessions.iter().map(table_row).collect();
+    output::write_table(out, &headings, &rows)
+}
+
+fn table_row(status: &SessionStatus) -> Vec<String> {
     let or_dash = |text: String| if text.is_empty() { "-".to_owned() } else { text };
     vec![
         status.session.clone(),
-        state(status),
+        describe_state(status),
         status.revision.to_string(),
         or_dash(status.lane.clone().unwrap_or_default()),
-        roughly(status.wall_ms),
-        or_dash(usage(status)),
-        or_dash(waiting(status)),
+        approximate_duration(status.wall_ms),
+        or_dash(describe_usage(status)),
+        or_dash(describe_waiting(status)),
     ]
 }
 
-fn state(status: &SessionStatus) -> String {
+/// Names the session's state, with the reason if the policy put it there automatically.
+fn describe_state(status: &SessionStatus) -> String {
     match &status.cause {
         Some(cause) => format!("{} ({cause})", status.state),
         None => status.state.clone(),
     }
 }
 
-/// Each axis that is used or limited, such as `3/10 turns`.
-pub(super) fn usage(status: &SessionStatus) -> String {
-    let used = &status.used;
-    let axes = [
-        ("turns", used.turns.to_string(), "turn_limit"),
-        ("tokens", used.tokens.to_string(), "token_limit"),
-        ("context", used.context_tokens.unwrap_or(0).to_string(), "context_limit"),
-        ("calls", used.calls.to_string(), "call_limit"),
-        ("questions", used.questions.to_string(), "question_limit"),
-        ("spent", used.spend.normalize().to_string(), "spend_limit"),
-    ];
-    let shown = axes.into_iter().filter_map(|(axis, amount, limit)| {
-        match status.vars.get(limit).filter(|limit| !limit.is_null()) {
-            Some(limit) => Some(format!("{amount}/{limit} {axis}")),
-            None => (amount != "0").then(|| format!("{amount} {axis}")),
-        }
-    });
-    shown.collect::<Vec<_>>().join(", ")
-}
-
-fn waiting(status: &SessionStatus) -> String {
-    const SHOWN: usize = 3;
-    let name = |op: &Delivery| format!("{}{}", op.op, if op.overdue { " (overdue)" } else { "" });
-    let mut items: Vec<String> = status.pending.iter().take(SHOWN).map(name).collect();
-    items.extend(
-        status.pending.len().checked_sub(SHOWN + 1).map(|more| format!("{} more", more + 1)),
-    );
-    items.extend((status.asking > 0).then(|| format!("{} in the inbox", status.asking)));
+/// Lists what the session has used, with any limits, such as `3/10 turns, 1200 tokens`.
+pub(super) fn describe_usage(status: &SessionStatus) -> String {
+    let mut items = Vec::new();
+    for budget in &status.budgets {
+        let unit = match budget.measure {
+            Measure::Turns => "turns",
+            Measure::Tokens => "tokens",
+            Measure::ContextTokens => "context",
+            Measure::Calls => "calls",
+            Measure::Questions => "questions",
+            Measure::Spend => "spent",
+        };
+        items.push(match &budget.limit {
+            Some(limit) => format!("{}/{limit} {unit}", budget.used),
+            None => format!("{} {unit}", budget.used),
+        });
+    }
     items.join(", ")
 }
 
-/// One session in full.
-pub(super) fn show(out: &mut impl Write, status: &SessionStatus) -> io::Result<()> {
-    let mut line = |name: &str, text: &str| match text {
-        "" => Ok(()),
-        _ => writeln!(out, "{name:<9} {}", printable(text)),
-    };
-    line("session", &status.session)?;
-    line("state", &format!("{}, revision {}", state(status), status.revision))?;
-    for (name, text) in [("parent", &status.parent), ("lane", &status.lane), ("wave", &status.wave)]
-    {
-        line(name, text.as_deref().unwrap_or_default())?;
+/// Lists the session's pending ops, and counts its calls that wait for approval.
+fn describe_waiting(status: &SessionStatus) -> String {
+    let mut items = Vec::new();
+    for pending in status.pending.iter().take(MAX_LISTED_OPS) {
+        let note = if pending.overdue { " (overdue)" } else { "" };
+        items.push(format!("{}{note}", pending.op));
     }
-    line("labels", &status.labels.join(", "))?;
-    line("policy", status.policy.get(..12).unwrap_or_default())?;
-    line("time", &format!("{} since {:.0}", roughly(status.wall_ms), status.created))?;
-    line("used", &usage(status))?;
-    let says_little = |value: &Value| {
-        value.is_null()
-            || *value == false
-            || *value == 0
-            || value.as_array().is_some_and(Vec::is_empty)
-    };
-    for (name, value) in status.vars.iter().filter(|(_, value)| !says_little(value)) {
-        line("var", &format!("{name} = {value}"))?;
+
+    let omitted = status.pending.len().saturating_sub(MAX_LISTED_OPS);
+    if omitted > 0 {
+        items.push(format!("{omitted} more"));
     }
-    for op in &status.pending {
-        let note = if op.overdue { "overdue" } else { "accepted" };
-        line(
-            "op",
-            &format!("{} {} from {}, {note}, lands {}", op.id, op.op, op.sender, op.at.name()),
-        )?;
+    if status.asking > 0 {
+        items.push(format!("{} in the inbox", status.asking));
     }
-    line(
-        "inbox",
-        &if status.asking > 0 { output::count(status.asking, "call") } else { String::new() },
-    )
+    items.join(", ")
+}
+
+/// Writes one session in full, with one fact on each line.
+pub(super) fn write_session_details(
+    out: &mut impl Write,
+    status: &SessionStatus,
+) -> io::Result<()> {
+    let state = format!("{}, revision {}", describe_state(status), status.revision);
+    let time = format!("{} since {:.0}", approximate_duration(status.wall_ms), status.created);
+    write_field(out, "session", &status.session)?;
+    write_field(out, "state", &state)?;
+    write_field(out, "parent", status.parent.as_deref().unwrap_or_default())?;
+    write_field(out, "lane", status.lane.as_deref().unwrap_or_default())?;
+    write_field(out, "wave", status.wave.as_deref().unwrap_or_default())?;
+    write_field(out, "labels", &status.labels.join(", "))?;
+    write_field(out, "policy", status.policy.get(..SHORT_DIGEST_LENGTH).unwrap_or_default())?;
+    write_field(out, "time", &time)?;
+    write_field(out, "used", &describe_usage(status))?;
+
+    for (name, value) in &status.vars {
+        if !is_blank(value) {
+            write_field(out, "var", &format!("{name} = {value}"))?;
+        }
+    }
+
+    for pending in &status.pending {
+        let progress = if pending.overdue { "overdue" } else { "accepted" };
+        let landing = pending.at.name();
+        let op = format!("{} {} from {}", pending.id, pending.op, pending.sender);
+        write_field(out, "op", &format!("{op}, {progress}, lands {landing}"))?;
+    }
+
+    if status.asking > 0 {
+        write_field(out, "inbox", &pluralize(status.asking, "call"))?;
+    }
+    Ok(())
+}
+
+/// Writes a labelled line, unless `text` is empty.
+fn write_field(out: &mut impl Write, label: &str, text: &str) -> io::Result<()> {
+    if text.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "{label:<9} {}", printable(text))
+}
+
+/// Returns whether a var's value is null, false, zero or an empty list, and so not worth showing.
+fn is_blank(value: &Value) -> bool {
+    value.is_null() || *value == false || *value == 0 || value.as_array().is_some_and(Vec::is_empty)
 }

@@ -1,191 +1,261 @@
-//! `opgate send`.
+//! `opgate send` sends an op, such as `hold` or `terminate`, to one session or to a group.
+//!
+//! A session's policy first *accepts* or refuses the op. An accepted op becomes *applied* once the
+//! agent's loop confirms that it has carried the op out, which is what `--wait` waits for.
+
+pub(super) mod arguments;
 
 use std::io::{self, Write};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::live::{Live, Selection, parse_duration};
-use super::options::{Format, Global, cwd_and_home};
-use super::output::{self, BAD, DOUBTFUL, Failure, GOOD, Outcome};
+use super::live::{Live, SelectorArgs, parse_duration};
+use super::options::{Format, Global};
+use super::output::{self, BAD, DOUBTFUL, Failure, GOOD, Outcome, pluralize};
 use super::ps;
 use crate::base::diagnostic::printable;
-use crate::base::value::Type;
-use crate::base::value::path::{self, BaseDirs};
 use crate::control::service::{Error, Json, Op, OpStatus, Selector, SendResponse, Service};
 use crate::engine::policy::Policy;
-use crate::engine::wire::as_json;
+use arguments::{OpArgument, arguments_to_json};
+
+/// Send an op to a session, or to every session in a lane, in a wave or with a label
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLE)]
+pub(super) struct Args {
+    /// The name of the op
+    op: String,
+    /// The session's id, followed by the op's arguments as NAME=VALUE; leave the id out when using
+    /// --lane, --wave or --label
+    #[arg(value_name = "SESSION|NAME=VALUE")]
+    words: Vec<String>,
+    #[command(flatten)]
+    selector: SelectorArgs,
+    /// Show how each selected session would respond, without changing anything
+    #[arg(long, conflicts_with = "wait")]
+    dry_run: bool,
+    /// Wait until the agent confirms that it has carried out the op
+    #[arg(long)]
+    wait: bool,
+    /// How long to wait
+    #[arg(long, default_value = "1m", value_parser = parse_duration, requires = "wait")]
+    timeout: Duration,
+    /// Refuse the op unless the session is at this revision, as shown by `opgate ps`
+    #[arg(long, value_name = "N")]
+    if_revision: Option<u64>,
+    /// An idempotency key: an op that is sent again with the same key is accepted only once
+    #[arg(long, alias = "idempotency-key")]
+    key: Option<String>,
+    /// Send the op in this role [default: operator; inside a session, that session's agent]
+    #[arg(long)]
+    role: Option<String>,
+    /// The output format
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    connection: Live,
+}
 
 const EXAMPLE: &str = "Example:
   opgate send hold build-7 --wait
   opgate send redirect build-7 goal=\"fix the login bug\"
   opgate send drain --lane auth --dry-run
 
-`opgate ops` lists a policy's ops. It exits 1 if a session refuses, or with --wait doesn't apply it.";
+`opgate ops` lists a policy's ops. The exit status is 1 if a session refuses the op, or if --wait \
+is given and a session doesn't apply it in time.";
 
-/// Send an op to a session, or to a lane, a wave or a label
-#[derive(clap::Args)]
-#[command(after_help = EXAMPLE)]
-pub(super) struct Args {
-    /// The op's name
-    op: String,
-    /// The session, unless a lane, wave or label is given; then each argument as NAME=VALUE
-    #[arg(value_name = "SESSION|NAME=VALUE")]
-    words: Vec<String>,
-    #[command(flatten)]
-    selection: Selection,
-    /// Show what each selected session would answer, and change nothing
-    #[arg(long, conflicts_with = "wait")]
-    dry_run: bool,
-    /// Return only when the loop has witnessed the op
-    #[arg(long)]
-    wait: bool,
-    /// How long to wait
-    #[arg(long, default_value = "1m", value_parser = parse_duration, requires = "wait")]
-    timeout: Duration,
-    /// Refuse the op unless the session is at this revision
-    #[arg(long, value_name = "N")]
-    if_revision: Option<u64>,
-    /// An idempotency key: sent again with the same one, the op is accepted only once
-    #[arg(long, alias = "idempotency-key")]
-    key: Option<String>,
-    /// The role to send it in [default: operator, or within a session its agent]
-    #[arg(long)]
-    role: Option<String>,
-    /// The form of the output
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
-    #[command(flatten)]
-    live: Live,
+/// Who an op is sent to.
+enum Recipients<'a> {
+    Session(&'a str),
+    Group(Selector),
+}
+
+/// What the command does besides sending the op.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum SendMode {
+    Normal,
+    DryRun,
+    Wait,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum SendUsageError {
+    #[error("name a session, or give --lane, --wave or --label")]
+    NoRecipients,
+    #[error("--dry-run is for a lane, a wave or a label")]
+    DryRunForOneSession,
 }
 
 pub(super) fn run(args: Args, _: &Global) -> Outcome {
-    let selector = Selector::from(args.selection);
-    let (session, assignments) = match args.words.split_first() {
-        _ if selector != Selector::default() => (None, args.words.as_slice()),
-        Some(_) if args.dry_run => return Err("--dry-run is for a lane, a wave or a label".into()),
-        Some((session, rest)) => (Some(session.as_str()), rest),
-        None => return Err("name a session, or give --lane, --wave or --label".into()),
+    let mode = if args.dry_run {
+        SendMode::DryRun
+    } else if args.wait {
+        SendMode::Wait
+    } else {
+        SendMode::Normal
     };
-    let service = args.live.sender(args.role.as_deref())?;
-    let arguments = match assignments {
-        [] => Json::default(),
-        _ => arguments(policy(&service, session, &selector)?.as_deref(), &args.op, assignments)?,
+    let (recipients, assignments) = split_words(&args.words, args.selector.into(), mode)?;
+
+    let service = args.connection.sender(args.role.as_deref())?;
+    let op = Op {
+        name: args.op.clone(),
+        args: build_arguments(&service, &recipients, &args.op, assignments)?,
+        if_revision: args.if_revision,
+        key: args.key,
     };
-    let op =
-        Op { name: args.op.clone(), args: arguments, if_revision: args.if_revision, key: args.key };
-    let mut answers = match session {
-        Some(session) => vec![service.send(session, op)?],
-        None => service.broadcast(selector, op, args.dry_run)?,
+
+    let mut responses = match &recipients {
+        Recipients::Session(id) => vec![service.send(id, op)?],
+        Recipients::Group(selector) => service.broadcast(selector.clone(), op, args.dry_run)?,
     };
-    if args.wait {
-        wait(&service, &mut answers, args.timeout)?;
+    if mode == SendMode::Wait {
+        wait_until_applied(&service, &mut responses, args.timeout)?;
     }
-    match (args.format, answers.as_slice()) {
-        (Format::Json, [only]) if session.is_some() => output::json(only)?,
-        (Format::Json, all) => output::json(&all)?,
-        (Format::Text, all) => {
-            let mut out = output::text();
-            if all.is_empty() {
-                writeln!(out, "no live session is selected")?;
-            }
-            all.iter()
-                .try_for_each(|sent| show(&mut out, &args.op, sent, args.dry_run, args.wait))?;
-            out.flush()?;
-        }
+
+    match (args.format, &recipients) {
+        (Format::Json, Recipients::Session(_)) => output::json(&responses[0])?,
+        (Format::Json, Recipients::Group(_)) => output::json(&responses)?,
+        (Format::Text, _) => print_text(&args.op, &responses, mode)?,
     }
-    let went_well = |sent: &SendResponse| {
-        sent.ruling.passed() && (!args.wait || sent.status == Some(OpStatus::Applied))
+
+    let has_succeeded = |response: &SendResponse| {
+        let is_applied = response.status == Some(OpStatus::Applied);
+        response.ruling.passed() && (is_applied || mode != SendMode::Wait)
     };
-    Ok(output::status(!answers.is_empty() && answers.iter().all(went_well)))
+    Ok(output::status(!responses.is_empty() && responses.iter().all(has_succeeded)))
 }
 
-/// The policy that gives the arguments their types. Without one, the op's own answer says why.
-fn policy(
+/// Works out the recipients, and returns them with the words that are left for the op's arguments.
+/// The first word is a session's id, unless options have selected a group.
+fn split_words(
+    words: &[String],
+    selector: Selector,
+    mode: SendMode,
+) -> Result<(Recipients<'_>, &[String]), SendUsageError> {
+    if selector != Selector::default() {
+        return Ok((Recipients::Group(selector), words));
+    }
+
+    let (session, assignments) = words.split_first().ok_or(SendUsageError::NoRecipients)?;
+    if mode == SendMode::DryRun {
+        return Err(SendUsageError::DryRunForOneSession);
+    }
+    Ok((Recipients::Session(session), assignments))
+}
+
+fn build_arguments(
     service: &Service,
-    session: Option<&str>,
-    selector: &Selector,
-) -> Result<Option<std::sync::Arc<Policy>>, Error> {
-    let session = match session {
-        Some(session) => Some(session.to_owned()),
-        None => {
-            service.sessions(selector.clone(), false)?.into_iter().next().map(|first| first.session)
-        }
-    };
-    match session.map(|session| service.policy(&session)).transpose() {
-        Err(Error::Refused { .. }) => Ok(None),
-        found => found,
-    }
-}
-
-/// The JSON object that `NAME=VALUE` words stand for. A `path` may be relative to this process.
-pub(super) fn arguments(
-    policy: Option<&Policy>,
-    op: &str,
+    recipients: &Recipients<'_>,
+    op_name: &str,
     assignments: &[String],
 ) -> Result<Json, Failure> {
-    let parameters = policy.and_then(|policy| Some(&policy[*policy.names.ops.get(op)?].parameters));
-    let (cwd, home) = cwd_and_home();
-    let member = |assignment: &String| {
-        let (name, text) = assignment.split_once('=').ok_or_else(|| {
-            format!("`{assignment}` is no argument: write NAME=VALUE, and give a session or a selector but not both")
-        })?;
-        let ty = parameters
-            .and_then(|record| Some(&record.fields[record.find(name)?].1))
-            .unwrap_or(&Type::Text);
-        let bases = BaseDirs { cwd: cwd.as_deref(), home: home.as_deref() };
-        let resolved = (*ty.present() == Type::Path && !text.is_empty())
-            .then(|| path::resolve(text, bases).ok());
-        let json = as_json(resolved.flatten().as_deref().unwrap_or(text), ty);
-        Ok(format!("{}:{json}", serde_json::Value::from(name)))
-    };
-    let members = assignments.iter().map(member).collect::<Result<Vec<_>, Failure>>()?;
-    Ok(format!("{{{}}}", members.join(",")).parse()?)
+    if assignments.is_empty() {
+        return Ok(Json::default());
+    }
+
+    let policy = find_policy(service, recipients)?;
+    let mut arguments = Vec::new();
+    for assignment in assignments {
+        arguments.push(OpArgument::parse(assignment)?);
+    }
+    Ok(arguments_to_json(policy.as_deref(), op_name, &arguments)?)
 }
 
-fn wait(service: &Service, answers: &mut [SendResponse], timeout: Duration) -> Result<(), Error> {
-    let start = Instant::now();
-    for sent in answers.iter_mut().filter(|sent| sent.status == Some(OpStatus::Accepted)) {
-        if let Some(id) = &sent.id {
-            sent.status =
-                Some(service.fate(&sent.session, id, timeout.saturating_sub(start.elapsed()))?);
+/// Returns the policy that gives the op's arguments their types. For a group, that is the policy
+/// of its first session.
+fn find_policy(
+    service: &Service,
+    recipients: &Recipients<'_>,
+) -> Result<Option<Arc<Policy>>, Error> {
+    let result = match recipients {
+        Recipients::Session(id) => service.policy(id),
+        Recipients::Group(selector) => match service.sessions(selector.clone(), false)?.first() {
+            Some(first) => service.policy(&first.session),
+            None => return Ok(None),
+        },
+    };
+
+    match result {
+        Ok(policy) => Ok(Some(policy)),
+        // The op is sent anyway, so that its own response tells the user what is wrong.
+        Err(Error::Refused { .. }) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// Waits for each accepted op, and updates its status. `timeout` covers all of them together.
+fn wait_until_applied(
+    service: &Service,
+    responses: &mut [SendResponse],
+    timeout: Duration,
+) -> Result<(), Error> {
+    let started_at = Instant::now();
+    for response in responses {
+        if response.status == Some(OpStatus::Accepted)
+            && let Some(op_id) = &response.id
+        {
+            let time_left = timeout.saturating_sub(started_at.elapsed());
+            response.status = Some(service.fate(&response.session, op_id, time_left)?);
         }
     }
     Ok(())
 }
 
-fn show(
+fn print_text(op_name: &str, responses: &[SendResponse], mode: SendMode) -> io::Result<()> {
+    let mut out = output::text();
+    if responses.is_empty() {
+        writeln!(out, "no live session is selected")?;
+    }
+
+    for response in responses {
+        // An op that only observes a session, such as `query`, responds with the session's status.
+        if let Some(status) = &response.observed {
+            ps::write_session_details(&mut out, status)?;
+            continue;
+        }
+
+        write!(out, "{}: {} ", printable(&response.session), printable(op_name))?;
+        if response.ruling.passed() {
+            write_acceptance(&mut out, response, mode)?;
+        } else {
+            write_refusal(&mut out, response, mode)?;
+        }
+    }
+    out.flush()
+}
+
+fn write_refusal(out: &mut impl Write, response: &SendResponse, mode: SendMode) -> io::Result<()> {
+    let result = if mode == SendMode::DryRun { "would be refused" } else { "refused" };
+    // The ruling's text starts with its verdict, which `result` replaces.
+    let ruling = response.ruling.to_string();
+    writeln!(out, "{BAD}{result}{BAD:#}{}", ruling.trim_start_matches("fail"))
+}
+
+fn write_acceptance(
     out: &mut impl Write,
-    op: &str,
-    sent: &SendResponse,
-    dry_run: bool,
-    waited: bool,
+    response: &SendResponse,
+    mode: SendMode,
 ) -> io::Result<()> {
-    if let Some(status) = &sent.observed {
-        return ps::show(out, status);
-    }
-    let (session, op) = (printable(&sent.session), printable(op));
-    if !sent.ruling.passed() {
-        let reason = sent.ruling.to_string();
-        let word = if dry_run { "would be refused" } else { "refused" };
-        return writeln!(
-            out,
-            "{session}: {op} {BAD}{word}{BAD:#}{}",
-            reason.trim_start_matches("fail")
-        );
-    }
-    let (style, word) = match sent.status {
-        Some(OpStatus::Accepted) if waited => (DOUBTFUL, "accepted, but not applied in time"),
+    let (style, result) = match response.status {
+        Some(OpStatus::Accepted) if mode == SendMode::Wait => {
+            (DOUBTFUL, "accepted, but not applied in time")
+        }
         Some(OpStatus::Undelivered) => (BAD, "undelivered"),
-        _ if sent.ruling.noop => (GOOD, "changes nothing"),
-        _ if dry_run => (GOOD, "would be accepted"),
+        _ if response.ruling.noop => (GOOD, "changes nothing"),
+        _ if mode == SendMode::DryRun => (GOOD, "would be accepted"),
         status => (GOOD, status.map_or("", OpStatus::name)),
     };
-    write!(out, "{session}: {op} {style}{word}{style:#}")?;
-    if let Some(id) = sent.id.as_ref().filter(|_| !dry_run) {
-        write!(out, " ({id}{})", if sent.repeated { ", sent before" } else { "" })?;
+    write!(out, "{style}{result}{style:#}")?;
+
+    if mode != SendMode::DryRun
+        && let Some(op_id) = &response.id
+    {
+        let note = if response.repeated { ", sent before" } else { "" };
+        write!(out, " ({op_id}{note})")?;
     }
-    write!(out, "; {}", printable(sent.ruling.state.as_deref().unwrap_or_default()))?;
-    if !sent.cascaded.is_empty() {
-        write!(out, "; also to {}", output::count(sent.cascaded.len(), "descendant"))?;
+
+    write!(out, "; {}", printable(response.ruling.state.as_deref().unwrap_or_default()))?;
+    if !response.cascaded.is_empty() {
+        write!(out, "; also to {}", pluralize(response.cascaded.len(), "descendant"))?;
     }
     writeln!(out)
 }

@@ -1,4 +1,7 @@
-//! `opgate serve`.
+//! `opgate serve` runs the HTTP server, through which other machines reach sessions and decisions.
+//!
+//! This module turns the options into the server's configuration. It also tells the server how to
+//! read and prove the policy, which the server does at startup and on each reload.
 
 use std::io::{self, Write};
 use std::net::SocketAddr;
@@ -7,7 +10,7 @@ use std::process::ExitCode;
 
 use tracing::Level;
 
-use super::live::Location;
+use super::live::StoreArgs;
 use super::options::{CONTROL, Global};
 use super::output::{Failure, Outcome};
 use super::proving::ProofArgs;
@@ -15,38 +18,38 @@ use crate::analysis::check::ProofStatus;
 use crate::engine::policy::Policy;
 use crate::server::{self, Capacity, Config, Privacy, Source};
 
-/// Serve sessions and decisions over HTTP
+/// Run an HTTP server for sessions and decisions
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub(super) struct Args {
-    /// The address and the port; port 0 takes any that is free
+    /// The address and port to listen on; port 0 picks a free port
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7171")]
     listen: SocketAddr,
-    /// Serve TLS with this PEM chain of certificates
+    /// Serve TLS with the certificate chain in this PEM file
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
-    /// The certificate's PEM private key
+    /// The PEM file with the certificate's private key
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
-    /// Allow plain HTTP off loopback, because a proxy in front serves TLS
+    /// Allow plain HTTP on an address other than loopback, because a proxy provides TLS
     #[arg(long, conflicts_with = "tls_cert")]
     behind_proxy: bool,
     #[command(flatten)]
     proof: ProofArgs,
-    /// The most commands that wait for the store
+    /// The maximum number of commands that may be queued for the store
     #[arg(long, value_name = "N", default_value_t = Capacity::default().queue)]
     max_queue: usize,
-    /// The most requests that wait for a session to change
+    /// The maximum number of requests that may be waiting for a session to change
     #[arg(long, value_name = "N", default_value_t = Capacity::default().waiters)]
     max_waiters: usize,
-    /// The most streams of events
+    /// The maximum number of open event streams
     #[arg(long, value_name = "N", default_value_t = Capacity::default().subscribers)]
     max_subscribers: usize,
-    /// error, warn, info, or debug for a line a request
+    /// How much to log: error, warn, info or debug; debug logs every request
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: Level,
     #[command(flatten)]
-    location: Location,
+    store_args: StoreArgs,
 }
 
 const EXAMPLE: &str = "Example:
@@ -57,14 +60,8 @@ const EXAMPLE: &str = "Example:
 GET /openapi.json describes the API. SIGHUP reloads the policy, if its requirements are proved.";
 
 pub(super) fn run(args: Args, global: &Global) -> Outcome {
-    tracing_subscriber::fmt()
-        .json()
-        .flatten_event(true)
-        .with_target(false)
-        .with_max_level(args.log_level)
-        .log_internal_errors(false)
-        .with_writer(io::stderr)
-        .try_init()?;
+    start_logging(args.log_level)?;
+
     let privacy = match args.tls_cert.zip(args.tls_key) {
         Some((certificate, key)) => Privacy::Tls { certificate, key },
         None if args.behind_proxy => Privacy::Proxy,
@@ -72,50 +69,81 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
     };
     let config = Config {
         listen: args.listen,
-        store: args.location.store()?,
+        store: args.store_args.location()?,
         privacy,
-        source: Box::new(Files { global: global.clone(), proof: args.proof }),
+        source: Box::new(PolicyOnDisk { global: global.clone(), proof: args.proof }),
         capacity: Capacity {
             queue: args.max_queue.max(1),
             waiters: args.max_waiters,
             subscribers: args.max_subscribers,
         },
     };
-    server::serve(config, |url| drop(writeln!(io::stdout(), "listening on {url}")))?;
+
+    server::serve(config, |url| {
+        // The server keeps running even if standard output is closed.
+        let _ = writeln!(io::stdout(), "listening on {url}");
+    })?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// The files that `opgate check` would read.
-struct Files {
+/// Sends the server's own log to standard error, as one JSON object per line.
+fn start_logging(level: Level) -> Result<(), Failure> {
+    tracing_subscriber::fmt()
+        .json()
+        .flatten_event(true)
+        .with_target(false)
+        .with_max_level(level)
+        .log_internal_errors(false)
+        .with_writer(io::stderr)
+        .try_init()
+}
+
+/// Gives the server its policy, from the same files that `opgate check` would read.
+struct PolicyOnDisk {
     global: Global,
     proof: ProofArgs,
 }
 
-impl Source for Files {
+#[derive(Debug, thiserror::Error)]
+#[error("the requirement {}; `opgate check` shows why", failures.join(", "))]
+struct UnprovedRequirementsError {
+    /// A phrase for each requirement, such as "`can-stop` is refuted".
+    failures: Vec<String>,
+}
+
+impl Source for PolicyOnDisk {
     fn load(&self) -> Result<(Policy, Vec<String>), String> {
-        let policy = self.global.load_policy(CONTROL).map_err(|why| why.to_string())?;
+        let policy = self.global.load_policy(CONTROL).map_err(|error| error.to_string())?;
         let own_files = self.global.own_files(&policy);
         Ok((policy, own_files))
     }
 
     fn prove(&self, policy: &Policy) -> Result<(), String> {
-        self.try_to_prove(policy).map_err(|why| why.to_string())
+        self.prove_requirements(policy).map_err(|error| error.to_string())
     }
 }
 
-impl Files {
-    fn try_to_prove(&self, policy: &Policy) -> Result<(), Failure> {
+impl PolicyOnDisk {
+    fn prove_requirements(&self, policy: &Policy) -> Result<(), Failure> {
         if policy.requirements.is_empty() {
             return Ok(());
         }
-        let proofs = policy.prove(&self.proof.load(&self.global)?.options());
-        let failures = proofs.requirements.iter().filter(|proof| !proof.passes()).map(|proof| {
-            let what = if proof.status == ProofStatus::Refuted { "refuted" } else { "not proved" };
-            format!("`{}` is {what}", proof.name)
-        });
-        match failures.collect::<Vec<_>>().join(", ") {
-            none if none.is_empty() => Ok(()),
-            some => Err(format!("the requirement {some}; `opgate check` shows why").into()),
+
+        // The topology is read again each time, because it may have changed too.
+        let inputs = self.proof.load(&self.global)?;
+        let proofs = policy.prove(&inputs.check_options());
+
+        let mut failures = Vec::new();
+        for proof in proofs.requirements.iter().filter(|proof| !proof.passes()) {
+            let result =
+                if proof.status == ProofStatus::Refuted { "refuted" } else { "not proved" };
+            failures.push(format!("`{}` is {result}", proof.name));
+        }
+
+        if failures.is_empty() {
+            Ok(())
+        } else {
+            Err(UnprovedRequirementsError { failures }.into())
         }
     }
 }

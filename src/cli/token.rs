@@ -1,24 +1,27 @@
-//! `opgate token`.
+//! `opgate token` manages the bearer tokens with which clients authenticate to `opgate serve`.
 
 use std::io::Write;
+use std::process::ExitCode;
 
-use super::live::{Location, enclosing_session};
+use serde::Serialize;
+
+use super::live::{StoreArgs, enclosing_session};
 use super::options::{Format, Global};
-use super::output::{self, Outcome};
+use super::output::{self, Failure, Outcome};
 use crate::base::diagnostic::printable;
 use crate::control::service::{Service, Token};
 
-/// Make, list and revoke the tokens that `opgate serve` takes
+/// Create, list and revoke the tokens that give access to `opgate serve`
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub(super) struct Args {
     #[command(subcommand)]
-    task: Task,
-    /// The form of the output
+    subcommand: TokenSubcommand,
+    /// The output format
     #[arg(long, value_enum, default_value_t, global = true)]
     format: Format,
     #[command(flatten)]
-    location: Location,
+    store_args: StoreArgs,
 }
 
 const EXAMPLE: &str = "Example:
@@ -26,79 +29,134 @@ const EXAMPLE: &str = "Example:
   opgate token make ci --role agent --lane auth
   opgate token revoke ci
 
-It works on the store itself, and never through a server.";
+This command always opens the store directly, and never goes through a server.";
 
 #[derive(clap::Subcommand)]
-enum Task {
-    /// Make a token, and print its secret, which can't be had again
+enum TokenSubcommand {
+    /// Create a token and print its secret, which is shown only this once
     #[command(after_help = "Example:\n  opgate token make ci --role agent --lane auth")]
     Make {
-        /// What records and policies call its holder
+        /// The name of the token's holder, as policies and the log see it
         name: String,
-        /// One of the policy's roles; an untrusted one reaches only the sessions that it starts
+        /// The holder's role in the policy; an untrusted role can access only the sessions that it
+        /// starts
         #[arg(long, required_unless_present = "session")]
         role: Option<String>,
-        /// The only lane that it reaches
+        /// Limit the token to the sessions in this lane
         #[arg(long)]
         lane: Option<String>,
-        /// The only session that it reaches, with its descendants; with no role, as its agent
+        /// Limit the token to this session and its descendants; without --role, the holder acts as
+        /// the session's agent
         #[arg(long, value_name = "ID")]
         session: Option<String>,
-        /// One of its holder's `sender.groups`; give this once for each
+        /// Add the holder to this group, which policies see in `sender.groups`; can be repeated
         #[arg(long = "group", value_name = "GROUP")]
         groups: Vec<String>,
     },
     /// List the tokens
     #[command(after_help = "Example:\n  opgate token list --format json")]
     List,
-    /// Revoke a token, and those that were issued with it for sessions
+    /// Revoke a token, and any session tokens that were issued with it
     #[command(after_help = "Example:\n  opgate token revoke ci")]
     Revoke {
-        /// Its name
+        /// The token's name
         name: String,
     },
 }
 
-pub(super) fn run(args: Args, _: &Global) -> Outcome {
-    if let Some(session) = enclosing_session() {
-        return Err(format!("this runs as the agent of `{session}`, which keeps no tokens").into());
-    }
-    let (service, mut out) = (Service::open(args.location.store()?)?, output::text());
-    match (args.task, args.format) {
-        (Task::Make { name, role, lane, session, groups }, format) => {
-            let token =
-                Token { name: name.clone(), role, lane, session, groups, ..Token::default() };
-            let secret = service.make_token(token)?;
-            match format {
-                Format::Text => writeln!(out, "{secret}")?,
-                Format::Json => {
-                    output::json_line(
-                        &mut out,
-                        &serde_json::json!({ "name": name, "token": secret }),
-                    )?;
-                }
-            }
-        }
-        (Task::List, Format::Json) => output::json_line(&mut out, &service.tokens()?)?,
-        (Task::List, Format::Text) => {
-            let rows: Vec<_> = service.tokens()?.into_iter().map(row).collect();
-            output::table(&mut out, &["NAME", "ROLE", "LANE", "SESSION", "GROUPS", "MADE"], &rows)?;
-        }
-        (Task::Revoke { name }, format) => {
-            service.revoke_token(&name)?;
-            match format {
-                Format::Text => writeln!(out, "revoked {}", printable(&name))?,
-                Format::Json => {
-                    output::json_line(&mut out, &serde_json::json!({ "revoked": name }))?
-                }
-            }
-        }
-    }
-    out.flush()?;
-    Ok(output::status(true))
+#[derive(Debug, thiserror::Error)]
+#[error("this runs as the agent of `{session}`, which keeps no tokens")]
+struct InsideSessionError {
+    session: String,
 }
 
-fn row(Token { name, role, groups, lane, session, created }: Token) -> Vec<String> {
-    let [role, lane, session] = [role, lane, session].map(Option::unwrap_or_default);
-    vec![name, role, lane, session, groups.join(","), format!("{created:.0}")]
+/// The JSON output of `opgate token make`.
+#[derive(Serialize)]
+struct MakeTokenReport {
+    name: String,
+    #[serde(rename = "token")]
+    secret: String,
+}
+
+/// The JSON output of `opgate token revoke`.
+#[derive(Serialize)]
+struct RevokeTokenReport<'a> {
+    /// The token's name.
+    revoked: &'a str,
+}
+
+pub(super) fn run(args: Args, _: &Global) -> Outcome {
+    // An agent that could make tokens could give itself any role.
+    if let Some(session) = enclosing_session() {
+        return Err(InsideSessionError { session }.into());
+    }
+    let service = Service::open(args.store_args.location()?)?;
+
+    let mut out = output::text();
+    match args.subcommand {
+        TokenSubcommand::Make { name, role, lane, session, groups } => {
+            let token = Token { name, role, lane, session, groups, ..Token::default() };
+            make_token(&mut out, &service, token, args.format)?;
+        }
+        TokenSubcommand::List => list_tokens(&mut out, &service, args.format)?,
+        TokenSubcommand::Revoke { name } => revoke_token(&mut out, &service, &name, args.format)?,
+    }
+    out.flush()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn make_token(
+    out: &mut impl Write,
+    service: &Service,
+    token: Token,
+    format: Format,
+) -> Result<(), Failure> {
+    let name = token.name.clone();
+    let secret = service.make_token(token)?;
+
+    match format {
+        Format::Text => writeln!(out, "{secret}")?,
+        Format::Json => output::json_line(out, &MakeTokenReport { name, secret })?,
+    }
+    Ok(())
+}
+
+fn list_tokens(out: &mut impl Write, service: &Service, format: Format) -> Result<(), Failure> {
+    let tokens = service.tokens()?;
+
+    match format {
+        Format::Text => {
+            let headings = ["NAME", "ROLE", "LANE", "SESSION", "GROUPS", "MADE"];
+            let rows: Vec<_> = tokens.into_iter().map(table_row).collect();
+            output::write_table(out, &headings, &rows)?;
+        }
+        Format::Json => output::json_line(out, &tokens)?,
+    }
+    Ok(())
+}
+
+fn table_row(token: Token) -> Vec<String> {
+    vec![
+        token.name,
+        token.role.unwrap_or_default(),
+        token.lane.unwrap_or_default(),
+        token.session.unwrap_or_default(),
+        token.groups.join(","),
+        format!("{:.0}", token.created),
+    ]
+}
+
+fn revoke_token(
+    out: &mut impl Write,
+    service: &Service,
+    name: &str,
+    format: Format,
+) -> Result<(), Failure> {
+    service.revoke_token(name)?;
+
+    match format {
+        Format::Text => writeln!(out, "revoked {}", printable(name))?,
+        Format::Json => output::json_line(out, &RevokeTokenReport { revoked: name })?,
+    }
+    Ok(())
 }

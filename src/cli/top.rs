@@ -1,21 +1,33 @@
-//! `opgate top`.
+//! `opgate top` is a full-screen console for watching and controlling sessions.
 //!
-//! This thread only draws and reads keys. Others talk to the plane, so that a slow or lost store
-//! never freezes the screen.
+//! It has three panes: the sessions, the *inbox* (the tool calls that wait for a person's
+//! approval), and the latest records of the log. Keys send ops to a session, and approve or deny
+//! calls.
+//!
+//! The main thread only draws and reads keys. The [`workers`] threads talk to the store or server,
+//! so that a slow or lost connection never freezes the screen.
+//!
+//! - [`console`] holds the state. Updates from the workers change it, and so do [`keys`].
+//! - [`screen`] draws the state, and [`footer`] the line of key hints below it.
+//! - [`shortcuts`] gives each op a key, and [`form`] asks for an op's arguments.
+//! - [`dialog`], [`list`], [`pager`], [`input`], [`rows`] and [`text`] are the building blocks.
 
 mod console;
-mod feed;
-mod field;
+mod dialog;
+mod footer;
 mod form;
+mod input;
 mod keys;
 mod list;
-mod offers;
-mod page;
+mod pager;
 mod rows;
 mod screen;
+mod shortcuts;
 mod text;
+mod workers;
 
 use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use ratatui::DefaultTerminal;
@@ -24,88 +36,121 @@ use ratatui::crossterm::{cursor, execute};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use super::live::{Live, Selection};
+use super::live::{Live, SelectorArgs};
 use super::options::Global;
 use super::output::{self, Outcome};
 use console::Console;
-use feed::{Feed, Source};
+use workers::{WorkerConfig, Workers};
 
-/// How long to wait for a key before looking for news.
-const TICK: Duration = Duration::from_millis(40);
+/// How long to wait for a key before looking for updates from the workers.
+const KEY_POLL_TIMEOUT: Duration = Duration::from_millis(40);
+/// The screen is drawn at least this often, so that the times on it keep counting.
+const MAX_FRAME_AGE: Duration = Duration::from_secs(1);
 
-/// Watch sessions, the inbox and the log, and send ops and answer calls by key
+/// Open a console that shows sessions, waiting calls and the log, with keys to control them
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  opgate top --lane auth\n\nPress ? for the keys.")]
+#[command(after_help = "Example:\n  opgate top --lane auth\n\nPress ? to list the keys.")]
 pub(super) struct Args {
-    /// Include the sessions that have ended, and the conversations whose host has exited
+    /// Also show sessions that have ended, and those whose agent program has exited
     #[arg(long, short)]
     all: bool,
     #[command(flatten)]
-    selection: Selection,
-    /// The role to send ops in [default: operator, or within a session its agent]
+    selector: SelectorArgs,
+    /// Send ops in this role [default: operator; inside a session, that session's agent]
     #[arg(long)]
     role: Option<String>,
     #[command(flatten)]
-    live: Live,
+    connection: Live,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("this needs a terminal; `opgate ps`, `inbox` and `log` print the same")]
+struct NoTerminalError;
 
 pub(super) fn run(args: Args, _: &Global) -> Outcome {
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
-        return Err("this needs a terminal; `opgate ps`, `inbox` and `log` print the same".into());
+        return Err(NoTerminalError.into());
     }
-    let Args { all, selection, role, live } = args;
-    let mut console =
-        Console::new(Feed::start(Source { live, role, selector: selection.into(), all }));
-    restore_on_signal()?;
+
+    let workers = Workers::start(WorkerConfig {
+        connection: args.connection,
+        role: args.role,
+        selector: args.selector.into(),
+        include_ended: args.all,
+    });
+    let mut console = Console::new(workers);
+
+    restore_terminal_on_signal()?;
     {
-        let _restore = Restore;
+        let _guard = TerminalGuard;
         let mut terminal = ratatui::try_init()?;
-        // Pasted text then comes whole, and is never taken for keys.
+        // With bracketed paste, pasted text arrives as one event, and is never taken for keys.
         execute!(io::stdout(), EnableBracketedPaste)?;
-        show(&mut terminal, &mut console)?;
+        run_event_loop(&mut terminal, &mut console)?;
     }
-    // An op that was sent just before leaving still goes, and its answer is still told.
+
+    // An op that the user sent just before quitting must still be delivered, and its result shown.
     let mut out = output::text();
-    console.feed.last_answers().try_for_each(|answer| writeln!(out, "{}", answer.text))?;
+    for result in console.workers.wait_for_pending_sends() {
+        writeln!(out, "{}", result.message)?;
+    }
     out.flush()?;
-    Ok(output::status(true))
+    Ok(ExitCode::SUCCESS)
 }
 
-fn show(terminal: &mut DefaultTerminal, console: &mut Console) -> io::Result<()> {
-    while !console.leaving {
+fn run_event_loop(terminal: &mut DefaultTerminal, console: &mut Console) -> io::Result<()> {
+    while !console.should_quit {
         terminal.draw(|frame| screen::draw(frame, console))?;
-        let drawn = Instant::now();
-        while !event::poll(TICK)? && !console.take_news() && drawn.elapsed().as_secs() == 0 {}
-        // Keys that were typed ahead are all taken before the next frame, so that none of them
-        // counts as an answer to it.
-        while !console.leaving && event::poll(Duration::ZERO)? {
-            console.take_event(event::read()?);
+        wait_until_redraw_is_due(console)?;
+
+        // Every key that is already waiting is handled before the next frame is drawn. So a key
+        // that was typed ahead can't count as a response to something that the user hasn't seen.
+        while !console.should_quit && event::poll(Duration::ZERO)? {
+            console.handle_event(event::read()?);
         }
-        // Keys come first, and so act on what was on the screen.
-        console.take_news();
+
+        // Updates are applied after the keys, so that the keys act on what was on the screen.
+        console.apply_updates();
     }
     Ok(())
 }
 
-/// Gives the terminal back as it was, when it is dropped.
-struct Restore;
-
-impl Drop for Restore {
-    fn drop(&mut self) {
-        // If the terminal is gone, there is nothing to restore and nobody to tell.
-        let _ = execute!(io::stdout(), DisableBracketedPaste, cursor::Show);
-        if ratatui::crossterm::terminal::is_raw_mode_enabled().unwrap_or(true) {
-            let _ = ratatui::try_restore();
+/// Returns when a key is waiting, an update has been applied, or the frame has grown old.
+fn wait_until_redraw_is_due(console: &mut Console) -> io::Result<()> {
+    let drawn_at = Instant::now();
+    loop {
+        let has_key = event::poll(KEY_POLL_TIMEOUT)?;
+        if has_key || console.apply_updates() || drawn_at.elapsed() >= MAX_FRAME_AGE {
+            return Ok(());
         }
     }
 }
 
-fn restore_on_signal() -> io::Result<()> {
+/// Restores the terminal when it is dropped.
+struct TerminalGuard;
+
+impl Drop for TerminalGuard {
+    fn drop(&mut self) {
+        restore_terminal();
+    }
+}
+
+/// Puts the terminal back as it was. Errors are ignored, because they mean that it is gone.
+fn restore_terminal() {
+    let _ = execute!(io::stdout(), DisableBracketedPaste, cursor::Show);
+    if ratatui::crossterm::terminal::is_raw_mode_enabled().unwrap_or(true) {
+        let _ = ratatui::try_restore();
+    }
+}
+
+/// Starts a thread that restores the terminal before a signal ends the process.
+fn restore_terminal_on_signal() -> io::Result<()> {
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
     std::thread::spawn(move || {
         if let Some(signal) = signals.forever().next() {
-            let _no_more_frames = io::stdout().lock();
-            drop(Restore);
+            // Holding this lock stops the main thread from drawing another frame.
+            let _stdout_lock = io::stdout().lock();
+            restore_terminal();
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }
     });

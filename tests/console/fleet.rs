@@ -48,6 +48,6 @@ impl Fleet {
 
     pub fn waiting(&self) -> Vec<String> {
         let inbox = self.service.inbox(Default::default()).unwrap();
-        inbox.into_iter().map(|question| question.call).collect()
+        inbox.into_iter().map(|request| request.call).collect()
     }
 }

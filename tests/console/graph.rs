@@ -169,10 +169,10 @@ proptest! {
         let (boxes, card) = (rectangles(&svg, "box"), rectangles(&svg, "card")[0]);
         prop_assert_eq!(boxes.len(), 7);
         let all = [boxes, rectangles(&svg, "label")].concat();
-        for (place, a) in all.iter().enumerate() {
+        for (index, a) in all.iter().enumerate() {
             prop_assert!(card[0] < a[0] && card[1] < a[1] && a[2] < card[2] && a[3] < card[3]);
             let is_apart = |b: &[f64; 4]| a[2] <= b[0] || b[2] <= a[0] || a[3] <= b[1] || b[3] <= a[1];
-            prop_assert!(all[..place].iter().all(is_apart));
+            prop_assert!(all[..index].iter().all(is_apart));
         }
     }
 }

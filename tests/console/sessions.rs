@@ -1,7 +1,8 @@
 //! Sending ops from the console.
 
 use opgate::Policy;
-use opgate::service::{Command, CommandRequest, LocalTransport, NewSession, Principal, open_store};
+use opgate::service::internal::{Command, CommandRequest, LocalTransport, open_store};
+use opgate::service::{NewSession, Principal};
 use serde_json::json;
 
 use crate::fleet::Fleet;
@@ -110,13 +111,13 @@ fn any_vocabulary_gets_keys() {
 #[ignore = "needs tmux"]
 fn one_of_ten_thousand_sessions_can_be_found_and_stopped() {
     let fleet = Fleet::of(&[]);
-    let order = |number| CommandRequest {
+    let request = |number| CommandRequest {
         by: Principal::new("ana", "operator"),
         command: Command::Create(Box::new(fleet.session(&format!("job-{number}")))),
         patient: false,
     };
     let store = LocalTransport::new(open_store(fleet.world.path("store.db")).unwrap());
-    store.execute_all(&Vec::from_iter((0..10_000).map(order))).unwrap();
+    store.execute_all(&Vec::from_iter((0..10_000).map(request))).unwrap();
     let top = Tmux::top(&fleet.world, &[]);
     top.sees("10000 sessions").sees("t terminate").press("End").sees("> job-9999");
     top.write("/JOB-4321").press("Enter").sees("1 of 10000").sees("> job-4321");

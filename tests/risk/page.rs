@@ -118,7 +118,7 @@ fn a_chosen_node_has_its_reach_lit() {
          const clicked = lit();
          click(all('#table button.name').find((it) => it.textContent === 'support-agent'));
          const named = lit(), address = location.hash;
-         click(byId('all'));
+         click(byId('clear'));
          type('filter', 'agent');
          const paths = texts('tbody td').slice(3, 7).map((it) => it[0]).join('');
          return { clicked, named, address, cleared: lit(), paths, rows: all('tbody tr').length };",

@@ -1,22 +1,32 @@
-//! The audit of a topology: every node scored by what it reaches, and its kill paths proved.
+//! Audits a system: scores what each node could damage, and checks the ways to stop it.
+//!
+//! A node's *blast radius* is a risk score, from its permissions and from the nodes that it can
+//! reach. A *kill path* is a declared way to stop the node, at one of four levels: throttle,
+//! degrade, isolate and hard stop. The node's *verdict* says whether its kill paths are enough for
+//! its risk.
+//!
+//! This module only combines the work of others. `reach` finds what a node can reach, `check`
+//! proves kill paths and requirements, and `risk` computes the scores.
 
 pub(crate) mod html;
 mod report;
 
 use jiff::civil::Date;
 
-use crate::analysis::check::{NodeFacts, Proof};
+use crate::analysis::check::{KillProof, NodeFacts, Proof};
 use crate::analysis::reach::Analysis;
-use crate::analysis::risk::{Dependencies, ResilienceVerdict, Scorer};
+use crate::analysis::risk::{BlastRadius, Dependencies, KillPathScore, ResilienceVerdict, Scorer};
 use crate::engine::policy::Policy;
-use crate::topology::{Level, NodeId};
+use crate::topology::{KillLevel, NodeId};
 
 pub use report::{AuditReport, NodeReport};
 
-/// How many of a node's dependencies a finding names.
-const NAMED: usize = 3;
+/// How many of a node's dependencies a finding mentions by name.
+const MAX_NAMED_DEPENDENCIES: usize = 3;
 
 /// Scores every node of a system, and checks the requirements that `policy` has about nodes.
+///
+/// The age of each kill path's last test is measured from `today`.
 pub fn audit<'a>(
     analysis: &'a Analysis<'a>,
     policy: &'a Policy,
@@ -24,19 +34,22 @@ pub fn audit<'a>(
     today: Date,
 ) -> AuditReport<'a> {
     let topology = analysis.topology();
-    let survey = NodeFacts::new(analysis, scorer, today);
-    let requirements = survey.requirements(policy);
-    let outside = analysis.graph.nearest_of(|node| topology[node].external, &survey.gates);
-    let nodes: Vec<_> =
-        topology.ids().zip(outside).map(|(id, outside)| node(&survey, id, outside)).collect();
-    let worst = nodes.iter().map(|node| node.resilience_verdict).max();
-    let resilience_verdict = worst.unwrap_or(ResilienceVerdict::Partial);
-    let mut assumptions = analysis.assumptions("in the state that allows most");
-    assumptions.extend(analysis.unexplored().map(|why| format!("Tools are taken as open: {why}.")));
-    let has_prose = |node: &NodeReport| node.kill_paths.iter().any(|path| path.is_taken_on_trust());
-    if nodes.iter().any(has_prose) {
-        assumptions.push("Kill paths that are given in prose work as described.".to_owned());
-    }
+    let facts = NodeFacts::new(analysis, scorer, today);
+    let requirements = facts.requirements(policy);
+
+    // One search finds, for every node, the nearest node outside the organisation that it reaches.
+    let nearest_external = analysis.graph.nearest_of(|node| topology[node].external, &facts.gates);
+    let nodes: Vec<NodeReport> = topology
+        .ids()
+        .zip(nearest_external)
+        .map(|(id, external)| audit_node(&facts, id, external))
+        .collect();
+
+    // Verdicts are ordered from best to worst.
+    let worst_verdict = nodes.iter().map(|node| node.resilience_verdict).max();
+    let resilience_verdict = worst_verdict.unwrap_or(ResilienceVerdict::Partial);
+    let assumptions = list_assumptions(analysis, &nodes);
+
     AuditReport {
         ok: resilience_verdict.passes() && requirements.iter().all(Proof::passes),
         resilience_verdict,
@@ -46,34 +59,76 @@ pub fn audit<'a>(
         nodes,
         assumptions,
         analysis,
-        gates: survey.gates,
+        gates: facts.gates,
     }
 }
 
-/// `outside` is the nearest external node that `id` reaches.
-fn node<'a>(survey: &NodeFacts<'a, '_>, id: NodeId, outside: Option<NodeId>) -> NodeReport<'a> {
-    let (analysis, scorer) = (survey.analysis, survey.scorer);
-    let node = &analysis.topology()[id];
-    let counted = survey.dependencies(id);
-    let names = analysis.names(analysis.graph.nearest(id, &survey.gates, NAMED.min(counted.count)));
-    let dependencies =
-        Dependencies { names: &names, external_names: &analysis.names(outside), ..counted };
-    let blast_radius = scorer.blast_radius(&survey.profile(id), &dependencies);
+fn audit_node<'a>(
+    facts: &NodeFacts<'a, '_>,
+    id: NodeId,
+    nearest_external: Option<NodeId>,
+) -> NodeReport<'a> {
+    let node = &facts.analysis.topology()[id];
+    let dependencies = facts.dependencies(id);
+    let reach_count = dependencies.count as u32;
+    let blast_radius = score_blast_radius(facts, id, dependencies, nearest_external);
 
-    let kill_paths = survey.kill_paths(id);
-    let counting = || kill_paths.iter().filter(|path| path.counts());
-    let present = Level::ALL.map(|level| counting().any(|path| path.level == level));
-    // The paths are only as well tested as the one that was tested longest ago, or never.
-    let oldest = counting().map(|path| path.tested).min().flatten();
-    let mut kill_path = scorer.kill_path(present, oldest.map(|day| survey.days_since(day)));
-    kill_path.gaps.extend(kill_paths.iter().flat_map(|path| path.gaps()).map(Into::into));
+    let kill_paths = facts.kill_paths(id);
+    let kill_path_score = score_kill_paths(facts, &kill_paths);
+    let verdict = facts.scorer.verdict(blast_radius.risk_score, kill_path_score.coverage_score);
+
     NodeReport {
         node: node.name(),
         kind: node.kind,
-        reach_count: counted.count as u32,
-        resilience_verdict: scorer.verdict(blast_radius.risk_score, kill_path.coverage_score),
+        reach_count,
+        resilience_verdict: verdict,
         blast_radius,
-        kill_path,
+        kill_path: kill_path_score,
         kill_paths,
     }
+}
+
+/// Scores a node's risk. `counts` has only the numbers of its dependencies, so this looks up a few
+/// of their names for the findings.
+fn score_blast_radius(
+    facts: &NodeFacts<'_, '_>,
+    id: NodeId,
+    counts: Dependencies<'_>,
+    nearest_external: Option<NodeId>,
+) -> BlastRadius {
+    let analysis = facts.analysis;
+    let name_count = MAX_NAMED_DEPENDENCIES.min(counts.count);
+    let names = analysis.names(analysis.graph.nearest(id, &facts.gates, name_count));
+    let external_names = analysis.names(nearest_external);
+
+    let dependencies = Dependencies { names: &names, external_names: &external_names, ..counts };
+    facts.scorer.blast_radius(&facts.profile(id), &dependencies)
+}
+
+/// Scores the kill paths that count, which are those that are proved or are taken on trust.
+fn score_kill_paths(facts: &NodeFacts<'_, '_>, kill_paths: &[KillProof<'_>]) -> KillPathScore {
+    let counted_paths = || kill_paths.iter().filter(|path| path.counts());
+    let has_level = KillLevel::ALL.map(|level| counted_paths().any(|path| path.level == level));
+
+    // The score goes by the path that was tested longest ago. A path that was never tested has
+    // `None`, which sorts before every date.
+    let oldest_test = counted_paths().map(|path| path.tested).min().flatten();
+    let days_since_test = oldest_test.map(|date| facts.days_since(date));
+
+    let mut score = facts.scorer.kill_path(has_level, days_since_test);
+    score.gaps.extend(kill_paths.iter().flat_map(|path| path.gaps()).map(Into::into));
+    score
+}
+
+fn list_assumptions(analysis: &Analysis<'_>, nodes: &[NodeReport<'_>]) -> Vec<String> {
+    let mut assumptions = analysis.assumptions("in the state that allows most");
+    if let Some(reason) = analysis.unexplored() {
+        assumptions.push(format!("Tools are taken as open: {reason}."));
+    }
+
+    let mut kill_paths = nodes.iter().flat_map(|node| &node.kill_paths);
+    if kill_paths.any(|path| path.is_taken_on_trust()) {
+        assumptions.push("Kill paths that are given in prose work as described.".to_owned());
+    }
+    assumptions
 }

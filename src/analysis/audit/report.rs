@@ -1,4 +1,4 @@
-//! What an audit of a topology finds.
+//! The result of auditing a system. Serialised, it is the output of `opgate audit --format json`.
 
 use jiff::civil::Date;
 use serde::Serialize;
@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::analysis::check::{KillProof, Proof};
 use crate::analysis::reach::{Analysis, Gates};
 use crate::analysis::risk::{BlastRadius, KillPathScore, ResilienceVerdict};
-use crate::topology::Kind;
+use crate::topology::NodeKind;
 
 /// The audit of every node of a system.
 #[derive(Serialize)]
@@ -17,41 +17,41 @@ pub struct AuditReport<'a> {
     pub ok: bool,
     /// The worst verdict of any node.
     pub resilience_verdict: ResilienceVerdict,
-    /// The policy whose requirements were checked.
+    /// The name of the policy whose requirements were checked.
     pub policy: &'a str,
-    /// The day against which tests were dated.
+    /// The date from which the age of each kill path's last test was measured.
     pub as_of: Date,
-    /// The policy's requirements about nodes, in its order.
+    /// The result of each of the policy's requirements about nodes, in the policy's order.
     pub requirements: Vec<Proof>,
-    /// Every node, in the order of the topology.
+    /// The result for each node, in the topology's order.
     pub nodes: Vec<NodeReport<'a>>,
-    /// What the answer takes for granted.
+    /// What the audit assumes without checking it, as sentences.
     pub assumptions: Vec<String>,
-    /// The topology and its graph.
+    /// The topology and its graph, which the HTML report draws.
     #[serde(skip)]
     pub(crate) analysis: &'a Analysis<'a>,
-    /// The mildest gate of each edge, in any state.
+    /// For each edge, the most permissive gate (open, review or closed) that it has in any state.
     #[serde(skip)]
     pub(crate) gates: Gates,
 }
 
-/// One node's risk, set against its means of being stopped.
+/// The audit of one node: what it could damage, and the ways to stop it.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct NodeReport<'a> {
-    /// Which one.
+    /// The node's name.
     pub node: &'a str,
-    /// What it is.
-    pub kind: Kind,
-    /// How many nodes it reaches. These are its dependencies.
+    /// The kind of node, such as an agent or a service.
+    pub kind: NodeKind,
+    /// How many other nodes it can reach. The risk score counts these as its dependencies.
     pub reach_count: u32,
-    /// Whether its kill paths are enough for its risk.
+    /// Whether the node's kill paths are enough for its risk.
     pub resilience_verdict: ResilienceVerdict,
-    /// What it could damage.
+    /// The node's risk score, with the findings behind it.
     pub blast_radius: BlastRadius,
-    /// The score of those of its kill paths that count.
+    /// The combined score of the node's kill paths, leaving out those that can't be relied on.
     pub kill_path: KillPathScore,
-    /// Each kill path that it declares, and whether that counts.
+    /// Each kill path that the node declares, and whether it can be relied on.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub kill_paths: Vec<KillProof<'a>>,
 }

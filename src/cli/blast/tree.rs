@@ -1,148 +1,245 @@
-//! The paths of an answer, drawn as one tree from the node that was asked about.
+//! Draws the paths of an answer as one tree, whose root is the node that the user asked about.
+//!
+//! ```text
+//!   support-agent
+//!   ├─▶ payments    write  service  tool refund
+//!   │   └─▶ ledger  write  datastore
+//!   └─▶ mail        write  external service
+//! ```
+//!
+//! Paths that start alike share their branches, as in a trie.
 
 use std::io::{self, Write};
+
+use rustc_hash::FxHashSet;
 
 use crate::analysis::reach::{Gate, Impact, ReachedNode};
 use crate::base::diagnostic::printable;
 use crate::cli::output::{BAD, DOUBTFUL, FAINT, STRONG};
 
-/// The longest path that is drawn.
-const MOST_HOPS: usize = 20;
-/// A name longer than this pushes its own row's columns along, and no other's.
-const WIDEST: usize = 60;
+/// A path with more edges than this is left out.
+const MAX_HOPS: usize = 20;
+/// A longer cell is still printed whole, but doesn't widen its column for the other rows.
+const MAX_COLUMN_WIDTH: usize = 60;
+/// The index of the branch above the root. It is never printed.
+const SENTINEL: usize = 0;
 
-/// Which end of each path the root is.
+/// Which way the paths lead.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Direction {
-    From,
-    To,
+pub(super) enum PathDirection {
+    FromRoot,
+    ToRoot,
 }
 
-pub(super) struct Tree<'e> {
-    direction: Direction,
-    /// The first stands above the root.
-    branches: Vec<Branch<'e>>,
-    left_out: usize,
+pub(super) struct PathTree<'a> {
+    direction: PathDirection,
+    /// All the branches, which refer to each other by index.
+    branches: Vec<TreeBranch<'a>>,
+    omitted_count: usize,
 }
 
-/// A node on a path. It has no entry if the answer gives that node another path.
+/// One node of the system, at one position in the tree.
 #[derive(Default)]
-struct Branch<'e> {
-    node: &'e str,
-    entry: Option<&'e ReachedNode<'e>>,
+struct TreeBranch<'a> {
+    node: &'a str,
+    /// The details of the path that ends here. It is `None` if paths only pass through.
+    reached: Option<&'a ReachedNode<'a>>,
     children: Vec<usize>,
 }
 
-impl<'e> Tree<'e> {
-    /// Takes up to `most` of the paths, the shortest first.
+/// One line of the printed tree.
+struct TreeRow<'t, 'a> {
+    /// The lines and the arrow that lead to the node's name.
+    prefix: String,
+    branch: &'t TreeBranch<'a>,
+}
+
+#[derive(Default)]
+struct TreeColumnWidths {
+    /// The width of a row's prefix and name together.
+    name: usize,
+    access: usize,
+    kind: usize,
+}
+
+impl<'a> PathTree<'a> {
+    /// Builds a tree from the paths to `nodes`. It takes at most `max_paths`, the shortest first.
     pub fn new(
-        direction: Direction,
-        entries: impl Iterator<Item = &'e ReachedNode<'e>>,
-        most: usize,
+        direction: PathDirection,
+        nodes: impl Iterator<Item = &'a ReachedNode<'a>>,
+        max_paths: usize,
     ) -> Self {
-        let mut entries: Vec<_> = entries.collect();
-        entries.sort_by_key(|entry| entry.hops);
-        let mut seen = rustc_hash::FxHashSet::default();
-        entries.retain(|entry| seen.insert((entry.node, entry.gate)));
-        let mut tree =
-            Self { direction, branches: vec![Branch::default()], left_out: entries.len() };
-        let is_drawn =
-            |entry: &&ReachedNode| entry.hops <= MOST_HOPS && entry.hops < entry.path.len();
-        for entry in entries.into_iter().filter(is_drawn).take(most) {
-            let mut path = entry.path.clone();
-            if direction == Direction::To {
-                path.reverse();
-            }
-            let above = path[..entry.hops].iter().fold(0, |at, node| tree.child(at, node, false));
-            let end = tree.child(above, entry.node, true);
-            tree.branches[end].entry = Some(entry);
-            tree.left_out -= 1;
+        // A node is shown once for each gate that it can be reached through.
+        let mut nodes: Vec<_> = nodes.collect();
+        nodes.sort_by_key(|reached| reached.hops);
+        let mut seen = FxHashSet::default();
+        nodes.retain(|reached| seen.insert((reached.node, reached.gate)));
+        let total = nodes.len();
+
+        // A very large answer keeps only a part of each long path, and such a path can't be drawn.
+        nodes.retain(|reached| {
+            let is_whole_path = reached.hops < reached.path.len();
+            is_whole_path && reached.hops <= MAX_HOPS
+        });
+        nodes.truncate(max_paths);
+
+        let branches = vec![TreeBranch::default()];
+        let mut tree = Self { direction, branches, omitted_count: total - nodes.len() };
+        for reached in nodes {
+            tree.insert_path(reached);
         }
         tree
     }
 
-    /// The branch for `node` under `parent`. If it is to `hold` an entry, one that has none yet.
-    fn child(&mut self, parent: usize, node: &'e str, hold: bool) -> usize {
-        let fits = |at: &usize| {
-            self.branches[*at].node == node && !(hold && self.branches[*at].entry.is_some())
-        };
-        self.branches[parent].children.iter().copied().rfind(fits).unwrap_or_else(|| {
-            let next = self.branches.len();
-            self.branches.push(Branch { node, ..Branch::default() });
-            self.branches[parent].children.push(next);
-            next
-        })
+    fn insert_path(&mut self, reached: &'a ReachedNode<'a>) {
+        let mut path_from_root = reached.path.clone();
+        if self.direction == PathDirection::ToRoot {
+            path_from_root.reverse();
+        }
+
+        let mut parent = SENTINEL;
+        for &node in &path_from_root[..reached.hops] {
+            parent = self.find_or_add_child(parent, node, |_| true);
+        }
+
+        // If another path already ends on the matching branch, this one gets a branch of its own.
+        let end = self.find_or_add_child(parent, reached.node, |branch| branch.reached.is_none());
+        self.branches[end].reached = Some(reached);
     }
 
-    /// `elsewhere` says where to find the paths that are left out.
-    pub fn write(&self, out: &mut dyn Write, elsewhere: &str) -> io::Result<()> {
-        let mut rows = Vec::new();
-        for root in &self.branches[0].children {
-            writeln!(out, "\n  {STRONG}{}{STRONG:#}", printable(self.branches[*root].node))?;
-            self.rows(*root, "", &mut rows);
+    /// Returns the last child of `parent` that is for `node` and is usable, or else adds one.
+    fn find_or_add_child(
+        &mut self,
+        parent: usize,
+        node: &'a str,
+        is_usable: impl Fn(&TreeBranch<'a>) -> bool,
+    ) -> usize {
+        for &child in self.branches[parent].children.iter().rev() {
+            let branch = &self.branches[child];
+            if branch.node == node && is_usable(branch) {
+                return child;
+            }
         }
-        let width = |(stem, branch): &(String, &Branch)| {
-            stem.chars().count() + printable(branch.node).chars().count()
-        };
-        let widest = rows.iter().map(width).max().unwrap_or(0).min(WIDEST);
-        let entries = || rows.iter().filter_map(|(_, branch)| branch.entry);
-        let access = entries().map(|entry| entry.access.to_string().len()).max().unwrap_or(0);
-        let about = entries().map(|entry| about(entry).chars().count()).max().unwrap_or(0);
-        for row @ (stem, branch) in &rows {
-            write!(out, "  {FAINT}{stem}{FAINT:#}{}", printable(branch.node))?;
-            if let Some(entry) = branch.entry {
-                write!(out, "{}", " ".repeat(widest.saturating_sub(width(row)) + 2))?;
-                columns(out, entry, access, about.min(WIDEST))?;
+
+        let child = self.branches.len();
+        self.branches.push(TreeBranch { node, ..TreeBranch::default() });
+        self.branches[parent].children.push(child);
+        child
+    }
+
+    /// Writes the tree. If paths were left out, it says that `where_to_find_more` shows them.
+    pub fn write(&self, out: &mut impl Write, where_to_find_more: &str) -> io::Result<()> {
+        // The sentinel's only child is the root, unless the tree is empty.
+        let mut rows = Vec::new();
+        for &root in &self.branches[SENTINEL].children {
+            writeln!(out, "\n  {STRONG}{}{STRONG:#}", printable(self.branches[root].node))?;
+            self.collect_rows(root, "", &mut rows);
+        }
+
+        let widths = TreeColumnWidths::measure(&rows);
+        for row in &rows {
+            write!(out, "  {FAINT}{}{FAINT:#}{}", row.prefix, printable(row.branch.node))?;
+            if let Some(reached) = row.branch.reached {
+                let padding = widths.name.saturating_sub(row.name_width()) + 2;
+                write!(out, "{}", " ".repeat(padding))?;
+                write_details(out, reached, &widths)?;
             }
             writeln!(out)?;
         }
-        if self.left_out > 0 {
-            writeln!(out, "  … and {} more; {elsewhere} shows more", self.left_out)?;
+
+        if self.omitted_count > 0 {
+            writeln!(out, "  … and {} more; {where_to_find_more} shows more", self.omitted_count)?;
         }
         Ok(())
     }
 
-    /// Each branch below `parent`, after the lines that lead to it.
-    fn rows<'t>(&'t self, parent: usize, stem: &str, rows: &mut Vec<(String, &'t Branch<'e>)>) {
+    /// Adds a row for each branch below `parent`, depth first.
+    fn collect_rows<'t>(&'t self, parent: usize, indent: &str, rows: &mut Vec<TreeRow<'t, 'a>>) {
+        let arrow = match self.direction {
+            PathDirection::FromRoot => "─▶",
+            PathDirection::ToRoot => "◀─",
+        };
+
         let children = &self.branches[parent].children;
-        let arrow = if self.direction == Direction::From { "─▶" } else { "◀─" };
-        for child in children {
-            let (fork, below) =
-                if Some(child) == children.last() { ('└', ' ') } else { ('├', '│') };
-            rows.push((format!("{stem}{fork}{arrow} "), &self.branches[*child]));
-            self.rows(*child, &format!("{stem}{below}   "), rows);
+        for &child in children {
+            let is_last = children.last() == Some(&child);
+            let corner = if is_last { '└' } else { '├' };
+            let line_to_next_sibling = if is_last { ' ' } else { '│' };
+
+            let prefix = format!("{indent}{corner}{arrow} ");
+            rows.push(TreeRow { prefix, branch: &self.branches[child] });
+            self.collect_rows(child, &format!("{indent}{line_to_next_sibling}   "), rows);
         }
     }
 }
 
-fn columns(
-    out: &mut dyn Write,
-    entry: &ReachedNode,
-    access: usize,
-    about_width: usize,
+impl TreeRow<'_, '_> {
+    fn name_width(&self) -> usize {
+        self.prefix.chars().count() + printable(self.branch.node).chars().count()
+    }
+}
+
+impl TreeColumnWidths {
+    fn measure(rows: &[TreeRow<'_, '_>]) -> Self {
+        let mut widths = Self::default();
+        for row in rows {
+            widths.name = widths.name.max(row.name_width());
+            if let Some(reached) = row.branch.reached {
+                widths.access = widths.access.max(reached.access.to_string().len());
+                widths.kind = widths.kind.max(describe_kind(reached).chars().count());
+            }
+        }
+
+        widths.name = widths.name.min(MAX_COLUMN_WIDTH);
+        widths.kind = widths.kind.min(MAX_COLUMN_WIDTH);
+        widths
+    }
+}
+
+/// Writes the columns after a node's name: the access, the node's kind, and notes on the last edge.
+fn write_details(
+    out: &mut impl Write,
+    reached: &ReachedNode,
+    widths: &TreeColumnWidths,
 ) -> io::Result<()> {
-    let style = match entry.access {
+    let access_style = match reached.access {
         Impact::Write => BAD,
         Impact::Influence => DOUBTFUL,
         Impact::Read => STRONG,
     };
-    write!(out, "{style}{:access$}{style:#}  ", entry.access)?;
-    let tool = entry.tool.map(|tool| format!("tool {}", printable(tool)));
-    let review =
-        (entry.gate == Gate::Review).then(|| format!("{DOUBTFUL}needs approval{DOUBTFUL:#}"));
-    let evidence = entry.evidence.map(|text| format!("{FAINT}{}{FAINT:#}", printable(text)));
-    let notes: Vec<_> = [tool, review, evidence].into_iter().flatten().collect();
-    match &notes[..] {
-        [] => write!(out, "{}", about(entry)),
-        notes => write!(out, "{:about_width$}  {}", about(entry), notes.join(", ")),
+    write!(
+        out,
+        "{access_style}{:width$}{access_style:#}  ",
+        reached.access,
+        width = widths.access
+    )?;
+
+    let mut notes = Vec::new();
+    if let Some(tool) = reached.tool {
+        notes.push(format!("tool {}", printable(tool)));
+    }
+    if reached.gate == Gate::Review {
+        let style = DOUBTFUL;
+        notes.push(format!("{style}needs approval{style:#}"));
+    }
+    if let Some(evidence) = reached.evidence {
+        notes.push(format!("{FAINT}{}{FAINT:#}", printable(evidence)));
+    }
+
+    let kind = describe_kind(reached);
+    if notes.is_empty() {
+        write!(out, "{kind}")
+    } else {
+        write!(out, "{kind:width$}  {}", notes.join(", "), width = widths.kind)
     }
 }
 
-/// Such as `external service` or `datastore [pii]`.
-fn about(entry: &ReachedNode) -> String {
-    let outside = if entry.external { "external " } else { "" };
-    match entry.tags {
-        [] => format!("{outside}{}", entry.kind),
-        tags => format!("{outside}{} [{}]", entry.kind, printable(&tags.join(", "))),
+/// Describes a node's kind and tags, such as `external service` or `datastore [pii]`.
+fn describe_kind(reached: &ReachedNode) -> String {
+    let external = if reached.external { "external " } else { "" };
+    let mut description = format!("{external}{}", reached.kind);
+    if !reached.tags.is_empty() {
+        description += &format!(" [{}]", printable(&reached.tags.join(", ")));
     }
+    description
 }

@@ -1,79 +1,117 @@
-//! Findings of every kind in the one shape that CI servers show beside a line.
+//! Turns diagnostics and failed proofs into annotations: messages that a CI server shows beside a
+//! line of a file.
 
 use std::path::Path;
 
+use super::proof_text::evidence_lines;
 use crate::analysis::check::{Proof, ProofStatus};
 use crate::base::diagnostic::{Diagnostic, Position, Severity, SourceSpan};
+use crate::cli::options::relative_to_cwd;
+use crate::project;
 
-/// The codes of requirements that aren't proved, each with what it means.
-pub(super) const REFUTED: (&str, &str) = ("refuted-requirement", "A requirement does not hold");
-pub(super) const UNKNOWN: (&str, &str) = ("unproved-requirement", "A requirement can't be settled");
+/// The code of an annotation for a requirement that doesn't hold.
+pub(super) const REFUTED_CODE: &str = "refuted-requirement";
+/// The code of an annotation for a requirement that was neither proved nor refuted.
+pub(super) const UNPROVED_CODE: &str = "unproved-requirement";
 
+/// A message about a position in a file.
 pub(super) struct Annotation {
+    /// The code of the lint or error, or one of the two codes above.
     pub code: &'static str,
     pub severity: Severity,
-    /// What is wrong, then any details.
+    /// The first line says what is wrong, and any others give details.
     pub lines: Vec<String>,
-    pub location: Location,
-    pub related: Vec<(Location, String)>,
+    pub region: FileRegion,
+    pub related: Vec<RelatedRegion>,
 }
 
-pub(super) struct Location {
-    /// Its file is named from the working folder, if it lies there.
+/// A stretch of text in a file.
+pub(super) struct FileRegion {
+    /// Where the region starts. The file's path is relative to the working folder if possible.
     pub start: Position,
-    /// The line and the column just after it.
-    pub end: Option<(usize, usize)>,
+    /// The position just after the region, if it is known.
+    pub end: Option<LineColumn>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct LineColumn {
+    pub line: usize,
+    pub column: usize,
+}
+
+/// Another region that helps to explain an annotation, such as an earlier declaration.
+pub(super) struct RelatedRegion {
+    pub region: FileRegion,
+    pub label: String,
 }
 
 impl Annotation {
-    /// `policy` is the file that was checked.
-    pub fn of_diagnostic(diagnostic: &Diagnostic, policy: &Path) -> Self {
+    /// Converts a diagnostic that was found while checking the file at `policy_path`.
+    pub fn from_diagnostic(diagnostic: &Diagnostic, policy_path: &Path) -> Self {
         let mut lines = vec![diagnostic.message.clone()];
         lines.extend(diagnostic.help.iter().map(|help| format!("help: {help}")));
-        let on_disk = diagnostic.related.iter().filter(|(place, _)| !place.source.is_built_in());
-        let annotation = Self {
+
+        let mut related = Vec::new();
+        for (span, label) in &diagnostic.related {
+            if !span.source.is_built_in() {
+                let region = FileRegion::from_span(span);
+                related.push(RelatedRegion { region, label: label.clone() });
+            }
+        }
+
+        let mut annotation = Self {
             code: diagnostic.code,
             severity: diagnostic.severity,
             lines,
-            location: Location::of(&diagnostic.place),
-            related: on_disk.map(|(place, label)| (Location::of(place), label.clone())).collect(),
+            region: FileRegion::from_span(&diagnostic.place),
+            related,
         };
-        annotation.on_disk(policy, &diagnostic.position)
+        annotation.relocate_if_built_in(&diagnostic.position, policy_path);
+        annotation
     }
 
-    pub fn of_proof(proof: &Proof, policy: &Path) -> Option<Self> {
-        let (code, verdict) = match proof.status {
+    /// Converts the proof of a requirement. A proved requirement needs no annotation.
+    pub fn from_proof(proof: &Proof, policy_path: &Path) -> Option<Self> {
+        let (code, result) = match proof.status {
             ProofStatus::Proved => return None,
-            ProofStatus::Refuted => (REFUTED.0, "is refuted"),
-            ProofStatus::Unknown => (UNKNOWN.0, "is not proved"),
+            ProofStatus::Refuted => (REFUTED_CODE, "is refuted"),
+            ProofStatus::Unknown => (UNPROVED_CODE, "is not proved"),
         };
-        let mut lines = vec![format!("`{}` {verdict}", proof.name)];
-        lines.extend(super::evidence(proof));
-        let location = Location::new(proof.position.clone(), None);
-        let annotation =
-            Self { code, severity: Severity::Error, lines, location, related: Vec::new() };
-        Some(annotation.on_disk(policy, &proof.position))
+        let mut lines = vec![format!("`{}` {result}", proof.name)];
+        lines.extend(evidence_lines(proof));
+
+        let mut annotation = Self {
+            code,
+            severity: Severity::Error,
+            lines,
+            region: FileRegion::new(proof.position.clone(), None),
+            related: Vec::new(),
+        };
+        annotation.relocate_if_built_in(&proof.position, policy_path);
+        Some(annotation)
     }
 
-    /// A repository has no file for a built-in policy, so the one that uses it takes its findings.
-    fn on_disk(mut self, policy: &Path, position: &Position) -> Self {
-        if crate::project::built_in_name(Path::new(&position.file)).is_some() {
-            self.lines.push(format!("this is at {position}"));
-            let start = Position { file: policy.display().to_string(), line: 1, column: 1 };
-            self.location = Location::new(start, None);
+    /// A built-in policy has no file in the user's repository to annotate. So if `position` is in
+    /// one, the annotation moves to the top of the checked file, and gives `position` in its text.
+    fn relocate_if_built_in(&mut self, position: &Position, policy_path: &Path) {
+        if project::built_in_name(Path::new(&position.file)).is_none() {
+            return;
         }
-        self
+
+        self.lines.push(format!("this is at {position}"));
+        let top = Position { file: policy_path.display().to_string(), line: 1, column: 1 };
+        self.region = FileRegion::new(top, None);
     }
 }
 
-impl Location {
-    fn new(start: Position, end: Option<(usize, usize)>) -> Self {
-        let file = super::from_here(Path::new(&start.file)).display().to_string();
+impl FileRegion {
+    fn new(start: Position, end: Option<LineColumn>) -> Self {
+        let file = relative_to_cwd(Path::new(&start.file)).display().to_string();
         Self { start: Position { file, ..start }, end }
     }
 
-    fn of(place: &SourceSpan) -> Self {
-        let end = place.source.position(place.range.end);
-        Self::new(place.position(), Some((end.line, end.column)))
+    fn from_span(span: &SourceSpan) -> Self {
+        let end = span.source.position(span.range.end);
+        Self::new(span.position(), Some(LineColumn { line: end.line, column: end.column }))
     }
 }

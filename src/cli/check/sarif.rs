@@ -1,86 +1,117 @@
-//! Findings as a SARIF 2.1.0 log.
+//! Converts annotations to a SARIF 2.1.0 log, the JSON format that code-scanning tools read.
+//!
+//! In SARIF a *rule* is a kind of finding (here, a lint or an error code, not a policy's rule), and
+//! a *result* is one finding.
 
 use serde_json::{Value, json};
 use url::Url;
 
-use super::annotation::{Annotation, Location, REFUTED, UNKNOWN};
+use super::annotation::{Annotation, FileRegion, REFUTED_CODE, UNPROVED_CODE};
 use crate::analysis::check::Lint;
 use crate::base::diagnostic::Severity;
 
-const SCHEMA: &str =
+const SCHEMA_URL: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 
-pub(super) fn log(annotations: &[Annotation]) -> Value {
+pub(super) fn build_log(annotations: &[Annotation]) -> Value {
+    // The list of rules has every lint, followed by the other codes in the order that they occur.
     let mut codes: Vec<&str> = Lint::ALL.iter().map(|lint| lint.code).collect();
-    let mut result = |annotation: &Annotation| {
-        let known = codes.iter().position(|code| *code == annotation.code);
-        let index = known.unwrap_or(codes.len());
-        codes.extend(known.is_none().then_some(annotation.code));
-        let related = annotation.related.iter().enumerate().map(|(id, (place, label))| {
-            json!({ "id": id, "physicalLocation": location(place), "message": { "text": label } })
-        });
-        json!({
-            "ruleId": annotation.code,
-            "ruleIndex": index,
-            "level": annotation.severity,
-            "message": { "text": plain(&annotation.lines.join("\n")) },
-            "locations": [{ "physicalLocation": location(&annotation.location) }],
-            "relatedLocations": related.collect::<Vec<_>>(),
-        })
-    };
-    let results: Vec<Value> = annotations.iter().map(&mut result).collect();
-    let driver = json!({
-        "name": env!("CARGO_PKG_NAME"),
-        "version": env!("CARGO_PKG_VERSION"),
-        "rules": codes.into_iter().map(rule).collect::<Vec<_>>(),
-    });
+    let mut results = Vec::new();
+    for annotation in annotations {
+        let rule_index = match codes.iter().position(|code| *code == annotation.code) {
+            Some(index) => index,
+            None => {
+                codes.push(annotation.code);
+                codes.len() - 1
+            }
+        };
+        results.push(build_result(annotation, rule_index));
+    }
+
+    let rules: Vec<Value> = codes.into_iter().map(build_rule).collect();
     json!({
-        "$schema": SCHEMA,
+        "$schema": SCHEMA_URL,
         "version": "2.1.0",
-        "runs": [{ "tool": { "driver": driver }, "columnKind": "unicodeCodePoints", "results": results }],
+        "runs": [{
+            "tool": {
+                "driver": {
+                    "name": env!("CARGO_PKG_NAME"),
+                    "version": env!("CARGO_PKG_VERSION"),
+                    "rules": rules,
+                },
+            },
+            "columnKind": "unicodeCodePoints",
+            "results": results,
+        }],
     })
 }
 
-fn rule(code: &str) -> Value {
-    let (summary, explanation, level) = match Lint::find(code) {
-        Some(lint) => (lint.summary, lint.explanation, lint.severity),
-        None => {
-            let of_proof = [REFUTED, UNKNOWN].into_iter().find(|(other, _)| *other == code);
-            let summary = of_proof.map_or("The policy does not compile", |(_, summary)| summary);
-            (summary, summary, Severity::Error)
-        }
+fn build_result(annotation: &Annotation, rule_index: usize) -> Value {
+    let mut related_locations = Vec::new();
+    for (id, related) in annotation.related.iter().enumerate() {
+        related_locations.push(json!({
+            "id": id,
+            "physicalLocation": build_location(&related.region),
+            "message": { "text": related.label },
+        }));
+    }
+
+    json!({
+        "ruleId": annotation.code,
+        "ruleIndex": rule_index,
+        "level": annotation.severity,
+        "message": { "text": escape_links(&annotation.lines.join("\n")) },
+        "locations": [{ "physicalLocation": build_location(&annotation.region) }],
+        "relatedLocations": related_locations,
+    })
+}
+
+fn build_rule(code: &str) -> Value {
+    let lint = Lint::find(code);
+    let summary = match (lint, code) {
+        (Some(lint), _) => lint.summary,
+        (None, REFUTED_CODE) => "A requirement does not hold",
+        (None, UNPROVED_CODE) => "A requirement can't be settled",
+        (None, _) => "The policy does not compile",
     };
+    let explanation = lint.map_or(summary, |lint| lint.explanation);
+    let severity = lint.map_or(Severity::Error, |lint| lint.severity);
+
     json!({
         "id": code,
         "shortDescription": { "text": summary },
         "fullDescription": { "text": explanation },
         "help": { "text": explanation, "markdown": explanation },
-        "defaultConfiguration": { "level": level },
+        "defaultConfiguration": { "level": severity },
     })
 }
 
-fn location(Location { start, end }: &Location) -> Value {
+fn build_location(FileRegion { start, end }: &FileRegion) -> Value {
     let mut region = json!({ "startLine": start.line, "startColumn": start.column });
-    if let Some((line, column)) = end {
-        (region["endLine"], region["endColumn"]) = (json!(line), json!(column));
+    if let Some(end) = end {
+        region["endLine"] = json!(end.line);
+        region["endColumn"] = json!(end.column);
     }
-    json!({ "artifactLocation": { "uri": uri(&start.file) }, "region": region })
+    json!({ "artifactLocation": { "uri": path_to_uri(&start.file) }, "region": region })
 }
 
-/// A `file:` URL for an absolute path, and a relative reference for any other.
-fn uri(file: &str) -> String {
-    let encode = |name: &str| {
-        url::form_urlencoded::byte_serialize(name.as_bytes())
-            .collect::<String>()
-            .replace('+', "%20")
-    };
-    match Url::from_file_path(file) {
-        Ok(url) => url.into(),
-        Err(()) => file.split(std::path::is_separator).map(encode).collect::<Vec<_>>().join("/"),
+/// Returns a `file:` URL for an absolute path, and a relative URI for a relative path.
+fn path_to_uri(path: &str) -> String {
+    if let Ok(url) = Url::from_file_path(path) {
+        return url.into();
     }
+
+    let segments: Vec<String> = path.split(std::path::is_separator).map(percent_encode).collect();
+    segments.join("/")
 }
 
-/// In a SARIF message, `[text](target)` is a link.
-fn plain(text: &str) -> String {
+fn percent_encode(segment: &str) -> String {
+    // Form encoding writes a space as `+`, which in a path would be a literal plus sign.
+    let form_encoded: String = url::form_urlencoded::byte_serialize(segment.as_bytes()).collect();
+    form_encoded.replace('+', "%20")
+}
+
+/// Escapes the brackets in a message that SARIF would otherwise read as a `[text](target)` link.
+fn escape_links(text: &str) -> String {
     if text.contains("](") { text.replace('[', "\\[").replace(']', "\\]") } else { text.to_owned() }
 }

@@ -1,100 +1,101 @@
-//! What a picture of a lifecycle shows, whatever its format.
-
-use std::collections::BTreeMap;
+//! What a picture of a policy's lifecycle shows, whatever its format.
+//!
+//! Often the same ops, such as `terminate`, lead out of each of several states. To save arrows, the
+//! diagram puts a *frame* around those states, and draws each such op once, from the frame.
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use serde::Serialize;
 
+use super::transitions::{ArrowOp, OutgoingOps, outgoing_ops_by_state};
 use crate::analysis::check::{Proof, ProofStatus, TraceStep};
-use crate::engine::policy::{Mark, Otherwise, Policy, Transition};
+use crate::engine::policy::{Mark, Policy};
 
-/// What stands over the framed states.
+/// The title of the frame.
 pub(super) const FRAME_TITLE: &str = "from any of these";
-/// The characters of a guard that a label shows.
-const LONGEST_GUARD: usize = 36;
 
-/// States go by their places in `states`.
+/// A policy's states and the arrows between them. This is also the JSON output.
 #[derive(Serialize)]
 pub(super) struct Diagram<'p> {
-    pub states: Vec<State<'p>>,
-    pub arrows: Vec<Arrow<'p>>,
-    /// What came of the requirement, then each step of its trace.
+    /// The states, in the policy's order. Arrows refer to them by index.
+    pub states: Vec<DiagramState<'p>>,
+    pub arrows: Vec<DiagramArrow<'p>>,
+    /// The lines under the picture: the requirement's result, then each step of its trace.
     pub caption: Vec<String>,
 }
 
+/// A state, which is drawn as a box.
 #[derive(Serialize)]
-pub(super) struct State<'p> {
+pub(super) struct DiagramState<'p> {
     pub name: &'p str,
+    /// What the agent's loop does in this state.
     pub mark: Mark,
+    /// Whether a new session starts in this state.
     pub initial: bool,
-    /// Whether it is one of those that a new session moves among, all with the same ways out.
+    /// Whether the state is inside the frame.
     pub framed: bool,
-    /// Whether the trace passes through it.
+    /// Whether the trace passes through the state.
     pub traced: bool,
-    /// The steps of the trace, from 1, that stay in it.
+    /// The numbers, counted from 1, of the trace's steps that stay in this state.
     pub steps: Vec<usize>,
 }
 
 /// All the ops that lead from one state to another.
 #[derive(Serialize)]
-pub(super) struct Arrow<'p> {
-    /// `None` stands for each of the framed states.
+pub(super) struct DiagramArrow<'p> {
+    /// `None` means that the arrow starts at the frame, and so at every state inside it.
     pub from: Option<usize>,
     pub to: usize,
-    pub moves: Vec<Move<'p>>,
-    /// The steps of the trace, from 1, that take it.
+    #[serde(rename = "moves")]
+    pub ops: Vec<ArrowOp<'p>>,
+    /// The numbers, counted from 1, of the trace's steps that follow this arrow.
     pub steps: Vec<usize>,
 }
 
-#[derive(PartialEq, Serialize)]
-pub(super) struct Move<'p> {
-    pub op: &'p str,
-    pub when: Option<String>,
+/// The colours of a state's box on a light background.
+pub(super) struct BoxColours {
+    pub fill: &'static str,
+    pub border: &'static str,
 }
-
-/// A line of a label.
-pub(super) struct Line {
-    pub text: String,
-    pub tone: Tone,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Tone {
-    Name,
-    Note,
-    Trace,
-}
-
-/// For each state, the moves to each other state.
-type Exits<'p> = Vec<BTreeMap<usize, Vec<Move<'p>>>>;
 
 impl<'p> Diagram<'p> {
+    /// Builds the diagram of `policy`. A `proof` adds a caption, and highlights its trace if any.
     pub fn new(policy: &'p Policy, proof: Option<&Proof>) -> Self {
-        let (exits, start) = (exits(policy), policy.blank_session().state_id().index());
-        let framed = frame(&exits, start);
-        let states = policy.states.iter().enumerate().map(|(place, state)| State {
-            name: &state.name,
-            mark: state.mark,
-            initial: place == start,
-            framed: framed[place],
-            traced: false,
-            steps: Vec::new(),
-        });
+        let outgoing = outgoing_ops_by_state(policy);
+        let initial = policy.blank_session().state_id().index();
+        let framed = choose_framed_states(&outgoing, initial);
+
+        let mut states = Vec::new();
+        for (index, state) in policy.states.iter().enumerate() {
+            states.push(DiagramState {
+                name: &state.name,
+                mark: state.mark,
+                initial: index == initial,
+                framed: framed[index],
+                traced: false,
+                steps: Vec::new(),
+            });
+        }
+
         let mut arrows = Vec::new();
-        for (from, ways) in exits.into_iter().enumerate() {
-            for (to, moves) in ways {
+        for (from, ops_by_target) in outgoing.into_iter().enumerate() {
+            for (to, ops) in ops_by_target {
                 let leaves_frame = framed[from] && !framed[to];
-                if !leaves_frame || from == start {
-                    let from = (!leaves_frame).then_some(from);
-                    arrows.push(Arrow { from, to, moves, steps: Vec::new() });
+                if !leaves_frame {
+                    arrows.push(DiagramArrow { from: Some(from), to, ops, steps: Vec::new() });
+                } else if from == initial {
+                    // Every framed state has the same ways out, so one state stands for them all.
+                    arrows.push(DiagramArrow { from: None, to, ops, steps: Vec::new() });
                 }
             }
         }
-        let caption = proof.map(caption).unwrap_or_default();
-        let mut diagram = Self { states: states.collect(), arrows, caption };
-        if let Some(trace) = proof.and_then(|proof| proof.trace.as_deref()) {
-            diagram.mark(policy, start, trace);
+
+        let mut diagram = Self { states, arrows, caption: Vec::new() };
+        if let Some(proof) = proof {
+            diagram.caption = caption_lines(proof);
+            if let Some(trace) = &proof.trace {
+                diagram.highlight_trace(policy, initial, trace);
+            }
         }
         diagram
     }
@@ -103,151 +104,111 @@ impl<'p> Diagram<'p> {
         self.states.iter().any(|state| state.framed)
     }
 
-    /// The place of the initial state.
-    pub fn start(&self) -> usize {
+    pub fn initial_state_index(&self) -> usize {
         self.states.iter().position(|state| state.initial).unwrap_or_default()
     }
 
-    fn mark(&mut self, policy: &Policy, mut at: usize, trace: &[TraceStep]) {
-        self.states[at].traced = true;
-        for (step, number) in trace.iter().zip(1..) {
-            let to = policy.names.states.find(&step.state).map_or(at, |place| place as usize);
-            let from = (!self.states[at].framed || self.states[to].framed).then_some(at);
-            match self.arrows.iter_mut().find(|arrow| (arrow.from, arrow.to) == (from, to)) {
+    /// Follows `trace` from the initial state, and records each step on the arrow that it takes.
+    /// A step that takes no arrow, such as one that only sets a var, is recorded on its state.
+    fn highlight_trace(&mut self, policy: &Policy, initial: usize, trace: &[TraceStep]) {
+        let mut current = initial;
+        self.states[current].traced = true;
+
+        for (number, step) in (1..).zip(trace) {
+            let next = policy.names.states.find(&step.state).map_or(current, |id| id as usize);
+            let leaves_frame = self.states[current].framed && !self.states[next].framed;
+            let from = if leaves_frame { None } else { Some(current) };
+
+            match self.arrows.iter_mut().find(|arrow| arrow.from == from && arrow.to == next) {
                 Some(arrow) => arrow.steps.push(number),
-                None => self.states[to].steps.push(number),
+                None => self.states[next].steps.push(number),
             }
-            (self.states[to].traced, at) = (true, to);
+            self.states[next].traced = true;
+            current = next;
         }
     }
 }
 
-impl State<'_> {
-    pub fn label(&self) -> Vec<Line> {
-        let mark = Mark::NAMES.iter().find(|(_, mark)| *mark == self.mark).map(|(name, _)| *name);
-        let words: Vec<&str> = self.initial.then_some("initial").into_iter().chain(mark).collect();
-        let note = (!words.is_empty()).then(|| Line { text: words.join(", "), tone: Tone::Note });
-        let name = Line { text: self.name.to_owned(), tone: Tone::Name };
-        [name].into_iter().chain(note).chain(numbers(&self.steps)).collect()
-    }
-
-    /// The colours of its inside and its edge, on a light page.
-    pub fn colours(&self) -> (&'static str, &'static str) {
+impl DiagramState<'_> {
+    pub fn colours(&self) -> BoxColours {
         match self.mark {
-            Mark::Runs => ("#dcf5e3", "#2c8a4b"),
-            Mark::Waits => ("#dcecff", "#2f74d0"),
-            Mark::Drains => ("#fff2c9", "#b58410"),
-            Mark::Aborts => ("#ffe3d1", "#cf6420"),
-            Mark::Final => ("#e9ecf0", "#69727d"),
+            Mark::Runs => BoxColours { fill: "#dcf5e3", border: "#2c8a4b" },
+            Mark::Waits => BoxColours { fill: "#dcecff", border: "#2f74d0" },
+            Mark::Drains => BoxColours { fill: "#fff2c9", border: "#b58410" },
+            Mark::Aborts => BoxColours { fill: "#ffe3d1", border: "#cf6420" },
+            Mark::Final => BoxColours { fill: "#e9ecf0", border: "#69727d" },
         }
     }
 }
 
-impl Arrow<'_> {
-    pub fn label(&self) -> Vec<Line> {
-        let mut lines = Vec::new();
-        for Move { op, when } in &self.moves {
-            lines.push(Line { text: (*op).to_owned(), tone: Tone::Name });
-            lines.extend(when.iter().map(|guard| {
-                let shown: String = guard.chars().take(LONGEST_GUARD).collect();
-                let cut = if shown.len() < guard.len() { "…" } else { "" };
-                Line { text: format!("when {shown}{cut}"), tone: Tone::Note }
-            }));
-        }
-        lines.extend(numbers(&self.steps));
-        lines
+impl DiagramArrow<'_> {
+    /// Returns whether the trace follows this arrow.
+    pub fn is_traced(&self) -> bool {
+        !self.steps.is_empty()
     }
 }
 
-fn numbers(steps: &[usize]) -> Option<Line> {
-    let list = match steps {
-        [] => return None,
-        [only] => format!("step {only}"),
-        [first, .., last] if steps.len() > 4 => format!("steps {first}, …, {last}"),
-        _ => format!("steps {}", Vec::from_iter(steps.iter().map(usize::to_string)).join(", ")),
-    };
-    Some(Line { text: list, tone: Tone::Trace })
-}
-
-/// It reads the table that the evaluator reads, so a clause that an earlier one hides is left out.
-fn exits(policy: &Policy) -> Exits<'_> {
-    let mut exits: Exits = policy.states.iter().map(|_| BTreeMap::new()).collect();
-    for op in &policy.ops {
-        for (from, cell) in op.table.iter().enumerate() {
-            let plain = if let Otherwise::Accept(it) = cell.otherwise { Some(it) } else { None };
-            for place in cell.guarded.iter().copied().chain(plain) {
-                let transition = &op.transitions[place as usize];
-                if let Some(to) = transition.to.filter(|to| to.index() != from) {
-                    let way = Move { op: &op.name, when: guard(policy, transition) };
-                    exits[from].entry(to.index()).or_default().push(way);
-                }
-            }
-        }
+/// Returns, for each state, whether it goes inside the frame.
+///
+/// The candidates are the states that a new session can go to and come back from, which form the
+/// initial state's strongly connected component. They are framed only if that is accurate and
+/// saves arrows: there are at least two of them, all have the same ops leading out, there is at
+/// least one such op, and no op leads in from outside.
+fn choose_framed_states(outgoing: &[OutgoingOps<'_>], initial: usize) -> Vec<bool> {
+    let component = strongly_connected_component(outgoing, initial);
+    let mut is_candidate = vec![false; outgoing.len()];
+    for node in &component {
+        is_candidate[node.index()] = true;
     }
-    exits
+
+    let ways_out = |state: usize| outgoing[state].iter().filter(|(to, _)| !is_candidate[**to]);
+    let saves_arrows = component.len() > 1 && ways_out(initial).next().is_some();
+    let is_accurate = (0..outgoing.len()).all(|state| {
+        if is_candidate[state] {
+            ways_out(state).eq(ways_out(initial))
+        } else {
+            outgoing[state].keys().all(|to| !is_candidate[*to])
+        }
+    });
+
+    if saves_arrows && is_accurate { is_candidate } else { vec![false; outgoing.len()] }
 }
 
-/// The text of a clause's condition, on one line.
-fn guard(policy: &Policy, transition: &Transition) -> Option<String> {
-    transition.when.as_ref()?;
-    let lines = policy.text(transition.span).lines().map(without_comment);
-    let clause = lines.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ");
-    // Keywords are contextual: after `from`, `to` or a comma, `when` is the name of a state.
-    let is_keyword = |at: &usize| {
-        let (before, after) = (&clause[..*at], &clause[*at + " when".len()..]);
-        before != "from"
-            && !before.ends_with(',')
-            && !before.ends_with(" to")
-            && !after.starts_with(|next: char| next.is_alphanumeric() || next == '_')
-    };
-    let at = clause.match_indices(" when").map(|(at, _)| at).find(is_keyword);
-    Some(clause[at.map_or(0, |at| at + " when".len())..].trim_start().to_owned())
-}
-
-fn without_comment(line: &str) -> &str {
-    let (mut quoted, mut escaped) = (false, false);
-    let starts_comment = |c: char| {
-        quoted ^= c == '"' && !escaped;
-        escaped = c == '\\' && !escaped;
-        c == '#' && !quoted
-    };
-    line.find(starts_comment).map_or(line, |at| &line[..at])
-}
-
-/// Which states are framed: those that a new session can move among and come back from, if
-/// nothing else leads in and they all have the same ways out. Each way out is then drawn once.
-fn frame(exits: &Exits<'_>, start: usize) -> Vec<bool> {
+/// Returns the states that `state` can reach and be reached from, including itself.
+fn strongly_connected_component(
+    outgoing: &[OutgoingOps<'_>],
+    state: usize,
+) -> Vec<NodeIndex<usize>> {
     let mut graph = DiGraph::<(), (), usize>::default();
-    let nodes: Vec<_> = exits.iter().map(|_| graph.add_node(())).collect();
-    for (from, ways) in nodes.iter().zip(exits) {
-        graph.extend_with_edges(ways.keys().map(|to| (*from, nodes[*to])));
+    let nodes: Vec<_> = outgoing.iter().map(|_| graph.add_node(())).collect();
+    for (from, ops_by_target) in outgoing.iter().enumerate() {
+        for to in ops_by_target.keys() {
+            graph.add_edge(nodes[from], nodes[*to], ());
+        }
     }
-    let cycle = kosaraju_scc(&graph).into_iter().find(|it| it.contains(&NodeIndex::new(start)));
-    let mut framed = vec![false; exits.len()];
-    cycle.iter().flatten().for_each(|node| framed[node.index()] = true);
 
-    let ways_out = |from: usize| exits[from].iter().filter(|(to, _)| !framed[**to]);
-    let fits = |place: usize| match framed[place] {
-        true => ways_out(place).eq(ways_out(start)),
-        false => exits[place].keys().all(|to| !framed[*to]),
-    };
-    let helps = cycle.is_some_and(|cycle| cycle.len() > 1) && ways_out(start).next().is_some();
-    if helps && (0..exits.len()).all(fits) { framed } else { vec![false; exits.len()] }
+    let components = kosaraju_scc(&graph);
+    components.into_iter().find(|component| component.contains(&nodes[state])).unwrap_or_default()
 }
 
-fn caption(proof: &Proof) -> Vec<String> {
-    let verdict = match proof.status {
+fn caption_lines(proof: &Proof) -> Vec<String> {
+    let result = match proof.status {
         ProofStatus::Proved if proof.vacuous => "holds only because nothing matches it",
         ProofStatus::Proved => "is proved",
         ProofStatus::Refuted => "is refuted",
         ProofStatus::Unknown => "is unknown",
     };
-    let mut lines = vec![format!("{} {verdict}", proof.name)];
-    match proof.trace.as_deref() {
-        Some([]) => lines.push("a session begins".to_owned()),
-        Some(steps) => lines.extend(steps.iter().zip(1..).map(|(it, n)| format!("{n}. {it}"))),
-        None => {}
+    let mut lines = vec![format!("{} {result}", proof.name)];
+
+    if let Some(trace) = &proof.trace {
+        if trace.is_empty() {
+            lines.push("a session begins".to_owned());
+        }
+        for (number, step) in (1..).zip(trace) {
+            lines.push(format!("{number}. {step}"));
+        }
     }
+
     lines.extend(proof.message.clone());
     lines
 }

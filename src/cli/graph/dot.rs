@@ -1,51 +1,77 @@
-//! A diagram for Graphviz. States go by number, so users' text stands only in labels.
+//! Prints a diagram in the DOT language of Graphviz.
+//!
+//! The nodes are named `s0`, `s1` and so on. Text from the policy appears only in labels, where it
+//! is escaped.
 
 use std::io::{self, Write};
 
-use super::diagram::{Diagram, FRAME_TITLE, Line};
+use super::diagram::{BoxColours, Diagram, DiagramState, FRAME_TITLE};
+use super::label::{LabelLine, arrow_label, state_label};
 use crate::base::diagnostic::printable;
-use crate::engine::policy::Mark;
 
-const TRACED: &str = r##", color="#cf222e", penwidth=2.5"##;
+/// The attributes that highlight a state or an arrow on the trace.
+const TRACED_ATTRIBUTES: &str = r##", color="#cf222e", penwidth=2.5"##;
 
-pub(super) fn write(out: &mut impl Write, diagram: &Diagram<'_>) -> io::Result<()> {
+pub(super) fn write_diagram(out: &mut impl Write, diagram: &Diagram<'_>) -> io::Result<()> {
     writeln!(out, "digraph lifecycle {{")?;
     writeln!(out, "  graph [rankdir=LR, compound=true, fontname=monospace, labeljust=l]")?;
     writeln!(out, r#"  node [shape=box, style="rounded,filled", fontname=monospace]"#)?;
     writeln!(out, "  edge [fontname=monospace, fontsize=12]")?;
-    for (place, state) in diagram.states.iter().enumerate() {
-        let (fill, edge) = state.colours();
-        let edge = if state.traced { TRACED.to_owned() } else { format!(r#", color="{edge}""#) };
-        let rings = if state.mark == Mark::Final { ", peripheries=2" } else { "" };
-        let label = label(&state.label());
-        writeln!(out, r#"  s{place} [label="{label}", fillcolor="{fill}"{edge}{rings}]"#)?;
+
+    let mut framed_states = Vec::new();
+    for (index, state) in diagram.states.iter().enumerate() {
+        write_state(out, index, state)?;
+        if state.framed {
+            framed_states.push(index);
+        }
     }
-    let framed = || diagram.states.iter().enumerate().filter(|(_, state)| state.framed);
-    if diagram.has_frame() {
-        let members: String = framed().map(|(place, _)| format!(" s{place}")).collect();
-        let look = format!(r#"label="{FRAME_TITLE}" style="rounded,dashed""#);
-        writeln!(out, "  subgraph cluster_frame {{ {look}{members} }}")?;
+
+    if !framed_states.is_empty() {
+        let members: String = framed_states.iter().map(|index| format!(" s{index}")).collect();
+        let attributes = format!(r#"label="{FRAME_TITLE}" style="rounded,dashed""#);
+        writeln!(out, "  subgraph cluster_frame {{ {attributes}{members} }}")?;
     }
-    let last_framed = framed().next_back().map_or(0, |(place, _)| place);
+
+    // In DOT an edge can't start at a cluster. It starts at a node inside the cluster instead, and
+    // `ltail` hides the part of it that is inside.
+    let stand_in_for_frame = framed_states.last().copied().unwrap_or(0);
     for arrow in &diagram.arrows {
-        let (from, to, label) =
-            (arrow.from.unwrap_or(last_framed), arrow.to, label(&arrow.label()));
+        let from = arrow.from.unwrap_or(stand_in_for_frame);
+        let label = format_label(&arrow_label(arrow));
         let tail = if arrow.from.is_none() { ", ltail=cluster_frame" } else { "" };
-        let traced = if arrow.steps.is_empty() { "" } else { TRACED };
-        writeln!(out, r#"  s{from} -> s{to} [label="{label}"{tail}{traced}]"#)?;
+        let highlight = if arrow.is_traced() { TRACED_ATTRIBUTES } else { "" };
+        writeln!(out, r#"  s{from} -> s{} [label="{label}"{tail}{highlight}]"#, arrow.to)?;
     }
+
     if !diagram.caption.is_empty() {
-        let lines: String = diagram.caption.iter().map(|line| escape(line) + "\\l").collect();
-        writeln!(out, r#"  label="{lines}""#)?;
+        // `\l` ends a line and aligns it to the left.
+        let caption: String = diagram.caption.iter().map(|line| escape(line) + "\\l").collect();
+        writeln!(out, r#"  label="{caption}""#)?;
     }
     writeln!(out, "}}")
 }
 
-fn label(lines: &[Line]) -> String {
+fn write_state(out: &mut impl Write, index: usize, state: &DiagramState<'_>) -> io::Result<()> {
+    let label = format_label(&state_label(state));
+    let BoxColours { fill, border } = state.colours();
+    write!(out, r#"  s{index} [label="{label}", fillcolor="{fill}""#)?;
+
+    if state.traced {
+        write!(out, "{TRACED_ATTRIBUTES}")?;
+    } else {
+        write!(out, r#", color="{border}""#)?;
+    }
+    if state.mark.has_ended() {
+        write!(out, ", peripheries=2")?;
+    }
+    writeln!(out, "]")
+}
+
+fn format_label(lines: &[LabelLine]) -> String {
     lines.iter().map(|line| escape(&line.text)).collect::<Vec<_>>().join("\\n")
 }
 
-/// Graphviz reads both backslashes and HTML's entities in a label.
+/// Escapes text for a quoted label, in which Graphviz reads both backslashes and HTML entities.
 fn escape(text: &str) -> String {
     printable(text).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
 }

@@ -1,81 +1,104 @@
-//! Test results as JUnit XML: a suite for each file, and one for coverage.
+//! Prints test results as JUnit XML.
+//!
+//! Each policy file becomes a test suite. Coverage, if it was measured, becomes one more suite with
+//! a single case, which fails if the coverage is below the minimum.
 
 use std::io::{self, Write};
 
-use super::{CoverageReport, Report, describe};
-use crate::analysis::check::{CoverageItem, TestResult};
-use crate::cli::output::{self, xml};
+use super::report::{CoverageReport, TestReport, describe_item};
+use crate::analysis::check::TestResult;
+use crate::cli::output::{self, escape_xml};
 
-pub(super) fn write(report: &Report) -> io::Result<()> {
+pub(super) fn print_report(report: &TestReport) -> io::Result<()> {
+    let mut test_count = report.tests.len();
+    let mut failure_count = report.failed;
+    if let Some(coverage) = &report.coverage {
+        test_count += 1;
+        failure_count += usize::from(!coverage.ok);
+    }
+
     let mut out = output::raw();
-    let is_short = report.coverage.as_ref().is_some_and(|coverage| !coverage.ok);
-    let tests = report.tests.len() + usize::from(report.coverage.is_some());
-    let failures = report.failed + usize::from(is_short);
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
     writeln!(
         out,
-        r#"<testsuites name="opgate" tests="{tests}" failures="{failures}" errors="0">"#
+        r#"<testsuites name="opgate" tests="{test_count}" failures="{failure_count}" errors="0">"#
     )?;
-    for tests in report.tests.chunk_by(|a, b| a.position.file == b.position.file) {
-        let cases: Vec<Case> = tests.iter().map(Case::of_test).collect();
-        suite(&mut out, &tests[0].position.file, &cases)?;
+
+    for file_tests in report.tests.chunk_by(|a, b| a.position.file == b.position.file) {
+        let cases: Vec<JunitCase> = file_tests.iter().map(JunitCase::from_test).collect();
+        write_suite(&mut out, &file_tests[0].position.file, &cases)?;
     }
     if let Some(coverage) = &report.coverage {
-        suite(&mut out, "coverage", &[Case::of_coverage(coverage)])?;
+        write_suite(&mut out, "coverage", &[JunitCase::from_coverage(coverage)])?;
     }
+
     writeln!(out, "</testsuites>")?;
     out.flush()
 }
 
-/// A `testcase`, as XML.
-struct Case {
+/// The pieces of a `<testcase>` element. Both strings are XML that is already escaped.
+struct JunitCase {
     attributes: String,
     content: String,
     failed: bool,
 }
 
-impl Case {
-    fn of_test(test: &TestResult) -> Self {
-        let (name, file, line) = (xml(&test.name), xml(&test.position.file), test.position.line);
-        let content =
-            test.failure.as_ref().map(|it| failure(it.code, &it.message, &it.to_string()));
+impl JunitCase {
+    fn from_test(test: &TestResult) -> Self {
+        let name = escape_xml(&test.name);
+        let file = escape_xml(&test.position.file);
+        let line = test.position.line;
+        let content = match &test.failure {
+            Some(failure) => failure_element(failure.code, &failure.message, &failure.to_string()),
+            None => String::new(),
+        };
+
         Self {
             attributes: format!(r#"name="{name}" file="{file}" line="{line}""#),
-            content: content.unwrap_or_default(),
+            content,
             failed: !test.ok,
         }
     }
 
-    fn of_coverage(coverage: &CoverageReport) -> Self {
-        let line =
-            |item: &CoverageItem| format!("uncovered: {} ({})\n", describe(item), item.position);
-        let text = coverage.uncovered.iter().map(line).collect::<String>() + &coverage.summary();
-        let content = match coverage.ok {
-            true => format!("<system-out>{}</system-out>", escape_lines(&text)),
-            false => failure("coverage", &coverage.summary(), &text),
+    fn from_coverage(coverage: &CoverageReport) -> Self {
+        let summary = coverage.summary();
+        let mut details = String::new();
+        for item in &coverage.uncovered {
+            details += &format!("uncovered: {} ({})\n", describe_item(item), item.position);
+        }
+        details += &summary;
+
+        let content = if coverage.ok {
+            format!("<system-out>{}</system-out>", escape_lines(&details))
+        } else {
+            failure_element("coverage", &summary, &details)
         };
         Self { attributes: r#"name="coverage""#.to_owned(), content, failed: !coverage.ok }
     }
 }
 
-fn suite(out: &mut impl Write, name: &str, cases: &[Case]) -> io::Result<()> {
-    let (name, tests) = (xml(name), cases.len());
-    let failures = cases.iter().filter(|case| case.failed).count();
+fn write_suite(out: &mut impl Write, name: &str, cases: &[JunitCase]) -> io::Result<()> {
+    let name = escape_xml(name);
+    let test_count = cases.len();
+    let failure_count = cases.iter().filter(|case| case.failed).count();
+
     writeln!(
         out,
-        r#"  <testsuite name="{name}" tests="{tests}" failures="{failures}" errors="0">"#
+        r#"  <testsuite name="{name}" tests="{test_count}" failures="{failure_count}" errors="0">"#
     )?;
-    for Case { attributes, content, .. } in cases {
+    for JunitCase { attributes, content, .. } in cases {
         writeln!(out, r#"    <testcase classname="{name}" {attributes}>{content}</testcase>"#)?;
     }
     writeln!(out, "  </testsuite>")
 }
 
-fn failure(kind: &str, message: &str, text: &str) -> String {
-    let (message, text) = (xml(message), escape_lines(text));
-    format!(r#"<failure type="{kind}" message="{message}">{text}</failure>"#)
+fn failure_element(code: &str, message: &str, details: &str) -> String {
+    let message = escape_xml(message);
+    let details = escape_lines(details);
+    format!(r#"<failure type="{code}" message="{message}">{details}</failure>"#)
 }
 
+/// Escapes text for XML, and keeps its line breaks.
 fn escape_lines(text: &str) -> String {
-    text.lines().map(xml).collect::<Vec<_>>().join("\n")
+    text.lines().map(escape_xml).collect::<Vec<_>>().join("\n")
 }

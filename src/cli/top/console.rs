@@ -1,188 +1,280 @@
-//! What the console knows, and how news changes it.
+//! The console's state, and how updates from the worker threads change it.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use ratatui::text::Span;
 use rustc_hash::FxHashMap;
-use serde_json::Value;
 
-use super::feed::{Answer, Feed, LOG_LINES, News, Reading};
-use super::field::Field;
-use super::form::{Form, Stage};
-use super::list::{List, Row};
-use super::offers::{Controls, Offer};
-use super::page::Page;
+use super::dialog::Dialog;
+use super::form::FormStage;
+use super::input::TextInput;
+use super::list::{ListRow, SelectableList};
+use super::shortcuts::{AvailableOp, OpShortcuts};
 use super::text::{BAD, Cells, GOOD, span};
-use crate::cli::live::roughly;
+use super::workers::{MAX_LOG_ROWS, Poller, SendResult, WorkerUpdate, Workers};
+use crate::cli::output::approximate_duration;
 use crate::control::service::{ApprovalRequest, Principal, SessionStatus};
+use crate::engine::policy::Action;
 
-/// After so long with no reading, the screen says that it is old.
-const SILENCE: Duration = Duration::from_secs(10);
-/// How soon a policy that could not be read is asked for again.
-const RETRY: Duration = Duration::from_secs(2);
+/// If a poller delivers nothing for this long, the screen warns that it may be out of date.
+const STALE_AFTER: Duration = Duration::from_secs(10);
+/// How long to wait before asking again for a policy that couldn't be read.
+const POLICY_RETRY_DELAY: Duration = Duration::from_secs(2);
 
 pub(super) struct Console {
-    pub feed: Feed,
-    pub sessions: List<SessionStatus>,
-    pub inbox: List<ApprovalRequest>,
+    pub workers: Workers,
+    pub sessions: SelectableList<SessionStatus>,
+    pub inbox: SelectableList<ApprovalRequest>,
     pub log: VecDeque<Cells>,
-    pub in_inbox: bool,
-    pub filter: Field,
-    /// Only a key opens one.
+    pub focused_pane: Pane,
+    /// The words that a session must contain in order to be listed.
+    pub filter: TextInput,
+    /// The open dialog. Only a key opens one, and never an update.
     pub dialog: Option<Dialog>,
-    /// What came of the last key.
+    /// A message about the result of the last key. The next key clears it.
     pub notice: Option<Span<'static>>,
-    pub leaving: bool,
-    /// Whether the sessions have ever been read.
-    pub loaded: bool,
-    /// By digest.
-    policies: FxHashMap<String, Pinned>,
-    /// For each [`Reading`], when it last worked, and why it has failed since.
-    health: [(Instant, Option<String>); 2],
-    /// The sessions that ops have changed since the list was last read, and when.
-    fresher: Vec<(Row<SessionStatus>, Instant)>,
+    pub should_quit: bool,
+    /// Whether the list of sessions has been read at least once.
+    pub has_loaded_sessions: bool,
+    /// The policy of each session that has been selected, keyed by the policy's digest.
+    policies: FxHashMap<String, PolicyLookup>,
+    sessions_health: PollerHealth,
+    activity_health: PollerHealth,
+    /// The sessions that this console has changed since the last listing of sessions began.
+    recent_changes: Vec<ChangedSession>,
 }
 
-/// Each holds what it acts on, so that no news can change that.
-pub(super) enum Dialog {
-    Filter,
-    Menu(List<Offer>, Field),
-    Form(Form),
-    Page(Page),
-    /// With any changed arguments.
-    Call(Box<ApprovalRequest>, Option<Value>, Page),
-    /// With why the text is no arguments.
-    Edit(Box<ApprovalRequest>, Field, Option<String>),
+/// The panes that can take keys.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pane {
+    Sessions,
+    Inbox,
 }
 
-enum Pinned {
-    Asked,
-    Read(Controls),
-    Failed(String, Instant),
+/// The progress of reading one policy from the store.
+enum PolicyLookup {
+    Requested,
+    Loaded(OpShortcuts),
+    Failed { message: String, failed_at: Instant },
+}
+
+/// How well one of the polling threads is doing.
+struct PollerHealth {
+    last_success: Instant,
+    /// The latest error since the last success.
+    error: Option<String>,
+}
+
+/// A session as it was just after an op.
+struct ChangedSession {
+    row: ListRow<SessionStatus>,
+    changed_at: Instant,
+}
+
+/// The reasons why the console can't offer an op.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum OpLookupError {
+    #[error("its session is not in the list")]
+    SessionNotListed,
+    #[error("its policy is still being read")]
+    PolicyLoading,
+    #[error("{message}")]
+    PolicyUnreadable { message: String },
+    #[error("{session}: {op} is not on offer")]
+    NotAvailable { session: String, op: String },
 }
 
 impl Console {
-    pub fn new(feed: Feed) -> Self {
+    pub fn new(workers: Workers) -> Self {
         Self {
-            feed,
-            sessions: List::new(Vec::new()),
-            inbox: List::new(Vec::new()),
+            workers,
+            sessions: SelectableList::new(Vec::new()),
+            inbox: SelectableList::new(Vec::new()),
             log: VecDeque::new(),
-            in_inbox: false,
-            filter: Field::default(),
+            focused_pane: Pane::Sessions,
+            filter: TextInput::default(),
             dialog: None,
             notice: None,
-            leaving: false,
-            loaded: false,
+            should_quit: false,
+            has_loaded_sessions: false,
             policies: FxHashMap::default(),
-            health: [(Instant::now(), None), (Instant::now(), None)],
-            fresher: Vec::new(),
+            sessions_health: PollerHealth::healthy(),
+            activity_health: PollerHealth::healthy(),
+            recent_changes: Vec::new(),
         }
     }
 
-    /// Says whether there was any.
-    pub fn take_news(&mut self) -> bool {
-        let all: Vec<News> = self.feed.news.try_iter().collect();
-        let any = !all.is_empty();
-        all.into_iter().for_each(|news| self.take(news));
-        self.ask_for_policy();
-        any
+    /// Applies the updates that the workers have sent, and returns whether there were any.
+    pub fn apply_updates(&mut self) -> bool {
+        let updates = self.workers.take_updates();
+        let has_updates = !updates.is_empty();
+        for update in updates {
+            self.apply_update(update);
+        }
+
+        self.request_focused_policy();
+        has_updates
     }
 
-    fn take(&mut self, news: News) {
-        match news {
-            News::Sessions(rows, began) => {
-                self.health[Reading::Sessions as usize] = (Instant::now(), None);
-                self.sessions.replace(rows);
-                self.fresher.retain(|(_, changed)| *changed > began);
-                self.fresher.iter().for_each(|(row, _)| self.sessions.update(row.clone()));
-                if !std::mem::replace(&mut self.loaded, true) {
-                    self.sessions.choose(0);
-                }
+    fn apply_update(&mut self, update: WorkerUpdate) {
+        match update {
+            WorkerUpdate::Sessions { rows, started_at } => self.replace_sessions(rows, started_at),
+            WorkerUpdate::SessionChanged { row, changed_at } => {
+                self.sessions.update_row((*row).clone());
+                self.recent_changes.push(ChangedSession { row: *row, changed_at });
             }
-            News::Session(row, changed) => {
-                self.sessions.update((*row).clone());
-                self.fresher.push((*row, changed));
-            }
-            News::Activity { inbox, log, gap } => {
-                self.health[Reading::Activity as usize] = (Instant::now(), None);
-                self.inbox.replace(inbox);
-                if gap {
+            WorkerUpdate::Activity { inbox, new_records, restarts_log } => {
+                self.activity_health = PollerHealth::healthy();
+                self.inbox.replace_rows(inbox);
+                if restarts_log {
                     self.log.clear();
                 }
-                self.log.extend(log);
-                self.log.drain(..self.log.len().saturating_sub(LOG_LINES));
+                self.log.extend(new_records);
+                self.log.drain(..self.log.len().saturating_sub(MAX_LOG_ROWS));
             }
-            News::Trouble(reading, why) => self.health[reading as usize].1 = Some(why),
-            News::Policy(digest, found) => {
-                let pinned = match found {
-                    Ok((policy, by)) => Pinned::Read(Controls::new(policy, by)),
-                    Err(why) => Pinned::Failed(why, Instant::now()),
+            WorkerUpdate::PollFailed { poller, error } => {
+                let health = match poller {
+                    Poller::Sessions => &mut self.sessions_health,
+                    Poller::Activity => &mut self.activity_health,
                 };
-                self.policies.insert(digest, pinned);
+                health.error = Some(error.to_string());
             }
-            News::Answer(answer) => self.answered(answer),
+            WorkerUpdate::Policy { digest, result } => {
+                let lookup = match result {
+                    Ok(shortcuts) => PolicyLookup::Loaded(shortcuts),
+                    Err(error) => PolicyLookup::Failed {
+                        message: error.to_string(),
+                        failed_at: Instant::now(),
+                    },
+                };
+                self.policies.insert(digest, lookup);
+            }
+            WorkerUpdate::SendFinished(result) => self.show_send_result(result),
         }
     }
 
-    /// A refused form stays open, so that what was typed can be mended.
-    fn answered(&mut self, Answer { ticket, passed, text }: Answer) {
-        self.feed.unanswered -= 1;
-        match &mut self.dialog {
-            Some(Dialog::Form(form)) if form.stage == Stage::Sent(ticket) && !passed => {
-                (form.stage, form.error) = (Stage::Filling, Some(text));
+    fn replace_sessions(&mut self, rows: Vec<ListRow<SessionStatus>>, started_at: Instant) {
+        self.sessions_health = PollerHealth::healthy();
+        self.sessions.replace_rows(rows);
+
+        // A listing that began before an op may show the session as it was before that op. The
+        // newer row is put back, so that the session doesn't appear to change back for a moment.
+        self.recent_changes.retain(|change| change.changed_at > started_at);
+        for change in &self.recent_changes {
+            self.sessions.update_row(change.row.clone());
+        }
+
+        if !self.has_loaded_sessions {
+            self.has_loaded_sessions = true;
+            self.sessions.select(0);
+        }
+    }
+
+    fn show_send_result(&mut self, result: SendResult) {
+        if let Some(Dialog::OpForm(form)) = &mut self.dialog
+            && form.stage == FormStage::Sent(result.id)
+        {
+            // The form of a refused op stays open, so that the user can correct what they typed.
+            if !result.passed {
+                form.reopen_with_error(result.message);
                 return;
             }
-            Some(Dialog::Form(form)) if form.stage == Stage::Sent(ticket) => self.dialog = None,
-            _ => {}
+            self.dialog = None;
         }
-        self.notice = Some(span(text, if passed { GOOD } else { BAD }));
+
+        let style = if result.passed { GOOD } else { BAD };
+        self.notice = Some(span(result.message, style));
     }
 
-    /// The selected session, or that of the selected call.
-    pub fn focus(&self) -> Option<&SessionStatus> {
-        match self.in_inbox {
-            true => self.sessions.find(&self.inbox.chosen()?.session),
-            false => self.sessions.chosen(),
-        }
-    }
-
-    fn ask_for_policy(&mut self) {
-        let is_wanted = |status: &&SessionStatus| match self.policies.get(&status.policy) {
-            Some(Pinned::Failed(_, when)) => when.elapsed() > RETRY,
-            known => known.is_none(),
+    /// Asks the workers for the focused session's policy, unless it is loaded or on its way.
+    fn request_focused_policy(&mut self) {
+        let Some(status) = self.focused_session() else { return };
+        let is_needed = match self.policies.get(&status.policy) {
+            None => true,
+            Some(PolicyLookup::Failed { failed_at, .. }) => {
+                failed_at.elapsed() > POLICY_RETRY_DELAY
+            }
+            Some(PolicyLookup::Requested | PolicyLookup::Loaded(_)) => false,
         };
-        if let Some(status) = self.focus().filter(is_wanted) {
-            self.feed.ask_for_policy(status);
+
+        if is_needed {
+            self.workers.request_policy(status);
             let digest = status.policy.clone();
-            self.policies.insert(digest, Pinned::Asked);
+            self.policies.insert(digest, PolicyLookup::Requested);
         }
     }
 
-    /// What may be sent to a session, or why that is not known.
-    pub fn controls(&self, session: &str) -> Result<(&Controls, Vec<Offer>), &str> {
-        let status = self.sessions.find(session).ok_or("its session is not in the list")?;
+    /// Returns the selected session, or in the inbox the session of the selected call.
+    pub fn focused_session(&self) -> Option<&SessionStatus> {
+        match self.focused_pane {
+            Pane::Sessions => self.sessions.selected(),
+            Pane::Inbox => self.sessions.find(&self.inbox.selected()?.session),
+        }
+    }
+
+    /// Returns the keys of the ops in a session's policy.
+    pub fn shortcuts_for(&self, status: &SessionStatus) -> Result<&OpShortcuts, OpLookupError> {
         match self.policies.get(&status.policy) {
-            Some(Pinned::Read(controls)) => Ok((controls, controls.offers(status))),
-            Some(Pinned::Failed(why, _)) => Err(why.as_str()),
-            Some(Pinned::Asked) | None => Err("its policy is still being read"),
+            Some(PolicyLookup::Loaded(shortcuts)) => Ok(shortcuts),
+            Some(PolicyLookup::Failed { message, .. }) => {
+                Err(OpLookupError::PolicyUnreadable { message: message.clone() })
+            }
+            Some(PolicyLookup::Requested) | None => Err(OpLookupError::PolicyLoading),
         }
     }
 
+    /// Returns the ops that the pane of sessions offers for a session now.
+    pub fn session_ops(&self, status: &SessionStatus) -> Result<Vec<AvailableOp>, OpLookupError> {
+        let mut ops = self.shortcuts_for(status)?.available_ops(status);
+        ops.retain(AvailableOp::is_session_control);
+        Ok(ops)
+    }
+
+    /// Returns the op that approves or denies a waiting call, according to `action`.
+    pub fn op_for_call(
+        &self,
+        request: &ApprovalRequest,
+        action: Action,
+    ) -> Result<AvailableOp, OpLookupError> {
+        let status = self.sessions.find(&request.session).ok_or(OpLookupError::SessionNotListed)?;
+        let ops = self.shortcuts_for(status)?.available_ops(status);
+
+        let op = ops.into_iter().find(|op| op.definition().does == Some(action));
+        op.ok_or_else(|| OpLookupError::NotAvailable {
+            session: request.session.clone(),
+            op: action.name().to_owned(),
+        })
+    }
+
+    /// Returns who the console acts as. That is known once any policy has been loaded.
     pub fn principal(&self) -> Option<&Principal> {
-        self.policies.values().find_map(|pinned| match pinned {
-            Pinned::Read(controls) => Some(controls.principal()),
+        self.policies.values().find_map(|lookup| match lookup {
+            PolicyLookup::Loaded(shortcuts) => Some(shortcuts.principal()),
             _ => None,
         })
     }
 
-    /// Why the screen may be out of date.
-    pub fn trouble(&self) -> Option<String> {
-        let is_sick =
-            |(read, why): &&(Instant, Option<String>)| why.is_some() || read.elapsed() > SILENCE;
-        let (read, why) = self.health.iter().find(is_sick)?;
-        let age = roughly(read.elapsed().as_millis().try_into().unwrap_or(i64::MAX));
-        Some(format!("out of touch for {age}: {}", why.as_deref().unwrap_or("no answer yet")))
+    /// Returns a warning if the screen may be out of date.
+    pub fn staleness_warning(&self) -> Option<String> {
+        self.sessions_health.warning().or_else(|| self.activity_health.warning())
+    }
+}
+
+impl PollerHealth {
+    fn healthy() -> Self {
+        Self { last_success: Instant::now(), error: None }
+    }
+
+    fn warning(&self) -> Option<String> {
+        let age = self.last_success.elapsed();
+        let cause = match &self.error {
+            Some(error) => error,
+            None if age > STALE_AFTER => "no answer yet",
+            None => return None,
+        };
+
+        let age = approximate_duration(age.as_millis().try_into().unwrap_or(i64::MAX));
+        Some(format!("out of touch for {age}: {cause}"))
     }
 }

@@ -1,47 +1,107 @@
-//! An op on its way: its arguments are asked for, a stop is confirmed, and the answer is awaited.
+//! The form that sends one op. It asks for the op's arguments, asks for confirmation if the op
+//! stops the session, and then waits for the result.
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent};
 use ratatui::text::Line;
 
-use super::field::Field;
-use super::offers::Offer;
-use super::text::{BAD, FAINT, PLAIN, STRONG, hints, span, wrap};
+use super::input::{TextInput, command_key};
+use super::shortcuts::{AvailableOp, EDITED_ARGS_PARAMETER};
+use super::text::{BAD, FAINT, PLAIN, STRONG, key_hints, span, wrap};
+use super::workers::SendId;
 use crate::base::value::{Text, Type};
-use crate::cli::send;
+use crate::cli::send::arguments::{OpArgument, arguments_to_json};
 use crate::control::service::Op;
 
-/// The parameters by which the plane knows a call, and its changed arguments.
-pub(super) const CALL: &str = "call";
-pub(super) const ARGS: &str = "args";
+/// The parameter in which an op that approves or denies a call takes the call's id.
+const CALL_PARAMETER: &str = "call";
+/// An enum with more values than this is described by its name, instead of by its values.
+const MAX_LISTED_ENUM_VALUES: usize = 5;
 
-/// It holds its session's id from the moment it opens, whatever the lists do.
-pub(super) struct Form {
-    pub offer: Offer,
-    /// Arguments that are not asked for. An empty one is left out.
-    given: Vec<(&'static str, String)>,
-    fields: Vec<(Text, Type, Field)>,
-    focus: usize,
-    pub stage: Stage,
-    pub error: Option<String>,
+pub(super) struct OpForm {
+    /// The op and its session, which stay the same however the list of sessions changes.
+    pub op: AvailableOp,
+    preset_arguments: Vec<PresetArgument>,
+    /// A field for each of the op's other parameters.
+    fields: Vec<FormField>,
+    focused_field: usize,
+    pub stage: FormStage,
+    /// Why the last attempt to send the op failed.
+    error: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Stage {
+pub(super) enum FormStage {
+    /// The user is typing the arguments.
     Filling,
+    /// The op stops the session, and the form is waiting for `y`.
     Confirming,
+    /// The op should be sent now.
     Ready,
-    /// With its ticket.
-    Sent(u64),
+    /// The op has been sent, and the form is waiting for its result.
+    Sent(SendId),
 }
 
-impl Form {
-    pub fn new(offer: Offer, given: Vec<(&'static str, String)>) -> Self {
-        let asked = offer.op().parameters.fields.iter();
-        let asked = asked.filter(|(name, _)| given.iter().all(|(it, _)| name.as_str() != *it));
-        let fields = asked.map(|(name, ty)| (name.clone(), ty.clone(), Field::default())).collect();
-        let mut form = Self { offer, given, fields, focus: 0, stage: Stage::Filling, error: None };
+/// An argument that the console fills in without asking the user.
+struct PresetArgument {
+    name: &'static str,
+    value: String,
+}
+
+struct FormField {
+    name: Text,
+    ty: Type,
+    input: TextInput,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum OpFormError {
+    #[error(transparent)]
+    InvalidJson(#[from] serde_json::Error),
+    /// The arguments don't fit the op's parameters.
+    #[error("{message}")]
+    InvalidArguments { message: String },
+}
+
+impl OpForm {
+    /// Opens a form that asks for all of the op's arguments.
+    pub fn new(op: AvailableOp) -> Self {
+        Self::with_presets(op, Vec::new())
+    }
+
+    /// Opens the form of an op that approves a call, with the call's own or with edited arguments.
+    pub fn for_approval(
+        op: AvailableOp,
+        call_id: String,
+        edited_args: Option<serde_json::Value>,
+    ) -> Self {
+        // An empty preset is neither asked for nor sent.
+        let edited_args = edited_args.map(|args| args.to_string()).unwrap_or_default();
+        let presets = vec![
+            PresetArgument { name: CALL_PARAMETER, value: call_id },
+            PresetArgument { name: EDITED_ARGS_PARAMETER, value: edited_args },
+        ];
+        Self::with_presets(op, presets)
+    }
+
+    /// Opens the form of an op that denies a call.
+    pub fn for_denial(op: AvailableOp, call_id: String) -> Self {
+        Self::with_presets(op, vec![PresetArgument { name: CALL_PARAMETER, value: call_id }])
+    }
+
+    fn with_presets(op: AvailableOp, preset_arguments: Vec<PresetArgument>) -> Self {
+        let mut fields = Vec::new();
+        for (name, ty) in op.definition().parameters.fields.iter() {
+            let is_preset = preset_arguments.iter().any(|preset| preset.name == name.as_str());
+            if !is_preset {
+                let input = TextInput::default();
+                fields.push(FormField { name: name.clone(), ty: ty.clone(), input });
+            }
+        }
+
+        let stage = FormStage::Filling;
+        let mut form = Self { op, preset_arguments, fields, focused_field: 0, stage, error: None };
         if !form.has_fields() {
-            form.stage = form.after_filling();
+            form.finish_filling();
         }
         form
     }
@@ -50,86 +110,157 @@ impl Form {
         !self.fields.is_empty()
     }
 
-    fn after_filling(&self) -> Stage {
-        if self.offer.stops() { Stage::Confirming } else { Stage::Ready }
+    /// Returns the input that has the cursor, if the form is taking text.
+    pub fn focused_input(&mut self) -> Option<&mut TextInput> {
+        if self.stage != FormStage::Filling {
+            return None;
+        }
+        self.fields.get_mut(self.focused_field).map(|field| &mut field.input)
     }
 
-    pub fn field(&mut self) -> Option<&mut Field> {
-        let is_filling = self.stage == Stage::Filling;
-        self.fields.get_mut(self.focus).filter(|_| is_filling).map(|(.., field)| field)
+    /// Lets the user edit the arguments again, with `message` shown below them.
+    pub fn reopen_with_error(&mut self, message: String) {
+        self.stage = FormStage::Filling;
+        self.error = Some(message);
     }
 
-    /// Takes a key, which means `code` unless it edits text. Says whether the form stays open.
-    pub fn press(&mut self, key: KeyEvent, code: KeyCode) -> bool {
-        let count = self.fields.len();
-        match (self.stage, code) {
-            (Stage::Confirming, KeyCode::Char('y')) => self.stage = Stage::Ready,
-            (Stage::Confirming, _) | (_, KeyCode::Esc) => return false,
-            (Stage::Filling, KeyCode::Enter) => self.stage = self.after_filling(),
-            (Stage::Filling, KeyCode::Tab | KeyCode::Down) => self.focus = (self.focus + 1) % count,
-            (Stage::Filling, KeyCode::BackTab | KeyCode::Up) => {
-                self.focus = (self.focus + count - 1) % count;
+    /// Returns the form as it is after a key, or `None` if the key cancels it.
+    pub fn handle_key(mut self, key: KeyEvent) -> Option<Self> {
+        // A form that is being filled always has at least one field.
+        let field_count = self.fields.len();
+        match (self.stage, command_key(key)) {
+            (FormStage::Confirming, KeyCode::Char('y')) => self.stage = FormStage::Ready,
+            (FormStage::Confirming, _) | (_, KeyCode::Esc) => return None,
+            (FormStage::Filling, KeyCode::Enter) => self.finish_filling(),
+            (FormStage::Filling, KeyCode::Tab | KeyCode::Down) => {
+                self.focused_field = (self.focused_field + 1) % field_count;
             }
-            _ => self.field().into_iter().for_each(|field| field.press(key)),
-        }
-        true
-    }
-
-    /// The op, with its arguments read as `opgate send` reads them.
-    pub fn op(&self) -> Result<Op, String> {
-        let (policy, name) = (&self.offer.policy, self.offer.op().name.as_str());
-        let given = self.given.iter().map(|(name, text)| (*name, text.as_str()));
-        let typed = self.fields.iter().map(|(name, _, field)| (name.as_str(), field.text()));
-        let filled = given.chain(typed).filter(|(_, text)| !text.is_empty());
-        let words: Vec<String> = filled.map(|(name, text)| format!("{name}={text}")).collect();
-        let args = send::arguments(Some(&**policy), name, &words).map_err(|why| why.to_string())?;
-        if let Some(flaw) = policy.op(name).args(args.as_str()).build().flaw {
-            return Err(flaw.into());
-        }
-        Ok(Op { if_revision: self.offer.if_revision(), ..Op::new(name).args(args) })
-    }
-
-    /// What it shows in `width` columns. In too few lines, the field with the cursor is among them.
-    pub fn lines(&self, width: usize, height: usize) -> Vec<Line<'static>> {
-        let (op, session) = (self.offer.op(), &self.offer.session);
-        let call = self.given.iter().find(|(name, _)| *name == CALL);
-        let target = call.map_or_else(|| session.clone(), |(_, id)| format!("{id} of {session}"));
-        let mut head = vec![span(format!("{} {target}", op.name), STRONG)];
-        head.extend(op.description.iter().map(|text| span(text, FAINT)));
-        head.extend(op.cascades.then(|| span("It also goes to every descendant.", FAINT)));
-        let mut foot: Vec<_> = self.error.iter().map(|error| span(error, BAD)).collect();
-        if self.stage == Stage::Confirming {
-            foot.push(span("This stops the session. Send it?", BAD));
-        }
-        let (mut lines, mut foot) = (wrap(&head, width), wrap(&foot, width));
-        foot.push(match self.stage {
-            Stage::Filling if self.fields.len() > 1 => {
-                hints(&[("enter", "send"), ("tab", "next"), ("esc", "cancel")])
+            (FormStage::Filling, KeyCode::BackTab | KeyCode::Up) => {
+                self.focused_field = (self.focused_field + field_count - 1) % field_count;
             }
-            Stage::Filling => hints(&[("enter", "send"), ("esc", "cancel")]),
-            Stage::Confirming => hints(&[("y", "send"), ("any other key", "cancel")]),
-            Stage::Ready | Stage::Sent(_) => span("sending…", FAINT).into(),
-        });
-        lines.truncate(height.saturating_sub(foot.len() + 1 + self.fields.len().min(1)).max(1));
-        let room = height.saturating_sub(lines.len() + foot.len() + 1).max(1);
-        let shown = self.fields.iter().enumerate().skip((self.focus + 1).saturating_sub(room));
+            _ => {
+                if let Some(input) = self.focused_input() {
+                    input.handle_key(key);
+                }
+            }
+        }
+        Some(self)
+    }
+
+    fn finish_filling(&mut self) {
+        let is_stop = self.op.definition().class.is_stop;
+        self.stage = if is_stop { FormStage::Confirming } else { FormStage::Ready };
+    }
+
+    /// Builds the op to send. The arguments are read as `opgate send` reads them, and empty ones
+    /// are left out.
+    pub fn build_op(&self) -> Result<Op, OpFormError> {
+        let mut arguments = Vec::new();
+        for preset in &self.preset_arguments {
+            arguments.push(OpArgument { name: preset.name, value: &preset.value });
+        }
+        for field in &self.fields {
+            arguments.push(OpArgument { name: &field.name, value: field.input.text() });
+        }
+        arguments.retain(|argument| !argument.value.is_empty());
+
+        let policy = &*self.op.policy;
+        let op_name = self.op.definition().name.as_str();
+        let args = arguments_to_json(Some(policy), op_name, &arguments)?;
+
+        // Checking the types here catches a typing mistake without sending anything.
+        if let Some(message) = policy.op(op_name).args(args.as_str()).build().flaw {
+            return Err(OpFormError::InvalidArguments { message: message.into() });
+        }
+        Ok(Op { if_revision: self.op.required_revision(), ..Op::new(op_name).args(args) })
+    }
+
+    /// Returns the form's lines: a header, a blank line, the fields, and a footer.
+    ///
+    /// If `height` is too small, the header is cut first, and then the fields scroll. The footer
+    /// and the focused field are always included.
+    pub fn render(&self, width: usize, height: usize) -> Vec<Line<'static>> {
+        let footer = self.render_footer(width);
+        let height_for_header_and_fields = height.saturating_sub(footer.len() + 1);
+
+        let mut lines = self.render_header(width);
+        let min_field_lines = usize::from(self.has_fields());
+        lines.truncate(height_for_header_and_fields.saturating_sub(min_field_lines).max(1));
+        let field_lines = height_for_header_and_fields.saturating_sub(lines.len()).max(1);
         lines.push(Line::default());
-        for (place, (name, ty, field)) in shown.take(room) {
-            let label = [span(name, PLAIN), span(format!(" ({}): ", kind(ty)), FAINT)];
-            let left = width.saturating_sub(label[0].width() + label[1].width());
-            let has_cursor = place == self.focus && self.stage == Stage::Filling;
-            lines.push(label.into_iter().chain(field.view(left, has_cursor)).collect());
+
+        let first_field = (self.focused_field + 1).saturating_sub(field_lines);
+        for index in (first_field..self.fields.len()).take(field_lines) {
+            lines.push(self.render_field(index, width));
         }
-        lines.extend(foot);
+
+        lines.extend(footer);
+        lines
+    }
+
+    fn render_header(&self, width: usize) -> Vec<Line<'static>> {
+        let op = self.op.definition();
+        let session = &self.op.session;
+        let call_id = self.preset_arguments.iter().find(|preset| preset.name == CALL_PARAMETER);
+        let title = match call_id {
+            Some(call_id) => format!("{} {} of {session}", op.name, call_id.value),
+            None => format!("{} {session}", op.name),
+        };
+
+        let mut lines = vec![span(title, STRONG)];
+        if let Some(description) = &op.description {
+            lines.push(span(description, FAINT));
+        }
+        if op.cascades {
+            lines.push(span("It also goes to every descendant.", FAINT));
+        }
+        wrap(&lines, width)
+    }
+
+    fn render_field(&self, index: usize, width: usize) -> Line<'static> {
+        let field = &self.fields[index];
+        let name = span(&field.name, PLAIN);
+        let type_hint = span(format!(" ({}): ", describe_type(&field.ty)), FAINT);
+        let input_width = width.saturating_sub(name.width() + type_hint.width());
+
+        let has_cursor = index == self.focused_field && self.stage == FormStage::Filling;
+        let input = if has_cursor {
+            field.input.render(input_width)
+        } else {
+            field.input.render_without_cursor(input_width)
+        };
+        [name, type_hint].into_iter().chain(input).collect()
+    }
+
+    fn render_footer(&self, width: usize) -> Vec<Line<'static>> {
+        let mut warnings = Vec::new();
+        if let Some(error) = &self.error {
+            warnings.push(span(error, BAD));
+        }
+        if self.stage == FormStage::Confirming {
+            warnings.push(span("This stops the session. Send it?", BAD));
+        }
+
+        let mut lines = wrap(&warnings, width);
+        lines.push(match self.stage {
+            FormStage::Filling if self.fields.len() > 1 => {
+                key_hints(&[("enter", "send"), ("tab", "next"), ("esc", "cancel")])
+            }
+            FormStage::Filling => key_hints(&[("enter", "send"), ("esc", "cancel")]),
+            FormStage::Confirming => key_hints(&[("y", "send"), ("any other key", "cancel")]),
+            FormStage::Ready | FormStage::Sent(_) => span("sending…", FAINT).into(),
+        });
         lines
     }
 }
 
-/// A type in words. An enum of a few values lists them.
-fn kind(ty: &Type) -> String {
-    let name = match ty.present() {
-        Type::Enum(it) if it.values.len() <= 5 => it.names().collect::<Vec<_>>().join("|"),
+/// Describes a parameter's type, such as `int, optional` or `low|high`.
+fn describe_type(ty: &Type) -> String {
+    let description = match ty.present() {
+        Type::Enum(enum_type) if enum_type.values.len() <= MAX_LISTED_ENUM_VALUES => {
+            enum_type.names().collect::<Vec<_>>().join("|")
+        }
         other => other.to_string(),
     };
-    if ty.is_optional() { format!("{name}, optional") } else { name }
+    if ty.is_optional() { format!("{description}, optional") } else { description }
 }

@@ -1,4 +1,8 @@
-//! A list whose rows change under it, and whose selection stays on one thing.
+//! A scrolling, filterable list with one selected row.
+//!
+//! The rows are replaced several times a second, and may change their order. The selection follows
+//! its row's id and not its position, and if that row disappears then nothing is selected. So the
+//! selection never slides onto another session just before the user stops it.
 
 use std::ops::Range;
 
@@ -6,120 +10,163 @@ use ratatui::crossterm::event::KeyCode;
 
 use super::text::Cells;
 
+/// The list. In its methods, an *index* counts only the rows that match the filter.
+pub(super) struct SelectableList<T> {
+    rows: Vec<ListRow<T>>,
+    /// The filter's words, in lower case.
+    filter: String,
+    /// The positions in `rows` of the rows that match the filter.
+    matching: Vec<usize>,
+    selected_id: Option<String>,
+    /// The index of the selected row, or the index that it last had.
+    cursor: usize,
+    /// The index of the first row on the screen.
+    scroll_offset: usize,
+    /// How many rows fitted on the screen when the list was last drawn.
+    page_height: usize,
+}
+
 #[derive(Clone)]
-pub(super) struct Row<T> {
-    /// What it is known by, from one reading to the next.
-    pub key: String,
+pub(super) struct ListRow<T> {
+    /// Identifies the row from one update to the next.
+    pub id: String,
     pub cells: Cells,
-    /// What a filter looks in, in lower case.
-    pub words: String,
+    /// The text that the filter searches, in lower case.
+    pub search_text: String,
     pub item: T,
 }
 
-/// Only a key moves the selection. If its row goes, nothing is selected.
-pub(super) struct List<T> {
-    rows: Vec<Row<T>>,
-    filter: String,
-    /// The rows that meet the filter.
-    shown: Vec<usize>,
-    chosen: Option<String>,
-    /// Where among `shown` the selection is, or last was.
-    place: usize,
-    top: usize,
-    height: usize,
-}
-
-impl<T> List<T> {
-    pub fn new(rows: Vec<Row<T>>) -> Self {
-        let (shown, filter) = ((0..rows.len()).collect(), String::new());
-        Self { rows, filter, shown, chosen: None, place: 0, top: 0, height: 1 }
+impl<T> SelectableList<T> {
+    /// Creates a list with no filter and no selection.
+    pub fn new(rows: Vec<ListRow<T>>) -> Self {
+        Self {
+            matching: (0..rows.len()).collect(),
+            rows,
+            filter: String::new(),
+            selected_id: None,
+            cursor: 0,
+            scroll_offset: 0,
+            page_height: 1,
+        }
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &T> {
+    /// Returns every item, including those that the filter hides.
+    pub fn all_items(&self) -> impl Iterator<Item = &T> {
         self.rows.iter().map(|row| &row.item)
     }
 
-    pub fn find(&self, key: &str) -> Option<&T> {
-        self.rows.iter().find(|row| row.key == key).map(|row| &row.item)
+    /// Finds an item by its row's id, even if the filter hides it.
+    pub fn find(&self, id: &str) -> Option<&T> {
+        self.rows.iter().find(|row| row.id == id).map(|row| &row.item)
     }
 
-    /// How many rows meet the filter.
-    pub fn len(&self) -> usize {
-        self.shown.len()
+    /// Returns how many rows match the filter.
+    pub fn matching_count(&self) -> usize {
+        self.matching.len()
     }
 
-    pub fn replace(&mut self, rows: Vec<Row<T>>) {
+    pub fn cells(&self, index: usize) -> &Cells {
+        &self.rows[self.matching[index]].cells
+    }
+
+    pub fn replace_rows(&mut self, rows: Vec<ListRow<T>>) {
         self.rows = rows;
-        self.select_rows();
+        self.apply_filter();
     }
 
-    /// Puts `row` in the place of the one with its key, if there is one.
-    pub fn update(&mut self, row: Row<T>) {
-        if let Some(old) = self.rows.iter_mut().find(|old| old.key == row.key) {
-            *old = row;
-            self.select_rows();
+    /// Replaces the row that has the same id as `row`. It does nothing if there is no such row.
+    pub fn update_row(&mut self, row: ListRow<T>) {
+        if let Some(old_row) = self.rows.iter_mut().find(|old_row| old_row.id == row.id) {
+            *old_row = row;
+            self.apply_filter();
         }
     }
 
-    /// Shows only the rows that have each of these words.
-    pub fn filter(&mut self, words: &str) {
-        self.filter = words.to_lowercase();
-        self.select_rows();
+    /// Shows only the rows that contain every word of `filter`, in any case.
+    pub fn set_filter(&mut self, filter: &str) {
+        self.filter = filter.to_lowercase();
+        self.apply_filter();
     }
 
-    fn select_rows(&mut self) {
+    fn apply_filter(&mut self) {
         let words: Vec<&str> = self.filter.split_whitespace().collect();
-        let meets = |at: &usize| words.iter().all(|word| self.rows[*at].words.contains(word));
-        self.shown = (0..self.rows.len()).filter(meets).collect();
-        let is_chosen = |at: &usize| self.chosen.as_ref() == Some(&self.rows[*at].key);
-        if let Some(place) = self.shown.iter().position(is_chosen) {
-            self.top = (self.top + place).saturating_sub(self.place);
-            self.place = place;
+        self.matching.clear();
+        for (position, row) in self.rows.iter().enumerate() {
+            if words.iter().all(|word| row.search_text.contains(word)) {
+                self.matching.push(position);
+            }
+        }
+
+        // If the selected row has moved, the list scrolls with it, so that it stays on its line.
+        let Some(selected_id) = &self.selected_id else { return };
+        let is_selected = |position: &usize| self.rows[*position].id == *selected_id;
+        if let Some(new_index) = self.matching.iter().position(is_selected) {
+            self.scroll_offset = (self.scroll_offset + new_index).saturating_sub(self.cursor);
+            self.cursor = new_index;
         }
     }
 
-    pub fn chosen(&self) -> Option<&T> {
-        let row = &self.rows[*self.shown.get(self.place)?];
-        (self.chosen.as_ref() == Some(&row.key)).then_some(&row.item)
+    /// Returns the selected item, unless its row has disappeared or the filter hides it.
+    pub fn selected(&self) -> Option<&T> {
+        let row = &self.rows[*self.matching.get(self.cursor)?];
+        if self.selected_id.as_ref() == Some(&row.id) { Some(&row.item) } else { None }
     }
 
-    pub fn choose(&mut self, place: usize) {
-        self.place = place.min(self.len().saturating_sub(1));
-        self.chosen = self.shown.get(self.place).map(|at| self.rows[*at].key.clone());
+    pub fn is_selected(&self, index: usize) -> bool {
+        index == self.cursor && self.selected().is_some()
     }
 
-    /// Says whether `key` is one that moves.
-    pub fn step(&mut self, key: KeyCode) -> bool {
-        let stride = usize::from(self.chosen().is_some());
-        moved(key, self.place, stride, self.height).map(|place| self.choose(place)).is_some()
+    /// Selects the row at `index`, or the last row if `index` is past the end.
+    pub fn select(&mut self, index: usize) {
+        self.cursor = index.min(self.matching.len().saturating_sub(1));
+        let position = self.matching.get(self.cursor);
+        self.selected_id = position.map(|position| self.rows[*position].id.clone());
     }
 
-    /// The places of the rows to draw in `height` lines, with the selection among them.
-    pub fn window(&mut self, height: usize) -> Range<usize> {
-        self.height = height.max(1);
-        self.top = self.top.clamp((self.place + 1).saturating_sub(self.height), self.place);
-        self.top = self.top.min(self.len().saturating_sub(self.height));
-        self.top..self.len().min(self.top + height)
+    /// Moves the selection if `key` is a movement key, and returns whether it is.
+    pub fn move_selection(&mut self, key: KeyCode) -> bool {
+        // When nothing is selected, the first press of an arrow selects the row under the cursor.
+        let line_step = if self.selected().is_some() { 1 } else { 0 };
+        let Some(index) = index_after_key(key, self.cursor, line_step, self.page_height) else {
+            return false;
+        };
+
+        self.select(index);
+        true
     }
 
-    pub fn cells(&self, place: usize) -> &Cells {
-        &self.rows[self.shown[place]].cells
-    }
+    /// Scrolls as little as will put the cursor within `height` lines, and returns the indexes of
+    /// the rows to draw.
+    pub fn scroll_to_fit(&mut self, height: usize) -> Range<usize> {
+        self.page_height = height.max(1);
+        let row_count = self.matching.len();
 
-    pub fn is_chosen(&self, place: usize) -> bool {
-        place == self.place && self.chosen().is_some()
+        let offset_with_cursor_at_bottom = (self.cursor + 1).saturating_sub(self.page_height);
+        let offset_of_last_page = row_count.saturating_sub(self.page_height);
+        self.scroll_offset = self
+            .scroll_offset
+            .clamp(offset_with_cursor_at_bottom, self.cursor)
+            .min(offset_of_last_page);
+
+        self.scroll_offset..row_count.min(self.scroll_offset + height)
     }
 }
 
-/// Where a key that moves leads from `place`. It may be past the end.
-pub(super) fn moved(key: KeyCode, place: usize, line: usize, page: usize) -> Option<usize> {
-    Some(match key {
-        KeyCode::Up | KeyCode::Char('k') => place.saturating_sub(line),
-        KeyCode::Down | KeyCode::Char('j') => place.saturating_add(line),
-        KeyCode::PageUp => place.saturating_sub(page),
-        KeyCode::PageDown => place.saturating_add(page),
-        KeyCode::Home | KeyCode::Char('g') => 0,
-        KeyCode::End | KeyCode::Char('G') => usize::MAX,
-        _ => return None,
-    })
+/// Returns where a movement key leads from `index`, or `None` for any other key. The result may be
+/// past the end, so the caller must clamp it.
+pub(super) fn index_after_key(
+    key: KeyCode,
+    index: usize,
+    line_step: usize,
+    page_step: usize,
+) -> Option<usize> {
+    match key {
+        KeyCode::Up | KeyCode::Char('k') => Some(index.saturating_sub(line_step)),
+        KeyCode::Down | KeyCode::Char('j') => Some(index.saturating_add(line_step)),
+        KeyCode::PageUp => Some(index.saturating_sub(page_step)),
+        KeyCode::PageDown => Some(index.saturating_add(page_step)),
+        KeyCode::Home | KeyCode::Char('g') => Some(0),
+        KeyCode::End | KeyCode::Char('G') => Some(usize::MAX),
+        _ => None,
+    }
 }

@@ -1,55 +1,89 @@
-// The panel beside the drawing: the widest reaches, or all that is known of the chosen node.
+// Builds the panel beside the drawing. It shows the selected node in full, or an overview if no
+// node is selected.
+//
+// In each function, `renderName` creates the element that names a node.
 
-function overview(nodes, nameOf) {
-  const widest = nodes.filter((node) => node.reach_count > 0).sort((a, b) => b.reach_count - a.reach_count);
-  const entry = (node) => element("div.reached",
-    element("div.bar", nameOf(node), element("span.soft.last", counted(node.reach_count, "node"))));
+/** A longer path is shown with its middle left out. */
+const MAX_LISTED_PATH_NODES = 6;
+
+/** Lists the nodes that reach the most other nodes. */
+function overviewPanel(nodes, renderName) {
+  const reaching = nodes.filter((node) => node.reach_count > 0);
+  reaching.sort((a, b) => b.reach_count - a.reach_count);
+
+  const renderEntry = (node) => {
+    const count = element("span.soft.last", pluralize(node.reach_count, "node"));
+    return element("div.reached", element("div.bar", renderName(node), count));
+  };
+  const list = reaching.length > 0 && paginate(element("div"), reaching, 12, renderEntry);
+
   return [
     element("p.soft", "Choose a node to light what it can reach."),
-    titled("Widest reach", widest.length > 0 && paged(element("div"), widest, 12, entry)),
+    withHeading("Widest reach", list),
   ];
 }
 
-function assessment({ blast_radius: blast }) {
-  const { permissions, dependencies, resource_limit_credit: credit } = blast.factors;
-  return [
-    element("p", element("b", `Risk ${blast.risk_score}`), `: ${blast.max_damage_potential} damage, `,
-      `${blast.detection_latency} detection, ${blast.containment_time} containment`,
-      element("small", `${permissions} for permissions + ${dependencies} for reach − ${credit} for limits`)),
-    bullets(blast.findings),
-  ];
-}
+/** Describes `node` and everything that it reaches. `reached` comes from `findReach`. */
+function nodePanel(node, reached, graph, renderName) {
+  const reachTitle =
+    reached.size > 0 ? `Reaches ${pluralize(reached.size, "node")}` : "Reaches nothing";
+  const renderEntry = (step) => describeReachedNode(step, graph, renderName);
 
-function advice({ blast_radius: blast, kill_path: kill }) {
-  return bullets([kill.recommended_actions[0], ...blast.recommended_controls]);
-}
-
-/** The steps from the chosen node to the end of a route. */
-function stepsOf(last) {
-  const steps = [];
-  for (let step = last; step.back; step = step.back) steps.push(step);
-  return steps.reverse();
-}
-
-function describe(node, reached, { nodes, edges }, nameOf) {
-  const route = (last) => {
-    const between = stepsOf(last).slice(0, -1).map((step) => nodes[step.node].name);
-    if (between.length > 6) between.splice(3, between.length - 5, "…");
-    const { tool, evidence } = edges[last.edge];
-    const way = between.length > 0 ? `through ${between.join(" → ")}` : "directly";
-    return element("small", [way, tool && `tool ${tool}`, evidence].filter(Boolean).join(" · "));
-  };
-  const labels = ({ effect, gate }) => [badge(effect), gate === "review" && badge(gate, "after approval")];
-  const entry = (step) => element("div.reached",
-    element("div.bar", nameOf(nodes[step.node]), element("span.last", labels(step))), route(step),
-    step.afterReview && [element("div.bar", element("span.last", labels(step.afterReview))), route(step.afterReview)]);
   return [
     element("div.bar", element("h2", node.name), badge(node.verdict)),
-    element("p.soft", [node.external ? `external ${node.kind}` : node.kind, ...node.tags].join(" · ")),
-    assessment(node),
-    element("h3", reached.size > 0 ? `Reaches ${counted(reached.size, "node")}` : "Reaches nothing"),
-    paged(element("div"), [...reached.values()], 30, entry),
-    titled("Gaps", bullets(node.kill_path.gaps)),
-    titled("What to do", advice(node)),
+    element("p.soft", [kindLabel(node), ...node.tags].join(" · ")),
+    describeRisk(node),
+    element("h3", reachTitle),
+    paginate(element("div"), [...reached.values()], 30, renderEntry),
+    withHeading("Gaps", bulletList(node.kill_path.gaps)),
+    describeAdvice(node),
   ];
+}
+
+function describeRisk(node) {
+  const blast = node.blast_radius;
+  const { permissions, dependencies, resource_limit_credit: credit } = blast.factors;
+  const sum = `${permissions} for permissions + ${dependencies} for reach − ${credit} for limits`;
+
+  const summary = element(
+    "p",
+    element("b", `Risk ${blast.risk_score}`),
+    `: ${blast.max_damage_potential} damage, `,
+    `${blast.detection_latency} detection, ${blast.containment_time} containment`,
+    element("small", sum),
+  );
+  return [summary, bulletList(blast.findings)];
+}
+
+/** Lists the first recommended action on kill paths, and every recommended control. */
+function describeAdvice(node) {
+  const advice = [node.kill_path.recommended_actions[0], ...node.blast_radius.recommended_controls];
+  return withHeading("What to do", bulletList(advice));
+}
+
+/** Describes the node at which `step` ends, and any stronger path to it that needs approval. */
+function describeReachedNode(step, graph, renderName) {
+  const name = renderName(graph.nodes[step.node]);
+  const content = [element("div.bar", name, effectBadges(step)), describePath(step, graph)];
+
+  const { afterReview } = step;
+  if (afterReview) {
+    content.push(element("div.bar", effectBadges(afterReview)), describePath(afterReview, graph));
+  }
+  return element("div.reached", content);
+}
+
+function effectBadges({ effect, gate }) {
+  return element("span.last", badge(effect), gate === "review" && badge(gate, "after approval"));
+}
+
+/** Names the nodes that a path passes through, and the tool and evidence of its last edge. */
+function describePath(lastStep, graph) {
+  const stepsBetween = stepsOfPath(lastStep).slice(0, -1);
+  let names = stepsBetween.map((step) => graph.nodes[step.node].name);
+  if (names.length > MAX_LISTED_PATH_NODES) names = [...names.slice(0, 3), "…", ...names.slice(-2)];
+
+  const route = names.length > 0 ? `through ${names.join(" → ")}` : "directly";
+  const { tool, evidence } = graph.edges[lastStep.edge];
+  return element("small", joinFacts([route, tool && `tool ${tool}`, evidence]));
 }

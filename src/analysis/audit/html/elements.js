@@ -1,55 +1,103 @@
-// The pieces that the page is made of. Users' text only ever becomes a text node.
+// Helpers that build the page's HTML elements.
+//
+// Text from the report is only ever added as a text node, so it can't become markup.
 
-const TONES = {
+/** The report's labels, grouped by the CSS class that gives them their colour. */
+const LABELS_BY_COLOUR = {
   good: ["passes", "adequate", "proved", "open"],
   warn: ["partial", "unknown", "review"],
   bad: ["fails", "at-risk", "inadequate", "degraded", "refuted"],
 };
 
-const fails = (node) => node.violates || TONES.bad.includes(node.verdict);
-const byId = (id) => document.getElementById(id);
-
-/** `name` is a tag and its classes, as in `span.badge`. Children that are false are left out. */
-function element(name, ...children) {
-  const [tag, ...classes] = name.split(".");
-  const made = document.createElement(tag);
-  made.classList.add(...classes);
-  for (const child of children.flat(Infinity)) if (child || child === 0) made.append(child);
-  return made;
+function byId(id) {
+  return document.getElementById(id);
 }
 
-function button(classes, label, onclick) {
-  return Object.assign(element(`button.${classes}`, label), { onclick });
+/** Returns whether a node has a failing verdict or violates a requirement. */
+function failsAudit(node) {
+  return node.violatesRequirement || LABELS_BY_COLOUR.bad.includes(node.verdict);
 }
 
-/** One of the report's own labels, in the colour of what it means. */
+/** Returns a node's kind, such as "agent" or "external service". */
+function kindLabel(node) {
+  return node.external ? `external ${node.kind}` : node.kind;
+}
+
+/**
+ * Creates an element. `selector` is a tag followed by any classes, as in "span.badge".
+ *
+ * Children may be nested in arrays. A child that is false, null, undefined or empty is left out, so
+ * a caller can write `condition && child`.
+ */
+function element(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const created = document.createElement(tag);
+  created.classList.add(...classes);
+
+  for (const child of children.flat(Infinity)) {
+    if (child || child === 0) created.append(child);
+  }
+  return created;
+}
+
+function button(className, text, onClick) {
+  const created = element(`button.${className}`, text);
+  created.onclick = onClick;
+  return created;
+}
+
+/**
+ * Creates a badge in the colour of `label`. The label becomes a class name, so it must be one of
+ * the report's fixed words and never a user's text.
+ */
 function badge(label, text = label) {
-  const tone = Object.keys(TONES).find((it) => TONES[it].includes(label)) ?? label;
-  return element(`span.badge.${tone}`, text);
+  const colours = Object.keys(LABELS_BY_COLOUR);
+  const colour = colours.find((name) => LABELS_BY_COLOUR[name].includes(label));
+  return element(`span.badge.${colour ?? label}`, text);
 }
 
-function counted(count, noun) {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+function formatNumber(number) {
+  return number.toLocaleString("en");
 }
 
-/** Fills `holder` with the first `size` items, and returns it with a button that adds more. */
-function paged(holder, items, size, render) {
-  let shown = 0;
-  const more = button("more", "", () => grow(size * 5));
-  const grow = (by) => {
-    holder.append(...items.slice(shown, (shown += by)).map(render));
-    more.hidden = shown >= items.length;
-    more.textContent = `Show more (${(items.length - shown).toLocaleString("en")} left)`;
-  };
-  grow(size);
-  return [holder, more];
+/** Formats a count with its noun, such as "1 node" or "1,200 nodes". */
+function pluralize(count, noun) {
+  return `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-function bullets(lines, size = 8, render = (line) => line) {
-  return lines.length > 0 && paged(element("ul"), lines, size, (line) => element("li", render(line)));
+/** Joins the facts that are present with dots, as in "write · open". */
+function joinFacts(facts) {
+  return facts.filter(Boolean).join(" · ");
 }
 
-/** A heading over `content`, or nothing if there is no content. */
-function titled(title, content) {
-  return content && [element("h3", title), content];
+/**
+ * Renders the first `pageSize` items into `container`. Returns the container, and a button that
+ * adds five times as many with each click.
+ */
+function paginate(container, items, pageSize, render) {
+  let shownCount = 0;
+  const moreButton = button("more", "", () => showMore(pageSize * 5));
+
+  function showMore(count) {
+    const nextItems = items.slice(shownCount, shownCount + count);
+    container.append(...nextItems.map(render));
+    shownCount += count;
+
+    moreButton.hidden = shownCount >= items.length;
+    moreButton.textContent = `Show more (${formatNumber(items.length - shownCount)} left)`;
+  }
+
+  showMore(pageSize);
+  return [container, moreButton];
+}
+
+/** Creates a paginated bullet list, or returns null if there are no items. */
+function bulletList(items, pageSize = 8, render = (item) => item) {
+  if (items.length === 0) return null;
+  return paginate(element("ul"), items, pageSize, (item) => element("li", render(item)));
+}
+
+/** Puts a heading over `content`, or returns null if there is no content. */
+function withHeading(title, content) {
+  return content ? [element("h3", title), content] : null;
 }

@@ -1,60 +1,98 @@
-// The table of kill paths: a row for each node, worst first.
+// Builds the table of kill paths, which has a row for each node and a column for each level.
+//
+// A kill path is a declared way to stop a node. It "counts" if the audit can rely on it.
 
-const LEVELS = ["throttle", "degrade", "isolate", "hard_stop"];
-const VERDICTS = ["degraded", "inadequate", "at-risk", "partial", "adequate"];
+const KILL_LEVELS = ["throttle", "degrade", "isolate", "hard_stop"];
+const VERDICTS_WORST_FIRST = ["degraded", "inadequate", "at-risk", "partial", "adequate"];
+const TABLE_PAGE_SIZE = 25;
 
-/** What fails, then agents and whatever declares a kill path, then the rest. */
-function worstFirst(nodes) {
-  const rank = (node) => VERDICTS.indexOf(node.verdict);
-  const score = (node) => node.blast_radius?.risk_score ?? 0;
-  const matters = (node) => Number(node.kind === "agent" || "kill_paths" in node);
-  const tier = (node) => (fails(node) ? 0 : 2 - matters(node));
-  return nodes.toSorted((a, b) => tier(a) - tier(b) || rank(a) - rank(b) || score(b) - score(a));
+/** Returns the nodes in the order in which a reader should look at them. */
+function sortWorstFirst(nodes) {
+  const group = (node) => {
+    if (failsAudit(node)) return 0;
+    if (node.kind === "agent" || "kill_paths" in node) return 1;
+    return 2;
+  };
+  const verdictRank = (node) => VERDICTS_WORST_FIRST.indexOf(node.verdict);
+  const risk = (node) => node.blast_radius?.risk_score ?? 0;
+
+  return nodes.toSorted(
+    (a, b) => group(a) - group(b) || verdictRank(a) - verdictRank(b) || risk(b) - risk(a),
+  );
 }
 
-/** `nameOf` gives the element that stands for a node. */
-function killPathTable(nodes, nameOf) {
+/** Returns the table's elements. `renderName` creates the element that names a node. */
+function killPathTable(nodes, renderName) {
   if (nodes.length === 0) return [element("p.soft", "No node matches.")];
-  const titles = ["Node", "Verdict", "Risk", ...LEVELS.map((it) => it.replace("_", " ")), "Other gaps"];
-  const [body, more] = paged(element("tbody"), nodes, 25, (node) => row(node, nameOf(node)));
+
+  const levelTitles = KILL_LEVELS.map((level) => level.replace("_", " "));
+  const titles = ["Node", "Verdict", "Risk", ...levelTitles, "Other gaps"];
   const head = element("thead", element("tr", titles.map((title) => element("th", title))));
-  return [element("table", head, body), more];
+
+  const renderRow = (node) => killPathRow(node, renderName(node));
+  const [body, moreButton] = paginate(element("tbody"), nodes, TABLE_PAGE_SIZE, renderRow);
+  return [element("table", head, body), moreButton];
 }
 
-function row(node, name) {
-  const about = [node.kind, node.reach_count > 0 && `reaches ${node.reach_count.toLocaleString("en")}`];
-  const lead = [
-    element("td", name, element("small", about.filter(Boolean).join(" · "))),
-    element("td", badge(node.verdict)),
-  ];
+function killPathRow(node, nameElement) {
+  const reach = node.reach_count > 0 && `reaches ${formatNumber(node.reach_count)}`;
+  const nameCell = element("td", nameElement, element("small", joinFacts([node.kind, reach])));
+  const verdictCell = element("td", badge(node.verdict));
+
+  // A description that couldn't be scored has its error in place of the remaining columns.
   if (node.failure_reason) {
-    return element("tr", lead, Object.assign(element("td.toned.bad", node.failure_reason), { colSpan: 6 }));
+    const errorCell = element("td.toned.bad", node.failure_reason);
+    errorCell.colSpan = KILL_LEVELS.length + 2;
+    return element("tr", nameCell, verdictCell, errorCell);
   }
-  const { risk_score, max_damage_potential } = node.blast_radius;
-  // The first gaps are the missing levels, which have their own cells.
-  const gaps = node.kill_path.gaps.slice(node.kill_path.missing_levels.length);
-  const isBare = node.kill_path.coverage_score === 0 && !node.kill_paths;
-  return element("tr", lead,
-    element("td", element("b", risk_score), element("small", max_damage_potential)),
-    LEVELS.map((level) => element("td", killPath(node, level))),
-    element("td.gaps", isBare ? element("small", "no kill path is declared") : bullets(gaps)));
+
+  const { risk_score: score, max_damage_potential: damage } = node.blast_radius;
+  const riskCell = element("td", element("b", score), element("small", damage));
+  const levelCells = KILL_LEVELS.map((level) => element("td", describeKillPath(node, level)));
+  const gapsCell = element("td.gaps", describeOtherGaps(node));
+  return element("tr", nameCell, verdictCell, riskCell, levelCells, gapsCell);
 }
 
-function killPath(node, level) {
+function describeOtherGaps(node) {
+  const score = node.kill_path;
+  if (score.coverage_score === 0 && !node.kill_paths) {
+    return element("small", "no kill path is declared");
+  }
+  // The list of gaps starts with one for each missing level, and those have their own cells.
+  return bulletList(score.gaps.slice(score.missing_levels.length));
+}
+
+function describeKillPath(node, level) {
   const counts = !node.kill_path.missing_levels.includes(level);
-  const path = node.kill_paths?.find((it) => it.level === level);
-  if (!path) return counts ? element("span.toned.good", "✓ described") : element("span.toned.bad", "✗ none");
+  const colouredSpan = counts ? "span.toned.good" : "span.toned.bad";
+
+  // A service that is described in JSON has levels, but no details about them.
+  const path = node.kill_paths?.find((candidate) => candidate.level === level);
+  if (!path) return element(colouredSpan, counts ? "✓ described" : "✗ none");
+
+  const lastTest = path.tested ? `tested ${path.tested}` : "never tested";
   return [
-    element(`span.toned.${counts ? "good" : "bad"}`, counts ? "✓ " : "✗ "),
+    element(colouredSpan, counts ? "✓ " : "✗ "),
     path.op ? element("code", path.op) : path.how,
     path.via && element("small", `via ${path.via}`),
-    element("small", counts ? `${path.status} · ${path.tested ? `tested ${path.tested}` : "never tested"}` : "does not count"),
+    element("small", counts ? `${path.status} · ${lastTest}` : "does not count"),
     path.can_be_tampered_with && badge("fails", "in its own reach"),
-    path.trap && element("small.trap", `The trap: ${path.trap.map(move).join(", then ") || "a new session is in it"}`),
+    path.trap && element("small.trap", `The trap: ${describeTrap(path.trap)}`),
   ];
 }
 
-function move({ role, trip, op, tool, args = {} }) {
-  const given = Object.entries(args).map(([name, value]) => `${name}: ${JSON.stringify(value)}`).join(", ");
-  return `${trip ? `trip ${trip}` : role || "the agent"} ${tool ? `calls ${tool}` : `sends ${op}`}${given && `(${given})`}`;
+/** Describes the steps that lead to a trap: a state in which a kill path's op can't be forced. */
+function describeTrap(steps) {
+  if (steps.length === 0) return "a new session is in it";
+  return steps.map(describeTraceStep).join(", then ");
+}
+
+/** Describes one step, such as `agent calls browse(url: "https://example.com")`. */
+function describeTraceStep({ role, trip, op, tool, args = {} }) {
+  const actor = trip ? `trip ${trip}` : role || "the agent";
+  const action = tool ? `calls ${tool}` : `sends ${op}`;
+
+  const pairs = Object.entries(args).map(([name, value]) => `${name}: ${JSON.stringify(value)}`);
+  const argumentList = pairs.length > 0 ? `(${pairs.join(", ")})` : "";
+  return `${actor} ${action}${argumentList}`;
 }
