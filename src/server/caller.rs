@@ -1,29 +1,25 @@
-//! Who a request comes from. A route that takes a [`Caller`] needs a token.
+//! Authentication: finding out who a request comes from.
+//!
+//! A route that takes a [`Caller`] as an argument needs a bearer token.
 
-use std::collections::HashMap;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 use std::time::Instant;
 
 use axum::extract::FromRequestParts;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
-use tokio::sync::Semaphore;
 
-use super::hub::{Hub, off_thread};
+use super::body_budget::BodyCharge;
 use super::limits;
-use super::load::Load;
-use crate::control::service::{Error, Principal, Token};
+use super::state::AppState;
+use super::tasks::run_blocking;
+use crate::control::plane::{Error, Principal, Token};
 
-/// The holder of the request's token.
+/// The holder of a request's token. It dereferences to the [`Principal`] that the token proves.
 pub(super) struct Caller {
     principal: Arc<Principal>,
-    pub load: Load,
-}
-
-/// The tokens that were lately found in the store, by digest.
-pub(super) struct Holders {
-    known: RwLock<HashMap<String, (Instant, Arc<Principal>)>>,
-    looking: Semaphore,
+    /// The memory that the request's body takes up.
+    pub body: BodyCharge,
 }
 
 impl Caller {
@@ -31,8 +27,9 @@ impl Caller {
         Principal::clone(&self.principal)
     }
 
-    /// The holder as the host of a session, which acts as its agent. The plane checks that it may.
-    pub fn hosting(self, session: &str) -> Self {
+    /// Has the caller act as the agent of `session`, as `opgate run` does for its program. This
+    /// checks nothing: the plane decides whether the token's holder may do so.
+    pub fn acting_as_agent(self, session: &str) -> Self {
         let agent = Principal {
             proved: true,
             lane: self.lane.clone(),
@@ -40,14 +37,17 @@ impl Caller {
             through: Some(Box::new(self.principal())),
             ..Principal::agent(session)
         };
-        Self { principal: Arc::new(agent), load: self.load }
+        Self { principal: Arc::new(agent), body: self.body }
     }
 
-    /// Returns once the token no longer proves this holder, or that can't be found out.
-    pub async fn lapse(&self, hub: &Arc<Hub>) -> Error {
+    /// Returns once the token no longer proves this holder, or once the store can't say whether it
+    /// does. A stream of events uses this to end soon after its token is revoked.
+    pub async fn wait_for_revocation(&self, state: &Arc<AppState>) -> Error {
         loop {
-            tokio::time::sleep(limits::TOKEN_MEMORY).await;
-            match holder(hub, self.token.clone().unwrap_or_default()).await {
+            tokio::time::sleep(limits::TOKEN_CACHE_TTL).await;
+
+            let digest = self.token.clone().unwrap_or_default();
+            match find_holder(state, digest).await {
                 Ok(holder) if holder == self.principal => {}
                 Ok(_) => return Error::unauthenticated(),
                 Err(error) => return error,
@@ -64,48 +64,44 @@ impl std::ops::Deref for Caller {
     }
 }
 
-impl FromRequestParts<Arc<Hub>> for Caller {
+impl FromRequestParts<Arc<AppState>> for Caller {
     type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut Parts, hub: &Arc<Hub>) -> Result<Self, Error> {
-        let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-        let words = header.and_then(|header| header.split_once(' '));
-        let words = words.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let digest = Token::digest(words.ok_or_else(Error::unauthenticated)?.1.trim());
-        let principal = holder(hub, digest).await?;
-        Ok(Self { principal, load: hub.bodies.load(&mut parts.extensions) })
+    async fn from_request_parts(parts: &mut Parts, state: &Arc<AppState>) -> Result<Self, Error> {
+        let secret = bearer_token(parts).ok_or_else(Error::unauthenticated)?;
+        let principal = find_holder(state, Token::digest(secret)).await?;
+
+        Ok(Self { principal, body: state.body_budget.charge_for(&mut parts.extensions) })
     }
 }
 
-async fn holder(hub: &Arc<Hub>, digest: String) -> Result<Arc<Principal>, Error> {
-    if let Some(holder) = hub.holders.recall(&digest) {
+fn bearer_token(request: &Parts) -> Option<&str> {
+    let header = request.headers.get(AUTHORIZATION)?.to_str().ok()?;
+    let (scheme, secret) = header.split_once(' ')?;
+
+    if scheme.eq_ignore_ascii_case("bearer") { Some(secret.trim()) } else { None }
+}
+
+/// Finds the holder of the token that has this digest, in the cache or else in the store.
+async fn find_holder(state: &Arc<AppState>, digest: String) -> Result<Arc<Principal>, Error> {
+    if let Some(holder) = state.tokens.get(&digest) {
         return Ok(holder);
     }
-    let _turn = hub.holders.looking.acquire().await;
-    if let Some(holder) = hub.holders.recall(&digest) {
+
+    // While this request waited for a permit, another may have cached the same token.
+    let _permit = state.tokens.lookups.acquire().await;
+    if let Some(holder) = state.tokens.get(&digest) {
         return Ok(holder);
     }
-    let (asked, shared, wanted) = (Instant::now(), Arc::clone(hub), digest.clone());
-    let holder = off_thread(move || shared.look(|rows| Token::holder(rows, &wanted))).await?;
-    let holder = Arc::new(holder.ok_or_else(Error::unauthenticated)?);
-    let mut known = hub.holders.known.write().unwrap_or_else(PoisonError::into_inner);
-    known.insert(digest, (asked, Arc::clone(&holder)));
+
+    let looked_up_at = Instant::now();
+    let lookup = {
+        let state = Arc::clone(state);
+        let digest = digest.clone();
+        run_blocking(move || state.look_up(|rows| Token::holder(rows, &digest)))
+    };
+    let holder = Arc::new(lookup.await?.ok_or_else(Error::unauthenticated)?);
+
+    state.tokens.insert(digest, Arc::clone(&holder), looked_up_at);
     Ok(holder)
-}
-
-impl Holders {
-    pub fn new() -> Self {
-        Self { known: RwLock::default(), looking: Semaphore::new(limits::LOOKUPS) }
-    }
-
-    fn recall(&self, digest: &str) -> Option<Arc<Principal>> {
-        let known = self.known.read().unwrap_or_else(PoisonError::into_inner);
-        let (since, holder) = known.get(digest)?;
-        (since.elapsed() < limits::TOKEN_MEMORY).then(|| Arc::clone(holder))
-    }
-
-    pub fn forget_old(&self) {
-        let mut known = self.known.write().unwrap_or_else(PoisonError::into_inner);
-        known.retain(|_, (since, _)| since.elapsed() < limits::TOKEN_MEMORY);
-    }
 }

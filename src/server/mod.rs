@@ -1,103 +1,65 @@
-//! The plane over HTTP, as `opgate serve` runs it. `docs/server.md` describes the API.
+//! The HTTP server that `opgate serve` runs. `docs/reference/http.md` describes its API.
 //!
-//! A server keeps nothing that the store doesn't have, so any number of them can share one. It has
-//! a thread that commits, a thread that watches the store, and a task for each connection.
+//! A server keeps nothing that the store doesn't have, so any number of servers can share one
+//! store. A request goes through these modules:
+//!
+//! 1. `listen` accepts the connection, and `api` routes the request.
+//! 2. `caller` checks its token, and `extract` reads its body.
+//! 3. `execute` runs it as a command of the control plane, and waits if the answer is not final.
+//! 4. `writer` commits the command, together with the others that arrived at the same time.
+//!
+//! Each connection is an async task. The server has two more threads: the writer, and the
+//! `store_watcher`, which wakes the waiting requests when new records appear.
 
 mod a2a;
 mod api;
 mod authzen;
-mod bell;
+mod body_budget;
 mod caller;
+mod config;
+mod execute;
 mod explained;
-mod hub;
-mod input;
+mod extract;
 mod limits;
 mod listen;
-mod load;
 mod metrics;
+mod notifier;
 mod policy;
 mod problem;
+mod state;
+mod store_watcher;
+mod stream;
+mod tasks;
+mod token_cache;
 mod writer;
 
-use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::control::service::Error;
-use crate::engine::policy::Policy;
-pub(crate) use explained::Explained;
-use hub::Hub;
+pub use config::{Capacity, Encryption, PolicyProvider, ProviderError, ServerConfig};
+pub(crate) use explained::ExplainedResponse;
+use state::AppState;
 
-/// How a server is set up.
-pub struct Config {
-    /// Where it listens.
-    pub listen: SocketAddr,
-    /// A SQLite file, or a `postgres://` URL.
-    pub store: String,
-    /// What keeps tokens from the network.
-    pub privacy: Privacy,
-    /// Where its policy comes from.
-    pub source: Box<dyn Source>,
-    /// How much it takes on at once.
-    pub capacity: Capacity,
-}
+use crate::control::plane::Error;
 
-/// What keeps tokens from the network.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Privacy {
-    /// It listens on loopback, and refuses to listen elsewhere.
-    Loopback,
-    /// A proxy in front of it serves TLS.
-    Proxy,
-    /// It serves TLS.
-    Tls {
-        /// The PEM file of the chain of certificates.
-        certificate: PathBuf,
-        /// The PEM file of the private key.
-        key: PathBuf,
-    },
-}
+/// Serves until SIGTERM or SIGINT. On SIGHUP it reloads the policy and the TLS certificate.
+///
+/// `on_ready` is called with the server's URL once the server is listening.
+pub fn serve(config: ServerConfig, on_ready: impl FnOnce(&str)) -> Result<(), Error> {
+    let address = config.listen;
+    let tls = listen::tls_config(address, &config.encryption)?;
+    let state = Arc::new(AppState::open(config)?);
+    let runtime = tokio::runtime::Runtime::new().map_err(listen::startup_error)?;
 
-/// Reads and proves policies. Errors are text for a person.
-pub trait Source: Send + Sync {
-    /// Reads the server's policy, at the start and at each reload. With it come its `own_files`.
-    fn load(&self) -> Result<(Policy, Vec<String>), String>;
-
-    /// Succeeds only if each of the policy's requirements is proved.
-    fn prove(&self, policy: &Policy) -> Result<(), String>;
-}
-
-/// How much a server takes on at once. Past any of these it answers 429.
-#[derive(Clone, Copy, Debug)]
-pub struct Capacity {
-    /// Commands that wait for the store. Stops have as many places again, and go first.
-    pub queue: usize,
-    /// Requests that wait for a session to change.
-    pub waiters: usize,
-    /// Streams of events.
-    pub subscribers: usize,
-}
-
-impl Default for Capacity {
-    fn default() -> Self {
-        Self { queue: 16_384, waiters: 50_000, subscribers: 1_000 }
-    }
-}
-
-/// Serves until SIGTERM or SIGINT, and reloads the policy and the certificate on SIGHUP. `ready` is
-/// told the server's URL once it listens.
-pub fn serve(config: Config, ready: impl FnOnce(&str)) -> Result<(), Error> {
-    let Config { listen, store, privacy, source, capacity } = config;
-    let tls = listen::tls(listen, &privacy)?;
-    let hub = Arc::new(Hub::open(&store, source, limits::fit(capacity), privacy)?);
-    let runtime = tokio::runtime::Runtime::new().map_err(listen::failure)?;
     std::thread::scope(|threads| {
-        threads.spawn(|| hub.writer.run(&hub.metrics));
-        threads.spawn(|| hub.watch());
-        let served = runtime.block_on(listen::run(&hub, listen, tls, ready));
+        threads.spawn(|| state.writer.run(&state.metrics));
+        threads.spawn(|| store_watcher::watch_store(&state));
+
+        let result = runtime.block_on(listen::run(&state, address, tls, on_ready));
+
+        // The scope waits for both threads, so they must be told to end even after an error.
         runtime.shutdown_background();
-        hub.closing.send_replace(true);
-        hub.writer.close();
-        served
+        state.begin_shutdown();
+        state.writer.close();
+        result
     })
 }

@@ -1,195 +1,218 @@
-//! The server's policy, and what it lets a token do beyond any one session.
+//! The server's own policy, and the checks that the server makes with it.
+//!
+//! The plane judges a command about one session by that session's pinned policy. Some commands are
+//! about no single session, such as listing sessions or starting a new one. For those, the server's
+//! policy says what each role may do.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 
-use sha2::{Digest, Sha256};
-
-use super::Source;
-use super::hub::off_thread;
-use super::writer::Turn;
-use crate::control::plane::Privilege;
-use crate::control::service::{Command, Error, NewSession, Principal, Witness};
-use crate::engine::policy::{Mark, OpDefinition, Policy};
+use super::config::{PolicyProvider, ProviderError};
+use super::tasks::run_blocking;
+use super::writer::Priority;
+use crate::control::plane::{
+    Command, Error, NewSession, Principal, Privilege, ReasonCode, Witness,
+};
+use crate::engine::policy::{OpDefinition, Policy, PolicyDigest};
 use crate::engine::wire::Decider;
 
-#[derive(Clone)]
-pub(super) struct Policies(Arc<Shared>);
+/// Holds the server's current policy, and proves the policies that clients bring.
+pub(super) struct PolicyRegistry(Arc<RegistryState>);
 
-struct Shared {
-    source: Box<dyn Source>,
-    current: RwLock<Arc<Loaded>>,
-    /// The fingerprints of the policies that sessions have brought, and that were proved. Its lock
-    /// also keeps proofs and reloads to one at a time.
-    proved: Mutex<HashSet<String>>,
+struct RegistryState {
+    provider: Box<dyn PolicyProvider>,
+    current: RwLock<Arc<ServerPolicy>>,
+    /// The policies that clients have brought, and that were proved. Holding this lock also makes
+    /// proofs and reloads run one at a time.
+    proved: Mutex<HashSet<PolicyDigest>>,
 }
 
-/// A policy whose requirements are proved.
-pub(super) struct Loaded {
+/// The policy of new sessions and of stateless decisions. Its requirements are proved.
+pub(super) struct ServerPolicy {
     pub policy: Arc<Policy>,
+    /// The paths that the policy's rules see as `own_files`.
     pub own_files: Vec<String>,
-    pub fingerprint: String,
 }
 
-impl Policies {
-    pub fn new(source: Box<dyn Source>) -> Result<Self, Error> {
-        let current = RwLock::new(Loaded::from(&*source)?);
-        Ok(Self(Arc::new(Shared { source, current, proved: Mutex::default() })))
+impl PolicyRegistry {
+    pub fn new(provider: Box<dyn PolicyProvider>) -> Result<Self, Error> {
+        let current = RwLock::new(ServerPolicy::load(&*provider)?);
+        Ok(Self(Arc::new(RegistryState { provider, current, proved: Mutex::default() })))
     }
 
-    pub fn current(&self) -> Arc<Loaded> {
+    pub fn current(&self) -> Arc<ServerPolicy> {
         Arc::clone(&self.0.current.read().unwrap_or_else(PoisonError::into_inner))
     }
 
-    /// Takes up the policy as it now is on the disk, or keeps the old one and says why.
-    pub async fn reload(&self) -> Result<Arc<Loaded>, Error> {
-        let shared = Arc::clone(&self.0);
-        let reloaded = off_thread(move || {
-            let mut proved = shared.proved.lock().unwrap_or_else(PoisonError::into_inner);
-            let loaded = Loaded::from(&*shared.source)?;
-            proved.clear();
-            *shared.current.write().unwrap_or_else(PoisonError::into_inner) = Arc::clone(&loaded);
-            Ok(loaded)
-        });
-        let reloaded = reloaded.await;
-        match &reloaded {
-            Ok(loaded) => tracing::info!(policy = loaded.fingerprint, "the policy is reloaded"),
+    /// Reads the policy again, and switches to it if it is proved. Otherwise the old policy stays.
+    pub async fn reload(&self) -> Result<Arc<ServerPolicy>, Error> {
+        let registry = Arc::clone(&self.0);
+        let result = run_blocking(move || registry.reload()).await;
+
+        match &result {
+            Ok(new) => tracing::info!(policy = %new.policy.digest(), "the policy is reloaded"),
             Err(error) => tracing::error!(%error, "the old policy stays"),
         }
-        reloaded
+        result
     }
 
-    /// The server's own checks on a command, before the plane's.
-    pub async fn admit(&self, by: &Principal, command: Command) -> Result<Command, Error> {
-        let is_host = by.through.is_some();
-        match command {
-            Command::Create(new) => return Ok(Command::Create(self.govern(by, new).await?)),
+    /// Makes the server's own checks on a command, which come before those of the plane. It returns
+    /// the command, with the policy filled in if the command starts a session.
+    pub async fn authorize(&self, by: &Principal, mut command: Command) -> Result<Command, Error> {
+        let is_acting_as_agent = by.through.is_some();
+
+        match &mut command {
+            Command::Create(new) => self.choose_policy(by, new).await?,
             Command::Sweep => return Err(Error::not_permitted("a server sweeps by itself")),
-            Command::List { .. } | Command::Log(_) if is_host => {}
+            // The plane itself limits what an agent sees of these.
+            Command::List { .. } | Command::Log(_) if is_acting_as_agent => {}
             Command::List { .. }
             | Command::Log(_)
             | Command::Inbox { .. }
             | Command::Entries { .. }
             | Command::Head
-            | Command::Broadcast { .. } => self.current().must_trust(by)?,
+            | Command::Broadcast { .. } => self.current().require_trusted(by)?,
             _ => {}
         }
         Ok(command)
     }
 
-    /// A session takes the server's policy, or its parent's. One of its own could give anyone any
-    /// power over it, so that is for those who manage the server's.
-    async fn govern(
-        &self,
-        by: &Principal,
-        mut new: Box<NewSession>,
-    ) -> Result<Box<NewSession>, Error> {
-        let loaded = self.current();
-        match new.policy.clone().filter(|_| !new.fallback).map(|own| (fingerprint(&own), own)) {
+    /// Sets the policy of a new session, which is normally the server's or the parent's.
+    ///
+    /// A different policy could give anyone any power over the session. So only a role that may
+    /// manage the server can bring one, and the server proves it first.
+    async fn choose_policy(&self, by: &Principal, new: &mut NewSession) -> Result<(), Error> {
+        let current = self.current();
+
+        // A fallback is only the client's default, so it gives way to the server's policy.
+        let requested = if new.fallback { None } else { new.policy.clone() };
+
+        match requested {
             None if new.parent.is_some() => new.policy = None,
-            Some((print, own)) if print != loaded.fingerprint => {
-                if !by.may_under(Privilege::Manage, &loaded.policy) {
+            // The client's copy may lie in another folder, so the texts are compared.
+            Some(requested) if !requested.has_same_texts(&current.policy) => {
+                if !by.may_under(Privilege::Manage, &current.policy) {
                     return Err(Error::not_permitted(format!(
                         "`{}` may start sessions only under the server's policy, and this is another",
                         by.name
                     )));
                 }
-                let shared = Arc::clone(&self.0);
-                off_thread(move || {
-                    let mut proved = shared.proved.lock().unwrap_or_else(PoisonError::into_inner);
-                    if !proved.contains(&print) {
-                        shared.source.prove(&own).map_err(unproved)?;
-                        proved.insert(print);
-                    }
-                    Ok(())
-                })
-                .await?;
+
+                let registry = Arc::clone(&self.0);
+                run_blocking(move || registry.prove_once(&requested)).await?;
             }
             _ => {
-                new.policy = Some(Arc::clone(&loaded.policy));
-                new.own_files.extend_from_slice(&loaded.own_files);
+                new.policy = Some(Arc::clone(&current.policy));
+                new.own_files.extend_from_slice(&current.own_files);
             }
         }
-        Ok(new)
+        Ok(())
     }
 }
 
-impl Loaded {
-    fn from(source: &dyn Source) -> Result<Arc<Self>, Error> {
-        let (policy, own_files) = source.load().map_err(unproved)?;
-        source.prove(&policy).map_err(unproved)?;
-        let fingerprint = fingerprint(&policy);
-        Ok(Arc::new(Self { policy: Arc::new(policy), own_files, fingerprint }))
+impl RegistryState {
+    fn reload(&self) -> Result<Arc<ServerPolicy>, Error> {
+        let mut proved = self.lock_proved();
+        let new = ServerPolicy::load(&*self.provider)?;
+
+        // A proof may rest on the topology, which may have changed too.
+        proved.clear();
+        *self.current.write().unwrap_or_else(PoisonError::into_inner) = Arc::clone(&new);
+        Ok(new)
     }
 
+    /// Proves a client's policy, unless it has been proved since the last reload.
+    fn prove_once(&self, policy: &Policy) -> Result<(), Error> {
+        let mut proved = self.lock_proved();
+
+        if !proved.contains(&policy.digest()) {
+            self.provider.prove(policy).map_err(policy_error)?;
+            proved.insert(policy.digest());
+        }
+        Ok(())
+    }
+
+    fn lock_proved(&self) -> MutexGuard<'_, HashSet<PolicyDigest>> {
+        self.proved.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl ServerPolicy {
+    fn load(provider: &dyn PolicyProvider) -> Result<Arc<Self>, Error> {
+        let (policy, own_files) = provider.load().map_err(policy_error)?;
+        provider.prove(&policy).map_err(policy_error)?;
+
+        Ok(Arc::new(Self { policy: Arc::new(policy), own_files }))
+    }
+
+    /// Makes a decider for stateless requests, which must give their own `cwd` and `home`.
     pub fn decider(&self) -> Decider<'_> {
         Decider::new(&self.policy).located(None, None, self.own_files.clone())
     }
 
-    /// Refuses an agent, and a role that the policy lacks. One with no roles lacks none.
-    pub fn must_trust(&self, by: &Principal) -> Result<(), Error> {
-        let is_open = self.policy.roles.is_empty() && by.role.is_some();
-        permit(by, is_open || by.is_trusted_by(&self.policy))
+    /// Refuses an agent, and a role that the policy doesn't declare. A policy that declares no
+    /// roles at all accepts any role.
+    pub fn require_trusted(&self, by: &Principal) -> Result<(), Error> {
+        let accepts_any_role = self.policy.roles.is_empty() && by.role.is_some();
+        require(by, accepts_any_role || by.is_trusted_by(&self.policy))
     }
 
-    /// Refuses all but those who may address every session.
-    pub fn must_manage(&self, by: &Principal) -> Result<(), Error> {
-        let manages = self.policy.roles.is_empty() || by.may_under(Privilege::Manage, &self.policy);
-        permit(by, manages && !by.is_confined())
+    /// Refuses everyone but those who may address every session.
+    pub fn require_manager(&self, by: &Principal) -> Result<(), Error> {
+        let may_manage =
+            self.policy.roles.is_empty() || by.may_under(Privilege::Manage, &self.policy);
+        require(by, may_manage && !by.is_confined())
     }
 
-    /// How a command queues. The asking that a stop needs before and after it is favoured too.
-    pub fn turn(&self, by: &Principal, command: &Command) -> Turn {
+    /// Decides how a command queues for the store.
+    ///
+    /// Stops go first. So that a stop also works when the server is overloaded, the commands that a
+    /// client sends before and after a stop are favoured too.
+    pub fn priority(&self, by: &Principal, command: &Command) -> Priority {
         let policy = &*self.policy;
-        let is_stop = |op: &OpDefinition| self.is_stop(by, op);
+        let token_holder = by.through.as_deref().unwrap_or(by);
+
         match command {
-            Command::Send { op, .. } | Command::Broadcast { op, .. }
-                if policy
-                    .names
-                    .ops
-                    .get(op.name.as_str())
-                    .is_some_and(|op| is_stop(&policy[*op])) =>
-            {
-                Turn::Stop
+            Command::Send { op, .. } | Command::Broadcast { op, .. } => {
+                match policy.names.ops.get(op.name.as_str()) {
+                    Some(id) if self.can_restrain_with(by, &policy[*id]) => Priority::Stop,
+                    _ => Priority::Normal,
+                }
             }
-            Command::Policy { .. } if policy.ops.iter().any(is_stop) => Turn::Stop,
+            // `opgate send` reads the session's policy first, to parse the op's arguments.
+            Command::Policy { .. }
+                if policy.ops.iter().any(|op| self.can_restrain_with(by, op)) =>
+            {
+                Priority::Stop
+            }
             Command::Status { .. }
             | Command::Fate { .. }
             | Command::Witness { witness: Witness { supervisor: true, .. }, .. }
             | Command::Finish { supervisor: true, .. }
-                if by.through.as_deref().unwrap_or(by).role.is_some() =>
+                if token_holder.role.is_some() =>
             {
-                Turn::Oversight
+                Priority::Supervision
             }
-            _ => Turn::New,
+            _ => Priority::Normal,
         }
     }
 
-    /// Whether an op reins a session in, and this is one who may send it.
-    fn is_stop(&self, by: &Principal, op: &OpDefinition) -> bool {
-        let policy = &*self.policy;
-        let mut targets = op.transitions.iter().filter_map(|transition| transition.to);
-        (!op.provides.is_empty() || targets.any(|to| policy[to].mark != Mark::Runs))
-            && by.is_trusted_by(policy)
-            && by.role_in(policy).is_some_and(|role| op.senders.contains(role))
+    /// Whether `op` pauses, limits or stops a session, and `by` has a trusted role that may send it.
+    fn can_restrain_with(&self, by: &Principal, op: &OpDefinition) -> bool {
+        op.class.restrains
+            && by.is_trusted_by(&self.policy)
+            && by.role_in(&self.policy).is_some_and(|role| op.senders.contains(role))
     }
 }
 
-fn permit(by: &Principal, is_permitted: bool) -> Result<(), Error> {
-    let refusal = || Error::not_permitted(format!("the token of `{}` is not for this", by.name));
-    is_permitted.then_some(()).ok_or_else(refusal)
-}
-
-fn unproved(why: String) -> Error {
-    Error::refused("POLICY_ERROR", why)
-}
-
-/// A digest of a policy's texts, which is the same wherever its files lie.
-fn fingerprint(policy: &Policy) -> String {
-    let mut hasher = Sha256::new();
-    for source in &policy.sources {
-        hasher.update((source.text.len() as u64).to_be_bytes());
-        hasher.update(&source.text);
+fn require(by: &Principal, is_permitted: bool) -> Result<(), Error> {
+    if is_permitted {
+        Ok(())
+    } else {
+        Err(Error::not_permitted(format!("the token of `{}` is not for this", by.name)))
     }
-    hex::encode(hasher.finalize())
+}
+
+fn policy_error(error: ProviderError) -> Error {
+    Error::refusal(ReasonCode::PolicyError, error.to_string())
 }

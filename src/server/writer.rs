@@ -1,4 +1,8 @@
-//! Grouped commits: all that arrives during one commit goes into the next.
+//! Group commit: one thread commits all the commands that write.
+//!
+//! A commit waits for the disk, and that wait is about the same for one command as for many. So
+//! the commands that arrive during one commit are queued, and go into the next commit together.
+//! Stops have a queue of their own, which is emptied first.
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -6,140 +10,198 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::oneshot;
 
+use super::body_budget::BodyCharge;
 use super::limits;
-use super::load::Load;
 use super::metrics::Metrics;
-use crate::control::service::{Command, CommandRequest, CommandResponse, Error, LocalTransport};
+use crate::control::plane::{
+    Command, CommandRequest, CommandResponse, Error, ReasonCode, StoreError,
+};
+use crate::control::service::internal::LocalTransport;
 
-pub(super) struct Writer {
-    local: LocalTransport,
-    most: usize,
-    queue: Mutex<Queue>,
-    filled: Condvar,
+/// The queues of commands, and the plane that carries them out.
+pub(super) struct BatchWriter {
+    transport: LocalTransport,
+    /// The length at which a queue refuses an ordinary request.
+    queue_capacity: usize,
+    queues: Mutex<WriteQueues>,
+    /// Wakes the writer's thread when it has work, or when it is closed.
+    wake_up: Condvar,
 }
 
-/// How an order queues.
+/// Which queue a request joins, and how full that queue may be.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Turn {
-    /// Before all others.
+pub(super) enum Priority {
+    /// The request goes before all others.
     Stop,
-    /// Never refused: a waiter that is woken was let in before.
-    Admitted,
-    /// Has as many places again as a new one, since a stop is carried out and confirmed by these.
-    Oversight,
-    New,
+    /// The request has been waiting and is now repeated. It is never refused.
+    AlreadyAdmitted,
+    /// A supervisor needs the request to carry out a stop, so the queue may be twice as full.
+    Supervision,
+    Normal,
 }
 
-/// The order comes back with its outcome, for one who must ask again.
-type Answer = (CommandRequest, Result<CommandResponse, Error>);
-type Job = (CommandRequest, Option<Load>, oneshot::Sender<Answer>);
+/// A request that has been carried out, with its result.
+pub(super) struct FinishedWrite {
+    pub request: CommandRequest,
+    pub result: Result<CommandResponse, Error>,
+}
+
+struct QueuedWrite {
+    request: CommandRequest,
+    /// Keeps the request's body counted against the server's memory while it is queued.
+    body: Option<BodyCharge>,
+    reply_to: oneshot::Sender<FinishedWrite>,
+}
 
 #[derive(Default)]
-struct Queue {
-    stops: VecDeque<Job>,
-    others: VecDeque<Job>,
-    is_idle: bool,
+struct WriteQueues {
+    stops: VecDeque<QueuedWrite>,
+    others: VecDeque<QueuedWrite>,
+    /// Whether the writer's thread is asleep. While it is awake, nobody needs to wake it.
+    is_writer_asleep: bool,
     is_closed: bool,
 }
 
-impl Writer {
-    pub fn new(local: LocalTransport, most: usize) -> Self {
-        Self { local, most, queue: Mutex::default(), filled: Condvar::new() }
+/// The requests of one commit. `reply_to[i]` belongs to `requests[i]`.
+#[derive(Default)]
+struct Batch {
+    requests: Vec<CommandRequest>,
+    reply_to: Vec<oneshot::Sender<FinishedWrite>>,
+}
+
+impl BatchWriter {
+    pub fn new(transport: LocalTransport, queue_capacity: usize) -> Self {
+        Self { transport, queue_capacity, queues: Mutex::default(), wake_up: Condvar::new() }
     }
 
-    /// The answer comes once the order is on the disk.
+    /// Queues a request. The receiver gets the result once the request is on the disk.
     pub fn submit(
         &self,
-        order: CommandRequest,
-        turn: Turn,
-        load: Option<Load>,
-    ) -> Result<oneshot::Receiver<Answer>, Error> {
-        let (sender, receiver) = oneshot::channel();
-        let mut queue = self.queue();
-        if queue.is_closed {
-            return Err(Error::store("the server is stopping".to_owned()));
-        }
-        let most = match turn {
-            Turn::Stop | Turn::New => self.most,
-            Turn::Oversight => self.most.saturating_mul(2),
-            Turn::Admitted => usize::MAX,
+        request: CommandRequest,
+        priority: Priority,
+        body: Option<BodyCharge>,
+    ) -> Result<oneshot::Receiver<FinishedWrite>, Error> {
+        let capacity = match priority {
+            Priority::Stop | Priority::Normal => self.queue_capacity,
+            Priority::Supervision => self.queue_capacity.saturating_mul(2),
+            Priority::AlreadyAdmitted => usize::MAX,
         };
-        let line = if turn == Turn::Stop { &mut queue.stops } else { &mut queue.others };
-        if line.len() >= most {
-            let message = format!("{} commands already wait for the store; try again", line.len());
-            return Err(Error::refused("OVERLOADED", message));
+        let (reply_to, receiver) = oneshot::channel();
+
+        let mut queues = self.lock_queues();
+        if queues.is_closed {
+            return Err(StoreError::server_stopping().into());
         }
-        line.push_back((order, load, sender));
-        let must_wake = std::mem::take(&mut queue.is_idle);
-        drop(queue);
+
+        let queue = if priority == Priority::Stop { &mut queues.stops } else { &mut queues.others };
+        if queue.len() >= capacity {
+            let message = format!("{} commands already wait for the store; try again", queue.len());
+            return Err(Error::refusal(ReasonCode::Overloaded, message));
+        }
+        queue.push_back(QueuedWrite { request, body, reply_to });
+
+        let must_wake = std::mem::take(&mut queues.is_writer_asleep);
+        drop(queues);
         if must_wake {
-            self.filled.notify_one();
+            self.wake_up.notify_one();
         }
         Ok(receiver)
     }
 
-    pub fn queued(&self) -> usize {
-        let queue = self.queue();
-        queue.stops.len() + queue.others.len()
+    pub fn queue_length(&self) -> usize {
+        let queues = self.lock_queues();
+        queues.stops.len() + queues.others.len()
     }
 
-    /// Commits until it is closed and has nothing left.
+    /// Commits batches until the writer is closed and its queues are empty.
     pub fn run(&self, metrics: &Metrics) {
-        while let Some((orders, senders)) = self.next_batch() {
-            // A failed commit may have happened all the same, so no order is tried twice.
-            let outcomes = catch_unwind(AssertUnwindSafe(|| self.local.execute_all(&orders)))
-                .unwrap_or_else(|_| Err(Error::store("a command panicked".to_owned())))
-                .unwrap_or_else(|error| vec![Err(error); orders.len()]);
-            metrics.committed(orders.len());
-            for (answer, sender) in orders.into_iter().zip(outcomes).zip(senders) {
-                let _ = sender.send(answer);
+        while let Some(Batch { requests, reply_to }) = self.wait_for_batch() {
+            let results = self.commit(&requests);
+            metrics.count_commit(requests.len());
+
+            for ((request, result), reply_to) in requests.into_iter().zip(results).zip(reply_to) {
+                // Sending fails only if the client has hung up.
+                let _ = reply_to.send(FinishedWrite { request, result });
             }
         }
     }
 
+    /// Refuses further requests. The requests that are already queued are still committed.
     pub fn close(&self) {
-        self.queue().is_closed = true;
-        self.filled.notify_one();
+        self.lock_queues().is_closed = true;
+        self.wake_up.notify_one();
     }
 
-    fn next_batch(&self) -> Option<(Vec<CommandRequest>, Vec<oneshot::Sender<Answer>>)> {
-        let mut queue = self.queue();
+    /// Commits the requests together, and returns a result for each.
+    ///
+    /// A commit that reports a failure may have happened all the same. So no request is tried
+    /// again, and each gets the error.
+    fn commit(&self, requests: &[CommandRequest]) -> Vec<Result<CommandResponse, Error>> {
+        let error = match catch_unwind(AssertUnwindSafe(|| self.transport.execute_all(requests))) {
+            Ok(Ok(results)) => return results,
+            Ok(Err(error)) => error,
+            Err(_panic) => StoreError::outcome_unknown("a command panicked").into(),
+        };
+        vec![Err(error); requests.len()]
+    }
+
+    /// Sleeps until there is work. It returns `None` once the writer is closed and has none left.
+    fn wait_for_batch(&self) -> Option<Batch> {
+        let mut queues = self.lock_queues();
         loop {
-            let (mut batch, mut bytes) = ((Vec::new(), Vec::new()), 0);
-            // A stop that comes now waits for this batch, so that is kept short.
-            while batch.0.len() < limits::BATCH && bytes < limits::BATCH_BYTES {
-                let is_stop = !queue.stops.is_empty();
-                let line = if is_stop { &mut queue.stops } else { &mut queue.others };
-                let Some((order, load, sender)) = line.pop_front() else { break };
-                // An approval is not spent on a caller who has gone, but a stop needs no audience.
-                if is_stop || !sender.is_closed() {
-                    bytes += weight(&order.command, load.as_ref());
-                    batch.0.push(order);
-                    batch.1.push(sender);
-                }
-            }
-            if !batch.0.is_empty() {
+            let batch = queues.take_batch();
+            if !batch.requests.is_empty() {
                 return Some(batch);
             }
-            if queue.is_closed {
+            if queues.is_closed {
                 return None;
             }
-            queue.is_idle = true;
-            queue = self.filled.wait(queue).unwrap_or_else(PoisonError::into_inner);
+
+            queues.is_writer_asleep = true;
+            queues = self.wake_up.wait(queues).unwrap_or_else(PoisonError::into_inner);
         }
     }
 
-    fn queue(&self) -> MutexGuard<'_, Queue> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock_queues(&self) -> MutexGuard<'_, WriteQueues> {
+        self.queues.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// How much of a commit a command takes up. Some go through far more than their own bytes.
-fn weight(command: &Command, load: Option<&Load>) -> usize {
-    match command {
-        Command::Broadcast { .. } | Command::Checkpoint { .. } | Command::Erase { .. } => {
-            limits::BATCH_BYTES
+impl WriteQueues {
+    /// Takes the requests of the next commit, stops first. A stop that arrives just afterwards must
+    /// wait for this commit, which is why the batch's size is bounded.
+    fn take_batch(&mut self) -> Batch {
+        let mut batch = Batch::default();
+        let mut bytes = 0;
+
+        while batch.requests.len() < limits::MAX_BATCH_COMMANDS && bytes < limits::MAX_BATCH_BYTES {
+            let is_stop = !self.stops.is_empty();
+            let queue = if is_stop { &mut self.stops } else { &mut self.others };
+            let Some(write) = queue.pop_front() else { break };
+
+            // A request whose client has hung up is dropped, so that it uses up no approval. A stop
+            // is carried out whether or not anybody waits for the answer.
+            if !is_stop && write.reply_to.is_closed() {
+                continue;
+            }
+
+            bytes += write.cost_in_bytes();
+            batch.requests.push(write.request);
+            batch.reply_to.push(write.reply_to);
         }
-        _ => load.map_or(0, Load::bytes),
+        batch
+    }
+}
+
+impl QueuedWrite {
+    /// Estimates how much of a commit the request takes up.
+    fn cost_in_bytes(&self) -> usize {
+        match self.request.command {
+            // These touch far more data than their own bodies hold, so each one ends its batch.
+            Command::Broadcast { .. } | Command::Checkpoint { .. } | Command::Erase { .. } => {
+                limits::MAX_BATCH_BYTES
+            }
+            _ => self.body.as_ref().map_or(0, BodyCharge::bytes),
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The operator's side.
+//! The routes that an operator uses. Each matches a method of the library's `Service`.
 
 use axum::Json;
 use axum::extract::State;
@@ -6,48 +6,51 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Shared, Wait};
-use crate::control::service::{
-    ApprovalRequest, Checkpoint, Command, Error, NewSession, Op, OpStatus, Reply, Secret, Selector,
-    SendResponse, SessionStatus, reply,
+use super::WaitQuery;
+use crate::control::plane::{
+    ApprovalRequest, Checkpoint, Command, Error, NewSession, Op, OpStatus, ReasonCode, Reply,
+    Selector, SendResponse, SessionStatus,
 };
+use crate::control::service::{Secret, reply};
 use crate::server::caller::Caller;
-use crate::server::hub::Patience;
-use crate::server::input::{Body, Path, Query, Raw, parse};
-use crate::server::problem::status_of;
+use crate::server::execute::WaitOptions;
+use crate::server::extract::{JsonBody, PathParams, QueryParams};
+use crate::server::problem::status_for_reason;
+use crate::server::state::SharedState;
 
+/// The query that selects sessions.
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Selection {
-    /// Those in this lane.
+pub(super) struct SelectorQuery {
+    /// Only the sessions in this lane.
     lane: Option<String>,
-    /// Those in this wave.
+    /// Only the sessions in this wave.
     wave: Option<String>,
-    /// Those with this label.
+    /// Only the sessions with this label.
     label: Option<String>,
-    /// The children of this session.
+    /// Only the children of this session.
     parent: Option<String>,
-    /// Those that have ended too.
+    /// Whether to include the sessions that have ended.
     all: Option<bool>,
 }
 
-impl From<Selection> for Selector {
-    fn from(Selection { lane, wave, label, parent, .. }: Selection) -> Self {
+impl From<SelectorQuery> for Selector {
+    fn from(SelectorQuery { lane, wave, label, parent, .. }: SelectorQuery) -> Self {
         Self { lane, wave, labels: Vec::from_iter(label), parent }
     }
 }
 
 /// List sessions, by priority and then by age
-#[utoipa::path(get, path = "/v1/sessions", tag = "sessions", params(Selection),
+#[utoipa::path(get, path = "/v1/sessions", tag = "sessions", params(SelectorQuery),
     responses((status = 200, description = "The sessions.", body = Vec<SessionStatus>)))]
 pub(super) async fn list(
-    State(hub): Shared,
-    by: Caller,
-    Query(selection): Query<Selection>,
+    State(state): SharedState,
+    caller: Caller,
+    QueryParams(query): QueryParams<SelectorQuery>,
 ) -> Result<Json<Vec<SessionStatus>>, Error> {
-    let command = Command::List { all: selection.all == Some(true), selector: selection.into() };
-    reply!(Sessions, hub.now(&by, command).await).map(Json)
+    let command = Command::List { all: query.all == Some(true), selector: query.into() };
+    reply!(Sessions, state.execute_now(&caller, command).await).map(Json)
 }
 
 /// Start a session
@@ -55,38 +58,38 @@ pub(super) async fn list(
     request_body(content = NewSession, example = json!({ "id": "build-7", "lane": "auth" })),
     responses((status = 201, description = "The session.", body = SessionStatus)))]
 pub(super) async fn create(
-    State(hub): Shared,
-    by: Caller,
-    body: Raw,
+    State(state): SharedState,
+    caller: Caller,
+    JsonBody(new): JsonBody<Box<NewSession>>,
 ) -> Result<(StatusCode, Json<Box<SessionStatus>>), Error> {
-    let new = body.digest_with_policy(parse::<Box<NewSession>>).await?;
-    let status = reply!(Status, hub.now(&by, Command::Create(new)).await)?;
+    let status = reply!(Status, state.execute_now(&caller, Command::Create(new)).await)?;
     Ok((StatusCode::CREATED, Json(status)))
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Since {
-    /// The `records` of an earlier answer. It waits while the session has no more.
+pub(super) struct StatusQuery {
+    /// The `records` of an earlier answer. The request waits while the session has no more.
     seen: Option<u64>,
-    /// For how many seconds.
+    /// For how many seconds to wait.
     #[param(maximum = 600)]
     wait: Option<u32>,
 }
 
 /// Show a session
 #[utoipa::path(get, path = "/v1/sessions/{session}", tag = "sessions",
-    params(("session" = String, Path), Since),
+    params(("session" = String, Path), StatusQuery),
     responses((status = 200, description = "The session.", body = SessionStatus)))]
 pub(super) async fn show(
-    State(hub): Shared,
-    by: Caller,
-    Path(session): Path<String>,
-    Query(Since { seen, wait }): Query<Since>,
+    State(state): SharedState,
+    caller: Caller,
+    PathParams(session): PathParams<String>,
+    QueryParams(StatusQuery { seen, wait }): QueryParams<StatusQuery>,
 ) -> Result<Json<Box<SessionStatus>>, Error> {
     let command = Command::Status { session, seen };
-    reply!(Status, hub.within(&by, command, Wait { wait }).await).map(Json)
+    reply!(Status, state.execute_within(&caller, command, WaitQuery { wait }.timeout()).await)
+        .map(Json)
 }
 
 /// Send an op
@@ -94,32 +97,45 @@ pub(super) async fn show(
 /// Approving and denying a call are ops too. A refused op has a 4xx status, and this same body with
 /// its reason and any remedy. With `wait`, the answer comes when the loop has witnessed the op.
 #[utoipa::path(post, path = "/v1/sessions/{session}/ops", tag = "sessions",
-    params(("session" = String, Path), Wait),
+    params(("session" = String, Path), WaitQuery),
     request_body(content = Op, example = json!({ "name": "signal", "args": { "name": "ci" } })),
-    responses((status = 200, description = "It is accepted.", body = SendResponse)))]
+    responses((status = 200, description = "The op is accepted.", body = SendResponse)))]
 pub(super) async fn send(
-    State(hub): Shared,
-    by: Caller,
-    Path(session): Path<String>,
-    Query(wait): Query<Wait>,
-    Body(op): Body<Op>,
+    State(state): SharedState,
+    caller: Caller,
+    PathParams(session): PathParams<String>,
+    QueryParams(wait): QueryParams<WaitQuery>,
+    JsonBody(op): JsonBody<Op>,
 ) -> Result<(StatusCode, Json<Box<SendResponse>>), Error> {
-    let (waits, patience) = (wait.wait > Some(0), Patience::from(wait).checked()?);
+    // A bad timeout must be refused before the op is sent.
+    let timeout = wait.timeout();
+    WaitOptions::once(timeout).validate()?;
+
     let command = Command::Send { session: session.clone(), op: op.clone() };
-    let mut sent = reply!(Sent, hub.now(&by, command).await)?;
-    // What follows only adds to the answer, which its failure must not hide.
-    if sent.ruling.is_by_clause() {
-        if let Ok(Reply::Remedy(it)) = hub.now(&by, Command::Remedy { session, op }).await {
-            sent.ruling.remedy = it;
+    let mut response = reply!(Sent, state.execute_now(&caller, command).await)?;
+
+    // The next commands only add to the answer. If one fails, the client must still learn what
+    // became of its op, so their errors are ignored.
+    if response.ruling.is_by_clause() {
+        let command = Command::Remedy { session, op };
+        if let Ok(Reply::Remedy(remedy)) = state.execute_now(&caller, command).await {
+            response.ruling.remedy = remedy;
         }
-    } else if let (Some(op), Some(OpStatus::Accepted), true) = (&sent.id, sent.status, waits) {
-        let command = Command::Fate { session, op: op.clone() };
-        if let Ok(Reply::Fate(fate)) = hub.within(&by, command, patience).await {
-            sent.status = Some(fate);
+    } else if let Some(op_id) = &response.id
+        && response.status == Some(OpStatus::Accepted)
+        && !timeout.is_zero()
+    {
+        let command = Command::Fate { session, op: op_id.clone() };
+        if let Ok(Reply::Fate(status)) = state.execute_within(&caller, command, timeout).await {
+            response.status = Some(status);
         }
     }
-    let refusal = sent.ruling.reason.as_deref().filter(|_| !sent.ruling.passed());
-    Ok((refusal.map_or(StatusCode::OK, status_of), Json(sent)))
+
+    let status = match &response.ruling.reason {
+        Some(reason) if !response.ruling.passed() => status_for_reason(reason),
+        _ => StatusCode::OK,
+    };
+    Ok((status, Json(response)))
 }
 
 /// What has become of an accepted op.
@@ -130,15 +146,18 @@ pub(super) struct OpStatusResponse {
 
 /// Say what became of an op
 #[utoipa::path(get, path = "/v1/sessions/{session}/ops/{op}", tag = "sessions",
-    params(("session" = String, Path), ("op" = String, Path, description = "Its id."), Wait),
-    responses((status = 200, description = "Its status.", body = OpStatusResponse)))]
-pub(super) async fn fate(
-    State(hub): Shared,
-    by: Caller,
-    Path((session, op)): Path<(String, String)>,
-    Query(wait): Query<Wait>,
+    params(("session" = String, Path), ("op" = String, Path, description = "The op's id."), WaitQuery),
+    responses((status = 200, description = "The op's status.", body = OpStatusResponse)))]
+pub(super) async fn op_status(
+    State(state): SharedState,
+    caller: Caller,
+    PathParams((session, op)): PathParams<(String, String)>,
+    QueryParams(wait): QueryParams<WaitQuery>,
 ) -> Result<Json<OpStatusResponse>, Error> {
-    let status = reply!(Fate, hub.within(&by, Command::Fate { session, op }, wait).await)?;
+    let status = reply!(
+        Fate,
+        state.execute_within(&caller, Command::Fate { session, op }, wait.timeout()).await
+    )?;
     Ok(Json(OpStatusResponse { status }))
 }
 
@@ -147,70 +166,71 @@ pub(super) async fn fate(
     params(("session" = String, Path), ("op" = String, Path, description = "The op's id.")),
     responses((status = 200, description = "The checkpoint.", body = Checkpoint)))]
 pub(super) async fn checkpoint(
-    State(hub): Shared,
-    by: Caller,
-    Path((session, op)): Path<(String, String)>,
+    State(state): SharedState,
+    caller: Caller,
+    PathParams((session, op)): PathParams<(String, String)>,
 ) -> Result<Json<Checkpoint>, Error> {
     let command = Command::Checkpoint { session, id: Some(op) };
-    let unknown = || Error::refused("UNKNOWN_CHECKPOINT", "the session has no such checkpoint");
-    reply!(Checkpoint, hub.now(&by, command).await)?.map(Json).ok_or_else(unknown)
+    let unknown =
+        || Error::refusal(ReasonCode::UnknownCheckpoint, "the session has no such checkpoint");
+    reply!(Checkpoint, state.execute_now(&caller, command).await)?.map(Json).ok_or_else(unknown)
 }
 
 /// A token for a session's agent.
 #[derive(Serialize, ToSchema)]
-pub(super) struct Issued {
-    /// Its secret, which can't be had again.
+pub(super) struct IssuedToken {
+    /// The token's secret, which can't be retrieved later.
     token: String,
 }
 
 /// Issue a token for a session's agent
 ///
-/// It reaches the loop's side of the session and its descendants, and is revoked with the token
-/// that asks for it.
+/// The token can act as the loop of the session and of its descendants. It is revoked together with
+/// the token that asks for it.
 #[utoipa::path(post, path = "/v1/sessions/{session}/tokens", tag = "sessions",
     params(("session" = String, Path)),
-    responses((status = 201, description = "The token.", body = Issued)))]
+    responses((status = 201, description = "The token.", body = IssuedToken)))]
 pub(super) async fn issue_token(
-    State(hub): Shared,
-    by: Caller,
-    Path(session): Path<String>,
-) -> Result<(StatusCode, Json<Issued>), Error> {
+    State(state): SharedState,
+    caller: Caller,
+    PathParams(session): PathParams<String>,
+) -> Result<(StatusCode, Json<IssuedToken>), Error> {
     let Secret { text, digest } = Secret::new()?;
-    hub.now(&by, Command::IssueToken { session, digest }).await?;
-    Ok((StatusCode::CREATED, Json(Issued { token: text })))
+    state.execute_now(&caller, Command::IssueToken { session, digest }).await?;
+    Ok((StatusCode::CREATED, Json(IssuedToken { token: text })))
 }
 
 /// An op for many sessions.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Broadcast {
+pub(super) struct BroadcastRequest {
     selector: Selector,
     op: Op,
-    /// Give the same answers, and change nothing.
+    /// Whether to give the answers without changing anything.
     #[serde(default)]
     dry_run: bool,
 }
 
 /// Send an op to a lane, a wave or a label
-#[utoipa::path(post, path = "/v1/broadcast", tag = "sessions", request_body = Broadcast,
+#[utoipa::path(post, path = "/v1/broadcast", tag = "sessions", request_body = BroadcastRequest,
     responses((status = 200, description = "Each live session's answer.", body = Vec<SendResponse>)))]
 pub(super) async fn broadcast(
-    State(hub): Shared,
-    by: Caller,
-    Body(Broadcast { selector, op, dry_run }): Body<Broadcast>,
+    State(state): SharedState,
+    caller: Caller,
+    JsonBody(BroadcastRequest { selector, op, dry_run }): JsonBody<BroadcastRequest>,
 ) -> Result<Json<Vec<SendResponse>>, Error> {
     let command = Command::Broadcast { selector, op, dry_run };
-    reply!(Broadcast, hub.now(&by, command).await).map(Json)
+    reply!(Broadcast, state.execute_now(&caller, command).await).map(Json)
 }
 
 /// List the calls that wait for a person
-#[utoipa::path(get, path = "/v1/inbox", tag = "sessions", params(Selection),
-    responses((status = 200, description = "The calls.", body = Vec<ApprovalRequest>)))]
+#[utoipa::path(get, path = "/v1/inbox", tag = "sessions", params(SelectorQuery),
+    responses((status = 200, description = "The waiting calls.", body = Vec<ApprovalRequest>)))]
 pub(super) async fn inbox(
-    State(hub): Shared,
-    by: Caller,
-    Query(selection): Query<Selection>,
+    State(state): SharedState,
+    caller: Caller,
+    QueryParams(query): QueryParams<SelectorQuery>,
 ) -> Result<Json<Vec<ApprovalRequest>>, Error> {
-    let command = Command::Inbox { selector: selection.into() };
-    reply!(Inbox, hub.now(&by, command).await).map(Json)
+    let command = Command::Inbox { selector: query.into() };
+    reply!(Inbox, state.execute_now(&caller, command).await).map(Json)
 }
