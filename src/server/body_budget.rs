@@ -7,9 +7,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use axum::http::Extensions;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Semaphore;
 
 use super::limits;
+use super::tasks::run_blocking;
 use crate::control::plane::{Error, ReasonCode};
 
 /// What the bodies of all requests take up together.
@@ -74,10 +75,20 @@ impl BodyCharge {
         Ok(())
     }
 
-    /// Waits for a permit to do long work on the body. The permits keep such work from taking the
-    /// processor away from stops.
-    pub async fn acquire_worker(&self) -> Option<OwnedSemaphorePermit> {
-        Arc::clone(&self.0.budget.workers).acquire_owned().await.ok()
+    /// Runs long work on the body on another thread. Only a few such threads run at once, so that
+    /// they don't take the processor away from stops.
+    pub async fn run_on_worker<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let permit = Arc::clone(&self.0.budget.workers).acquire_owned().await;
+
+        run_blocking(move || {
+            // The thread holds the permit, because it goes on even if the client hangs up.
+            let _permit = permit;
+            work()
+        })
+        .await
     }
 }
 

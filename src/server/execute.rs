@@ -75,7 +75,7 @@ impl AppState {
         wait: WaitOptions,
     ) -> Result<CommandResponse, Error> {
         wait.validate()?;
-        let command = self.policies.authorize(caller, command).await?;
+        let command = self.policies.authorize(caller, command, &caller.body).await?;
         let priority = self.policies.current().priority(caller, &command);
 
         let request = CommandRequest {

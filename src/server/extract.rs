@@ -17,7 +17,6 @@ use super::body_budget::BodyCharge;
 use super::config::Encryption;
 use super::limits;
 use super::state::AppState;
-use super::tasks::run_blocking;
 use crate::control::plane::{Error, ReasonCode};
 use crate::engine::wire::validate_json;
 
@@ -55,14 +54,8 @@ impl RawBody {
         self,
         work: impl FnOnce(&[u8]) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let permit = self.charge.acquire_worker().await;
-
-        run_blocking(move || {
-            // The thread holds the permit, because it goes on even if the client hangs up.
-            let _permit = permit;
-            work(self.without_byte_order_mark())
-        })
-        .await
+        let charge = self.charge.clone();
+        charge.run_on_worker(move || work(self.without_byte_order_mark())).await
     }
 
     fn without_byte_order_mark(&self) -> &[u8] {

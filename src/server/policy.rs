@@ -7,11 +7,12 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 
+use super::body_budget::BodyCharge;
 use super::config::{PolicyProvider, ProviderError};
 use super::tasks::run_blocking;
 use super::writer::Priority;
 use crate::control::plane::{
-    Command, Error, NewSession, Principal, Privilege, ReasonCode, Witness,
+    Command, Error, NewSession, Principal, Privilege, ReasonCode, SessionPolicy, Witness,
 };
 use crate::engine::policy::{OpDefinition, Policy, PolicyDigest};
 use crate::engine::wire::Decider;
@@ -58,11 +59,11 @@ impl PolicyRegistry {
 
     /// Makes the server's own checks on a command, which come before those of the plane. It returns
     /// the command, with the policy filled in if the command starts a session.
-    pub async fn authorize(&self, by: &Principal, mut command: Command) -> Result<Command, Error> {
+    pub async fn authorize(&self, by: &Principal, mut command: Command, body: &BodyCharge) -> Result<Command, Error> {
         let is_acting_as_agent = by.through.is_some();
 
         match &mut command {
-            Command::Create(new) => self.choose_policy(by, new).await?,
+            Command::Create(new) => self.choose_policy(by, new, body).await?,
             Command::Sweep => return Err(Error::not_permitted("a server sweeps by itself")),
             // The plane itself limits what an agent sees of these.
             Command::List { .. } | Command::Log(_) if is_acting_as_agent => {}
@@ -81,14 +82,17 @@ impl PolicyRegistry {
     ///
     /// A different policy could give anyone any power over the session. So only a role that may
     /// manage the server can bring one, and the server proves it first.
-    async fn choose_policy(&self, by: &Principal, new: &mut NewSession) -> Result<(), Error> {
+    async fn choose_policy(&self, by: &Principal, new: &mut NewSession, body: &BodyCharge) -> Result<(), Error> {
         let current = self.current();
 
         // A fallback is only the client's default, so it gives way to the server's policy.
-        let requested = if new.fallback { None } else { new.policy.clone() };
+        let requested = match new.policy.take() {
+            Some(policy) if !new.fallback => Some(body.run_on_worker(move || policy.compile()).await?),
+            _ => None,
+        };
 
         match requested {
-            None if new.parent.is_some() => new.policy = None,
+            None if new.parent.is_some() => {}
             // The client's copy may lie in another folder, so the texts are compared.
             Some(requested) if !requested.has_same_texts(&current.policy) => {
                 if !by.may_under(Privilege::Manage, &current.policy) {
@@ -98,11 +102,12 @@ impl PolicyRegistry {
                     )));
                 }
 
+                new.policy = Some(SessionPolicy::Compiled(Arc::clone(&requested)));
                 let registry = Arc::clone(&self.0);
                 run_blocking(move || registry.prove_once(&requested)).await?;
             }
             _ => {
-                new.policy = Some(Arc::clone(&current.policy));
+                new.policy = Some(SessionPolicy::Compiled(Arc::clone(&current.policy)));
                 new.own_files.extend_from_slice(&current.own_files);
             }
         }

@@ -55,7 +55,7 @@ fn announce_new_records(state: &AppState, cursor: &mut Option<i64>) -> Result<()
     };
 
     while seen < last {
-        let records = state.look_up(|rows| rows.entries(None, seen, RECORDS_PER_READ))?;
+        let records = state.look_up(|rows| rows.records(None, seen, RECORDS_PER_READ))?;
         seen = records.last().map_or(last, |record| record.cursor);
         state.notifier.notify(records.into_iter().map(|record| record.session));
     }

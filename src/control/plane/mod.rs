@@ -49,6 +49,7 @@ pub use api::error::{Error, StoreError};
 pub use api::json::Json;
 pub use api::log::{ChainLink, LogFilter, LogHead, LogPage};
 pub use api::new_session::NewSession;
+pub use api::session_policy::SessionPolicy;
 pub use api::op::{Op, SendResponse};
 pub use api::principal::Principal;
 #[cfg(feature = "server")]

@@ -34,7 +34,8 @@ pub mod exact_decimal {
     }
 }
 
-/// Encodes a policy as its bundle, which is all of its source files. Decoding compiles them.
+/// Encodes a policy as its bundle, which is all of its source files. Decoding compiles them, so
+/// this is only for replies. A request carries a `SessionPolicy`.
 pub mod policy_as_bundle {
     use std::sync::Arc;
 
@@ -53,23 +54,7 @@ pub mod policy_as_bundle {
     pub fn deserialize<'de, D: Deserializer<'de>>(
         deserializer: D,
     ) -> Result<Arc<Policy>, D::Error> {
-        compile(Bundle::deserialize(deserializer)?)
-    }
-
-    pub fn serialize_optional<S: Serializer>(
-        policy: &Option<Arc<Policy>>,
-        serializer: S,
-    ) -> Result<S::Ok, S::Error> {
-        policy.as_ref().map(|policy| policy.bundle()).serialize(serializer)
-    }
-
-    pub fn deserialize_optional<'de, D: Deserializer<'de>>(
-        deserializer: D,
-    ) -> Result<Option<Arc<Policy>>, D::Error> {
-        Option::deserialize(deserializer)?.map(compile).transpose()
-    }
-
-    fn compile<E: de::Error>(bundle: Bundle) -> Result<Arc<Policy>, E> {
-        bundle.compile().map(Arc::new).map_err(E::custom)
+        let bundle = Bundle::deserialize(deserializer)?;
+        bundle.compile().map(Arc::new).map_err(de::Error::custom)
     }
 }

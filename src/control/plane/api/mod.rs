@@ -14,6 +14,7 @@ pub mod json;
 pub mod log;
 pub mod name;
 pub mod new_session;
+pub mod session_policy;
 pub mod op;
 pub mod principal;
 pub mod reason;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::encoding::policy_as_bundle;
+use super::session_policy::SessionPolicy;
 use super::usage::Measure;
 use crate::engine::policy::Policy;
 
@@ -19,13 +19,11 @@ pub struct NewSession {
     /// The policy that the session keeps for life. A child without one, or with its parent's,
     /// starts with the parent's present state and vars. On a server, any other session without one
     /// takes the server's.
-    #[serde(serialize_with = "policy_as_bundle::serialize_optional")]
-    #[serde(deserialize_with = "policy_as_bundle::deserialize_optional")]
     #[cfg_attr(
         feature = "server",
         schema(value_type = Option<Object>, default = json!(null))
     )]
-    pub policy: Option<Arc<Policy>>,
+    pub policy: Option<SessionPolicy>,
     /// Whether `policy` is only a default, which a server replaces with its own policy.
     pub fallback: bool,
     /// The session whose budgets this one draws on, and whose cascading ops reach it.
@@ -59,7 +57,7 @@ pub struct NewSession {
 impl NewSession {
     /// A session under `policy`, with a generated id.
     pub fn new(policy: impl Into<Arc<Policy>>) -> Self {
-        Self { policy: Some(policy.into()), ..Self::default() }
+        Self { policy: Some(SessionPolicy::Compiled(policy.into())), ..Self::default() }
     }
 
     /// A child of `parent`, under the parent's policy.

@@ -131,7 +131,8 @@ impl UnitOfWork<'_> {
     ) -> Result<Arc<PinnedPolicy>, Error> {
         match (&new.policy, parent) {
             (Some(policy), _) => {
-                let pinned = self.policies.pin(policy);
+                let policy = policy.compile()?;
+                let pinned = self.policies.pin(&policy);
                 if self.shared_item(items::POLICY, &pinned.digest)?.is_none() {
                     self.put_shared_item(items::POLICY, &pinned.digest, policy.to_stored_json());
                 }
