@@ -10,10 +10,8 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use opgate::service::{
-    Call, Command, CommandRequest, LocalTransport, LogFilter, NewSession, Op, Principal, Selector,
-    Service, open_store,
-};
+use opgate::service::internal::{Command, CommandRequest, LocalTransport, open_store};
+use opgate::service::{Call, LogFilter, NewSession, Op, Principal, Selector, Service};
 use opgate::{Landing, Policy};
 use rusqlite::Connection;
 use serde_json::json;

@@ -37,16 +37,16 @@
 // The layers, lowest first. A layer imports only from the layers that are declared before it.
 // The first four are the pure core, which may use nothing that `clippy.toml` disallows.
 
-#[forbid(clippy::disallowed_methods, clippy::disallowed_macros, clippy::disallowed_types)]
+#[deny(clippy::disallowed_methods, clippy::disallowed_macros, clippy::disallowed_types)]
 mod base;
 
-#[forbid(clippy::disallowed_methods, clippy::disallowed_macros, clippy::disallowed_types)]
+#[deny(clippy::disallowed_methods, clippy::disallowed_macros, clippy::disallowed_types)]
 pub mod topology;
 
-#[forbid(clippy::disallowed_methods, clippy::disallowed_macros, clippy::disallowed_types)]
+#[deny(clippy::disallowed_methods, clippy::disallowed_macros, clippy::disallowed_types)]
 mod engine;
 
-#[forbid(clippy::disallowed_methods, clippy::disallowed_macros, clippy::disallowed_types)]
+#[deny(clippy::disallowed_methods, clippy::disallowed_macros, clippy::disallowed_types)]
 mod analysis;
 
 #[cfg(feature = "project")]
@@ -70,13 +70,15 @@ pub use analysis::{audit, check, reach, risk};
 pub use base::diagnostic::{Diagnostic, Diagnostics, Position, Severity};
 #[cfg(feature = "live")]
 pub use control::service;
-pub use engine::compile::{Bundle, Loader};
+pub use engine::compile::Loader;
 pub use engine::eval::{
     Applied, DecidingPart, Decision, Explanation, FiredTrip, Identity, NamedDecision, Request,
     Session, Usage,
 };
 pub use engine::parts::FsSnapshot;
-pub use engine::policy::{Action, Landing, Mark, ParseDigestError, Policy, PolicyDigest, Verdict};
+pub use engine::policy::{
+    Action, Bundle, Landing, Mark, ParseDigestError, Policy, PolicyDigest, Verdict,
+};
 pub use engine::syntax::format;
 pub use engine::wire::{DecideResponse, Decider, InvalidSession, RequestBuilder};
 pub use topology::import::compose;

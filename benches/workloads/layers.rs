@@ -1,7 +1,7 @@
 //! A topology of twelve layers and five edges a node, mostly to the next layer, with a few small
 //! cycles. Agents act through tools.
 
-use opgate::topology::{Access, Edge, KillPath, Kind, Level, Node, Topology};
+use opgate::topology::{Access, Edge, KillLevel, KillPath, Node, NodeKind, Topology};
 
 use super::Random;
 
@@ -23,7 +23,7 @@ pub fn generate(fifth: Access) -> Topology {
             };
             let access = if random.below(5) == 0 { fifth } else { Access::Write };
             let mut edge = Edge::new(*from, ids[to], access);
-            let is_agent = topology[*from].kind == Kind::Agent;
+            let is_agent = topology[*from].kind == NodeKind::Agent;
             edge.tool = is_agent.then(|| format!("tool{}", random.below(20)));
             topology.connect(edge);
         }
@@ -33,16 +33,16 @@ pub fn generate(fifth: Access) -> Topology {
 
 fn node(at: usize, percentile: usize) -> Node {
     let kind = match percentile {
-        0..50 if at < LAYER => Kind::Agent,
-        0..70 => Kind::Service,
-        70..97 => Kind::Datastore,
-        _ => Kind::Secret,
+        0..50 if at < LAYER => NodeKind::Agent,
+        0..70 => NodeKind::Service,
+        70..97 => NodeKind::Datastore,
+        _ => NodeKind::Secret,
     };
     let mut node = Node::new(format!("{kind}-{at}"), kind);
     node.external = percentile == 69;
-    if kind == Kind::Agent {
+    if kind == NodeKind::Agent {
         node.permissions = vec!["orders-write".into(), "customers-read".into()];
-        let mut stop = KillPath::new(Level::HardStop);
+        let mut stop = KillPath::new(KillLevel::HardStop);
         (stop.op, stop.tested) = (Some("terminate".into()), "2026-12-01".parse().ok());
         node.kill.push(stop);
     }

@@ -12,7 +12,7 @@ use super::output::{self, Failure, Outcome};
 use crate::base::limits;
 use crate::engine::wire::Decider;
 use crate::project;
-use crate::server::Explained;
+use crate::server::ExplainedResponse;
 
 const INPUT_BUFFER_BYTES: usize = 64 * 1024;
 /// The longest line that can hold a valid request.
@@ -45,7 +45,7 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
     let path = args.file.unwrap_or_else(|| "-".into());
     answer_each_line(&path, &mut output::raw(), |request, out| {
         if args.explain {
-            output::json_line(out, &Explained::new(&policy, &mut decider, request))
+            output::json_line(out, &ExplainedResponse::new(&policy, &mut decider, request))
         } else {
             output::json_line(out, &decider.answer(request))
         }

@@ -11,7 +11,7 @@ use super::live::{Placement, enclosing_session};
 use super::options::{Global, cwd_and_home};
 use super::output::{self, Failure, Outcome};
 use super::run::{ProgramArgs, describe_stop, new_session, print_notice};
-use crate::control::service::{self, Measure, ReasonCode, Service, SessionStatus};
+use crate::control::service::{self, Measure, ReasonCode, Service, SessionPolicy, SessionStatus};
 use crate::engine::policy::{Mark, Policy};
 use crate::host::mcp::{ServerFolders, SessionOwnership, relay};
 use crate::host::process::{SupervisorArgs, launch_supervisor};
@@ -120,7 +120,7 @@ fn find_or_create_session(
         return Ok(GateSession { status, ownership: SessionOwnership::Exclusive });
     };
 
-    let chosen_policy = new_session.policy.clone();
+    let chosen_policy = new_session.policy.as_ref().map(SessionPolicy::compile).transpose()?;
     let status = match service.create(new_session) {
         Err(error) if error.code() == Some(ReasonCode::SessionExists) => {
             join_session(service, &name, chosen_policy.as_deref())?

@@ -16,7 +16,7 @@ use super::output::{Failure, Outcome};
 use super::proving::ProofArgs;
 use crate::analysis::check::ProofStatus;
 use crate::engine::policy::Policy;
-use crate::server::{self, Capacity, Config, Privacy, Source};
+use crate::server::{self, Capacity, Encryption, PolicyProvider, ProviderError, ServerConfig};
 
 /// Run an HTTP server for sessions and decisions
 #[derive(clap::Args)]
@@ -62,21 +62,17 @@ GET /openapi.json describes the API. SIGHUP reloads the policy, if its requireme
 pub(super) fn run(args: Args, global: &Global) -> Outcome {
     start_logging(args.log_level)?;
 
-    let privacy = match args.tls_cert.zip(args.tls_key) {
-        Some((certificate, key)) => Privacy::Tls { certificate, key },
-        None if args.behind_proxy => Privacy::Proxy,
-        None => Privacy::Loopback,
+    let provider = Box::new(PolicyOnDisk { global: global.clone(), proof: args.proof });
+    let mut config = ServerConfig::new(args.listen, args.store_args.location()?, provider);
+    config.encryption = match args.tls_cert.zip(args.tls_key) {
+        Some((certificate, key)) => Encryption::Tls { certificate, key },
+        None if args.behind_proxy => Encryption::Proxy,
+        None => Encryption::LoopbackOnly,
     };
-    let config = Config {
-        listen: args.listen,
-        store: args.store_args.location()?,
-        privacy,
-        source: Box::new(PolicyOnDisk { global: global.clone(), proof: args.proof }),
-        capacity: Capacity {
-            queue: args.max_queue.max(1),
-            waiters: args.max_waiters,
-            subscribers: args.max_subscribers,
-        },
+    config.capacity = Capacity {
+        queue: args.max_queue.max(1),
+        waiters: args.max_waiters,
+        subscribers: args.max_subscribers,
     };
 
     server::serve(config, |url| {
@@ -111,20 +107,14 @@ struct UnprovedRequirementsError {
     failures: Vec<String>,
 }
 
-impl Source for PolicyOnDisk {
-    fn load(&self) -> Result<(Policy, Vec<String>), String> {
-        let policy = self.global.load_policy(CONTROL).map_err(|error| error.to_string())?;
+impl PolicyProvider for PolicyOnDisk {
+    fn load(&self) -> Result<(Policy, Vec<String>), ProviderError> {
+        let policy = self.global.load_policy(CONTROL)?;
         let own_files = self.global.own_files(&policy);
         Ok((policy, own_files))
     }
 
-    fn prove(&self, policy: &Policy) -> Result<(), String> {
-        self.prove_requirements(policy).map_err(|error| error.to_string())
-    }
-}
-
-impl PolicyOnDisk {
-    fn prove_requirements(&self, policy: &Policy) -> Result<(), Failure> {
+    fn prove(&self, policy: &Policy) -> Result<(), ProviderError> {
         if policy.requirements.is_empty() {
             return Ok(());
         }

@@ -4,7 +4,7 @@
 //! PostgreSQL, and [`service`] is the client that runtimes, adapters and the command line use.
 
 // The plane is pure: its caller hands it the time, the random bits and the rows.
-#[forbid(clippy::disallowed_methods, clippy::disallowed_macros, clippy::disallowed_types)]
+#[deny(clippy::disallowed_methods, clippy::disallowed_macros, clippy::disallowed_types)]
 pub(crate) mod plane;
 pub mod service;
 pub(crate) mod store;

@@ -61,7 +61,7 @@ pub trait PolicyProvider: Send + Sync {
 }
 
 /// Why a [`PolicyProvider`] could not read or prove a policy. Its text is shown to the operator.
-pub type ProviderError = Box<dyn std::error::Error>;
+pub type ProviderError = Box<dyn std::error::Error + Send + Sync>;
 
 /// How much work a server takes on at once. Past any of these bounds it answers 429.
 #[derive(Clone, Copy, Debug)]

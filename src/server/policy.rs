@@ -59,7 +59,12 @@ impl PolicyRegistry {
 
     /// Makes the server's own checks on a command, which come before those of the plane. It returns
     /// the command, with the policy filled in if the command starts a session.
-    pub async fn authorize(&self, by: &Principal, mut command: Command, body: &BodyCharge) -> Result<Command, Error> {
+    pub async fn authorize(
+        &self,
+        by: &Principal,
+        mut command: Command,
+        body: &BodyCharge,
+    ) -> Result<Command, Error> {
         let is_acting_as_agent = by.through.is_some();
 
         match &mut command {
@@ -82,12 +87,19 @@ impl PolicyRegistry {
     ///
     /// A different policy could give anyone any power over the session. So only a role that may
     /// manage the server can bring one, and the server proves it first.
-    async fn choose_policy(&self, by: &Principal, new: &mut NewSession, body: &BodyCharge) -> Result<(), Error> {
+    async fn choose_policy(
+        &self,
+        by: &Principal,
+        new: &mut NewSession,
+        body: &BodyCharge,
+    ) -> Result<(), Error> {
         let current = self.current();
 
         // A fallback is only the client's default, so it gives way to the server's policy.
         let requested = match new.policy.take() {
-            Some(policy) if !new.fallback => Some(body.run_on_worker(move || policy.compile()).await?),
+            Some(policy) if !new.fallback => {
+                Some(body.run_on_worker(move || policy.compile()).await?)
+            }
             _ => None,
         };
 

@@ -37,11 +37,6 @@ pub(crate) use keywords::{impl_names, named_enum};
 #[cfg(feature = "project")]
 pub(crate) use read::LARGEST_FILE;
 
-// REMOVE: use `KillLevel` and `NodeKind`
-pub use keywords::{KillLevel as Level, NodeKind as Kind};
-// REMOVE: use `impl_names` and `named_enum`
-pub(crate) use keywords::{impl_names as labels, named_enum as words};
-
 /// A declared system. `Display` prints it as a topology file.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Topology {

@@ -21,7 +21,8 @@ const LAYERS: [&str; 9] =
 const PURE_MODULES: [&str; 5] = ["base", "topology", "engine", "analysis", "control::plane"];
 
 /// The modules whose children must not import each other in a circle.
-const ACYCLIC_MODULES: [&str; 4] = ["base", "engine", "analysis", "control"];
+const ACYCLIC_MODULES: [&str; 6] =
+    ["base", "engine", "analysis", "control", "control::plane", "topology::import::compose"];
 
 /// The segments of a path from the crate's root, such as `["engine", "eval"]`.
 type ItemPath = Vec<String>;
@@ -83,16 +84,24 @@ fn sibling_modules_do_not_import_each_other_in_a_circle() {
 /// Clippy does the checking. This test keeps a module from losing the attribute that asks for it.
 #[test]
 fn clippy_is_told_to_keep_the_core_pure() {
-    let forbid = "#[forbid(clippy::disallowed_methods, clippy::disallowed_macros, clippy::disallowed_types)]";
+    let attribute =
+        "#[deny(clippy::disallowed_methods, clippy::disallowed_macros, clippy::disallowed_types)]";
     let tree = SourceTree::read();
 
     for name in PURE_MODULES {
         let mut parent = split_path(name);
         let child = parent.pop().unwrap();
-        let declaration = format!(r"{}\n(pub\S* )?mod {child};", regex_lite::escape(forbid));
+        let declaration = format!(r"{}\n(pub\S* )?mod {child};", regex_lite::escape(attribute));
 
-        let is_forbidden = Regex::new(&declaration).unwrap().is_match(&tree.code[&parent]);
-        assert!(is_forbidden, "`{name}` must be declared with {forbid}");
+        let has_attribute = Regex::new(&declaration).unwrap().is_match(&tree.code[&parent]);
+        assert!(has_attribute, "`{name}` must be declared with {attribute}");
+    }
+
+    // An `allow` further down would undo the attribute.
+    for (module, code) in &tree.code {
+        let has_exemption =
+            code.lines().any(|line| line.contains("clippy::disallowed_") && line != attribute);
+        assert!(!has_exemption, "`{}` exempts itself", module.join("::"));
     }
 }
 

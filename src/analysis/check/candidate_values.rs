@@ -117,7 +117,7 @@ fn values_near(constant: &Value, ty: &Type) -> Vec<Value> {
             around(*millis, ONE_SECOND).map(Value::Duration).into()
         }
         (Value::Text(_), Type::Text) | (Value::Url(_), Type::Url) => vec![constant.clone()],
-        (Value::Text(text), Type::Path) => match path::resolve(text, BaseDirs::default()) {
+        (Value::Text(text), Type::Path) => match path::to_absolute(text, BaseDirs::default()) {
             Ok(folder) => vec![Value::Text(path::join(&folder, "x")), Value::Text(folder)],
             Err(_) => Vec::new(),
         },

@@ -20,7 +20,6 @@
 //! Every search in the neighbouring modules is then ordinary reachability over these arcs.
 
 use std::fmt;
-use std::sync::OnceLock;
 
 use petgraph::Direction;
 use petgraph::csr::Csr;
@@ -38,8 +37,6 @@ pub struct Graph<'t> {
     /// The vertices and arcs. This is a `DiGraph` and not the more compact `Csr`, which can neither
     /// hold two arcs between the same vertices nor keep arcs in the order of their declarations.
     digraph: ArcGraph,
-    // REMOVE: with `Graph::arcs`
-    arc_list: OnceLock<Vec<ReachArc>>,
 }
 
 /// What one node can do to another. The variants are ordered from weakest to strongest.
@@ -101,17 +98,12 @@ impl<'t> Graph<'t> {
             let weight = ArcWeight { edge: arc.edge, impact: arc.effect, continues: arc.goes_on };
             digraph.add_edge(arc.from.into(), arc.to.into(), weight);
         }
-        Self { topology, digraph, arc_list: OnceLock::new() }
+        Self { topology, digraph }
     }
 
     /// Every arc, in the order of the vertices that the arcs leave.
     pub(crate) fn all_arcs(&self) -> impl Iterator<Item = ReachArc> {
         self.digraph.edge_references().rev().map(ReachArc::from_reference)
-    }
-
-    // REMOVE: use `all_arcs`
-    pub(crate) fn arcs(&self) -> &[ReachArc] {
-        self.arc_list.get_or_init(|| self.all_arcs().collect())
     }
 
     pub(super) fn vertex_count(&self) -> usize {

@@ -43,8 +43,6 @@ mod scene;
 mod search;
 mod sweep;
 mod system;
-// REMOVE: use `VarSetting` and `Removal`
-mod text_scenario;
 
 pub use analysis::Analysis;
 pub use blast::{Blast, Exposure, NamedChokePoint, Rank, Ranking, ReachAfterStop, ReachedNode};

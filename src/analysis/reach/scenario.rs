@@ -3,7 +3,7 @@
 //! ```
 //! use opgate::reach::{Removal, Scenario, VarSetting};
 //!
-//! let mut scenario: Scenario = Scenario::default();
+//! let mut scenario = Scenario::default();
 //! scenario.session.push(VarSetting::new("isolated", true));
 //! scenario.without.push(Removal::edges("gateway", "host"));
 //! ```
@@ -13,20 +13,13 @@ use std::fmt;
 use crate::engine::wire::InvalidSession;
 
 /// The circumstances to ask about. The default is new sessions in the whole topology.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-// REMOVE: the type parameters, with `text_scenario.rs`
-pub struct Scenario<V = VarSetting, R = Removal> {
+pub struct Scenario {
     /// The values to set, each in the session of every node whose policy has that var.
-    pub session: Vec<V>,
+    pub session: Vec<VarSetting>,
     /// The nodes and edges to take away.
-    pub without: Vec<R>,
-}
-
-impl Default for Scenario {
-    fn default() -> Self {
-        Self { session: Vec::new(), without: Vec::new() }
-    }
+    pub without: Vec<Removal>,
 }
 
 /// A value for one var of a session, or for its `state`.

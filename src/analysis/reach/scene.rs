@@ -9,7 +9,6 @@ use serde::Serialize;
 use super::analysis::Analysis;
 use super::gates::{Gate, Gates};
 use super::scenario::{Removal, RemovalTarget, Scenario, ScenarioError, SettingValue, VarSetting};
-use super::text_scenario::ScenarioForm;
 use crate::analysis::explore::TraceStep;
 use crate::engine::eval::Session;
 use crate::engine::policy::Policy;
@@ -48,8 +47,7 @@ impl<'a> Analysis<'a> {
     ///
     /// # Errors
     /// Fails if the scenario names a var, a value, a node or an edge that doesn't exist.
-    pub fn scene<S: ScenarioForm>(&'a self, scenario: &S) -> Result<Scene<'a>, S::Error> {
-        let scenario = scenario.typed(self)?;
+    pub fn scene(&'a self, scenario: &Scenario) -> Result<Scene<'a>, ScenarioError> {
         let sessions = self.sessions_with(&scenario.session)?;
         let is_removed = self.removed_edges(&scenario.without)?;
 
@@ -62,6 +60,7 @@ impl<'a> Analysis<'a> {
             if scenario.without.is_empty() { None } else { Some(gates.clone()) };
         close_removed_edges(&mut gates, &is_removed);
 
+        let scenario = scenario.clone();
         Ok(Scene { analysis: self, scenario, sessions, is_removed, gates, gates_before_removal })
     }
 

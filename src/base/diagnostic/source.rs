@@ -89,12 +89,6 @@ impl Source {
         SourceLine { number, start: line_starts[number - 1] }
     }
 
-    // REMOVE: use Source::line_at
-    pub fn line_of(&self, offset: usize) -> (usize, usize) {
-        let line = self.line_at(offset);
-        (line.number, line.start)
-    }
-
     /// The position of the character that holds the byte at `offset`.
     pub fn position(&self, offset: usize) -> Position {
         let offset = self.text.floor_char_boundary(offset);

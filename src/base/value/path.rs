@@ -19,26 +19,18 @@ pub(crate) struct BaseDirs<'a> {
 
 /// Why a text can't be resolved to an absolute path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{}", self.message())]
 pub(crate) enum PathError {
+    #[error("a path can't be empty")]
     Empty,
+    #[error("a path can't hold a NUL character")]
     NulCharacter,
+    #[error("the path starts at `~`, and no `home` is given")]
     MissingHome,
+    #[error("the path is relative, and no `cwd` is given")]
     MissingCwd,
     /// The path starts with something like `~alice`.
+    #[error("another user's home folder is not known")]
     OtherUsersHome,
-}
-
-impl PathError {
-    pub fn message(self) -> &'static str {
-        match self {
-            Self::Empty => "a path can't be empty",
-            Self::NulCharacter => "a path can't hold a NUL character",
-            Self::MissingHome => "the path starts at `~`, and no `home` is given",
-            Self::MissingCwd => "the path is relative, and no `cwd` is given",
-            Self::OtherUsersHome => "another user's home folder is not known",
-        }
-    }
 }
 
 /// Returns the resolved form of `path`.
@@ -65,13 +57,6 @@ pub(crate) fn to_absolute(path: &str, bases: BaseDirs<'_>) -> Result<Text, PathE
             Ok(join(cwd, path))
         }
     }
-}
-
-/// Like [`to_absolute`], with the error as its message.
-#[inline]
-// REMOVE: use to_absolute
-pub(crate) fn resolve(path: &str, bases: BaseDirs<'_>) -> Result<Text, &'static str> {
-    to_absolute(path, bases).map_err(PathError::message)
 }
 
 /// Appends `relative` to the resolved folder `base`, and resolves the result. A leading `/` or `~`

@@ -49,7 +49,6 @@ pub use api::error::{Error, StoreError};
 pub use api::json::Json;
 pub use api::log::{ChainLink, LogFilter, LogHead, LogPage};
 pub use api::new_session::NewSession;
-pub use api::session_policy::SessionPolicy;
 pub use api::op::{Op, SendResponse};
 pub use api::principal::Principal;
 #[cfg(feature = "server")]
@@ -57,6 +56,7 @@ pub(crate) use api::principal::Privilege;
 pub use api::reason::ReasonCode;
 pub use api::record::{Envelope, Lineage, Record, RecordKind, RecordRow};
 pub use api::ruling::Ruling;
+pub use api::session_policy::SessionPolicy;
 pub use api::status::{Budget, Selector, SessionStatus};
 pub use api::token::Token;
 pub use api::usage::{Measure, Used};

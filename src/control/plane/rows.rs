@@ -33,17 +33,6 @@ pub trait TransactionRows {
         limit: usize,
     ) -> Result<Vec<RecordRow>, Error>;
 
-    /// The same as [`TransactionRows::records`].
-    // REMOVE: use records
-    fn entries(
-        &mut self,
-        session: Option<&str>,
-        after: i64,
-        limit: usize,
-    ) -> Result<Vec<RecordRow>, Error> {
-        self.records(session, after, limit)
-    }
-
     /// Reads the cursor of the newest record, or 0 if the log is empty.
     fn last_cursor(&mut self) -> Result<i64, Error>;
 

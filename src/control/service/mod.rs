@@ -44,7 +44,7 @@ pub use crate::control::plane::{
     ApprovalRequest, Boundary, Budget, Call, ChainError, ChainLink, ChangedDecision, Checkpoint,
     Delivery, Envelope, Error, GateResponse, Json, Lineage, LogFilter, LogHead, LogPage, Measure,
     NewSession, Op, OpStatus, Principal, ReasonCode, Record, RecordKind, Replay, Review, Ruling,
-    Selector, SendResponse, SessionStatus, StoreError, Token, Used, VerifyReport,
+    Selector, SendResponse, SessionPolicy, SessionStatus, StoreError, Token, Used, VerifyReport,
 };
 
 /// The storage and transport types, for opgate's own integration tests and benchmarks. They may
@@ -59,7 +59,3 @@ pub mod internal {
     };
     pub use crate::control::store::{Store, open as open_store};
 }
-
-// REMOVE: use service::internal
-#[doc(hidden)]
-pub use internal::*;

@@ -44,8 +44,6 @@ use crate::base::diagnostic::{Diagnostic, Diagnostics, Source, SourceSpan, Span}
 use crate::base::limits;
 use crate::base::value::{EnumType, RecordType, Text};
 use crate::engine::parts::ProgramTable;
-// REMOVE: use crate::engine::policy::Bundle
-pub use crate::engine::policy::Bundle;
 use crate::engine::policy::{
     Names, OpDefinition, OpId, Policy, Reason, Role, Rule, RuleIndex, State, StateId, Tool, ToolId,
     Var, VarId,

@@ -165,7 +165,7 @@ impl Policy {
         // The span of a declaration is only its name, so the whole of that line is shown. If the
         // next line is indented further, the declaration goes on there.
         let source = &self.sources[span.file as usize];
-        let (_, line_start) = source.line_of(span.start as usize);
+        let line_start = source.line_at(span.start as usize).start;
         let mut lines = source.text[line_start..].lines();
         let first_line = lines.next().unwrap_or_default();
         let next_line = lines.next().unwrap_or_default();

@@ -172,7 +172,7 @@ impl<O: Oracle> EvalScope<'_, O> {
                 None => Value::Unknown,
             },
             Expr::Path(written) => {
-                let resolved = path::resolve(written, self.base_dirs()).ok();
+                let resolved = path::to_absolute(written, self.base_dirs()).ok();
                 self.value_or_raise(resolved.map(Value::Text), EvalError::NoBase)?
             }
 

@@ -142,7 +142,10 @@ impl<'a> CallSplitter<'a> {
 
 /// A part for a path that is given as `text`. If the text is no valid path, the part is `unknown`.
 fn path_part(kind: PartKind, text: &str, bases: BaseDirs<'_>) -> Part {
-    path::resolve(text, bases).map_or_else(Part::unknown, |path| Part::new(kind, Value::Text(path)))
+    match path::to_absolute(text, bases) {
+        Ok(path) => Part::new(kind, Value::Text(path)),
+        Err(error) => Part::from_error(error),
+    }
 }
 
 /// Adds the parts that `action` gives on an unknown argument of type `ty`: to `certain` those that

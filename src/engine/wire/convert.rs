@@ -43,7 +43,8 @@ impl InputLimits {
     /// Makes a path absolute and normal, and counts its length.
     #[inline]
     pub fn resolve_path(&mut self, written: &str, bases: BaseDirs<'_>) -> JsonResult<Text> {
-        let resolved = path::resolve(written, bases).map_err(JsonError::new)?;
+        let resolved =
+            path::to_absolute(written, bases).map_err(|error| JsonError::new(error.to_string()))?;
 
         self.path_bytes += resolved.len();
         if self.path_bytes > limits::MAX_PATH_BYTES {
@@ -65,7 +66,7 @@ pub(super) fn check_request_size(text: &[u8]) -> JsonResult<()> {
 /// Normalises a folder that other paths start from, such as `cwd`. It must be absolute itself.
 #[inline]
 pub(super) fn parse_base_dir(folder: &str) -> JsonResult<Text> {
-    path::resolve(folder, BaseDirs::default())
+    path::to_absolute(folder, BaseDirs::default())
         .map_err(|_| JsonError::new("it must be an absolute path"))
 }
 

@@ -60,7 +60,7 @@ impl<'p> Decider<'p> {
         identity.own_files = own_files;
         self.initial_session.identify(identity);
 
-        let normalise = |folder: &str| path::resolve(folder, BaseDirs::default()).ok();
+        let normalise = |folder: &str| path::to_absolute(folder, BaseDirs::default()).ok();
         self.default_cwd = cwd.and_then(normalise);
         self.default_home = home.and_then(normalise);
         self

@@ -36,8 +36,3 @@ pub(crate) use error::JsonError;
 pub(crate) use reader::validate_json;
 pub(crate) use restore::as_json;
 pub(crate) use serialize::to_json_text;
-
-// REMOVE: use validate_json
-pub(crate) fn well_formed(text: &[u8]) -> Result<(), String> {
-    validate_json(text).map_err(|error: JsonError| error.to_string())
-}

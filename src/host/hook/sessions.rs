@@ -17,7 +17,7 @@ use super::labels::HOOK_LABEL;
 use super::runs::{RunEntry, RunHistory};
 use super::session_handle::SessionHandle;
 use super::sha256_hex;
-use crate::control::service::{self, Measure, NewSession, Service};
+use crate::control::service::{self, Measure, NewSession, Service, SessionPolicy};
 use crate::engine::policy::Mark;
 use crate::host::HostError;
 use crate::project;
@@ -141,7 +141,7 @@ impl SessionFinder<'_> {
 
         let mut new_session = new_session()?;
         let run_policy = run.client.policy()?;
-        let hook_policy = new_session.policy.as_ref();
+        let hook_policy = new_session.policy.as_ref().map(SessionPolicy::compile).transpose()?;
         let has_other_policy = hook_policy.is_some_and(|policy| !policy.has_same_texts(run_policy));
         if new_session.fallback || !has_other_policy {
             return Ok(None);

@@ -81,7 +81,7 @@ impl ServerFolders {
 
     /// Takes note of `word` if it names an existing folder other than the working folder.
     fn note_folder(&mut self, word: &str) {
-        let Ok(absolute) = path::resolve(word, self.base_dirs()) else { return };
+        let Ok(absolute) = path::to_absolute(word, self.base_dirs()) else { return };
         let Some(folder) = real_folder(&absolute) else { return };
         if Some(folder) != self.cwd.as_deref().and_then(real_folder) {
             self.has_other_folder = true;
@@ -159,7 +159,7 @@ impl ServerFolders {
         let parent_steps = text.match_indices("/..").map(|(offset, _)| offset);
 
         for (count, offset) in parent_steps.filter(is_whole_component).enumerate() {
-            let before = path::resolve(&text[..offset], self.base_dirs());
+            let before = path::to_absolute(&text[..offset], self.base_dirs());
             if count >= MAX_PARENT_STEPS || before.is_ok_and(|path| Path::new(&path).is_symlink()) {
                 return Err(AmbiguityError::ParentOfLink);
             }

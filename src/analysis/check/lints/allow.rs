@@ -47,7 +47,7 @@ impl AllowComments {
             return false;
         }
 
-        let (line, _) = policy.sources[span.file as usize].line_of(span.start as usize);
+        let line = policy.sources[span.file as usize].line_at(span.start as usize).number;
         let location = (span.file, line);
         let location_of = |allowed: &AllowedCode| (allowed.span.file, allowed.line);
         let start = self.codes.partition_point(|allowed| location_of(allowed) < location);

@@ -84,21 +84,6 @@ impl Pattern {
         Ok(Self { alternatives: Alternatives::Paths(smallvec![glob]), ignore_case: false })
     }
 
-    // REMOVE: use parse_path_glob
-    pub fn path_glob(text: &str, ignore_case: bool) -> Result<Self, String> {
-        Self::parse_path_glob(text, ignore_case).map_err(|error| error.to_string())
-    }
-
-    // REMOVE: use parse_text_glob
-    pub fn text_glob(text: &str, ignore_case: bool) -> Result<Self, String> {
-        Self::parse_text_glob(text, ignore_case).map_err(|error| error.to_string())
-    }
-
-    // REMOVE: use parse_folder
-    pub fn folder(text: &str) -> Result<Self, String> {
-        Self::parse_folder(text).map_err(|error| error.to_string())
-    }
-
     /// Whether the pattern matches `input`, which must be resolved if it is a path.
     ///
     /// The result is unknown only if it depends on a base folder that `bases` lacks.

@@ -41,7 +41,7 @@ pub mod policy_as_bundle {
 
     use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-    use crate::engine::compile::Bundle;
+    use crate::engine::policy::Bundle;
     use crate::engine::policy::Policy;
 
     pub fn serialize<S: Serializer>(

@@ -52,16 +52,6 @@ impl Error {
         ReasonCode::parse(self.reason()?)
     }
 
-    // REMOVE: use Error::refusal
-    pub(crate) fn refused(reason: &str, message: impl Into<String>) -> Self {
-        Self::Refused { reason: reason.to_owned(), message: message.into() }
-    }
-
-    // REMOVE: use a constructor of StoreError
-    pub(crate) fn store(message: impl Into<String>) -> Self {
-        StoreError::outcome_unknown(message).into()
-    }
-
     pub(crate) fn malformed(message: impl Into<String>) -> Self {
         Self::refusal(ReasonCode::Malformed, message)
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::error::Error;
-use crate::engine::compile::Bundle;
+use crate::engine::policy::Bundle;
 use crate::engine::policy::Policy;
 
 /// The policy of a new session.

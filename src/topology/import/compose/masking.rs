@@ -8,19 +8,19 @@ use crate::base::diagnostic::{Diagnostic, Source, SourceSpan};
 pub(super) fn mask_quoted_line(error: &mut Diagnostic) {
     let SourceSpan { source, range } = &error.place;
     let error_start = source.text.floor_char_boundary(range.start);
-    let (line_number, line_start) = source.line_of(error_start);
-    let line = source.text[line_start..].lines().next().unwrap_or_default();
+    let error_line = source.line_at(error_start);
+    let line = source.text[error_line.start..].lines().next().unwrap_or_default();
     if !may_hold_secret(line) {
         return;
     }
 
     // The error gets a source of its own. Only one line is shown, so those above it can be empty.
     let (key, values) = line.split_at(key_length(line));
-    let lines_above = line_number - 1;
+    let lines_above = error_line.number - 1;
     let text = format!("{}{key}{}", "\n".repeat(lines_above), mask(values));
 
     let to_new_offset =
-        |offset: usize| (lines_above + offset.saturating_sub(line_start)).min(text.len());
+        |offset: usize| (lines_above + offset.saturating_sub(error_line.start)).min(text.len());
     let new_range = to_new_offset(error_start)..to_new_offset(range.end);
     error.place = SourceSpan::new(&Source::new(&source.name, &text), new_range);
 }

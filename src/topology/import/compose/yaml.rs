@@ -181,6 +181,6 @@ impl YamlSize {
 /// gets passed on to other people.
 pub(super) fn file_and_line(span: &SourceSpan) -> String {
     let file = span.source.name.rsplit(['/', '\\']).next().unwrap_or_default();
-    let (line_number, _) = span.source.line_of(span.range.start);
+    let line_number = span.source.line_at(span.range.start).number;
     format!("{file}:{line_number}")
 }
