@@ -147,7 +147,7 @@ fn reactions(folder: &Path, processes: usize, rounds: usize) -> Outcome {
             std::thread::sleep(Duration::from_micros(30_000 + 370 * round as u64));
             times.push(time(|| {
                 let sent = service.send(&id, Op::new(*op))?.id.ok_or("refused")?;
-                let fate = service.fate(&id, &sent, Duration::from_secs(10))?;
+                let fate = service.op_status(&id, &sent, Duration::from_secs(10))?;
                 Ok((fate == OpStatus::Applied).then_some(()).ok_or("not applied")?)
             })?);
         }

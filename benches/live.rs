@@ -98,7 +98,7 @@ fn fill(path: &Path, policy: &Arc<Policy>, sessions: usize, records: usize) -> O
         } else {
             (Principal::agent(&session), Command::Gate { session, call: Box::new(call(n)) })
         };
-        CommandRequest { by, command, patient: false }
+        CommandRequest { by, command, can_wait: false }
     };
     for first in (0..records).step_by(LANE) {
         let orders: Vec<CommandRequest> = (first..records.min(first + LANE)).map(order).collect();

@@ -15,15 +15,15 @@ use jiff::civil::Date;
 
 use super::govern::RiskArgs;
 use super::import::ComposeArgs;
-use super::options::{BYTE_ORDER_MARK, Global};
-use super::output::{self, Failure, Outcome};
+use super::options::{BYTE_ORDER_MARK, GlobalArgs};
+use super::output::{self, CliError, CliResult};
 use crate::analysis::audit::{audit, html};
 use crate::analysis::reach::{Analysis, System};
-use crate::analysis::risk::{Scorer, ServiceAudit, documents};
+use crate::analysis::risk::{Scorer, ServiceAudit, split_descriptions};
 use crate::base::limits;
 use crate::engine::policy::Policy;
 use crate::project;
-use crate::topology::LARGEST_FILE;
+use crate::topology::MAX_TOPOLOGY_BYTES;
 
 /// The built-in policy whose requirements are checked if the user chooses no policy.
 const DEFAULT_POLICY: &str = "std/kill-paths";
@@ -80,14 +80,14 @@ enum AuditInputError {
     #[error("only the files of one Compose project can be audited together")]
     SeveralFiles,
     #[error("standard input: {0}")]
-    UnreadableStdin(#[source] Failure),
+    UnreadableStdin(#[source] CliError),
     #[error("`{}` is empty, so there is nothing to audit", path.display())]
     Empty { path: PathBuf },
     #[error("a policy is checked on a topology; a description in JSON is only scored")]
     PolicyWithDescriptions,
 }
 
-pub(super) fn run(mut args: Args, global: &Global) -> Outcome {
+pub(super) fn run(mut args: Args, global: &GlobalArgs) -> CliResult {
     if args.files.is_empty() {
         args.files.push(global.require_topology_path(None)?);
     }
@@ -104,11 +104,11 @@ pub(super) fn run(mut args: Args, global: &Global) -> Outcome {
         }
         AuditInput::Descriptions(text) => audit_descriptions(&text, &scorer, today, &args)?,
     };
-    Ok(output::status(passes))
+    Ok(output::exit_code(passes))
 }
 
 /// Reads the files, and works out from their names and contents which kind of input they are.
-fn read_input(args: &Args, today: Date) -> Result<AuditInput, Failure> {
+fn read_input(args: &Args, today: Date) -> Result<AuditInput, CliError> {
     if args.files.iter().all(|file| project::compose::is_compose(file)) {
         let system = project::topology::load(&args.files, &args.compose.import_options(), today)?;
         return Ok(AuditInput::System(Box::new(system)));
@@ -118,10 +118,10 @@ fn read_input(args: &Args, today: Date) -> Result<AuditInput, Failure> {
         return Err(AuditInputError::SeveralFiles.into());
     };
     let text = if path == Path::new("-") {
-        project::read_all(io::stdin(), LARGEST_FILE)
+        project::read_all(io::stdin(), MAX_TOPOLOGY_BYTES)
             .map_err(|error| AuditInputError::UnreadableStdin(error.into()))?
     } else {
-        project::read_text(path, LARGEST_FILE)?
+        project::read_text(path, MAX_TOPOLOGY_BYTES)?
     };
 
     let content = text.trim_start_matches(BYTE_ORDER_MARK).trim_start();
@@ -150,13 +150,13 @@ fn audit_system(
 
     match args.format {
         AuditFormat::Text => {
-            let mut out = output::text();
+            let mut out = output::styled_stdout();
             text::write_system_report(&mut out, &report)?;
             out.flush()?;
         }
-        AuditFormat::Json => output::json(&*report)?,
+        AuditFormat::Json => output::print_json(&*report)?,
         AuditFormat::Html => {
-            html::write_system_page(output::raw(), &page_title(&args.files), &report)?;
+            html::write_system_page(output::raw_stdout(), &page_title(&args.files), &report)?;
         }
     }
     Ok(report.ok)
@@ -165,12 +165,12 @@ fn audit_system(
 /// Prints the audit of each service that `text` describes, and returns whether all of them pass.
 fn audit_descriptions(text: &str, scorer: &Scorer, today: Date, args: &Args) -> io::Result<bool> {
     // The iterator is lazy, so that text and JSON output hold only one audit in memory at a time.
-    let audits = documents(text).map(|json| scorer.audit(json.as_bytes(), today));
+    let audits = split_descriptions(text).map(|json| scorer.audit(json.as_bytes(), today));
     let mut all_pass = true;
 
     match args.format {
         AuditFormat::Text => {
-            let mut out = output::text();
+            let mut out = output::styled_stdout();
             for (number, audit) in (1..).zip(audits) {
                 all_pass &= audit.passes();
                 text::write_service_audit(&mut out, &audit, number)?;
@@ -178,17 +178,22 @@ fn audit_descriptions(text: &str, scorer: &Scorer, today: Date, args: &Args) -> 
             out.flush()?;
         }
         AuditFormat::Json => {
-            let mut out = output::raw();
+            let mut out = output::raw_stdout();
             for audit in audits {
                 all_pass &= audit.passes();
-                output::json_line(&mut out, &audit)?;
+                output::write_json_line(&mut out, &audit)?;
             }
             out.flush()?;
         }
         AuditFormat::Html => {
             let audits: Vec<ServiceAudit> = audits.collect();
             all_pass = audits.iter().all(ServiceAudit::passes);
-            html::write_services_page(output::raw(), &page_title(&args.files), &audits, today)?;
+            html::write_services_page(
+                output::raw_stdout(),
+                &page_title(&args.files),
+                &audits,
+                today,
+            )?;
         }
     }
     Ok(all_pass)

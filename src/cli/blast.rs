@@ -17,8 +17,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::import::ComposeArgs;
-use super::options::{CONTROL, Format, Global};
-use super::output::{self, Outcome};
+use super::options::{CONTROL_POLICY, GlobalArgs, OutputFormat};
+use super::output::{self, CliResult};
 use crate::analysis::reach::Analysis;
 use crate::project;
 
@@ -42,7 +42,7 @@ pub(super) struct Args {
     without: Vec<String>,
     /// The output format
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: OutputFormat,
     #[command(flatten)]
     compose: ComposeArgs,
 }
@@ -52,8 +52,8 @@ const EXAMPLES: &str = "Examples:
   opgate blast system.toml support-agent --session isolated=true
   opgate blast compose.yaml --to db --without gateway:host";
 
-pub(super) fn run(args: Args, global: &Global) -> Outcome {
-    let policy = global.load_policy(CONTROL)?;
+pub(super) fn run(args: Args, global: &GlobalArgs) -> CliResult {
+    let policy = global.load_policy(CONTROL_POLICY)?;
     let path = global.require_topology_path(args.topology)?;
     let system = project::topology::load(&[path], &args.compose.import_options(), global.today())?;
 
@@ -62,24 +62,24 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
     let scene = analysis.scene(&scenario)?;
     let other_node_count = system.topology().nodes().len().saturating_sub(1);
 
-    let mut out = output::text();
+    let mut out = output::styled_stdout();
     if let Some(name) = &args.node {
         let blast = scene.blast(analysis.node(name)?);
         match args.format {
-            Format::Text => text::write_blast(&mut out, &blast, other_node_count)?,
-            Format::Json => output::json(&blast)?,
+            OutputFormat::Text => text::write_blast(&mut out, &blast, other_node_count)?,
+            OutputFormat::Json => output::print_json(&blast)?,
         }
     } else if let Some(name) = &args.to {
         let exposure = scene.exposure(analysis.node(name)?);
         match args.format {
-            Format::Text => text::write_exposure(&mut out, &exposure, other_node_count)?,
-            Format::Json => output::json(&exposure)?,
+            OutputFormat::Text => text::write_exposure(&mut out, &exposure, other_node_count)?,
+            OutputFormat::Json => output::print_json(&exposure)?,
         }
     } else {
         let ranking = scene.ranking();
         match args.format {
-            Format::Text => text::write_ranking(&mut out, &ranking)?,
-            Format::Json => output::json(&ranking)?,
+            OutputFormat::Text => text::write_ranking(&mut out, &ranking)?,
+            OutputFormat::Json => output::print_json(&ranking)?,
         }
     }
     out.flush()?;

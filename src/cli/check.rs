@@ -18,8 +18,8 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::blast;
-use super::options::{Global, relative_to_cwd};
-use super::output::{self, BAD, GOOD, Outcome, pluralize};
+use super::options::{GlobalArgs, relative_to_cwd};
+use super::output::{self, BAD, CliResult, GOOD, pluralize};
 use super::proving::ProofArgs;
 use crate::analysis::check::{CheckReport, Proof};
 use crate::base::diagnostic::{Diagnostic, Severity};
@@ -77,7 +77,7 @@ struct CheckedPolicy {
     requirements: Range<usize>,
 }
 
-pub(super) fn run(args: Args, global: &Global) -> Outcome {
+pub(super) fn run(args: Args, global: &GlobalArgs) -> CliResult {
     let spinner = ProgressBar::new_spinner();
     let show_progress = |states: usize| {
         spinner.set_message(format!("{} states so far", HumanCount(states as u64)));
@@ -115,11 +115,11 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
 
     match args.format {
         CheckFormat::Text => print_text(&report)?,
-        CheckFormat::Json => output::json(&report)?,
-        CheckFormat::Sarif => output::json(&sarif::build_log(&report.annotations()))?,
+        CheckFormat::Json => output::print_json(&report)?,
+        CheckFormat::Sarif => output::print_json(&sarif::build_log(&report.annotations()))?,
         CheckFormat::Github => print_github(&report)?,
     }
-    Ok(output::status(report.ok))
+    Ok(output::exit_code(report.ok))
 }
 
 impl CombinedReport {
@@ -175,7 +175,7 @@ impl CombinedReport {
 }
 
 fn print_text(report: &CombinedReport) -> io::Result<()> {
-    let mut out = output::text();
+    let mut out = output::styled_stdout();
     output::write_diagnostics(&mut out, &report.diagnostics)?;
     for proof in &report.requirements {
         proof_text::write_proof(&mut out, proof)?;
@@ -191,7 +191,7 @@ fn print_text(report: &CombinedReport) -> io::Result<()> {
 }
 
 fn print_github(report: &CombinedReport) -> io::Result<()> {
-    let mut out = output::text();
+    let mut out = output::styled_stdout();
     for annotation in report.annotations() {
         github::write_annotation(&mut out, &annotation)?;
     }

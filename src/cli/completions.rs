@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 
 use super::Cli;
-use super::options::Global;
-use super::output::Outcome;
+use super::options::GlobalArgs;
+use super::output::CliResult;
 
 /// Print a script that adds tab completion for opgate to a shell
 #[derive(clap::Args)]
@@ -20,7 +20,7 @@ pub(super) struct Args {
 const EXAMPLE: &str = "Example:
   opgate completions bash > ~/.local/share/bash-completion/completions/opgate";
 
-pub(super) fn run(args: Args, _: &Global) -> Outcome {
+pub(super) fn run(args: Args, _: &GlobalArgs) -> CliResult {
     // The generator panics if a write fails, as it would on a closed pipe, so it writes to memory.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "opgate", &mut script);

@@ -7,8 +7,8 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::options::{BYTE_ORDER_MARK, CONTROL, Format, Global, cwd_and_home};
-use super::output::{self, Failure, Outcome};
+use super::options::{BYTE_ORDER_MARK, CONTROL_POLICY, GlobalArgs, OutputFormat, cwd_and_home};
+use super::output::{self, CliError, CliResult};
 use crate::base::limits;
 use crate::engine::wire::Decider;
 use crate::project;
@@ -30,24 +30,24 @@ pub(super) struct Args {
     explain: bool,
     /// Accepted as in other commands, though the output is always JSON
     #[arg(long, hide = true)]
-    format: Option<Format>,
+    format: Option<OutputFormat>,
 }
 
 const EXAMPLE: &str = r#"Example:
   echo '{"tool":"search","session":{"isolated":true}}' | opgate decide --explain"#;
 
-pub(super) fn run(args: Args, global: &Global) -> Outcome {
-    let policy = global.load_policy(CONTROL)?;
+pub(super) fn run(args: Args, global: &GlobalArgs) -> CliResult {
+    let policy = global.load_policy(CONTROL_POLICY)?;
     let (cwd, home) = cwd_and_home();
     let own_files = global.own_files(&policy);
     let mut decider = Decider::new(&policy).located(cwd.as_deref(), home.as_deref(), own_files);
 
     let path = args.file.unwrap_or_else(|| "-".into());
-    answer_each_line(&path, &mut output::raw(), |request, out| {
+    answer_each_line(&path, &mut output::raw_stdout(), |request, out| {
         if args.explain {
-            output::json_line(out, &ExplainedResponse::new(&policy, &mut decider, request))
+            output::write_json_line(out, &ExplainedResponse::new(&policy, &mut decider, request))
         } else {
-            output::json_line(out, &decider.answer(request))
+            output::write_json_line(out, &decider.answer(request))
         }
     })?;
     Ok(ExitCode::SUCCESS)
@@ -58,7 +58,7 @@ fn answer_each_line<W: Write>(
     path: &Path,
     out: &mut W,
     mut answer: impl FnMut(&[u8], &mut W) -> io::Result<()>,
-) -> Result<(), Failure> {
+) -> Result<(), CliError> {
     let unreadable = |cause| project::Error::Unreadable { path: path.to_owned(), cause };
     let input: Box<dyn Read> = if path.as_os_str() == "-" {
         Box::new(io::stdin())

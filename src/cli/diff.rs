@@ -11,8 +11,8 @@ mod report;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use super::options::Global;
-use super::output::{self, BAD, FAINT, GOOD, Outcome};
+use super::options::GlobalArgs;
+use super::output::{self, BAD, CliResult, FAINT, GOOD};
 use super::proving::ProofArgs;
 use crate::base::diagnostic::printable;
 use crate::project;
@@ -43,7 +43,7 @@ enum DiffFormat {
     Markdown,
 }
 
-pub(super) fn run(args: Args, global: &Global) -> Outcome {
+pub(super) fn run(args: Args, global: &GlobalArgs) -> CliResult {
     let old = project::load(&args.old)?;
     let new = project::load(&args.new)?;
     let inputs = args.proof.load(global)?;
@@ -53,11 +53,11 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
     let report = DiffReport::new(diff, new_reach);
 
     match args.format {
-        DiffFormat::Text => write_text(&mut output::text(), &report)?,
-        DiffFormat::Json => output::json(&report)?,
-        DiffFormat::Markdown => markdown::write_report(&mut output::raw(), &report)?,
+        DiffFormat::Text => write_text(&mut output::styled_stdout(), &report)?,
+        DiffFormat::Json => output::print_json(&report)?,
+        DiffFormat::Markdown => markdown::write_report(&mut output::raw_stdout(), &report)?,
     }
-    Ok(output::status(report.ok))
+    Ok(output::exit_code(report.ok))
 }
 
 fn write_text(out: &mut impl Write, report: &DiffReport<'_>) -> io::Result<()> {

@@ -6,8 +6,8 @@ use std::{fs, process};
 
 use serde::Serialize;
 
-use super::options::{Format, Global};
-use super::output::{self, Failure, FileWriteError, Outcome};
+use super::options::{GlobalArgs, OutputFormat};
+use super::output::{self, CliError, CliResult, FileWriteError};
 use crate::base::diagnostic::printable;
 use crate::base::limits;
 use crate::engine::syntax;
@@ -24,7 +24,7 @@ pub(super) struct Args {
     check: bool,
     /// The output format
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: OutputFormat,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -48,7 +48,7 @@ struct FmtReport {
     changed: Vec<String>,
 }
 
-pub(super) fn run(args: Args, global: &Global) -> Outcome {
+pub(super) fn run(args: Args, global: &GlobalArgs) -> CliResult {
     let paths = global.chosen_policies(args.files.clone())?;
     if paths == [Path::new("-")] {
         return format_stdin(&args);
@@ -74,14 +74,14 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
         changed: files.iter().map(|file| file.path.to_string_lossy().into_owned()).collect(),
     };
     print_report(&report, &args)?;
-    Ok(output::status(report.ok))
+    Ok(output::exit_code(report.ok))
 }
 
-fn format_stdin(args: &Args) -> Outcome {
+fn format_stdin(args: &Args) -> CliResult {
     let text = project::read_all(io::stdin(), limits::MAX_FILE_BYTES)?;
     let formatted = syntax::format("<stdin>", &text)?;
     if args.check {
-        return Ok(output::status(formatted == text));
+        return Ok(output::exit_code(formatted == text));
     }
 
     io::stdout().write_all(formatted.as_bytes())?;
@@ -119,7 +119,7 @@ fn has_policy_extension(path: &Path) -> bool {
 }
 
 /// Formats each file without writing it, and returns those whose text would change.
-fn format_in_memory(paths: Vec<PathBuf>) -> Result<Vec<ReformattedFile>, Failure> {
+fn format_in_memory(paths: Vec<PathBuf>) -> Result<Vec<ReformattedFile>, CliError> {
     let mut files = Vec::new();
     for path in paths {
         let old_text = project::read_text(&path, limits::MAX_FILE_BYTES)?;
@@ -150,12 +150,12 @@ fn replace_atomically(path: &Path, text: &str) -> io::Result<()> {
 }
 
 fn print_report(report: &FmtReport, args: &Args) -> io::Result<()> {
-    if args.format == Format::Json {
-        return output::json(report);
+    if args.format == OutputFormat::Json {
+        return output::print_json(report);
     }
 
     let verb = if args.check { "would change" } else { "formatted" };
-    let mut out = output::raw();
+    let mut out = output::raw_stdout();
     for path in &report.changed {
         writeln!(out, "{verb} {}", printable(path))?;
     }

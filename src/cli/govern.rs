@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use super::live::{Live, Placement, parse_duration};
-use super::options::{Format, Global};
-use super::output::{self, BAD, DOUBTFUL, FAINT, Failure, GOOD, Outcome};
-use crate::analysis::risk::{Scorer, documents};
+use super::live::{ConnectionArgs, NewSessionArgs, parse_duration};
+use super::options::{GlobalArgs, OutputFormat};
+use super::output::{self, BAD, CliError, CliResult, FAINT, GOOD, WARNING};
+use crate::analysis::risk::{Scorer, split_descriptions};
 use crate::base::diagnostic::printable;
 use crate::base::limits;
 use crate::control::service::{CancellationToken, NewSession};
@@ -45,13 +45,13 @@ pub(super) struct Args {
     timeout: Duration,
     /// The form of the output
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: OutputFormat,
     #[command(flatten)]
     risk: RiskArgs,
     #[command(flatten)]
-    placement: Placement,
+    placement: NewSessionArgs,
     #[command(flatten)]
-    live: Live,
+    live: ConnectionArgs,
 }
 
 /// The option of every command that computes risk scores.
@@ -65,7 +65,7 @@ pub(super) struct RiskArgs {
 
 impl RiskArgs {
     /// Builds the scorer, with the overrides that `--risk` or `opgate.toml` names.
-    pub fn scorer(&self, global: &Global) -> Result<Scorer, project::Error> {
+    pub fn scorer(&self, global: &GlobalArgs) -> Result<Scorer, project::Error> {
         let file = match &self.risk {
             Some(file) => Some(file.clone()),
             None => global.settings()?.risk,
@@ -77,24 +77,27 @@ impl RiskArgs {
     }
 }
 
-pub(super) fn run(args: Args, global: &Global) -> Outcome {
+pub(super) fn run(args: Args, global: &GlobalArgs) -> CliResult {
     let policy = load_policy(global)?;
     let scorer = args.risk.scorer(global)?;
     let input = read_input(&args.file)?;
     check_action_count(&input, &args)?;
 
     let interrupt = cancel_on_signals()?;
-    let fallback = args.live.defers_to_server(global)?;
+    let fallback = args.live.uses_server_policy(global)?;
     let pipeline = GovernPipeline {
-        service: &args.live.sender(None)?,
+        service: &args.live.connect_as_sender(None)?,
         scorer: &scorer,
-        session_template: NewSession { fallback, ..args.placement.session(global, policy) },
+        session_template: NewSession {
+            fallback,
+            ..args.placement.into_new_session(global, policy)
+        },
         command: &args.command,
         runner: TargetRunner {
-            agent_variables: &|session| args.live.environment_of(session),
+            agent_variables: &|session| args.live.agent_environment(session),
             stdout: match args.format {
-                Format::Json => TargetStdout::Capture,
-                Format::Text => TargetStdout::Inherit,
+                OutputFormat::Json => TargetStdout::Capture,
+                OutputFormat::Text => TargetStdout::Inherit,
             },
             interrupt: interrupt.clone(),
         },
@@ -103,7 +106,7 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
     };
 
     let mut have_all_succeeded = true;
-    for action in documents(&input) {
+    for action in split_descriptions(&input) {
         if interrupt.is_cancelled() {
             return Err("interrupted before the last action".into());
         }
@@ -111,21 +114,21 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
         let report = pipeline.run(action.as_bytes())?;
         have_all_succeeded &= report.is_success();
         match args.format {
-            Format::Json => output::json(&report)?,
-            Format::Text => write_report(&mut output::text(), &report)?,
+            OutputFormat::Json => output::print_json(&report)?,
+            OutputFormat::Text => write_report(&mut output::styled_stdout(), &report)?,
         }
     }
-    Ok(output::status(have_all_succeeded))
+    Ok(output::exit_code(have_all_succeeded))
 }
 
-fn load_policy(global: &Global) -> Result<Policy, Failure> {
+fn load_policy(global: &GlobalArgs) -> Result<Policy, CliError> {
     let path = global.policy_path(govern::DEFAULT_POLICY)?;
     let policy = project::load(&path)?;
     govern::require_propose_tool(&policy, &format!("`{}`", path.display()))?;
     Ok(policy)
 }
 
-fn read_input(file: &Path) -> Result<String, Failure> {
+fn read_input(file: &Path) -> Result<String, CliError> {
     if file != Path::new("-") {
         return Ok(project::read_text(file, limits::MAX_REQUEST_BYTES)?);
     }
@@ -133,8 +136,8 @@ fn read_input(file: &Path) -> Result<String, Failure> {
     Ok(text.map_err(|error| format!("standard input: {error}"))?)
 }
 
-fn check_action_count(input: &str, args: &Args) -> Result<(), Failure> {
-    let mut actions = documents(input);
+fn check_action_count(input: &str, args: &Args) -> Result<(), CliError> {
+    let mut actions = split_descriptions(input);
     if actions.next().is_none() {
         return Err("the input is empty, so there is no action to judge".into());
     }
@@ -192,7 +195,7 @@ fn write_report(out: &mut impl Write, report: &GovernReport) -> io::Result<()> {
 
 fn write_headline(out: &mut impl Write, report: &GovernReport) -> io::Result<()> {
     let style = if report.status == GovernStatus::NeedsReview {
-        DOUBTFUL
+        WARNING
     } else if report.is_success() {
         GOOD
     } else {

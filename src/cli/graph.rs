@@ -21,8 +21,8 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::options::Global;
-use super::output::{self, Outcome};
+use super::options::GlobalArgs;
+use super::output::{self, CliResult};
 use crate::analysis::check::{CheckOptions, Proof, ProofStatus};
 use crate::engine::policy::Policy;
 use diagram::Diagram;
@@ -67,7 +67,7 @@ struct UnknownRequirementError {
     known_names: String,
 }
 
-pub(super) fn run(args: Args, global: &Global) -> Outcome {
+pub(super) fn run(args: Args, global: &GlobalArgs) -> CliResult {
     let policy = global.load_named_policy(args.file)?;
     let proof = match &args.requirement {
         Some(name) => prove_requirement(&policy, name)?,
@@ -75,12 +75,12 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
     };
     let diagram = Diagram::new(&policy, proof.as_ref());
 
-    let mut out = output::raw();
+    let mut out = output::raw_stdout();
     match args.format {
         GraphFormat::Svg => svg::write_diagram(&mut out, &diagram, &PictureLayout::new(&diagram)?)?,
         GraphFormat::Mermaid => mermaid::write_diagram(&mut out, &diagram)?,
         GraphFormat::Dot => dot::write_diagram(&mut out, &diagram)?,
-        GraphFormat::Json => output::json_line(&mut out, &diagram)?,
+        GraphFormat::Json => output::write_json_line(&mut out, &diagram)?,
     }
     out.flush()?;
     Ok(ExitCode::SUCCESS)

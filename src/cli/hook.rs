@@ -14,12 +14,14 @@ use std::time::Duration;
 
 use etcetera::BaseStrategy;
 
-use super::live::{Live, Placement, STORE, enclosing_session, parse_duration};
-use super::options::Global;
-use super::output::{Failure, Outcome};
+use super::live::{
+    ConnectionArgs, NewSessionArgs, STORE_VARIABLE, enclosing_session, parse_duration,
+};
+use super::options::GlobalArgs;
+use super::output::{CliError, CliResult};
 use crate::host::hook::Host;
 use crate::project;
-pub(super) use fail_closed::misuse;
+pub(super) use fail_closed::report_usage_error;
 pub(super) use installed::installed_policy;
 
 /// The policy of a hook that is given none.
@@ -33,7 +35,7 @@ const EXAMPLE: &str = "Example:\n  opgate hook install claude\n  opgate hook doc
 #[command(after_help = EXAMPLE)]
 pub(super) struct Args {
     #[command(flatten)]
-    live: Live,
+    live: ConnectionArgs,
     #[command(subcommand)]
     subcommand: HookCommand,
 }
@@ -66,7 +68,7 @@ struct HookOptions {
     #[arg(long, value_name = "DURATION", value_parser = parse_wait)]
     wait: Option<Duration>,
     #[command(flatten)]
-    placement: Placement,
+    placement: NewSessionArgs,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -78,7 +80,7 @@ enum Reviewer {
     Inbox,
 }
 
-pub(super) fn run(Args { mut live, subcommand }: Args, global: &Global) -> Outcome {
+pub(super) fn run(Args { mut live, subcommand }: Args, global: &GlobalArgs) -> CliResult {
     // `opgate run` hands its agent the only token that reaches its session, in a variable. The
     // installed token file must not override that.
     if enclosing_session().is_some() {
@@ -97,16 +99,16 @@ pub(super) fn run(Args { mut live, subcommand }: Args, global: &Global) -> Outco
 
 /// The files that a hook depends on, besides its policy and its store. An agent must leave them
 /// alone, so they count among its session's `own_files`.
-pub(super) fn protected_files(live: &Live) -> Vec<String> {
+pub(super) fn protected_files(live: &ConnectionArgs) -> Vec<String> {
     let files = [std::env::current_exe().ok(), state_folder(live).ok()];
-    files.into_iter().flatten().flat_map(|file| project::spellings(&file)).collect()
+    files.into_iter().flatten().flat_map(|file| project::absolute_paths(&file)).collect()
 }
 
 /// The folder in which hooks keep what they know of conversations. It is `STORE-hooks` if the store
 /// is a file, and otherwise lies in the user's state folder.
-fn state_folder(live: &Live) -> Result<PathBuf, Failure> {
-    for (variable, mut value) in live.environment()? {
-        if variable == STORE && Path::new(&value).is_absolute() {
+fn state_folder(live: &ConnectionArgs) -> Result<PathBuf, CliError> {
+    for (variable, mut value) in live.child_environment()? {
+        if variable == STORE_VARIABLE && Path::new(&value).is_absolute() {
             value.push("-hooks");
             return Ok(value.into());
         }
@@ -116,7 +118,7 @@ fn state_folder(live: &Live) -> Result<PathBuf, Failure> {
     Ok(user_folders.state_dir().unwrap_or_else(|| user_folders.data_dir()).join("opgate/hooks"))
 }
 
-fn parse_wait(text: &str) -> Result<Duration, Failure> {
+fn parse_wait(text: &str) -> Result<Duration, CliError> {
     let wait = parse_duration(text)?;
     if wait > MAX_WAIT {
         return Err("it is at most 1d".into());

@@ -7,8 +7,8 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::options::{Format, Global};
-use super::output::{self, Outcome};
+use super::options::{GlobalArgs, OutputFormat};
+use super::output::{self, CliResult};
 use crate::project;
 use crate::topology::import::compose;
 
@@ -32,7 +32,7 @@ enum ImportSource {
         files: Vec<PathBuf>,
         /// The output format; text prints a topology file
         #[arg(long, value_enum, default_value_t)]
-        format: Format,
+        format: OutputFormat,
         #[command(flatten)]
         compose: ComposeArgs,
     },
@@ -63,17 +63,17 @@ impl ComposeArgs {
     }
 }
 
-pub(super) fn run(args: Args, global: &Global) -> Outcome {
+pub(super) fn run(args: Args, global: &GlobalArgs) -> CliResult {
     let ImportSource::Compose { files, format, compose } = args.source;
     let topology = project::compose::load(&files, &compose.import_options(), global.today())?;
 
-    let mut out = output::raw();
+    let mut out = output::raw_stdout();
     match format {
-        Format::Text => write!(out, "{topology}")?,
-        Format::Json => {
+        OutputFormat::Text => write!(out, "{topology}")?,
+        OutputFormat::Json => {
             // Going through the TOML text gives the JSON the same keys as a topology file.
             let document = toml::from_str(&topology.to_string())?;
-            output::json_line(&mut out, &toml_to_json(document))?;
+            output::write_json_line(&mut out, &toml_to_json(document))?;
         }
     }
     out.flush()?;

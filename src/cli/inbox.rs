@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use jiff::Timestamp;
 
-use super::live::{Live, SelectorArgs};
-use super::options::{Format, Global};
-use super::output::{self, DOUBTFUL, Outcome, STRONG, approximate_duration, pluralize};
+use super::live::{ConnectionArgs, SelectorArgs};
+use super::options::{GlobalArgs, OutputFormat};
+use super::output::{self, CliResult, STRONG, WARNING, approximate_duration, pluralize};
 use crate::base::diagnostic::printable;
 use crate::control::service::ApprovalRequest;
 
@@ -21,9 +21,9 @@ pub(super) struct Args {
     selector: SelectorArgs,
     /// The output format
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: OutputFormat,
     #[command(flatten)]
-    connection: Live,
+    connection: ConnectionArgs,
 }
 
 const EXAMPLE: &str = "Example:
@@ -31,8 +31,8 @@ const EXAMPLE: &str = "Example:
   opgate send approve build-7 call=c-41
   opgate send deny build-7 call=c-42 note=\"use the staging database\"";
 
-pub(super) fn run(args: Args, _: &Global) -> Outcome {
-    let service = args.connection.service()?;
+pub(super) fn run(args: Args, _: &GlobalArgs) -> CliResult {
+    let service = args.connection.connect()?;
     let mut requests = service.inbox(args.selector.into())?;
     if let Some(id) = &args.session {
         // This lookup makes a mistyped id an error, instead of an empty inbox.
@@ -41,14 +41,14 @@ pub(super) fn run(args: Args, _: &Global) -> Outcome {
     }
 
     match args.format {
-        Format::Json => output::json(&requests)?,
-        Format::Text => print_text(&requests)?,
+        OutputFormat::Json => output::print_json(&requests)?,
+        OutputFormat::Text => print_text(&requests)?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
 fn print_text(requests: &[ApprovalRequest]) -> io::Result<()> {
-    let mut out = output::text();
+    let mut out = output::styled_stdout();
     for request in requests {
         write_request(&mut out, request)?;
     }
@@ -72,7 +72,7 @@ fn write_request(out: &mut impl Write, request: &ApprovalRequest) -> io::Result<
         writeln!(out, "  in   {}", printable(cwd))?;
     }
 
-    let style = DOUBTFUL;
+    let style = WARNING;
     let reason = printable(request.reason.as_deref().unwrap_or_default());
     write!(out, "  why  {style}{reason}{style:#}")?;
     if let Some(explanation) = &request.explanation {

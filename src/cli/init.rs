@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::options::{Format, Global};
-use super::output::{self, Failure, FileWriteError, Outcome};
+use super::options::{GlobalArgs, OutputFormat};
+use super::output::{self, CliError, CliResult, FileWriteError};
 use crate::base::diagnostic::printable;
 use crate::host::mcp::draft_tools;
 use crate::project::Settings;
@@ -33,7 +33,7 @@ pub(super) struct Args {
     server: Vec<OsString>,
     /// The output format
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: OutputFormat,
 }
 
 const EXAMPLES: &str = "Examples:
@@ -54,29 +54,29 @@ struct InitReport {
     kept: Vec<String>,
 }
 
-pub(super) fn run(args: Args, _: &Global) -> Outcome {
+pub(super) fn run(args: Args, _: &GlobalArgs) -> CliResult {
     let files = if args.mcp { mcp_project_files(&args.server)? } else { default_project_files() };
     let report = create_files(&args.folder, &files)?;
 
-    let mut out = output::raw();
+    let mut out = output::raw_stdout();
     match args.format {
-        Format::Json => output::json_line(&mut out, &report)?,
-        Format::Text => write_report(&mut out, &report, &args.folder)?,
+        OutputFormat::Json => output::write_json_line(&mut out, &report)?,
+        OutputFormat::Text => write_report(&mut out, &report, &args.folder)?,
     }
     out.flush()?;
-    Ok(output::status(report.kept.is_empty()))
+    Ok(output::exit_code(report.kept.is_empty()))
 }
 
 fn default_project_files() -> Vec<StarterFile> {
     vec![
         StarterFile { name: "policy.opg", contents: POLICY_TEMPLATE.to_owned() },
         StarterFile { name: "topology.toml", contents: TOPOLOGY_TEMPLATE.to_owned() },
-        StarterFile { name: Settings::FILE, contents: SETTINGS_TEMPLATE.to_owned() },
+        StarterFile { name: Settings::FILE_NAME, contents: SETTINGS_TEMPLATE.to_owned() },
     ]
 }
 
 /// Starts the MCP server, and returns the files of a project whose policy declares its tools.
-fn mcp_project_files(server_command: &[OsString]) -> Result<Vec<StarterFile>, Failure> {
+fn mcp_project_files(server_command: &[OsString]) -> Result<Vec<StarterFile>, CliError> {
     let tools = draft_tools(server_command)?;
     let declarations: Vec<String> = tools.into_iter().map(|tool| tool.declaration).collect();
     let policy = format!("{MCP_POLICY_TEMPLATE}\n{}", declarations.join("\n"));
@@ -89,7 +89,7 @@ fn mcp_project_files(server_command: &[OsString]) -> Result<Vec<StarterFile>, Fa
 
     Ok(vec![
         StarterFile { name: "policy.opg", contents: policy },
-        StarterFile { name: Settings::FILE, contents: settings },
+        StarterFile { name: Settings::FILE_NAME, contents: settings },
     ])
 }
 

@@ -11,22 +11,19 @@ use std::time::Duration;
 
 use etcetera::BaseStrategy;
 
-use super::options::{BYTE_ORDER_MARK, Global, cwd_and_home};
-use super::output::Failure;
+use super::options::{BYTE_ORDER_MARK, GlobalArgs, cwd_and_home};
+use super::output::CliError;
 use crate::base::value::duration;
 use crate::control::service::{NewSession, Principal, Selector, Service};
 use crate::engine::policy::Policy;
 use crate::project;
 
 /// The environment variable that holds the store's path or URL.
-// RENAME: STORE_VARIABLE
-pub(super) const STORE: &str = "OPGATE_STORE";
+pub(super) const STORE_VARIABLE: &str = "OPGATE_STORE";
 /// The environment variable that holds the server's URL.
-// RENAME: SERVER_VARIABLE
-pub(super) const SERVER: &str = "OPGATE_SERVER";
+pub(super) const SERVER_VARIABLE: &str = "OPGATE_SERVER";
 /// The environment variable that holds the session's id in every process of a session's agent.
-// RENAME: SESSION_VARIABLE
-pub(super) const SESSION: &str = "OPGATE_SESSION";
+pub(super) const SESSION_VARIABLE: &str = "OPGATE_SESSION";
 /// The environment variable that holds the token for the server.
 const TOKEN_VARIABLE: &str = "OPGATE_TOKEN";
 /// The environment variable that names a file with the token in it.
@@ -37,8 +34,7 @@ const MAX_TOKEN_FILE_BYTES: usize = 4 * 1024;
 /// The options that say how to reach the sessions: in a store, or through a server.
 #[derive(clap::Args, Debug)]
 #[command(about = None, long_about = None)]
-// RENAME: ConnectionArgs
-pub(super) struct Live {
+pub(super) struct ConnectionArgs {
     #[command(flatten)]
     store_args: StoreArgs,
     /// Connect to the `opgate serve` at this URL instead of opening the store [default:
@@ -64,8 +60,7 @@ pub(super) struct StoreArgs {
 /// The options that name a new session and group it with others.
 #[derive(clap::Args, Debug)]
 #[command(about = None, long_about = None)]
-// RENAME: NewSessionArgs
-pub(super) struct Placement {
+pub(super) struct NewSessionArgs {
     /// The session's id [default: a generated id]
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
@@ -110,32 +105,29 @@ enum ConnectionArgsError {
     RoleInsideSession { session: String },
 }
 
-impl Live {
+impl ConnectionArgs {
     /// Returns the server's URL, or `None` if the command should open the store itself.
     ///
     /// Options override environment variables, so `--store` makes it ignore `$OPGATE_SERVER`.
-    // RENAME: server_url
-    pub fn server(&self) -> Option<String> {
+    pub fn server_url(&self) -> Option<String> {
         match &self.server {
             Some(url) if url.is_empty() => None,
             Some(url) => Some(url.clone()),
             None if self.store_args.store.is_some() => None,
-            None => non_empty_variable(SERVER),
+            None => non_empty_variable(SERVER_VARIABLE),
         }
     }
 
     /// Returns whether the server's policy applies, because there is a server and the user chose
     /// no other policy.
-    // RENAME: uses_server_policy
-    pub fn defers_to_server(&self, global: &Global) -> Result<bool, project::Error> {
-        Ok(self.server().is_some() && !global.has_policy()?)
+    pub fn uses_server_policy(&self, global: &GlobalArgs) -> Result<bool, project::Error> {
+        Ok(self.server_url().is_some() && !global.has_policy()?)
     }
 
     /// Connects to the sessions. Through a server, the caller is whoever holds the token. On a
     /// store, the caller is the operating system's user, in the role `operator`.
-    // RENAME: connect
-    pub fn service(&self) -> Result<Service, Failure> {
-        if let Some(url) = self.server() {
+    pub fn connect(&self) -> Result<Service, CliError> {
+        if let Some(url) = self.server_url() {
             return Ok(Service::connect(&url, &self.read_token()?)?);
         }
 
@@ -147,16 +139,15 @@ impl Live {
     ///
     /// A command that an agent runs inside its session always acts as that agent, and is refused
     /// if it asks for a role.
-    // RENAME: connect_as_sender
-    pub fn sender(&self, role: Option<&str>) -> Result<Service, Failure> {
+    pub fn connect_as_sender(&self, role: Option<&str>) -> Result<Service, CliError> {
         if let Some(session) = enclosing_session() {
             if role.is_some() {
                 return Err(ConnectionArgsError::RoleInsideSession { session }.into());
             }
-            return Ok(self.service()?.acting_as(Principal::agent(&session)));
+            return Ok(self.connect()?.acting_as(Principal::agent(&session)));
         }
 
-        let service = self.service()?;
+        let service = self.connect()?;
         let mut principal = service.principal().clone();
         if let Some(role) = role {
             principal.role = Some(role.to_owned());
@@ -168,15 +159,14 @@ impl Live {
     ///
     /// Any other connection variable that this process has is set to empty, which counts as unset.
     /// So the child never inherits this process's token.
-    // RENAME: child_environment
-    pub fn environment(&self) -> Result<Vec<(&'static str, OsString)>, Failure> {
-        let (chosen_name, value) = match self.server() {
-            Some(url) => (SERVER, url),
-            None => (STORE, self.store_args.location()?),
+    pub fn child_environment(&self) -> Result<Vec<(&'static str, OsString)>, CliError> {
+        let (chosen_name, value) = match self.server_url() {
+            Some(url) => (SERVER_VARIABLE, url),
+            None => (STORE_VARIABLE, self.store_args.location()?),
         };
 
         let mut environment = Vec::new();
-        for name in [STORE, SERVER, TOKEN_VARIABLE, TOKEN_FILE_VARIABLE] {
+        for name in [STORE_VARIABLE, SERVER_VARIABLE, TOKEN_VARIABLE, TOKEN_FILE_VARIABLE] {
             if name != chosen_name && non_empty_variable(name).is_some() {
                 environment.push((name, OsString::new()));
             }
@@ -187,20 +177,22 @@ impl Live {
 
     /// Returns the environment variables for the agent of `session`: those of any child process,
     /// the session's id, and a token for that session if there is a server.
-    // RENAME: agent_environment
-    pub fn environment_of(&self, session: &str) -> Result<Vec<(&'static str, OsString)>, Failure> {
-        let mut environment = self.environment()?;
-        if self.server().is_some() {
-            let token = self.service()?.issue_token(session)?;
+    pub fn agent_environment(
+        &self,
+        session: &str,
+    ) -> Result<Vec<(&'static str, OsString)>, CliError> {
+        let mut environment = self.child_environment()?;
+        if self.server_url().is_some() {
+            let token = self.connect()?.issue_token(session)?;
             environment.push((TOKEN_VARIABLE, token.into()));
         }
-        environment.push((SESSION, session.into()));
+        environment.push((SESSION_VARIABLE, session.into()));
         Ok(environment)
     }
 
     /// Reads the token from the first that is set of `--token-file`, `$OPGATE_TOKEN` and
     /// `$OPGATE_TOKEN_FILE`.
-    fn read_token(&self) -> Result<String, Failure> {
+    fn read_token(&self) -> Result<String, CliError> {
         let file = if let Some(file) = &self.token_file {
             file.clone()
         } else if let Some(token) = non_empty_variable(TOKEN_VARIABLE) {
@@ -218,8 +210,8 @@ impl Live {
 
 impl StoreArgs {
     /// Returns the store's URL, or the absolute path of its file.
-    pub fn location(&self) -> Result<String, Failure> {
-        let path = match self.store.clone().or_else(|| non_empty_variable(STORE)) {
+    pub fn location(&self) -> Result<String, CliError> {
+        let path = match self.store.clone().or_else(|| non_empty_variable(STORE_VARIABLE)) {
             Some(url) if url.contains("://") => return Ok(url),
             Some(path) => std::path::absolute(path)?,
             None => {
@@ -234,10 +226,9 @@ impl StoreArgs {
     }
 }
 
-impl Placement {
+impl NewSessionArgs {
     /// Describes a new session under `policy`, whose workspace is the working folder.
-    // RENAME: into_new_session
-    pub fn session(self, global: &Global, policy: Policy) -> NewSession {
+    pub fn into_new_session(self, global: &GlobalArgs, policy: Policy) -> NewSession {
         let (cwd, _) = cwd_and_home();
         NewSession {
             id: self.session,
@@ -261,7 +252,7 @@ impl From<SelectorArgs> for Selector {
 
 /// Returns the id of the session whose agent started this process, if one did.
 pub(super) fn enclosing_session() -> Option<String> {
-    non_empty_variable(SESSION)
+    non_empty_variable(SESSION_VARIABLE)
 }
 
 /// Reads an environment variable, and treats an empty one as unset.
@@ -282,7 +273,7 @@ fn user_name() -> String {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("{}", duration::ADVICE)]
+#[error("{}", duration::FORMAT_HINT)]
 pub(super) struct DurationArgError;
 
 /// Parses the value of an option such as `--timeout 90s`.

@@ -18,9 +18,9 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use super::live::{Live, parse_duration};
-use super::options::{Format, Global};
-use super::output::{self, BAD, DOUBTFUL, FAINT, GOOD, Outcome};
+use super::live::{ConnectionArgs, parse_duration};
+use super::options::{GlobalArgs, OutputFormat};
+use super::output::{self, BAD, CliResult, FAINT, GOOD, WARNING};
 use crate::base::diagnostic::printable;
 use crate::control::service::{LogFilter, Record, Service};
 use crate::engine::policy::Verdict;
@@ -65,9 +65,9 @@ pub(super) struct Args {
     follow: bool,
     /// The output format
     #[arg(long, value_enum, default_value_t, global = true)]
-    format: Format,
+    format: OutputFormat,
     #[command(flatten)]
-    connection: Live,
+    connection: ConnectionArgs,
 }
 
 const EXAMPLE: &str = "Example:
@@ -117,13 +117,13 @@ struct EraseReport<'a> {
     erased: &'a str,
 }
 
-pub(super) fn run(args: Args, global: &Global) -> Outcome {
-    let service = args.connection.service()?;
+pub(super) fn run(args: Args, global: &GlobalArgs) -> CliResult {
+    let service = args.connection.connect()?;
     match &args.subcommand {
         None => print_records(&service, args),
         Some(LogSubcommand::Verify { head }) => verify::run(&service, head.as_deref(), args.format),
         Some(LogSubcommand::Head) => {
-            output::json(&service.head()?)?;
+            output::print_json(&service.head()?)?;
             Ok(ExitCode::SUCCESS)
         }
         Some(LogSubcommand::Replay { session }) => {
@@ -133,7 +133,7 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
     }
 }
 
-fn print_records(service: &Service, args: Args) -> Outcome {
+fn print_records(service: &Service, args: Args) -> CliResult {
     let mut filter = LogFilter {
         session: args.session,
         verdict: args.verdict,
@@ -146,16 +146,16 @@ fn print_records(service: &Service, args: Args) -> Outcome {
     };
     let timeout = if args.follow { FOLLOW_TIMEOUT } else { Duration::ZERO };
     let mut out: Box<dyn Write> = match args.format {
-        Format::Json => Box::new(output::raw()),
-        Format::Text => Box::new(output::text()),
+        OutputFormat::Json => Box::new(output::raw_stdout()),
+        OutputFormat::Text => Box::new(output::styled_stdout()),
     };
 
     loop {
         let page = service.log(filter.clone(), timeout)?;
         for record in &page.records {
             match args.format {
-                Format::Json => output::json_line(&mut out, record)?,
-                Format::Text => write_record(&mut out, record)?,
+                OutputFormat::Json => output::write_json_line(&mut out, record)?,
+                OutputFormat::Text => write_record(&mut out, record)?,
             }
         }
         out.flush()?;
@@ -175,7 +175,7 @@ fn write_record(out: &mut impl Write, record: &Record) -> io::Result<()> {
     if let Some(verdict) = envelope.verdict {
         let style = match verdict {
             Verdict::Pass => GOOD,
-            Verdict::Review => DOUBTFUL,
+            Verdict::Review => WARNING,
             Verdict::Fail => BAD,
         };
         write!(out, "{style}{verdict}{style:#} ")?;
@@ -183,13 +183,15 @@ fn write_record(out: &mut impl Write, record: &Record) -> io::Result<()> {
     writeln!(out, "{}", printable(&summary::summarise_record(record)))
 }
 
-fn erase(connection: &Live, session: &str, format: Format) -> Outcome {
+fn erase(connection: &ConnectionArgs, session: &str, format: OutputFormat) -> CliResult {
     // Erasing changes the store, so inside a session it is attempted only as that session's agent.
-    connection.sender(None)?.erase(session)?;
+    connection.connect_as_sender(None)?.erase(session)?;
 
     match format {
-        Format::Json => output::json(&EraseReport { erased: session })?,
-        Format::Text => writeln!(io::stdout(), "erased the payloads of {}", printable(session))?,
+        OutputFormat::Json => output::print_json(&EraseReport { erased: session })?,
+        OutputFormat::Text => {
+            writeln!(io::stdout(), "erased the payloads of {}", printable(session))?
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -7,9 +7,9 @@ use std::process::Stdio;
 
 use serde::{Deserialize, Serialize};
 
-use super::live::{Placement, enclosing_session};
-use super::options::{Global, cwd_and_home};
-use super::output::{self, Failure, Outcome};
+use super::live::{NewSessionArgs, enclosing_session};
+use super::options::{GlobalArgs, cwd_and_home};
+use super::output::{self, CliError, CliResult};
 use super::run::{ProgramArgs, describe_stop, new_session, print_notice};
 use crate::control::service::{self, Measure, ReasonCode, Service, SessionPolicy, SessionStatus};
 use crate::engine::policy::{Mark, Policy};
@@ -45,15 +45,15 @@ struct GateSession {
     ownership: SessionOwnership,
 }
 
-pub(super) fn run(Args { program }: Args, global: &Global) -> Outcome {
-    let service = program.live.sender(None)?;
+pub(super) fn run(Args { program }: Args, global: &GlobalArgs) -> CliResult {
+    let service = program.live.connect_as_sender(None)?;
     match SupervisorArgs::from_env() {
         Some(supervisor_args) => run_as_supervisor(&program, &supervisor_args, &service),
         None => run_as_launcher(program.placement, global, &service),
     }
 }
 
-fn run_as_launcher(placement: Placement, global: &Global, service: &Service) -> Outcome {
+fn run_as_launcher(placement: NewSessionArgs, global: &GlobalArgs, service: &Service) -> CliResult {
     let GateSession { status, ownership } = find_or_create_session(service, placement, global)?;
     let session = service.agent(&status.session);
     let takes_ops = ownership != SessionOwnership::Borrowed;
@@ -66,7 +66,7 @@ fn run_as_launcher(placement: Placement, global: &Global, service: &Service) -> 
         if takes_ops {
             end_session(&session, &status, DrainWitness::Supervisor)?;
         }
-        return Ok(output::status(false));
+        return Ok(output::exit_code(false));
     }
 
     let payload = GatePayload { session: status.session, ownership };
@@ -83,7 +83,7 @@ fn run_as_supervisor(
     program: &ProgramArgs,
     supervisor_args: &SupervisorArgs,
     service: &Service,
-) -> Outcome {
+) -> CliResult {
     let GatePayload { session, ownership } = serde_json::from_str(&supervisor_args.payload)?;
     let (cwd, home) = cwd_and_home();
     let folders = ServerFolders::new(cwd, home, &program.command);
@@ -100,9 +100,9 @@ fn run_as_supervisor(
 /// returns the session that `--session` names, or a new one.
 fn find_or_create_session(
     service: &Service,
-    mut placement: Placement,
-    global: &Global,
-) -> Result<GateSession, Failure> {
+    mut placement: NewSessionArgs,
+    global: &GlobalArgs,
+) -> Result<GateSession, CliError> {
     if !has_session_options(&placement, global)
         && let Some(id) = enclosing_session()
     {
@@ -135,8 +135,8 @@ fn find_or_create_session(
     Ok(GateSession { status, ownership })
 }
 
-fn has_session_options(placement: &Placement, global: &Global) -> bool {
-    let Placement { session, lane, wave, labels, parent } = placement;
+fn has_session_options(placement: &NewSessionArgs, global: &GlobalArgs) -> bool {
+    let NewSessionArgs { session, lane, wave, labels, parent } = placement;
     [session, lane, wave, parent].iter().any(|option| option.is_some())
         || !labels.is_empty()
         || global.policy.is_some()

@@ -44,7 +44,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use options::Global;
+use options::GlobalArgs;
 
 /// Check a policy, enforce it on an AI agent's tool calls, control the running agent, and find what
 /// it could damage.
@@ -52,7 +52,7 @@ use options::Global;
 #[command(name = "opgate", version, after_help = EXAMPLE)]
 struct Cli {
     #[command(flatten)]
-    global: Global,
+    global: GlobalArgs,
     #[command(subcommand)]
     command: Command,
 }
@@ -70,7 +70,7 @@ macro_rules! commands {
         }
 
         impl Command {
-            fn run(self, global: &Global) -> output::Outcome {
+            fn run(self, global: &GlobalArgs) -> output::CliResult {
                 match self {
                     $(Self::$variant(args) => $module::run(args, global),)*
                 }
@@ -113,7 +113,7 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         // When opgate runs as an agent's hook, the host acts on its exit code, and the usual code
         // for a usage error may be the wrong one. So the hook module reports such errors.
-        Err(error) => return hook::misuse(&error),
+        Err(error) => return hook::report_usage_error(&error),
     };
 
     match cli.command.run(&cli.global) {

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::options::{Format, Global};
-use super::output::{self, FAINT, Outcome, STRONG, pluralize};
+use super::options::{GlobalArgs, OutputFormat};
+use super::output::{self, CliResult, FAINT, STRONG, pluralize};
 use crate::analysis::check::{OpAnswer, OpEntry};
 use crate::base::diagnostic::printable;
 
@@ -20,7 +20,7 @@ pub(super) struct Args {
     file: Option<PathBuf>,
     /// The output format
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: OutputFormat,
 }
 
 /// The states in which an op gets the same answer.
@@ -29,14 +29,14 @@ struct AnswerGroup<'a> {
     states: Vec<&'a str>,
 }
 
-pub(super) fn run(args: Args, global: &Global) -> Outcome {
+pub(super) fn run(args: Args, global: &GlobalArgs) -> CliResult {
     let policy = global.load_named_policy(args.file)?;
-    if args.format == Format::Json {
-        output::json(&policy.vocabulary())?;
+    if args.format == OutputFormat::Json {
+        output::print_json(&policy.vocabulary())?;
         return Ok(ExitCode::SUCCESS);
     }
 
-    let mut out = output::text();
+    let mut out = output::styled_stdout();
     for op in policy.op_entries() {
         write_op(&mut out, &op)?;
     }

@@ -8,13 +8,12 @@ use std::path::{Path, PathBuf};
 
 use jiff::civil::Date;
 
-use super::output::Failure;
+use super::output::CliError;
 use crate::engine::policy::Policy;
 use crate::project::{self, Settings};
 
 /// The built-in policy that most commands fall back on.
-// RENAME: CONTROL_POLICY
-pub(super) const CONTROL: &str = "std/control";
+pub(super) const CONTROL_POLICY: &str = "std/control";
 
 /// Some editors put this at the start of a UTF-8 file. Commands skip it in their input.
 pub(super) const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -22,8 +21,7 @@ pub(super) const BYTE_ORDER_MARK: &str = "\u{feff}";
 /// The options that every command takes.
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Common options", about = None, long_about = None)]
-// RENAME: GlobalArgs
-pub(super) struct Global {
+pub(super) struct GlobalArgs {
     /// A policy file, or std/NAME for a built-in policy [default: the policy in the nearest
     /// opgate.toml, or else a built-in one]
     #[arg(long, global = true, value_name = "FILE")]
@@ -35,8 +33,7 @@ pub(super) struct Global {
 
 /// The output formats that most commands offer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-// RENAME: OutputFormat
-pub(super) enum Format {
+pub(super) enum OutputFormat {
     /// Text for people to read
     #[default]
     Text,
@@ -48,7 +45,7 @@ pub(super) enum Format {
 #[error("name a topology: no opgate.toml here names one")]
 struct MissingTopologyError;
 
-impl Global {
+impl GlobalArgs {
     /// Reads the nearest `opgate.toml`, looking upward from the working folder.
     pub fn settings(&self) -> Result<Settings, project::Error> {
         Settings::nearest(Path::new("."))
@@ -77,7 +74,7 @@ impl Global {
     pub fn load_named_policy(&self, named: Option<PathBuf>) -> Result<Policy, project::Error> {
         match named {
             Some(path) => project::load(path),
-            None => self.load_policy(CONTROL),
+            None => self.load_policy(CONTROL_POLICY),
         }
     }
 
@@ -93,12 +90,12 @@ impl Global {
 
     /// Returns the chosen policies, or else `std/control`. The fallback prints a note, so that the
     /// user doesn't mistake a report on the built-in policy for a report on their own.
-    pub fn policies_to_report_on(&self, named: Vec<PathBuf>) -> Result<Vec<PathBuf>, Failure> {
+    pub fn policies_to_report_on(&self, named: Vec<PathBuf>) -> Result<Vec<PathBuf>, CliError> {
         let mut paths = self.chosen_policies(named)?;
         if paths.is_empty() {
             let cause = "no file is named, and no opgate.toml here names a policy";
-            writeln!(io::stderr(), "note: this is about the built-in {}: {cause}", CONTROL)?;
-            paths.push(CONTROL.into());
+            writeln!(io::stderr(), "note: this is about the built-in {}: {cause}", CONTROL_POLICY)?;
+            paths.push(CONTROL_POLICY.into());
         }
         Ok(paths)
     }
@@ -112,7 +109,7 @@ impl Global {
     }
 
     /// Works like [`Self::topology_path`], but fails if there is no topology.
-    pub fn require_topology_path(&self, named: Option<PathBuf>) -> Result<PathBuf, Failure> {
+    pub fn require_topology_path(&self, named: Option<PathBuf>) -> Result<PathBuf, CliError> {
         Ok(self.topology_path(named)?.ok_or(MissingTopologyError)?)
     }
 
@@ -125,7 +122,7 @@ impl Global {
         if let Ok(settings) = self.settings()
             && let Some(settings_file) = settings.file
         {
-            files.extend(project::spellings(&settings_file));
+            files.extend(project::absolute_paths(&settings_file));
         }
         files
     }

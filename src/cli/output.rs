@@ -17,17 +17,14 @@ use crate::base::value::duration;
 use crate::project;
 
 /// What a command returns: its exit code if it ran to the end, or else the error that stopped it.
-// RENAME: CliResult
-pub(super) type Outcome = Result<ExitCode, Failure>;
+pub(super) type CliResult = Result<ExitCode, CliError>;
 
 /// Any error that stops a command, such as wrong usage or unreadable input. See [`report_error`].
-// RENAME: CliError
-pub(super) type Failure = Box<dyn Error + Send + Sync>;
+pub(super) type CliError = Box<dyn Error + Send + Sync>;
 
 // In a format string, `{GOOD}` turns a style on and `{GOOD:#}` turns it off.
 pub(super) const GOOD: Style = AnsiColor::Green.on_default().bold();
-// RENAME: WARNING
-pub(super) const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+pub(super) const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 pub(super) const BAD: Style = AnsiColor::Red.on_default().bold();
 pub(super) const STRONG: Style = Style::new().bold();
 pub(super) const FAINT: Style = Style::new().dimmed();
@@ -43,34 +40,29 @@ const MAX_COLUMN_WIDTH: usize = 200;
 
 /// Returns exit code 0 if `ok`, or else 1, which means that a check failed or a request was
 /// refused.
-// RENAME: exit_code
-pub(super) fn status(ok: bool) -> ExitCode {
+pub(super) fn exit_code(ok: bool) -> ExitCode {
     if ok { ExitCode::SUCCESS } else { ExitCode::from(1) }
 }
 
 /// Returns buffered standard output that drops styles unless it is a terminal. The caller must
 /// flush it, or a failed write goes unnoticed.
-// RENAME: styled_stdout
-pub(super) fn text() -> impl Write {
+pub(super) fn styled_stdout() -> impl Write {
     BufWriter::with_capacity(STDOUT_BUFFER_BYTES, anstream::stdout().lock())
 }
 
 /// Returns buffered standard output that passes every byte through. The caller must flush it.
-// RENAME: raw_stdout
-pub(super) fn raw() -> BufWriter<io::StdoutLock<'static>> {
+pub(super) fn raw_stdout() -> BufWriter<io::StdoutLock<'static>> {
     BufWriter::with_capacity(STDOUT_BUFFER_BYTES, io::stdout().lock())
 }
 
 /// Prints `value` to standard output as one line of JSON.
-// RENAME: print_json
-pub(super) fn json(value: &impl Serialize) -> io::Result<()> {
-    let mut out = raw();
-    json_line(&mut out, value)?;
+pub(super) fn print_json(value: &impl Serialize) -> io::Result<()> {
+    let mut out = raw_stdout();
+    write_json_line(&mut out, value)?;
     out.flush()
 }
 
-// RENAME: write_json_line
-pub(super) fn json_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+pub(super) fn write_json_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
     serde_json::to_writer(&mut *out, value)?;
     out.write_all(b"\n")
 }

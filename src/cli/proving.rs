@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use jiff::civil::Date;
 
 use super::govern::RiskArgs;
-use super::options::Global;
-use crate::analysis::check::{CheckOptions, DatedSystem, Limits};
+use super::options::GlobalArgs;
+use crate::analysis::check::{CheckOptions, DatedSystem, ExploreLimits};
 use crate::analysis::reach::System;
 use crate::analysis::risk::Scorer;
 use crate::base::limits;
@@ -46,7 +46,7 @@ struct ScoredSystem {
 
 impl ProofArgs {
     /// Reads the files that the options name.
-    pub fn load(&self, global: &Global) -> Result<ProofInputs, project::Error> {
+    pub fn load(&self, global: &GlobalArgs) -> Result<ProofInputs, project::Error> {
         let today = global.today();
 
         let mut topology = None;
@@ -72,6 +72,9 @@ impl ProofInputs {
             scorer: &scored.scorer,
             today: self.today,
         });
-        CheckOptions { limits: Limits { max_states: self.max_states, progress: None }, subject }
+        CheckOptions {
+            limits: ExploreLimits { max_states: self.max_states, progress: None },
+            system: subject,
+        }
     }
 }

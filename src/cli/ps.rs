@@ -8,9 +8,9 @@ use std::process::ExitCode;
 
 use serde_json::Value;
 
-use super::live::{Live, SelectorArgs};
-use super::options::{Format, Global};
-use super::output::{self, Outcome, approximate_duration, pluralize};
+use super::live::{ConnectionArgs, SelectorArgs};
+use super::options::{GlobalArgs, OutputFormat};
+use super::output::{self, CliResult, approximate_duration, pluralize};
 use crate::base::diagnostic::printable;
 use crate::control::service::{Measure, SessionStatus};
 use crate::host::hook::is_dormant;
@@ -34,23 +34,23 @@ pub(super) struct Args {
     selector: SelectorArgs,
     /// The output format
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: OutputFormat,
     #[command(flatten)]
-    connection: Live,
+    connection: ConnectionArgs,
 }
 
-pub(super) fn run(args: Args, _: &Global) -> Outcome {
-    let service = args.connection.service()?;
+pub(super) fn run(args: Args, _: &GlobalArgs) -> CliResult {
+    let service = args.connection.connect()?;
     let mut sessions = match &args.session {
         Some(id) => vec![service.status(id)?],
         None => service.sessions(args.selector.into(), args.all)?,
     };
-    if args.format == Format::Json {
-        output::json(&sessions)?;
+    if args.format == OutputFormat::Json {
+        output::print_json(&sessions)?;
         return Ok(ExitCode::SUCCESS);
     }
 
-    let mut out = output::text();
+    let mut out = output::styled_stdout();
     if args.session.is_some() {
         write_session_details(&mut out, &sessions[0])?;
     } else if args.all {

@@ -10,9 +10,9 @@ use std::process::{Child, Command, ExitCode};
 use std::time::Duration;
 
 use super::hook;
-use super::live::{Live, Placement, enclosing_session, parse_duration};
-use super::options::{CONTROL, Global};
-use super::output::{Failure, Outcome};
+use super::live::{ConnectionArgs, NewSessionArgs, enclosing_session, parse_duration};
+use super::options::{CONTROL_POLICY, GlobalArgs};
+use super::output::{CliError, CliResult};
 use crate::base::diagnostic::printable;
 use crate::control::service::{NewSession, Service, SessionStatus};
 use crate::host::process::{self, Supervisor, SupervisorArgs, launch_supervisor};
@@ -41,26 +41,26 @@ pub(super) struct Args {
 #[command(about = None, long_about = None)]
 pub(super) struct ProgramArgs {
     #[command(flatten)]
-    pub placement: Placement,
+    pub placement: NewSessionArgs,
     /// How long the program's processes have after SIGTERM, before SIGKILL
     #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = parse_grace)]
     grace: Duration,
     #[command(flatten)]
-    pub live: Live,
+    pub live: ConnectionArgs,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     pub command: Vec<OsString>,
 }
 
-pub(super) fn run(Args { program }: Args, global: &Global) -> Outcome {
-    let service = program.live.sender(None)?;
+pub(super) fn run(Args { program }: Args, global: &GlobalArgs) -> CliResult {
+    let service = program.live.connect_as_sender(None)?;
     match SupervisorArgs::from_env() {
         Some(supervisor_args) => run_as_supervisor(&program, &supervisor_args, &service),
         None => run_as_launcher(program, global, &service),
     }
 }
 
-fn run_as_launcher(program: ProgramArgs, global: &Global, service: &Service) -> Outcome {
+fn run_as_launcher(program: ProgramArgs, global: &GlobalArgs, service: &Service) -> CliResult {
     // If nothing else names a policy, a coding agent gets that of the hook which is installed for it.
     let mut global = global.clone();
     if !inherits_policy(&program.placement, &global) && !global.has_policy()? {
@@ -92,7 +92,7 @@ fn run_as_supervisor(
     program: &ProgramArgs,
     supervisor_args: &SupervisorArgs,
     service: &Service,
-) -> Outcome {
+) -> CliResult {
     let session = service.agent(&supervisor_args.payload);
     let mut command = program.command_for(session.id())?;
 
@@ -103,11 +103,14 @@ fn run_as_supervisor(
 }
 
 /// The settings of the session for a supervised program.
-pub(super) fn new_session(placement: Placement, global: &Global) -> Result<NewSession, Failure> {
+pub(super) fn new_session(
+    placement: NewSessionArgs,
+    global: &GlobalArgs,
+) -> Result<NewSession, CliError> {
     let inherits_policy = inherits_policy(&placement, global);
     let has_chosen_policy = global.has_policy()?;
 
-    let mut new_session = placement.session(global, global.load_policy(CONTROL)?);
+    let mut new_session = placement.into_new_session(global, global.load_policy(CONTROL_POLICY)?);
     new_session.fallback = !has_chosen_policy;
     if inherits_policy {
         new_session.policy = None;
@@ -116,15 +119,15 @@ pub(super) fn new_session(placement: Placement, global: &Global) -> Result<NewSe
 }
 
 /// A child session takes its parent's policy and constraints, unless `--policy` is given.
-fn inherits_policy(placement: &Placement, global: &Global) -> bool {
+fn inherits_policy(placement: &NewSessionArgs, global: &GlobalArgs) -> bool {
     global.policy.is_none() && (placement.parent.is_some() || enclosing_session().is_some())
 }
 
 impl ProgramArgs {
     /// Builds the program's command, with the variables that make it the agent of `session`.
-    pub fn command_for(&self, session: &str) -> Result<Command, Failure> {
+    pub fn command_for(&self, session: &str) -> Result<Command, CliError> {
         let mut command = process::command_from_words(&self.command);
-        command.envs(self.live.environment_of(session)?);
+        command.envs(self.live.agent_environment(session)?);
         Ok(command)
     }
 
@@ -134,8 +137,8 @@ impl ProgramArgs {
         &self,
         command: &mut Command,
         supervisor_args: &SupervisorArgs,
-        event_loop: impl FnOnce(Supervisor, Child) -> Result<RunOutcome, Failure>,
-    ) -> Outcome {
+        event_loop: impl FnOnce(Supervisor, Child) -> Result<RunOutcome, CliError>,
+    ) -> CliResult {
         let (supervisor, child) = match Supervisor::start(command, supervisor_args, self.grace) {
             Ok(started) => started,
             Err(error) => {
@@ -167,7 +170,7 @@ pub(super) fn print_notice(text: &str) {
     let _ = io::stderr().write_all(format!("opgate: {}\n", printable(text)).as_bytes());
 }
 
-fn parse_grace(text: &str) -> Result<Duration, Failure> {
+fn parse_grace(text: &str) -> Result<Duration, CliError> {
     let grace = parse_duration(text)?;
     if grace > MAX_GRACE {
         return Err("it is at most 1h".into());

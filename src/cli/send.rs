@@ -9,9 +9,9 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::live::{Live, SelectorArgs, parse_duration};
-use super::options::{Format, Global};
-use super::output::{self, BAD, DOUBTFUL, Failure, GOOD, Outcome, pluralize};
+use super::live::{ConnectionArgs, SelectorArgs, parse_duration};
+use super::options::{GlobalArgs, OutputFormat};
+use super::output::{self, BAD, CliError, CliResult, GOOD, WARNING, pluralize};
 use super::ps;
 use crate::base::diagnostic::printable;
 use crate::control::service::{Error, Json, Op, OpStatus, Selector, SendResponse, Service};
@@ -50,9 +50,9 @@ pub(super) struct Args {
     role: Option<String>,
     /// The output format
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: OutputFormat,
     #[command(flatten)]
-    connection: Live,
+    connection: ConnectionArgs,
 }
 
 const EXAMPLE: &str = "Example:
@@ -85,7 +85,7 @@ enum SendUsageError {
     DryRunForOneSession,
 }
 
-pub(super) fn run(args: Args, _: &Global) -> Outcome {
+pub(super) fn run(args: Args, _: &GlobalArgs) -> CliResult {
     let mode = if args.dry_run {
         SendMode::DryRun
     } else if args.wait {
@@ -95,7 +95,7 @@ pub(super) fn run(args: Args, _: &Global) -> Outcome {
     };
     let (recipients, assignments) = split_words(&args.words, args.selector.into(), mode)?;
 
-    let service = args.connection.sender(args.role.as_deref())?;
+    let service = args.connection.connect_as_sender(args.role.as_deref())?;
     let op = Op {
         name: args.op.clone(),
         args: build_arguments(&service, &recipients, &args.op, assignments)?,
@@ -112,16 +112,16 @@ pub(super) fn run(args: Args, _: &Global) -> Outcome {
     }
 
     match (args.format, &recipients) {
-        (Format::Json, Recipients::Session(_)) => output::json(&responses[0])?,
-        (Format::Json, Recipients::Group(_)) => output::json(&responses)?,
-        (Format::Text, _) => print_text(&args.op, &responses, mode)?,
+        (OutputFormat::Json, Recipients::Session(_)) => output::print_json(&responses[0])?,
+        (OutputFormat::Json, Recipients::Group(_)) => output::print_json(&responses)?,
+        (OutputFormat::Text, _) => print_text(&args.op, &responses, mode)?,
     }
 
     let has_succeeded = |response: &SendResponse| {
         let is_applied = response.status == Some(OpStatus::Applied);
         response.ruling.passed() && (is_applied || mode != SendMode::Wait)
     };
-    Ok(output::status(!responses.is_empty() && responses.iter().all(has_succeeded)))
+    Ok(output::exit_code(!responses.is_empty() && responses.iter().all(has_succeeded)))
 }
 
 /// Works out the recipients, and returns them with the words that are left for the op's arguments.
@@ -147,7 +147,7 @@ fn build_arguments(
     recipients: &Recipients<'_>,
     op_name: &str,
     assignments: &[String],
-) -> Result<Json, Failure> {
+) -> Result<Json, CliError> {
     if assignments.is_empty() {
         return Ok(Json::default());
     }
@@ -194,14 +194,14 @@ fn wait_until_applied(
             && let Some(op_id) = &response.id
         {
             let time_left = timeout.saturating_sub(started_at.elapsed());
-            response.status = Some(service.fate(&response.session, op_id, time_left)?);
+            response.status = Some(service.op_status(&response.session, op_id, time_left)?);
         }
     }
     Ok(())
 }
 
 fn print_text(op_name: &str, responses: &[SendResponse], mode: SendMode) -> io::Result<()> {
-    let mut out = output::text();
+    let mut out = output::styled_stdout();
     if responses.is_empty() {
         writeln!(out, "no live session is selected")?;
     }
@@ -237,7 +237,7 @@ fn write_acceptance(
 ) -> io::Result<()> {
     let (style, result) = match response.status {
         Some(OpStatus::Accepted) if mode == SendMode::Wait => {
-            (DOUBTFUL, "accepted, but not applied in time")
+            (WARNING, "accepted, but not applied in time")
         }
         Some(OpStatus::Undelivered) => (BAD, "undelivered"),
         _ if response.ruling.noop => (GOOD, "changes nothing"),

@@ -11,8 +11,8 @@ use std::process::ExitCode;
 use tracing::Level;
 
 use super::live::StoreArgs;
-use super::options::{CONTROL, Global};
-use super::output::{Failure, Outcome};
+use super::options::{CONTROL_POLICY, GlobalArgs};
+use super::output::{CliError, CliResult};
 use super::proving::ProofArgs;
 use crate::analysis::check::ProofStatus;
 use crate::engine::policy::Policy;
@@ -59,7 +59,7 @@ const EXAMPLE: &str = "Example:
 
 GET /openapi.json describes the API. SIGHUP reloads the policy, if its requirements are proved.";
 
-pub(super) fn run(args: Args, global: &Global) -> Outcome {
+pub(super) fn run(args: Args, global: &GlobalArgs) -> CliResult {
     start_logging(args.log_level)?;
 
     let provider = Box::new(PolicyOnDisk { global: global.clone(), proof: args.proof });
@@ -83,7 +83,7 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
 }
 
 /// Sends the server's own log to standard error, as one JSON object per line.
-fn start_logging(level: Level) -> Result<(), Failure> {
+fn start_logging(level: Level) -> Result<(), CliError> {
     tracing_subscriber::fmt()
         .json()
         .flatten_event(true)
@@ -96,7 +96,7 @@ fn start_logging(level: Level) -> Result<(), Failure> {
 
 /// Gives the server its policy, from the same files that `opgate check` would read.
 struct PolicyOnDisk {
-    global: Global,
+    global: GlobalArgs,
     proof: ProofArgs,
 }
 
@@ -109,7 +109,7 @@ struct UnprovedRequirementsError {
 
 impl PolicyProvider for PolicyOnDisk {
     fn load(&self) -> Result<(Policy, Vec<String>), ProviderError> {
-        let policy = self.global.load_policy(CONTROL)?;
+        let policy = self.global.load_policy(CONTROL_POLICY)?;
         let own_files = self.global.own_files(&policy);
         Ok((policy, own_files))
     }

@@ -8,8 +8,8 @@ use std::path::PathBuf;
 
 use rustc_hash::FxHashSet;
 
-use super::options::{Global, relative_to_cwd};
-use super::output::{self, BAD, DOUBTFUL, FAINT, GOOD, Outcome};
+use super::options::{GlobalArgs, relative_to_cwd};
+use super::output::{self, BAD, CliResult, FAINT, GOOD, WARNING};
 use crate::analysis::check::Coverage;
 use crate::base::diagnostic::printable;
 use crate::project;
@@ -43,7 +43,7 @@ enum TestFormat {
     Junit,
 }
 
-pub(super) fn run(args: Args, global: &Global) -> Outcome {
+pub(super) fn run(args: Args, global: &GlobalArgs) -> CliResult {
     let wants_coverage = args.coverage || args.min_coverage.is_some();
 
     let mut tests = Vec::new();
@@ -80,14 +80,14 @@ pub(super) fn run(args: Args, global: &Global) -> Outcome {
 
     match args.format {
         TestFormat::Text => print_text(&report)?,
-        TestFormat::Json => output::json(&report)?,
+        TestFormat::Json => output::print_json(&report)?,
         TestFormat::Junit => junit::print_report(&report)?,
     }
-    Ok(output::status(report.ok))
+    Ok(output::exit_code(report.ok))
 }
 
 fn print_text(report: &TestReport) -> io::Result<()> {
-    let mut out = output::text();
+    let mut out = output::styled_stdout();
     for test in &report.tests {
         let (style, result) = if test.ok { (GOOD, "ok") } else { (BAD, "FAILED") };
         writeln!(out, "{style}{result:<6}{style:#}  {}", printable(&test.name))?;
@@ -98,7 +98,7 @@ fn print_text(report: &TestReport) -> io::Result<()> {
     output::write_diagnostics(&mut out, failures)?;
 
     if let Some(coverage) = &report.coverage {
-        let style = DOUBTFUL;
+        let style = WARNING;
         for item in &coverage.uncovered {
             let name = describe_item(item);
             let position = &item.position;

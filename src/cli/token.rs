@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use serde::Serialize;
 
 use super::live::{StoreArgs, enclosing_session};
-use super::options::{Format, Global};
-use super::output::{self, Failure, Outcome};
+use super::options::{GlobalArgs, OutputFormat};
+use super::output::{self, CliError, CliResult};
 use crate::base::diagnostic::printable;
 use crate::control::service::{Service, Token};
 
@@ -19,7 +19,7 @@ pub(super) struct Args {
     subcommand: TokenSubcommand,
     /// The output format
     #[arg(long, value_enum, default_value_t, global = true)]
-    format: Format,
+    format: OutputFormat,
     #[command(flatten)]
     store_args: StoreArgs,
 }
@@ -85,14 +85,14 @@ struct RevokeTokenReport<'a> {
     revoked: &'a str,
 }
 
-pub(super) fn run(args: Args, _: &Global) -> Outcome {
+pub(super) fn run(args: Args, _: &GlobalArgs) -> CliResult {
     // An agent that could make tokens could give itself any role.
     if let Some(session) = enclosing_session() {
         return Err(InsideSessionError { session }.into());
     }
     let service = Service::open(args.store_args.location()?)?;
 
-    let mut out = output::text();
+    let mut out = output::styled_stdout();
     match args.subcommand {
         TokenSubcommand::Make { name, role, lane, session, groups } => {
             let token = Token { name, role, lane, session, groups, ..Token::default() };
@@ -109,28 +109,32 @@ fn make_token(
     out: &mut impl Write,
     service: &Service,
     token: Token,
-    format: Format,
-) -> Result<(), Failure> {
+    format: OutputFormat,
+) -> Result<(), CliError> {
     let name = token.name.clone();
     let secret = service.make_token(token)?;
 
     match format {
-        Format::Text => writeln!(out, "{secret}")?,
-        Format::Json => output::json_line(out, &MakeTokenReport { name, secret })?,
+        OutputFormat::Text => writeln!(out, "{secret}")?,
+        OutputFormat::Json => output::write_json_line(out, &MakeTokenReport { name, secret })?,
     }
     Ok(())
 }
 
-fn list_tokens(out: &mut impl Write, service: &Service, format: Format) -> Result<(), Failure> {
+fn list_tokens(
+    out: &mut impl Write,
+    service: &Service,
+    format: OutputFormat,
+) -> Result<(), CliError> {
     let tokens = service.tokens()?;
 
     match format {
-        Format::Text => {
+        OutputFormat::Text => {
             let headings = ["NAME", "ROLE", "LANE", "SESSION", "GROUPS", "MADE"];
             let rows: Vec<_> = tokens.into_iter().map(table_row).collect();
             output::write_table(out, &headings, &rows)?;
         }
-        Format::Json => output::json_line(out, &tokens)?,
+        OutputFormat::Json => output::write_json_line(out, &tokens)?,
     }
     Ok(())
 }
@@ -150,13 +154,13 @@ fn revoke_token(
     out: &mut impl Write,
     service: &Service,
     name: &str,
-    format: Format,
-) -> Result<(), Failure> {
+    format: OutputFormat,
+) -> Result<(), CliError> {
     service.revoke_token(name)?;
 
     match format {
-        Format::Text => writeln!(out, "revoked {}", printable(name))?,
-        Format::Json => output::json_line(out, &RevokeTokenReport { revoked: name })?,
+        OutputFormat::Text => writeln!(out, "revoked {}", printable(name))?,
+        OutputFormat::Json => output::write_json_line(out, &RevokeTokenReport { revoked: name })?,
     }
     Ok(())
 }

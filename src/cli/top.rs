@@ -36,9 +36,9 @@ use ratatui::crossterm::{cursor, execute};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use super::live::{Live, SelectorArgs};
-use super::options::Global;
-use super::output::{self, Outcome};
+use super::live::{ConnectionArgs, SelectorArgs};
+use super::options::GlobalArgs;
+use super::output::{self, CliResult};
 use console::Console;
 use workers::{WorkerConfig, Workers};
 
@@ -60,14 +60,14 @@ pub(super) struct Args {
     #[arg(long)]
     role: Option<String>,
     #[command(flatten)]
-    connection: Live,
+    connection: ConnectionArgs,
 }
 
 #[derive(Debug, thiserror::Error)]
 #[error("this needs a terminal; `opgate ps`, `inbox` and `log` print the same")]
 struct NoTerminalError;
 
-pub(super) fn run(args: Args, _: &Global) -> Outcome {
+pub(super) fn run(args: Args, _: &GlobalArgs) -> CliResult {
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         return Err(NoTerminalError.into());
     }
@@ -90,7 +90,7 @@ pub(super) fn run(args: Args, _: &Global) -> Outcome {
     }
 
     // An op that the user sent just before quitting must still be delivered, and its result shown.
-    let mut out = output::text();
+    let mut out = output::styled_stdout();
     for result in console.workers.wait_for_pending_sends() {
         writeln!(out, "{}", result.message)?;
     }

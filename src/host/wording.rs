@@ -35,7 +35,7 @@ pub(super) fn directive(policy: &Policy, op: &Delivery) -> Option<String> {
     let args = op.args.value();
 
     let is_for_model = policy[op_id].parameters.fields.iter().any(|(name, ty)| {
-        matches!(ty.present(), Type::Text | Type::Json) && !args[name.as_str()].is_null()
+        matches!(ty.non_optional(), Type::Text | Type::Json) && !args[name.as_str()].is_null()
     });
     if !is_for_model {
         return None;

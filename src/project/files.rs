@@ -35,8 +35,7 @@ fn read_into(mut buffer: Vec<u8>, input: impl Read, max_bytes: usize) -> io::Res
 
 /// The absolute paths by which a file is known: `path` as it is written, and also with its
 /// symbolic links resolved, if that differs.
-// RENAME: absolute_paths
-pub(crate) fn spellings(path: &Path) -> Vec<String> {
+pub(crate) fn absolute_paths(path: &Path) -> Vec<String> {
     let forms = [std::path::absolute(path), path.canonicalize()];
     let mut paths: Vec<String> =
         forms.into_iter().flatten().map(|form| form.to_string_lossy().into_owned()).collect();

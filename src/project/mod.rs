@@ -11,7 +11,7 @@ mod settings;
 pub mod topology;
 
 pub use error::Error;
-pub(crate) use files::{read_all, read_text, spellings};
-pub(crate) use policy::{Files, built_in_name};
+pub(crate) use files::{absolute_paths, read_all, read_text};
+pub(crate) use policy::{DiskLoader, built_in_name};
 pub use policy::{load, own_files};
 pub(crate) use settings::Settings;

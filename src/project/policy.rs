@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::error::Error;
-use super::files::{read_file, read_text, spellings};
+use super::files::{absolute_paths, read_file, read_text};
 use crate::base::limits::MAX_FILE_BYTES;
 use crate::engine::compile::Loader;
 use crate::engine::policy::Policy;
@@ -21,7 +21,7 @@ pub fn load(policy: impl AsRef<Path>) -> Result<Policy, Error> {
     }
 
     let text = read_text(path, MAX_FILE_BYTES)?;
-    let (name, loader) = Files::starting_at(path);
+    let (name, loader) = DiskLoader::starting_at(path);
     Ok(Policy::compile_with(&name, &text, &loader)?)
 }
 
@@ -32,7 +32,7 @@ pub fn load(policy: impl AsRef<Path>) -> Result<Policy, Error> {
 /// it was loaded.
 pub fn own_files(policy: &Policy) -> Vec<String> {
     let sources = policy.sources.iter().filter(|source| !source.is_built_in());
-    sources.flat_map(|source| spellings(Path::new(&source.name))).collect()
+    sources.flat_map(|source| absolute_paths(Path::new(&source.name))).collect()
 }
 
 /// Returns `policy` as text if it names a built-in policy, such as `std/control`, and not a file.
@@ -42,8 +42,7 @@ pub(crate) fn built_in_name(policy: &Path) -> Option<&str> {
 }
 
 /// Finds the files that one policy names with `use`, on disk.
-// RENAME: DiskLoader
-pub(crate) struct Files {
+pub(crate) struct DiskLoader {
     loaded: RefCell<Vec<LoadedFile>>,
 }
 
@@ -55,7 +54,7 @@ struct LoadedFile {
     canonical_path: PathBuf,
 }
 
-impl Files {
+impl DiskLoader {
     /// Returns the name of the policy at `path`, and a loader for the files that it uses.
     pub fn starting_at(path: &Path) -> (String, Self) {
         let name = source_name(path);
@@ -65,7 +64,7 @@ impl Files {
     }
 }
 
-impl Loader for Files {
+impl Loader for DiskLoader {
     fn load(&self, from: &str, path: &str) -> io::Result<(String, String)> {
         let mut loaded = self.loaded.borrow_mut();
         let using_file = loaded.iter().find(|file| file.name == from);

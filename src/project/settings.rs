@@ -31,8 +31,7 @@ pub(crate) struct Settings {
 
 impl Settings {
     /// The name of the settings file.
-    // RENAME: FILE_NAME
-    pub const FILE: &str = "opgate.toml";
+    pub const FILE_NAME: &str = "opgate.toml";
 
     /// Reads the settings in `folder`, or else in the nearest folder above it that has any. If
     /// there is no settings file, nothing is set.
@@ -41,7 +40,7 @@ impl Settings {
             .map_err(|cause| Error::Unreadable { path: folder.into(), cause })?;
 
         // A broken symbolic link counts as a file that can't be read, and not as a missing file.
-        let mut candidates = folder.ancestors().map(|folder| folder.join(Self::FILE));
+        let mut candidates = folder.ancestors().map(|folder| folder.join(Self::FILE_NAME));
         let Some(file) = candidates.find(|file| file.symlink_metadata().is_ok()) else {
             return Ok(Self::default());
         };

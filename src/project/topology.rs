@@ -9,7 +9,7 @@ use super::files::read_text;
 use super::{compose, policy};
 use crate::analysis::reach::System;
 use crate::topology::import::compose::ImportOptions;
-use crate::topology::{LARGEST_FILE, Topology};
+use crate::topology::{MAX_TOPOLOGY_BYTES, Topology};
 
 /// Reads one topology file, or the files of one Compose project, and compiles the policies that
 /// its nodes name. No kill path may have been tested after `today`.
@@ -20,7 +20,7 @@ pub fn load(paths: &[PathBuf], options: &ImportOptions, today: Date) -> Result<S
     if let [file] = paths
         && !compose::is_compose(file)
     {
-        return parse(file, &read_text(file, LARGEST_FILE)?, today);
+        return parse(file, &read_text(file, MAX_TOPOLOGY_BYTES)?, today);
     }
 
     let topology = compose::load(paths, options, today)?;

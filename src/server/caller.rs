@@ -34,7 +34,7 @@ impl Caller {
             proved: true,
             lane: self.lane.clone(),
             token: self.token.clone(),
-            through: Some(Box::new(self.principal())),
+            token_holder: Some(Box::new(self.principal())),
             ..Principal::agent(session)
         };
         Self { principal: Arc::new(agent), body: self.body }

@@ -81,7 +81,7 @@ impl AppState {
         let request = CommandRequest {
             by: caller.principal(),
             command,
-            patient: wait.will_ask_again || !wait.timeout.is_zero(),
+            can_wait: wait.will_ask_again || !wait.timeout.is_zero(),
         };
         let response = if wait.timeout.is_zero() {
             let (_, response) = self.attempt(request, priority, &caller.body).await?;
@@ -106,7 +106,7 @@ impl AppState {
         let deadline = Instant::now() + wait.timeout;
 
         // Subscribing comes before the first attempt, so that no record can slip in between.
-        let mut subscription = self.notifier.subscribe(request.command.awaits());
+        let mut subscription = self.notifier.subscribe(request.command.watched_session());
         let (mut request, mut response) = self.attempt(request, priority, body).await?;
         if response.watch.is_none() {
             return Ok(response);
@@ -129,16 +129,16 @@ impl AppState {
                 () = self.wait_for_shutdown() => break,
             }
 
-            request.command.carry_on(&response.reply);
-            request.patient = wait.will_ask_again || Instant::now() < deadline;
+            request.command.continue_after(&response.reply);
+            request.can_wait = wait.will_ask_again || Instant::now() < deadline;
             (request, response) = self.attempt(request, Priority::AlreadyAdmitted, body).await?;
         }
 
         // The deadline can pass during an attempt that was still allowed to wait. One more attempt,
         // which may not wait, gets the final answer.
         if response.watch.is_some() && !wait.will_ask_again && !self.is_shutting_down() {
-            request.command.carry_on(&response.reply);
-            request.patient = false;
+            request.command.continue_after(&response.reply);
+            request.can_wait = false;
             (_, response) = self.attempt(request, Priority::AlreadyAdmitted, body).await?;
         }
         Ok(response)
@@ -152,7 +152,7 @@ impl AppState {
         priority: Priority,
         body: &BodyCharge,
     ) -> Result<(CommandRequest, CommandResponse), Error> {
-        if request.command.writes() {
+        if request.command.may_write() {
             let receiver = self.writer.submit(request, priority, Some(body.clone()))?;
             let finished = receiver.await.map_err(|_| command_lost())?;
             return Ok((finished.request, finished.result?));
@@ -169,7 +169,7 @@ impl AppState {
         run_blocking(move || {
             // The thread holds this permit, because it goes on even if the client hangs up.
             let _running_permit = running_permit;
-            let response = state.reader.execute_unswept(&request)?;
+            let response = state.reader.execute_without_sweep(&request)?;
             Ok((request, response))
         })
         .await

@@ -65,7 +65,7 @@ impl PolicyRegistry {
         mut command: Command,
         body: &BodyCharge,
     ) -> Result<Command, Error> {
-        let is_acting_as_agent = by.through.is_some();
+        let is_acting_as_agent = by.token_holder.is_some();
 
         match &mut command {
             Command::Create(new) => self.choose_policy(by, new, body).await?,
@@ -75,7 +75,7 @@ impl PolicyRegistry {
             Command::List { .. }
             | Command::Log(_)
             | Command::Inbox { .. }
-            | Command::Entries { .. }
+            | Command::RecordRows { .. }
             | Command::Head
             | Command::Broadcast { .. } => self.current().require_trusted(by)?,
             _ => {}
@@ -107,7 +107,7 @@ impl PolicyRegistry {
             None if new.parent.is_some() => {}
             // The client's copy may lie in another folder, so the texts are compared.
             Some(requested) if !requested.has_same_texts(&current.policy) => {
-                if !by.may_under(Privilege::Manage, &current.policy) {
+                if !by.has_privilege_under(Privilege::Manage, &current.policy) {
                     return Err(Error::not_permitted(format!(
                         "`{}` may start sessions only under the server's policy, and this is another",
                         by.name
@@ -177,7 +177,7 @@ impl ServerPolicy {
     /// Refuses everyone but those who may address every session.
     pub fn require_manager(&self, by: &Principal) -> Result<(), Error> {
         let may_manage =
-            self.policy.roles.is_empty() || by.may_under(Privilege::Manage, &self.policy);
+            self.policy.roles.is_empty() || by.has_privilege_under(Privilege::Manage, &self.policy);
         require(by, may_manage && !by.is_confined())
     }
 
@@ -187,7 +187,7 @@ impl ServerPolicy {
     /// client sends before and after a stop are favoured too.
     pub fn priority(&self, by: &Principal, command: &Command) -> Priority {
         let policy = &*self.policy;
-        let token_holder = by.through.as_deref().unwrap_or(by);
+        let token_holder = by.token_holder.as_deref().unwrap_or(by);
 
         match command {
             Command::Send { op, .. } | Command::Broadcast { op, .. } => {
@@ -203,7 +203,7 @@ impl ServerPolicy {
                 Priority::Stop
             }
             Command::Status { .. }
-            | Command::Fate { .. }
+            | Command::OpStatus { .. }
             | Command::Witness { witness: Witness { supervisor: true, .. }, .. }
             | Command::Finish { supervisor: true, .. }
                 if token_holder.role.is_some() =>

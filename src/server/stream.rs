@@ -49,7 +49,7 @@ pub(super) async fn open_stream(
     let permit = state.subscribers.try_acquire()?;
 
     // The first attempt comes before the response, so that a refusal can have an HTTP status.
-    let request = CommandRequest { by: caller.principal(), command, patient: true };
+    let request = CommandRequest { by: caller.principal(), command, can_wait: true };
     let (mut request, response) = state.attempt(request, Priority::Normal, &caller.body).await?;
     let first_batch = source.next_events(&mut request.command, response.reply)?;
 
@@ -83,7 +83,7 @@ async fn feed(
     mut batch: EventBatch,
     sender: &mpsc::Sender<Result<Event, Infallible>>,
 ) -> Result<(), Error> {
-    let mut subscription = state.notifier.subscribe(request.command.awaits());
+    let mut subscription = state.notifier.subscribe(request.command.watched_session());
 
     loop {
         for event in batch.events {

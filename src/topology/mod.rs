@@ -35,7 +35,7 @@ use crate::base::value::Text;
 pub use keywords::{Access, KillLevel, NodeKind};
 pub(crate) use keywords::{impl_names, named_enum};
 #[cfg(feature = "project")]
-pub(crate) use read::LARGEST_FILE;
+pub(crate) use read::MAX_TOPOLOGY_BYTES;
 
 /// A declared system. `Display` prints it as a topology file.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -210,8 +210,7 @@ impl Edge {
 
 /// Lists the first few names for a message, and counts the rest, as in `a, b, c and 5 more`.
 /// Returns `None` if there are no names.
-// RENAME: summarize_names
-pub(crate) fn listed<'n>(names: impl IntoIterator<Item = &'n str>) -> Option<String> {
+pub(crate) fn summarize_names<'n>(names: impl IntoIterator<Item = &'n str>) -> Option<String> {
     const MAX_SHOWN: usize = 8;
 
     let mut names = names.into_iter();

@@ -114,7 +114,7 @@ fn one_of_ten_thousand_sessions_can_be_found_and_stopped() {
     let request = |number| CommandRequest {
         by: Principal::new("ana", "operator"),
         command: Command::Create(Box::new(fleet.session(&format!("job-{number}")))),
-        patient: false,
+        can_wait: false,
     };
     let store = LocalTransport::new(open_store(fleet.world.path("store.db")).unwrap());
     store.execute_all(&Vec::from_iter((0..10_000).map(request))).unwrap();

@@ -28,7 +28,7 @@ fn outcome(declarations: &str, claim: &str) -> String {
     let proof = proof(declarations, claim);
     let Some(trace) = proof.trace else { return format!("{:?}", proof.status).to_lowercase() };
     let moves = trace.into_iter().map(|step| {
-        step.trip.or(step.op).or(step.tool).unwrap() + if step.leans_on_data { "?" } else { "" }
+        step.trip.or(step.op).or(step.tool).unwrap() + if step.depends_on_data { "?" } else { "" }
     });
     format!("[{}]", moves.collect::<Vec<_>>().join(" "))
 }

@@ -34,7 +34,7 @@ fn an_op_sent_to_one_server_is_applied_by_a_loop_on_the_other() {
     let signal = Op::new("signal").args(json!({ "name": "go" }));
     for op in [Op::new("hold"), signal, Op::new("resume"), Op::new("terminate")] {
         let sent = operator.send(&id, op).unwrap();
-        assert_eq!(operator.fate(&id, &sent.id.unwrap(), LONG).unwrap(), OpStatus::Applied);
+        assert_eq!(operator.op_status(&id, &sent.id.unwrap(), LONG).unwrap(), OpStatus::Applied);
     }
     let took = worker.join().unwrap();
     assert_eq!(took, ["hold {}", r#"signal {"name":"go"}"#, "resume {}", "terminate {}"]);

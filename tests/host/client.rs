@@ -227,7 +227,7 @@ fn a_token_ends_every_kind_of_wait() {
 
         let waits: [&(dyn Fn() -> Option<Error> + Sync); 5] = [
             &|| operator.watch("s", seen_records, FOREVER).err(),
-            &|| operator.fate("s", &steer, FOREVER).err(),
+            &|| operator.op_status("s", &steer, FOREVER).err(),
             &|| operator.log(LogFilter { after, ..LogFilter::default() }, FOREVER).err(),
             &|| agent.boundary(Landing::Immediate, FOREVER).err(),
             &|| agent.gate(fixture.call("view", "notes"), FOREVER).err(),
@@ -294,7 +294,7 @@ fn pending_ops_keep_only_what_was_deferred() {
 
         assert_eq!(ops.iter().map(|op| &op.id).collect::<Vec<_>>(), [&ids[2]]);
         assert_eq!(
-            ids.map(|id| fixture.operator.fate("s", &id, NOW).unwrap()),
+            ids.map(|id| fixture.operator.op_status("s", &id, NOW).unwrap()),
             [OpStatus::Applied, OpStatus::Undelivered, OpStatus::Accepted]
         );
     });

@@ -262,7 +262,7 @@ fn a_loop_that_attaches_takes_holds_itself_but_cannot_witness_its_own_death() {
     until("it is continued", || !are_stopped(&program));
     world.send("resume s");
     let [hold, terminate] = ["hold s", "terminate s"].map(|op| world.send(op)["id"].take());
-    let fate = |op: &Value| service.fate("s", op.as_str().unwrap(), Duration::ZERO).unwrap();
+    let fate = |op: &Value| service.op_status("s", op.as_str().unwrap(), Duration::ZERO).unwrap();
     agent.witness(terminate.as_str().unwrap()).unwrap();
     assert_eq!([fate(&hold), fate(&terminate)], [OpStatus::Accepted; 2]);
     kill_process(program[0], Signal::KILL).unwrap();

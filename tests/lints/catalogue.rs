@@ -15,9 +15,9 @@ const MARK: &str = "<!-- The rest is made from src/analysis/check/lints by `UPDA
 fn each_lint_fires_on_its_example_and_not_on_its_near_miss() {
     for it in Lint::ALL {
         let found: Vec<_> =
-            lint(it.fires).iter().map(|found| (found.code, found.severity)).collect();
+            lint(it.example).iter().map(|found| (found.code, found.severity)).collect();
         assert_eq!(found, [(it.code, it.severity)]);
-        assert_eq!(it.fires.matches(it.mend.0).count(), 1, "{}", it.code);
+        assert_eq!(it.example.matches(it.fix.0).count(), 1, "{}", it.code);
         let found = lint(&it.near_miss());
         assert!(found.is_empty(), "{}: {}", it.code, found[0]);
     }
@@ -40,7 +40,7 @@ fn reference() -> String {
         let level = if *severity == Severity::Error { "error" } else { "warning" };
         writeln!(page, "| [`{code}`](#{code}) | {level} | {summary} |").unwrap();
     }
-    for it @ Lint { code, summary, explanation, fires, .. } in Lint::ALL {
+    for it @ Lint { code, summary, explanation, example: fires, .. } in Lint::ALL {
         let (finding, near_miss) = (&lint(fires)[0], it.near_miss());
         let changed = fires.lines().zip(near_miss.lines()).filter(|(old, new)| old != new);
         let change: String = changed.map(|(old, new)| format!("-{old}\n+{new}\n")).collect();

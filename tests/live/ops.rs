@@ -124,7 +124,7 @@ fn a_held_call_waits_and_then_goes_on() {
     assert_eq!(gate(&agent, search()), "fail SESSION_PAUSED");
     assert_eq!(world.fate("s", &hold), OpStatus::Accepted);
     let waiting = thread::spawn(move || agent.gate(search(), LONG).unwrap());
-    assert_eq!(world.service.fate("s", &hold, LONG).unwrap(), OpStatus::Applied);
+    assert_eq!(world.service.op_status("s", &hold, LONG).unwrap(), OpStatus::Applied);
     world.accept("s", "resume", json!({ "value": 42 }));
     let gated = waiting.join().unwrap();
     assert!(gated.ruling.passed());

@@ -148,7 +148,7 @@ fn a_fork_goes_on_from_the_checkpoint_and_drains_with_its_parent() {
     let mut running = Running::start("loop");
     running.causes("edit-state w key=plan value=[1,2]", &["edited", "wrote"]);
     let id = running.world.accept("w", "checkpoint", json!({}));
-    assert_eq!(running.world.service.fate("w", &id, LONG).unwrap(), OpStatus::Applied);
+    assert_eq!(running.world.service.op_status("w", &id, LONG).unwrap(), OpStatus::Applied);
     let state = running.world.service.checkpoint("w", &id).unwrap().unwrap().state.unwrap().value();
     assert_eq!(state["notes"], json!({ "plan": [1, 2] }));
     running.causes(&format!("fork w id=twin checkpoint={id}"), &["twin: turn"]);

@@ -98,7 +98,7 @@ impl World {
     }
 
     pub fn fate(&self, session: &str, op: &str) -> OpStatus {
-        self.service.fate(session, op, NOW).unwrap()
+        self.service.op_status(session, op, NOW).unwrap()
     }
 
     pub fn inbox(&self) -> Vec<ApprovalRequest> {

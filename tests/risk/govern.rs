@@ -223,7 +223,7 @@ fn terminate_kills_a_running_command() {
     let session = store.sessions(Selector::default(), false).unwrap().remove(0).session;
     let op = store.send(&session, Op::new("terminate")).unwrap().id.unwrap();
     assert_eq!(finished(child).json()["failure_stage"], "target");
-    assert_eq!(json!(store.fate(&session, &op, Duration::ZERO).unwrap()), "applied");
+    assert_eq!(json!(store.op_status(&session, &op, Duration::ZERO).unwrap()), "applied");
     assert!(!std::path::Path::new("/proc").join(id.trim()).exists());
 }
 
@@ -247,7 +247,7 @@ fn terminate_once_started(folder: &Folder, store: &Service, child: Child) -> Str
     let op = store.send(&session, Op::new("terminate")).unwrap().id.unwrap();
 
     assert_eq!(finished(child).json()["failure_stage"], "target");
-    assert_eq!(json!(store.fate(&session, &op, Duration::ZERO).unwrap()), "applied");
+    assert_eq!(json!(store.op_status(&session, &op, Duration::ZERO).unwrap()), "applied");
     id
 }
 

@@ -1,7 +1,7 @@
 //! Flat audits, through the library.
 
 use jiff::civil::{Date, date};
-use opgate::risk::{PipelineStage, Scorer, ServiceAudit, documents};
+use opgate::risk::{PipelineStage, Scorer, ServiceAudit, split_descriptions};
 use serde_json::{Value, json};
 
 use crate::cases;
@@ -81,7 +81,7 @@ fn a_broken_description_hides_no_other() {
         "\u{feff}{\"a\":1}\r\n\r\n{\"b\":\nnonsense\n{\n  \"c\": [\n{}]\n}\n{\n  \"d\",\n}\n{} x";
     let expected =
         ["{\"a\":1}", "{\"b\":", "nonsense", "{\n  \"c\": [\n{}]\n}", "{\n  \"d\",\n}", "{} x"];
-    assert_eq!(documents(text).collect::<Vec<_>>(), expected);
+    assert_eq!(split_descriptions(text).collect::<Vec<_>>(), expected);
 }
 
 #[test]

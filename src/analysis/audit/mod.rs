@@ -15,7 +15,9 @@ use jiff::civil::Date;
 
 use crate::analysis::check::{KillProof, NodeFacts, Proof};
 use crate::analysis::reach::Analysis;
-use crate::analysis::risk::{BlastRadius, Dependencies, KillPathScore, ResilienceVerdict, Scorer};
+use crate::analysis::risk::{
+    BlastRadius, DependencySummary, KillPathScore, ResilienceVerdict, Scorer,
+};
 use crate::engine::policy::Policy;
 use crate::topology::{KillLevel, NodeId};
 
@@ -35,10 +37,11 @@ pub fn audit<'a>(
 ) -> AuditReport<'a> {
     let topology = analysis.topology();
     let facts = NodeFacts::new(analysis, scorer, today);
-    let requirements = facts.requirements(policy);
+    let requirements = facts.prove_requirements(policy);
 
     // One search finds, for every node, the nearest node outside the organisation that it reaches.
-    let nearest_external = analysis.graph.nearest_of(|node| topology[node].external, &facts.gates);
+    let nearest_external =
+        analysis.graph.nearest_targets(|node| topology[node].external, &facts.gates);
     let nodes: Vec<NodeReport> = topology
         .ids()
         .zip(nearest_external)
@@ -75,7 +78,8 @@ fn audit_node<'a>(
 
     let kill_paths = facts.kill_paths(id);
     let kill_path_score = score_kill_paths(facts, &kill_paths);
-    let verdict = facts.scorer.verdict(blast_radius.risk_score, kill_path_score.coverage_score);
+    let verdict =
+        facts.scorer.resilience_verdict(blast_radius.risk_score, kill_path_score.coverage_score);
 
     NodeReport {
         node: node.name(),
@@ -93,15 +97,16 @@ fn audit_node<'a>(
 fn score_blast_radius(
     facts: &NodeFacts<'_, '_>,
     id: NodeId,
-    counts: Dependencies<'_>,
+    counts: DependencySummary<'_>,
     nearest_external: Option<NodeId>,
 ) -> BlastRadius {
     let analysis = facts.analysis;
     let name_count = MAX_NAMED_DEPENDENCIES.min(counts.count);
-    let names = analysis.names(analysis.graph.nearest(id, &facts.gates, name_count));
-    let external_names = analysis.names(nearest_external);
+    let names = analysis.node_names(analysis.graph.nearest_reached(id, &facts.gates, name_count));
+    let external_names = analysis.node_names(nearest_external);
 
-    let dependencies = Dependencies { names: &names, external_names: &external_names, ..counts };
+    let dependencies =
+        DependencySummary { names: &names, external_names: &external_names, ..counts };
     facts.scorer.blast_radius(&facts.profile(id), &dependencies)
 }
 
@@ -115,14 +120,14 @@ fn score_kill_paths(facts: &NodeFacts<'_, '_>, kill_paths: &[KillProof<'_>]) -> 
     let oldest_test = counted_paths().map(|path| path.tested).min().flatten();
     let days_since_test = oldest_test.map(|date| facts.days_since(date));
 
-    let mut score = facts.scorer.kill_path(has_level, days_since_test);
+    let mut score = facts.scorer.score_kill_paths(has_level, days_since_test);
     score.gaps.extend(kill_paths.iter().flat_map(|path| path.gaps()).map(Into::into));
     score
 }
 
 fn list_assumptions(analysis: &Analysis<'_>, nodes: &[NodeReport<'_>]) -> Vec<String> {
     let mut assumptions = analysis.assumptions("in the state that allows most");
-    if let Some(reason) = analysis.unexplored() {
+    if let Some(reason) = analysis.unexplored_policy() {
         assumptions.push(format!("Tools are taken as open: {reason}."));
     }
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rust_decimal::Decimal;
 use rustc_hash::FxHashSet;
 
-use crate::analysis::explore::sample;
+use crate::analysis::explore::sample_value;
 use crate::base::value::path::{self, BaseDirs};
 use crate::base::value::{Type, Value};
 use crate::engine::parts::parse_url;
@@ -39,7 +39,7 @@ impl CandidateValues {
 
     fn add_constants_of(&mut self, expr: &Expr) {
         match expr {
-            Expr::Const(value) | Expr::Test(_, _, value) => self.add(value),
+            Expr::Const(value) | Expr::CompareToConst(_, _, value) => self.add(value),
             Expr::InSet(_, set) => self.add_first_items(set.iter()),
             Expr::Match(_, Patterns::Folders(items) | Patterns::Domains(items)) => {
                 self.add_first_items(items.iter());
@@ -69,11 +69,11 @@ impl CandidateValues {
 
     /// Lists distinct values of type `ty`, the simplest first. The list is never empty.
     pub fn of_type(&self, ty: &Type) -> Vec<Value> {
-        let mut values = vec![sample(ty)];
+        let mut values = vec![sample_value(ty)];
         match ty {
             Type::Optional(present) => values.extend(self.of_type(present)),
             Type::Bool | Type::Enum(_) => {
-                values.extend((0..ty.cardinality().unwrap_or(0)).map(|index| ty.nth(index)));
+                values.extend((0..ty.cardinality().unwrap_or(0)).map(|index| ty.nth_value(index)));
             }
             Type::List(item_type) => {
                 let items = self.of_type(item_type).into_iter();

@@ -18,7 +18,7 @@ use crate::engine::eval::{
 };
 use crate::engine::parts::PartKind;
 use crate::engine::policy::{
-    Field, OpDefinition, Otherwise, Policy, Read, RuleTarget, StateId, Verdict,
+    ExprInput, Field, OpDefinition, Policy, RuleTarget, StateId, UnguardedAnswer, Verdict,
 };
 
 /// What a policy's tests reach, and what they don't.
@@ -144,8 +144,8 @@ impl CoverageRecorder<'_> {
             let has_subject = !matches!(part.kind, PartKind::Call | PartKind::Unknown);
             // The rule index uses these texts to skip the rules that can't match.
             let index_key = |read| match read {
-                Read::Argument(index) => request.arguments.get(index as usize)?.as_str(),
-                Read::Part(Field::Path) if part.extent.is_none() => part.subject.as_str(),
+                ExprInput::Argument(index) => request.arguments.get(index as usize)?.as_str(),
+                ExprInput::Part(Field::Path) if part.extent.is_none() => part.subject.as_str(),
                 _ => None,
             };
 
@@ -153,12 +153,13 @@ impl CoverageRecorder<'_> {
                 // Only a rule that names `unknown` can pass a part of that kind.
                 let may_pass =
                     part.kind != PartKind::Unknown || target == RuleTarget::Kind(PartKind::Unknown);
-                let Ok(()) = bucket.nominate::<Infallible>(index_key, |rule| {
+                let Ok(()) = bucket.try_for_each_candidate::<Infallible>(index_key, |rule| {
                     // A rule that only has effects counts when the call passes.
                     let can_have_share = rule.verdict.unwrap_or(Verdict::Pass) == verdict
                         && (may_pass || rule.verdict != Some(Verdict::Pass))
                         && (has_subject || !rule.reads_subject);
-                    if can_have_share && scope.on(part).truth(&rule.when) == Ok(Truth::True) {
+                    if can_have_share && scope.with_part(part).truth(&rule.when) == Ok(Truth::True)
+                    {
                         self.reached.insert(policy[rule.rule].span);
                     }
                     Ok(())
@@ -223,9 +224,9 @@ impl CoverageRecorder<'_> {
 fn clause_taken_by_trip(op: &OpDefinition, state: StateId, fired: &FiredTrip) -> Option<Span> {
     let cell = &op.table[state.index()];
     let unguarded = match cell.otherwise {
-        Otherwise::Noop(span) if fired.noop => return Some(span),
-        Otherwise::Accept(index) => Some(index),
-        Otherwise::Noop(_) | Otherwise::Refuse(..) => None,
+        UnguardedAnswer::Noop(span) if fired.noop => return Some(span),
+        UnguardedAnswer::Accept(index) => Some(index),
+        UnguardedAnswer::Noop(_) | UnguardedAnswer::Refuse(..) => None,
     };
 
     let mut leading_there = (cell.guarded.iter().copied())
@@ -244,9 +245,11 @@ fn clauses_of(op: &OpDefinition) -> BTreeMap<Span, CoverageItemKind> {
     // `noop in` and `refuse … in` are kept only in the table, once for each state that they name.
     for cell in &op.table {
         match cell.otherwise {
-            Otherwise::Noop(span) => _ = clauses.insert(span, CoverageItemKind::Transition),
-            Otherwise::Refuse(_, Some(span)) => _ = clauses.insert(span, CoverageItemKind::Refusal),
-            Otherwise::Refuse(_, None) | Otherwise::Accept(_) => {}
+            UnguardedAnswer::Noop(span) => _ = clauses.insert(span, CoverageItemKind::Transition),
+            UnguardedAnswer::Refuse(_, Some(span)) => {
+                _ = clauses.insert(span, CoverageItemKind::Refusal)
+            }
+            UnguardedAnswer::Refuse(_, None) | UnguardedAnswer::Accept(_) => {}
         }
     }
     for transition in &op.transitions {

@@ -27,7 +27,7 @@ mod report;
 mod test_runner;
 mod vocabulary;
 
-pub use crate::analysis::explore::{Limits, TraceStep};
+pub use crate::analysis::explore::{ExploreLimits, TraceStep};
 pub use coverage::{Coverage, CoverageItem, CoverageItemKind};
 pub use diff::{
     Diff, Example, ExampleRequest, ExampleResult, ExampleSender, LossReason, LostRequirement,

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::{NodeFacts, Violation};
 use crate::analysis::explore::{
-    ExploreError, Limits, StateEdge, StateGraph, StateIndex, TraceStep,
+    ExploreError, ExploreLimits, StateEdge, StateGraph, StateIndex, TraceStep,
 };
 use crate::analysis::reach::{Analysis, System};
 use crate::analysis::risk::Scorer;
@@ -23,10 +23,9 @@ use crate::engine::policy::{Claim, Expr, Policy, Requirement, RoleId};
 #[non_exhaustive]
 pub struct CheckOptions<'a> {
     /// How large the state graph may grow.
-    pub limits: Limits<'a>,
+    pub limits: ExploreLimits<'a>,
     /// The system on which requirements about nodes are judged. Without one, they are unknown.
-    // RENAME: system
-    pub subject: Option<DatedSystem<'a>>,
+    pub system: Option<DatedSystem<'a>>,
 }
 
 /// A system, and the day on which it is judged.
@@ -164,7 +163,7 @@ impl Policy {
         let is_about_nodes =
             |requirement: &Requirement| matches!(requirement.claim, Claim::Nodes(..));
         let analysis;
-        let node_facts = match options.subject {
+        let node_facts = match options.system {
             Some(dated) if self.requirements.iter().any(is_about_nodes) => {
                 analysis =
                     Analysis::new(dated.system, self).with_max_states(options.limits.max_states);
@@ -176,7 +175,7 @@ impl Policy {
         let mut requirements = Vec::new();
         for requirement in &self.requirements {
             let node_proof =
-                node_facts.as_ref().and_then(|facts| facts.requirement(self, requirement));
+                node_facts.as_ref().and_then(|facts| facts.prove_requirement(self, requirement));
             requirements
                 .push(node_proof.unwrap_or_else(|| self.prove_requirement(graph, requirement)));
         }
@@ -232,7 +231,7 @@ fn find_counterexample(
 fn refute_never(graph: &StateGraph<'_>, condition: &Expr) -> Option<Counterexample> {
     // States are numbered in breadth-first order, so the lowest is the nearest.
     let nearest = graph.may_hold(condition).minimum()?;
-    let path = graph.path(nearest as StateIndex);
+    let path = graph.path_to(nearest as StateIndex);
     Some(Counterexample { path, message: "the condition holds there".to_owned() })
 }
 
@@ -250,7 +249,7 @@ fn refute_once_never(graph: &StateGraph<'_>, first: &Expr, then: &Expr) -> Optio
     let path = if first_holds[START] && then_holds[START] {
         Vec::new()
     } else {
-        graph.search(tag_for(first_holds[START]), |tag, edge, next_tags| {
+        graph.search_with_tags(tag_for(first_holds[START]), |tag, edge, next_tags| {
             let has_held = tag == FIRST_HAS_HELD || first_holds[edge.to as usize];
             next_tags.push(tag_for(has_held));
             has_held && then_holds[edge.to as usize]
@@ -286,12 +285,12 @@ fn refute_can_force(
     condition: &Expr,
     max_ops: u64,
 ) -> Result<Option<Counterexample>, ExploreError> {
-    let Some(state) = graph.trap(role, &graph.must_hold(condition), max_ops)? else {
+    let Some(state) = graph.find_trap(role, &graph.must_hold(condition), max_ops)? else {
         return Ok(None);
     };
 
     let role = &graph.policy[role].name;
     let ops = if max_ops == 1 { "1 op".to_owned() } else { format!("{max_ops} ops") };
     let message = format!("from there `{role}` can't be sure to make the condition true in {ops}");
-    Ok(Some(Counterexample { path: graph.path(state), message }))
+    Ok(Some(Counterexample { path: graph.path_to(state), message }))
 }

@@ -140,7 +140,7 @@ impl<'a> TestRun<'a> {
 
         let mut failure = self.failure(message, span);
         let mut values = NamedValues::new();
-        self.policy.values_read(&scope, condition, &mut values);
+        self.policy.collect_values_read(&scope, condition, &mut values);
         if !values.is_empty() {
             failure.help = Some(format!("here {}", show_values(&values)));
         }
@@ -192,7 +192,7 @@ impl<'a> TestRun<'a> {
 
         let mut failure = self.failure(message, step.span);
         if let Some(span) = policy.find_deciding_clause(decision, request).span {
-            failure.related(policy.place(span), "decided here");
+            failure.related(policy.source_span(span), "decided here");
         }
         failure.help(self.explain_wrong_answer(request, expected_verdict));
         Some(failure)
@@ -219,7 +219,7 @@ impl<'a> TestRun<'a> {
     }
 
     fn failure(&self, message: String, span: Span) -> Diagnostic {
-        Diagnostic::error("test-failed", message, self.policy.place(span))
+        Diagnostic::error("test-failed", message, self.policy.source_span(span))
     }
 }
 

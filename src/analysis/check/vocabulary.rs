@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::base::value::Type;
 use crate::engine::policy::{
-    Action, Landing, Mark, OpDefinition, OpId, Otherwise, Policy, ReasonId, RoleId, StateId,
+    Action, Landing, Mark, OpDefinition, OpId, Policy, ReasonId, RoleId, StateId, UnguardedAnswer,
     Verdict,
 };
 use crate::topology::KillLevel;
@@ -153,7 +153,7 @@ impl<'p> OpEntry<'p> {
 
 impl<'p> OpArgument<'p> {
     fn new(name: &'p str, ty: &'p Type) -> Self {
-        let values = match ty.present() {
+        let values = match ty.non_optional() {
             Type::Enum(enum_type) => enum_type.names().collect(),
             _ => Vec::new(),
         };
@@ -181,12 +181,12 @@ impl<'p> OpAnswer<'p> {
         let unless = guarded.map(|transition| policy.text(transition.span)).collect();
         let answer = Self { unless, ..passes_and_stays };
         match cell.otherwise {
-            Otherwise::Accept(index) => {
+            UnguardedAnswer::Accept(index) => {
                 let next_state = op.transitions[index as usize].to.unwrap_or(state);
                 Self { to: &policy[next_state].name, ..answer }
             }
-            Otherwise::Noop(_) => Self { noop: true, ..answer },
-            Otherwise::Refuse(reason, _) => answer.refused(policy, reason),
+            UnguardedAnswer::Noop(_) => Self { noop: true, ..answer },
+            UnguardedAnswer::Refuse(reason, _) => answer.refused(policy, reason),
         }
     }
 

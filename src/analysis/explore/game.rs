@@ -31,8 +31,7 @@ impl StateGraph<'_> {
     /// The nearest state from which `role` can't be sure to reach `goal` within `max_ops` ops.
     ///
     /// An op doesn't reach the goal if a trip that it sets off could lead straight out again.
-    // RENAME: find_trap
-    pub fn trap(
+    pub fn find_trap(
         &self,
         role: RoleId,
         goal: &FixedBitSet,
@@ -54,10 +53,13 @@ impl StateGraph<'_> {
 
     /// The nearest state from which `role` can't be sure to get `op` to pass, in any number of ops.
     /// A session that is aborting or has ended needs no op.
-    // RENAME: find_trap_for_op
-    pub fn trap_for_op(&self, role: RoleId, op: OpId) -> Result<Option<StateIndex>, ExploreError> {
+    pub fn find_trap_for_op(
+        &self,
+        role: RoleId,
+        op: OpId,
+    ) -> Result<Option<StateIndex>, ExploreError> {
         let mut halted = FixedBitSet::with_capacity(self.len());
-        for state in self.nodes() {
+        for state in self.state_indexes() {
             halted.set(state as usize, self.session(state).mark(self.policy).is_halted());
         }
 
@@ -72,7 +74,7 @@ impl StateGraph<'_> {
             goal: &halted,
             max_ops: u64::MAX,
             wins_outright: |edge: &StateEdge| {
-                let sends_op = self.by(edge).op(self.policy) == Some(op);
+                let sends_op = self.move_of(edge).op(self.policy) == Some(op);
                 sends_op && (!edge.noop || is_at_destination(edge.from))
             },
             // Halting the session with another op is no way to get this one to pass.
@@ -131,7 +133,7 @@ where
         let first_new_plan = plans.len();
 
         let edges = self.graph.edges(state);
-        for outcomes in edges.chunk_by(|left, right| left.by == right.by) {
+        for outcomes in edges.chunk_by(|left, right| left.move_index == right.move_index) {
             if !self.can_rely_on(outcomes) {
                 continue;
             }
@@ -154,12 +156,12 @@ where
 
     /// Whether the role can use the move whose edges out of one state are `outcomes`.
     fn can_rely_on(&self, outcomes: &[StateEdge]) -> bool {
-        let attempted = self.graph.by(&outcomes[0]);
+        let attempted = self.graph.move_of(&outcomes[0]);
         let is_op_of_role =
-            matches!(attempted.act, MoveKind::Op(..)) && attempted.roles.contains(self.role);
+            matches!(attempted.kind, MoveKind::Op(..)) && attempted.roles.contains(self.role);
 
         is_op_of_role
-            && outcomes[0].sure
+            && outcomes[0].is_certain
             && outcomes
                 .iter()
                 .all(|edge| (self.is_allowed_step)(edge) || (self.wins_outright)(edge))
@@ -178,7 +180,7 @@ where
         for _ in 1..self.max_ops {
             work += plans.len() + opponent_moves.edge_count() + self.graph.len();
             if work > self.graph.max_work {
-                return Err(ExploreError::Work);
+                return Err(ExploreError::TooMuchWork);
             }
 
             let now_safe = nodes_that_cannot_leave(&opponent_moves, winning);
@@ -205,9 +207,9 @@ where
         let untrusted = self.graph.policy.roles_where(|role| role.untrusted);
         let opponents = untrusted.iter().filter(|role| *role != self.role).collect();
 
-        self.graph.graph(|edge| {
-            let made = self.graph.by(edge);
-            made.trip().is_some() || made.roles.meets(opponents)
+        self.graph.subgraph(|edge| {
+            let made = self.graph.move_of(edge);
+            made.trip().is_some() || made.roles.intersects(opponents)
         })
     }
 }

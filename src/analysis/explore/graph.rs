@@ -14,7 +14,7 @@ use super::layout::PackedState;
 use super::move_table::{MAX_CACHE_SIZE, MoveTable};
 use super::moves::Move;
 use super::state_set::StateSet;
-use super::{ExploreError, Limits, START, StateEdge, StateIndex};
+use super::{ExploreError, ExploreLimits, START, StateEdge, StateIndex};
 use crate::base::limits;
 use crate::base::value::Truth;
 use crate::engine::eval::{AbstractOracle, EvalScope, Session};
@@ -36,18 +36,17 @@ pub(crate) struct StateGraph<'p> {
 
 impl<'p> StateGraph<'p> {
     /// The graph of all that a new session can come to.
-    pub fn new(policy: &'p Policy, limits: Limits<'_>) -> Result<Self, ExploreError> {
-        Self::from(policy, &policy.blank_session(), |_| true, limits)
+    pub fn new(policy: &'p Policy, limits: ExploreLimits<'_>) -> Result<Self, ExploreError> {
+        Self::from_session(policy, &policy.blank_session(), |_| true, limits)
     }
 
     /// The graph of all that the finite part of `start` can come to, by the moves that `is_allowed`
     /// accepts.
-    // RENAME: from_session
-    pub fn from(
+    pub fn from_session(
         policy: &'p Policy,
         start: &Session,
         is_allowed: impl Fn(&Move) -> bool,
-        limits: Limits<'_>,
+        limits: ExploreLimits<'_>,
     ) -> Result<Self, ExploreError> {
         let move_table = MoveTable::new(policy, start, is_allowed)?;
 
@@ -75,10 +74,10 @@ impl<'p> StateGraph<'p> {
             next += 1;
 
             if states.len() > max_states {
-                return Err(ExploreError::States(max_states));
+                return Err(ExploreError::TooManyStates(max_states));
             }
             if work + move_table.evaluation_work() > max_work {
-                return Err(ExploreError::Work);
+                return Err(ExploreError::TooMuchWork);
             }
             if next % PROGRESS_INTERVAL == 0
                 && let Some(report_progress) = limits.progress
@@ -96,8 +95,7 @@ impl<'p> StateGraph<'p> {
     }
 
     /// Every state, nearest to the start first.
-    // RENAME: state_indexes
-    pub fn nodes(&self) -> Range<StateIndex> {
+    pub fn state_indexes(&self) -> Range<StateIndex> {
         START..self.len() as StateIndex
     }
 
@@ -107,9 +105,8 @@ impl<'p> StateGraph<'p> {
     }
 
     /// The move of which `edge` is an outcome.
-    // RENAME: move_of
-    pub fn by(&self, edge: &StateEdge) -> &Move {
-        &self.move_table.moves[edge.by as usize]
+    pub fn move_of(&self, edge: &StateEdge) -> &Move {
+        &self.move_table.moves[edge.move_index as usize]
     }
 
     /// A state as a session, with all data unknown.
@@ -118,8 +115,7 @@ impl<'p> StateGraph<'p> {
     }
 
     /// The state that has the finite part of `session`, if it is reachable.
-    // RENAME: find_state
-    pub fn find(&self, session: &Session) -> Option<StateIndex> {
+    pub fn find_state(&self, session: &Session) -> Option<StateIndex> {
         let layout = &self.move_table.layout;
         if !layout.has_same_constants(session) {
             return None;
@@ -139,8 +135,8 @@ impl<'p> StateGraph<'p> {
                 edges.push(StateEdge {
                     from,
                     to,
-                    by: successor.move_index,
-                    sure: successor.is_certain,
+                    move_index: successor.move_index,
+                    is_certain: successor.is_certain,
                     noop: successor.noop,
                 });
             }
@@ -151,14 +147,13 @@ impl<'p> StateGraph<'p> {
 
     /// A petgraph graph of the edges that `keep` accepts, without loops or parallel edges. Each
     /// node has the index of its state.
-    // RENAME: subgraph
-    pub fn graph(&self, mut keep: impl FnMut(&StateEdge) -> bool) -> DiGraph<(), ()> {
+    pub fn subgraph(&self, mut keep: impl FnMut(&StateEdge) -> bool) -> DiGraph<(), ()> {
         let mut graph = DiGraph::with_capacity(self.len(), self.len());
-        for _ in self.nodes() {
+        for _ in self.state_indexes() {
             graph.add_node(());
         }
 
-        for from in self.nodes() {
+        for from in self.state_indexes() {
             let edges = self.edges(from);
             let mut targets: Vec<StateIndex> =
                 edges.iter().filter(|edge| keep(edge)).map(|edge| edge.to).collect();
@@ -188,7 +183,7 @@ impl<'p> StateGraph<'p> {
         let mut cache = FxHashMap::default();
 
         let mut accepted = FixedBitSet::with_capacity(self.len());
-        for state in self.nodes() {
+        for state in self.state_indexes() {
             if cache.len() > MAX_CACHE_SIZE {
                 cache.clear();
             }

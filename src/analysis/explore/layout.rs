@@ -7,7 +7,7 @@
 use super::ExploreError;
 use crate::base::value::{Type, Value};
 use crate::engine::eval::Session;
-use crate::engine::policy::{Expr, Policy, Read, VarId};
+use crate::engine::policy::{Expr, ExprInput, Policy, VarId};
 
 /// A state as bit fields, or a mask over those bits.
 pub(super) type PackedState = u128;
@@ -40,7 +40,7 @@ impl StateLayout {
             let ty = &policy[*var].ty;
             let width = ty.cardinality().unwrap_or(1).next_power_of_two().trailing_zeros();
             if bits_used + width > PackedState::BITS {
-                return Err(ExploreError::Bits);
+                return Err(ExploreError::TooManyBits);
             }
 
             let mask = ((1 << width) - 1) << bits_used;
@@ -68,7 +68,7 @@ impl StateLayout {
         let mut bits = 0;
         for expr in expressions {
             expr.for_each_read(|read| {
-                if let Read::Var(var) = read {
+                if let ExprInput::Var(var) = read {
                     bits |= self.mask(var);
                 }
             });

@@ -38,7 +38,7 @@ mod trip_dependencies;
 use crate::base::limits;
 pub(crate) use graph::StateGraph;
 pub(crate) use moves::{Move, MoveKind};
-pub(crate) use sample::sample;
+pub(crate) use sample::sample_value;
 pub use trace::TraceStep;
 
 /// The number of a state. States are numbered in the order of a breadth-first search from the
@@ -53,11 +53,9 @@ pub(crate) struct StateEdge {
     pub from: StateIndex,
     pub to: StateIndex,
     /// The index of the move in [`StateGraph::moves`].
-    // RENAME: move_index
-    pub by: u32,
+    pub move_index: u32,
     /// Whether the move happens whatever the data. The data may still choose among its edges.
-    // RENAME: is_certain
-    pub sure: bool,
+    pub is_certain: bool,
     /// Whether the move is an op that the policy declares a `noop` in this state.
     pub noop: bool,
 }
@@ -72,15 +70,14 @@ pub(crate) struct StateEdge {
 /// ```
 #[derive(Clone, Copy)]
 #[non_exhaustive]
-// RENAME: ExploreLimits
-pub struct Limits<'a> {
+pub struct ExploreLimits<'a> {
     /// If a policy has more reachable states than this, nothing is proved about it.
     pub max_states: usize,
     /// Called now and then with the number of states that have been found.
     pub progress: Option<&'a dyn Fn(usize)>,
 }
 
-impl Default for Limits<'_> {
+impl Default for ExploreLimits<'_> {
     fn default() -> Self {
         Self { max_states: limits::MAX_GRAPH_STATES, progress: None }
     }
@@ -90,20 +87,16 @@ impl Default for Limits<'_> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum ExploreError {
     #[error("the policy has more than {0} reachable states; `--max-states` raises the limit")]
-    // RENAME: TooManyStates
-    States(usize),
+    TooManyStates(usize),
     #[error(
         "the policy has too many moves to try in all its states; `--max-states` raises the limit"
     )]
-    // RENAME: TooMuchWork
-    Work,
+    TooMuchWork,
     #[error(
         "the `bool` and enum vars that change take more than {} bits together",
         layout::PackedState::BITS
     )]
-    // RENAME: TooManyBits
-    Bits,
+    TooManyBits,
     #[error("one move can turn out in more than {} ways", limits::MAX_OUTCOMES)]
-    // RENAME: TooManyOutcomes
-    Outcomes,
+    TooManyOutcomes,
 }

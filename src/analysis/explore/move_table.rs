@@ -16,8 +16,8 @@ use super::layout::{PackedState, StateLayout};
 use super::moves::{Move, MoveKind, list_moves};
 use crate::base::limits;
 use crate::base::value::{Truth, Value};
-use crate::engine::eval::{Outcomes, Session};
-use crate::engine::policy::{Otherwise, Policy, VarId};
+use crate::engine::eval::{AbstractOutcomes, Session};
+use crate::engine::policy::{Policy, UnguardedAnswer, VarId};
 
 /// How many results a cache may hold. When it has more, it is emptied.
 pub(super) const MAX_CACHE_SIZE: usize = 1 << 18;
@@ -188,7 +188,8 @@ impl<'p> MoveTable<'p> {
         state: PackedState,
     ) -> Result<Rc<MoveResult>, ExploreError> {
         self.layout.unpack(state, &mut cache.scratch_session);
-        let result = self.evaluate(&self.moves[move_index], cache).ok_or(ExploreError::Outcomes)?;
+        let result =
+            self.evaluate(&self.moves[move_index], cache).ok_or(ExploreError::TooManyOutcomes)?;
 
         cache.size += 1 + result.updates.len();
         if cache.size > MAX_CACHE_SIZE {
@@ -207,7 +208,7 @@ impl<'p> MoveTable<'p> {
         let session = &cache.scratch_session;
 
         let mut due = Truth::True;
-        let outcomes = match &attempted.act {
+        let outcomes = match &attempted.kind {
             MoveKind::Op(op, arguments) => {
                 // The op can't tell the move's roles apart, so the first stands for all.
                 let role = attempted.roles.iter().next()?;
@@ -223,20 +224,20 @@ impl<'p> MoveTable<'p> {
         cache.evaluation_count += 1 + outcomes.extra_evaluations;
 
         let mut updates = self.to_updates(&outcomes)?;
-        if matches!(attempted.act, MoveKind::Call(_)) && policy.admits_calls(session) {
+        if matches!(attempted.kind, MoveKind::Call(_)) && policy.admits_calls(session) {
             // Any call can be malformed. It is then refused and counted, but changes no var.
             updates.push(BitUpdate::default());
         }
         updates.sort_unstable();
         updates.dedup();
-        Some(MoveResult { updates, is_certain: outcomes.sure, due })
+        Some(MoveResult { updates, is_certain: outcomes.is_certain, due })
     }
 
     /// Turns outcomes into updates. An outcome that sets vars to unknown values gives one update
     /// for each combination of their values. Returns `None` if there are too many.
-    fn to_updates(&self, outcomes: &Outcomes) -> Option<Vec<BitUpdate>> {
+    fn to_updates(&self, outcomes: &AbstractOutcomes) -> Option<Vec<BitUpdate>> {
         let mut updates = Vec::new();
-        for outcome in &outcomes.each {
+        for outcome in &outcomes.possible {
             let mut clear = 0;
             let mut combinations = vec![0];
 
@@ -272,7 +273,7 @@ impl<'p> MoveTable<'p> {
 /// Whether `candidate` is an op that has no transition from the lifecycle state, and is refused
 /// there.
 fn is_always_refused(policy: &Policy, candidate: &Move, lifecycle_state: usize) -> bool {
-    let MoveKind::Op(op, _) = candidate.act else { return false };
+    let MoveKind::Op(op, _) = candidate.kind else { return false };
     let cell = &policy[op].table[lifecycle_state];
-    cell.guarded.is_empty() && matches!(cell.otherwise, Otherwise::Refuse(..))
+    cell.guarded.is_empty() && matches!(cell.otherwise, UnguardedAnswer::Refuse(..))
 }

@@ -5,13 +5,12 @@
 
 use super::layout::{PackedState, StateLayout};
 use crate::engine::eval::{Arguments, Request, ToolCall, argument_combinations};
-use crate::engine::policy::{Expr, OpId, Policy, Read, RoleSet, Rule, ToolId, TripId, VarId};
+use crate::engine::policy::{Expr, ExprInput, OpId, Policy, RoleSet, Rule, ToolId, TripId, VarId};
 
 /// Something that can happen to a session.
 #[derive(Debug)]
 pub(crate) struct Move {
-    // RENAME: kind
-    pub act: MoveKind,
+    pub kind: MoveKind,
     /// The roles that can make the move. A trip is listed under the untrusted roles. A trusted role
     /// can also set one off, which [`trip_dependencies`](super::trip_dependencies) works out.
     pub roles: RoleSet,
@@ -32,7 +31,7 @@ pub(crate) enum MoveKind {
 impl Move {
     /// The op that the move sends, whether a role or a trip sends it.
     pub fn op(&self, policy: &Policy) -> Option<OpId> {
-        match self.act {
+        match self.kind {
             MoveKind::Op(op, _) => Some(op),
             MoveKind::Trip(trip) => Some(policy[trip].op),
             MoveKind::Call(_) => None,
@@ -41,7 +40,7 @@ impl Move {
 
     /// The trip that the move fires, if it is one.
     pub(super) fn trip(&self) -> Option<TripId> {
-        match self.act {
+        match self.kind {
             MoveKind::Trip(trip) => Some(trip),
             _ => None,
         }
@@ -49,13 +48,12 @@ impl Move {
 
     /// Whether the move can happen without any trusted role acting: it is a trip, or an op or a
     /// call of an untrusted role. In a policy with no untrusted role, every call counts.
-    // RENAME: needs_no_trusted_role
-    pub fn is_unaided(&self, policy: &Policy) -> bool {
+    pub fn needs_no_trusted_role(&self, policy: &Policy) -> bool {
         let untrusted = policy.roles_where(|role| role.untrusted);
-        match self.act {
+        match self.kind {
             MoveKind::Trip(_) => true,
             MoveKind::Call(_) if untrusted.is_empty() => true,
-            _ => self.roles.meets(untrusted),
+            _ => self.roles.intersects(untrusted),
         }
     }
 }
@@ -73,7 +71,7 @@ fn add_op_moves(policy: &Policy, layout: &StateLayout, moves: &mut Vec<Move>) {
     for op in (0..policy.ops.len() as u32).map(OpId) {
         // All the op's senders share one move, unless the op can tell them apart.
         let reads_role =
-            policy.op_expressions(op).any(|expr| expr.reads(|read| read == Read::Role));
+            policy.op_expressions(op).any(|expr| expr.reads(|read| read == ExprInput::Role));
         let sender_groups: Vec<RoleSet> = if reads_role {
             policy.senders(op).map(|role| RoleSet::from_iter([role])).collect()
         } else {
@@ -83,7 +81,7 @@ fn add_op_moves(policy: &Policy, layout: &StateLayout, moves: &mut Vec<Move>) {
 
         for arguments in argument_combinations(&policy[op].parameters) {
             for &roles in &sender_groups {
-                moves.push(Move { act: MoveKind::Op(op, arguments.clone()), roles, read_bits });
+                moves.push(Move { kind: MoveKind::Op(op, arguments.clone()), roles, read_bits });
             }
         }
     }
@@ -97,7 +95,7 @@ fn add_trip_moves(policy: &Policy, layout: &StateLayout, moves: &mut Vec<Move>) 
         let expressions = trip_expressions.chain(policy.op_expressions(trip.op));
         let read_bits = bits_read_by_move(layout, expressions);
 
-        moves.push(Move { act: MoveKind::Trip(id), roles: untrusted, read_bits });
+        moves.push(Move { kind: MoveKind::Trip(id), roles: untrusted, read_bits });
     }
 }
 
@@ -123,7 +121,7 @@ fn add_call_moves(policy: &Policy, layout: &StateLayout, moves: &mut Vec<Move>) 
             } else {
                 RoleSet::from_iter([request.role])
             };
-            moves.push(Move { act: MoveKind::Call(Box::new(request)), roles, read_bits });
+            moves.push(Move { kind: MoveKind::Call(Box::new(request)), roles, read_bits });
         }
     }
 }

@@ -42,10 +42,10 @@ impl PathReplayer<'_> {
     fn replay_edge(&mut self, edge: &StateEdge) -> TraceStep {
         let graph = self.graph;
         let policy = graph.policy;
-        let made = graph.by(edge);
+        let made = graph.move_of(edge);
         let role = self.role_to_show(edge);
 
-        let request = match &made.act {
+        let request = match &made.kind {
             MoveKind::Op(op, arguments) => {
                 let arguments = fill_unknown_arguments(arguments, &policy[*op].parameters);
                 Some(Request::new(policy, RequestKind::Op(*op), role, arguments))
@@ -58,7 +58,7 @@ impl PathReplayer<'_> {
         if let Some(request) = &request {
             happened &= self.send(request);
         }
-        let is_reproduced = happened && graph.find(&self.session) == Some(edge.to);
+        let is_reproduced = happened && graph.find_state(&self.session) == Some(edge.to);
         self.jump_to(edge.to);
 
         let call = request.as_ref().and_then(Request::as_call);
@@ -71,7 +71,7 @@ impl PathReplayer<'_> {
             args: request.map(|request| given_arguments(policy, &request)).unwrap_or_default(),
             state: after.state(policy).to_owned(),
             vars: changed_vars(policy, &graph.session(edge.from), &after),
-            leans_on_data: !(edge.sure && self.is_only_outcome(edge) && is_reproduced),
+            depends_on_data: !(edge.is_certain && self.is_only_outcome(edge) && is_reproduced),
         }
     }
 
@@ -79,7 +79,7 @@ impl PathReplayer<'_> {
     /// is the one that a reader needs to know about.
     fn role_to_show(&self, edge: &StateEdge) -> RoleId {
         let policy = self.graph.policy;
-        let made = self.graph.by(edge);
+        let made = self.graph.move_of(edge);
         if made.trip().is_some() {
             return policy.engine_role();
         }
@@ -92,7 +92,7 @@ impl PathReplayer<'_> {
     /// trip. Returns false if another trip left the path first, or if `edge`'s trip did not fire.
     fn fire_trips_up_to(&mut self, edge: &StateEdge) -> bool {
         let graph = self.graph;
-        let expected_trip = graph.by(edge).trip();
+        let expected_trip = graph.move_of(edge).trip();
 
         while let Some(fired) =
             graph.policy.fire_next_trip(&mut self.session, &self.fired_this_round)
@@ -102,7 +102,7 @@ impl PathReplayer<'_> {
             if is_expected {
                 return true;
             }
-            if graph.find(&self.session) != Some(edge.from) {
+            if graph.find_state(&self.session) != Some(edge.from) {
                 self.jump_to(edge.from);
                 return false;
             }
@@ -128,7 +128,7 @@ impl PathReplayer<'_> {
     /// Whether the move of `edge` can lead nowhere else, apart from changing nothing.
     fn is_only_outcome(&self, edge: &StateEdge) -> bool {
         let edges = self.graph.edges(edge.from);
-        let mut outcomes = edges.iter().filter(|outcome| outcome.by == edge.by);
+        let mut outcomes = edges.iter().filter(|outcome| outcome.move_index == edge.move_index);
         outcomes.all(|outcome| outcome.to == edge.to || outcome.to == edge.from)
     }
 }

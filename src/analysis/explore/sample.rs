@@ -7,11 +7,10 @@ use crate::engine::eval::Arguments;
 use crate::engine::parts::parse_url;
 
 /// Some plain value of a type.
-// RENAME: sample_value
-pub(crate) fn sample(ty: &Type) -> Value {
+pub(crate) fn sample_value(ty: &Type) -> Value {
     match ty {
         Type::Never | Type::Optional(_) => Value::None,
-        Type::Bool | Type::Enum(_) => ty.nth(0),
+        Type::Bool | Type::Enum(_) => ty.nth_value(0),
         Type::Int | Type::Decimal => Value::Int(1),
         Type::Duration => Value::Duration(1_000),
         Type::Text => Value::text("x"),
@@ -22,7 +21,7 @@ pub(crate) fn sample(ty: &Type) -> Value {
         Type::Json => Value::Json(Arc::new(serde_json::Map::new().into())),
         Type::List(_) => Value::empty_list(),
         Type::Record(record) => {
-            Value::List(record.fields.iter().map(|(_, ty)| sample(ty)).collect())
+            Value::List(record.fields.iter().map(|(_, ty)| sample_value(ty)).collect())
         }
     }
 }
@@ -31,7 +30,11 @@ pub(crate) fn sample(ty: &Type) -> Value {
 pub(super) fn fill_unknown_arguments(arguments: &[Value], parameters: &RecordType) -> Arguments {
     let mut filled = Arguments::new();
     for (value, (_, ty)) in arguments.iter().zip(&parameters.fields) {
-        filled.push(if value.is_unknown() { sample(ty.present()) } else { value.clone() });
+        filled.push(if value.is_unknown() {
+            sample_value(ty.non_optional())
+        } else {
+            value.clone()
+        });
     }
     filled
 }

@@ -25,8 +25,7 @@ struct SearchEntry {
 
 impl StateGraph<'_> {
     /// A shortest path to `target`.
-    // RENAME: path_to
-    pub fn path(&self, target: StateIndex) -> Vec<StateEdge> {
+    pub fn path_to(&self, target: StateIndex) -> Vec<StateEdge> {
         let mut path = Vec::new();
         let mut state = target;
         while state != START {
@@ -41,9 +40,9 @@ impl StateGraph<'_> {
 
     /// A shortest path whose last edge meets `test`.
     pub fn path_through(&self, mut test: impl FnMut(&StateEdge) -> bool) -> Option<Vec<StateEdge>> {
-        let last_edge = self.nodes().find_map(|state| self.best_edge(state, &mut test))?;
+        let last_edge = self.state_indexes().find_map(|state| self.best_edge(state, &mut test))?;
 
-        let mut path = self.path(last_edge.from);
+        let mut path = self.path_to(last_edge.from);
         path.push(last_edge);
         Some(path)
     }
@@ -54,8 +53,7 @@ impl StateGraph<'_> {
     /// returns true if the edge ends the search, and the path is then returned. Otherwise it pushes
     /// to the list each tag with which the search goes on after the edge. To push none is to skip
     /// the edge.
-    // RENAME: search_with_tags
-    pub fn search(
+    pub fn search_with_tags(
         &self,
         start_tag: PathTag,
         mut follow: impl FnMut(PathTag, &StateEdge, &mut Vec<PathTag>) -> bool,
@@ -115,12 +113,12 @@ impl StateGraph<'_> {
         state: StateIndex,
         test: impl FnMut(&StateEdge) -> bool,
     ) -> Option<StateEdge> {
-        self.edges(state).into_iter().filter(test).min_by_key(|edge| !edge.sure)
+        self.edges(state).into_iter().filter(test).min_by_key(|edge| !edge.is_certain)
     }
 
     fn edges_certain_first(&self, state: StateIndex) -> Vec<StateEdge> {
         let mut edges = self.edges(state);
-        edges.sort_by_key(|edge| !edge.sure);
+        edges.sort_by_key(|edge| !edge.is_certain);
         edges
     }
 }

@@ -5,7 +5,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 
-use super::{Limits, MoveKind, START, StateGraph, StateIndex};
+use super::{ExploreLimits, MoveKind, START, StateGraph, StateIndex};
 use crate::engine::eval::{Request, RequestKind, Session};
 use crate::engine::policy::{Policy, RoleId, Verdict};
 
@@ -47,7 +47,7 @@ proptest! {
         requests in prop::collection::vec(any_request(), 80),
     ) {
         let policy = Policy::compile("p.opg", &text).unwrap();
-        let graph = StateGraph::new(&policy, Limits::default()).unwrap();
+        let graph = StateGraph::new(&policy, ExploreLimits::default()).unwrap();
         let mut session = policy.blank_session();
         run_trips_along_edges(&graph, &mut session);
 
@@ -69,11 +69,11 @@ proptest! {
     #[test]
     fn a_trace_that_depends_on_no_data_replays(text in any_policy()) {
         let policy = Policy::compile("p.opg", &text).unwrap();
-        let graph = StateGraph::new(&policy, Limits::default()).unwrap();
+        let graph = StateGraph::new(&policy, ExploreLimits::default()).unwrap();
 
-        for target in graph.nodes() {
-            let trace = graph.trace(&graph.path(target));
-            if trace.iter().any(|step| step.leans_on_data) {
+        for target in graph.state_indexes() {
+            let trace = graph.trace(&graph.path_to(target));
+            if trace.iter().any(|step| step.depends_on_data) {
                 continue;
             }
 
@@ -100,7 +100,7 @@ proptest! {
 }
 
 fn state_of(graph: &StateGraph<'_>, session: &Session) -> StateIndex {
-    graph.find(session).expect("a real session is a state of the graph")
+    graph.find_state(session).expect("a real session is a state of the graph")
 }
 
 /// Fires the trips one by one, checks that each follows an edge, and returns the state after each.
@@ -112,7 +112,9 @@ fn run_trips_along_edges(graph: &StateGraph<'_>, session: &mut Session) -> Vec<S
     while let Some(next) = graph.policy.fire_next_trip(session, &fired) {
         let to = state_of(graph, session);
         let edges = graph.edges(from);
-        assert!(edges.iter().any(|edge| edge.to == to && graph.by(edge).trip() == Some(next.trip)));
+        assert!(
+            edges.iter().any(|edge| edge.to == to && graph.move_of(edge).trip() == Some(next.trip))
+        );
 
         fired.push(next);
         visited.push(to);
@@ -129,13 +131,13 @@ fn has_edge(
     role: RoleId,
     request: &Request,
 ) -> bool {
-    let op = match request.intent {
+    let op = match request.kind {
         RequestKind::Op(op) => Some(op),
         _ => None,
     };
 
     graph.edges(from).iter().any(|edge| {
-        let made = graph.by(edge);
+        let made = graph.move_of(edge);
         edge.to == to
             && made.op(graph.policy) == op
             && made.roles.contains(role)
@@ -150,16 +152,16 @@ fn has_certain_op_edge(
     role: RoleId,
     request: &Request,
 ) -> bool {
-    let RequestKind::Op(sent_op) = request.intent else { return false };
+    let RequestKind::Op(sent_op) = request.kind else { return false };
 
     graph.edges(from).iter().any(|edge| {
-        let made = graph.by(edge);
-        let MoveKind::Op(op, arguments) = &made.act else { return false };
+        let made = graph.move_of(edge);
+        let MoveKind::Op(op, arguments) = &made.kind else { return false };
         let mut pairs = arguments.iter().zip(&request.arguments);
         let has_same_arguments =
             pairs.all(|(of_move, sent)| of_move.is_unknown() || of_move == sent);
 
-        edge.sure && *op == sent_op && has_same_arguments && made.roles.contains(role)
+        edge.is_certain && *op == sent_op && has_same_arguments && made.roles.contains(role)
     })
 }
 

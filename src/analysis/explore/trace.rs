@@ -34,8 +34,7 @@ pub struct TraceStep {
     pub vars: NamedValues,
     /// Whether the move happens only for some data, or for some timing of the trips.
     #[serde(rename = "leans_on_data", skip_serializing_if = "std::ops::Not::not")]
-    // RENAME: depends_on_data
-    pub leans_on_data: bool,
+    pub depends_on_data: bool,
 }
 
 impl TraceStep {
@@ -69,7 +68,7 @@ impl fmt::Display for TraceStep {
         if !self.vars.is_empty() {
             write!(f, ", {}", show_values(&self.vars))?;
         }
-        if self.leans_on_data {
+        if self.depends_on_data {
             f.write_str("  (for some data)")?;
         }
         Ok(())

@@ -15,7 +15,7 @@ use super::layout::PackedState;
 use super::search::PathTag;
 use super::{StateEdge, StateIndex};
 use crate::base::value::{Truth, Value};
-use crate::engine::policy::{Effect, Expr, Fact, OpDefinition, Read, RoleId, Trip, VarId};
+use crate::engine::policy::{Effect, Expr, ExprInput, Fact, OpDefinition, RoleId, Trip, VarId};
 
 /// What each trip of a graph depends on.
 pub(super) struct TripDependencies<'g> {
@@ -89,7 +89,7 @@ impl<'g> TripDependencies<'g> {
             }
 
             let edges = self.graph.edges(state);
-            for trip_edge in edges.iter().filter(|edge| triggered.contains(&edge.by)) {
+            for trip_edge in edges.iter().filter(|edge| triggered.contains(&edge.move_index)) {
                 if !goal.contains(trip_edge.to as usize) {
                     return false;
                 }
@@ -136,7 +136,8 @@ impl<'g> TripDependencies<'g> {
             return false;
         }
 
-        let affects = |reads: &ReadSet| reads.is_affected_by(edge.by, changed_bits, horizon);
+        let affects =
+            |reads: &ReadSet| reads.is_affected_by(edge.move_index, changed_bits, horizon);
         let Ok(trip_before) = table.result(trip.move_index, before) else { return true };
         if trip_before.due != Truth::True && affects(&trip.condition) {
             return true;
@@ -175,9 +176,11 @@ impl TripFootprint {
 /// Whether `condition` is a test like `used.in_state > 5m`, which is false while that time is zero.
 fn is_false_on_entering_a_state(condition: &Expr) -> bool {
     match condition {
-        Expr::Test(Read::Fact(Fact::InState), comparison, Value::Duration(millis)) => {
-            !comparison.accepts(0.cmp(millis))
-        }
+        Expr::CompareToConst(
+            ExprInput::Fact(Fact::InState),
+            comparison,
+            Value::Duration(millis),
+        ) => !comparison.accepts(0.cmp(millis)),
         _ => false,
     }
 }
@@ -193,8 +196,8 @@ impl ReadSet {
         for expr in expressions {
             counts_calls |= expr.any(&mut |inner| matches!(inner, Expr::Calls(..)));
             expr.for_each_read(|read| match read {
-                Read::Var(var) if !policy[var].is_finite() => data_vars.push(var),
-                Read::Fact(fact) => facts.push(fact),
+                ExprInput::Var(var) if !policy[var].is_finite() => data_vars.push(var),
+                ExprInput::Fact(fact) => facts.push(fact),
                 _ => {}
             });
         }
@@ -252,7 +255,7 @@ impl StateGraph<'_> {
     ) -> Option<Vec<StateEdge>> {
         // Every trip is already listed as a move of the untrusted roles.
         if self.policy[role].untrusted || self.policy.trips.is_empty() {
-            return self.path_through(|edge| self.by(edge).roles.contains(role) && test(edge));
+            return self.path_through(|edge| self.move_of(edge).roles.contains(role) && test(edge));
         }
 
         // Each path follows at most one trip that the role has triggered. Its tag is one more than
@@ -262,15 +265,15 @@ impl StateGraph<'_> {
         let trips = &dependencies.trips;
         let tag_of = |trip_move: u32| 1 + trips.partition_point(|trip| trip.move_index < trip_move);
 
-        self.search(NO_TRIP, |tag, edge, next_tags| {
+        self.search_with_tags(NO_TRIP, |tag, edge, next_tags| {
             let is_move_of_role;
             let keeps_tag;
             if tag == NO_TRIP {
-                is_move_of_role = self.by(edge).roles.contains(role);
+                is_move_of_role = self.move_of(edge).roles.contains(role);
                 keeps_tag = true;
             } else {
                 let trip_move = trips[tag - 1].move_index;
-                is_move_of_role = edge.by == trip_move;
+                is_move_of_role = edge.move_index == trip_move;
                 keeps_tag = !is_move_of_role && dependencies.may_be_due(trip_move, edge.to);
             }
 

@@ -16,9 +16,9 @@ use super::graph::Graph;
 use super::policy_gates::{PolicyGates, UnexploredPolicy};
 use super::scenario::ScenarioError;
 use super::system::System;
-use crate::base::diagnostic::closest;
+use crate::base::diagnostic::closest_name;
 use crate::engine::policy::Policy;
-use crate::topology::{Node, NodeId, NodeKind, Topology, listed};
+use crate::topology::{Node, NodeId, NodeKind, Topology, summarize_names};
 
 /// A system under a policy, which governs the agents that name no policy of their own.
 pub struct Analysis<'a> {
@@ -97,16 +97,17 @@ impl<'a> Analysis<'a> {
         }
 
         let known_names = self.topology().nodes().iter().map(Node::name);
-        let hint = match closest(name, known_names.clone()) {
+        let hint = match closest_name(name, known_names.clone()) {
             Some(similar) => format!("did you mean `{similar}`?"),
-            None => format!("the topology has {}", listed(known_names).unwrap_or_default()),
+            None => {
+                format!("the topology has {}", summarize_names(known_names).unwrap_or_default())
+            }
         };
         Err(ScenarioError::UnknownNode { name: name.to_owned(), hint })
     }
 
     /// The name of each of `nodes`.
-    // RENAME: node_names
-    pub(crate) fn names(&self, nodes: impl IntoIterator<Item = NodeId>) -> Vec<&'a str> {
+    pub(crate) fn node_names(&self, nodes: impl IntoIterator<Item = NodeId>) -> Vec<&'a str> {
         let topology = self.topology();
         nodes.into_iter().map(|node| topology[node].name()).collect()
     }
@@ -155,8 +156,7 @@ impl<'a> Analysis<'a> {
 
     /// The first policy that has too many states to explore. Its tools are taken as open, so
     /// [`Analysis::widest_gates`] may be too wide.
-    // RENAME: unexplored_policy
-    pub(crate) fn unexplored(&self) -> Option<UnexploredPolicy> {
+    pub(crate) fn unexplored_policy(&self) -> Option<UnexploredPolicy> {
         self.policies.iter().find_map(PolicyGates::unexplored)
     }
 
@@ -169,7 +169,7 @@ impl<'a> Analysis<'a> {
             let name = gates.policy_name();
             if gates.tools.is_empty() {
                 let governed = topology.ids().filter(|&id| self.policy_index_of(id) == Some(index));
-                let nodes = listed(self.names(governed)).unwrap_or_default();
+                let nodes = summarize_names(self.node_names(governed)).unwrap_or_default();
                 assumptions
                     .push(format!("{name} governs {nodes}, but gates no edge: none names a tool."));
                 continue;
@@ -181,7 +181,7 @@ impl<'a> Analysis<'a> {
             let undeclared =
                 gates.tools.iter().copied().filter(|&tool| !declared.contains_key(tool));
             if !declared.is_empty()
-                && let Some(tools) = listed(undeclared)
+                && let Some(tools) = summarize_names(undeclared)
             {
                 assumptions.push(format!(
                     "These tools are spelt right, though {name} lacks them: {tools}."
@@ -195,7 +195,7 @@ impl<'a> Analysis<'a> {
                 ungoverned_callers.insert(edge.from);
             }
         }
-        if let Some(nodes) = listed(self.names(ungoverned_callers)) {
+        if let Some(nodes) = summarize_names(self.node_names(ungoverned_callers)) {
             assumptions.push(format!(
                 "These are no agents and name no policy, so their tools are open: {nodes}."
             ));

@@ -174,7 +174,7 @@ impl<'a> Scene<'a> {
         let cut_off = self.gates_before_removal.as_ref().map(|gates| {
             let reach_before = graph.reach(origin, gates);
             let nodes_before = reach_before.nodes().iter().map(|found| found.node);
-            analysis.names(nodes_before.filter(|&node| reach.get(node).is_none()))
+            analysis.node_names(nodes_before.filter(|&node| reach.get(node).is_none()))
         });
 
         Blast {
@@ -212,12 +212,12 @@ impl<'a> Scene<'a> {
         let mut nodes = Vec::with_capacity(topology.nodes().len());
         for (id, reach_count) in topology.ids().zip(graph.counts(&self.gates)) {
             let nearest =
-                graph.nearest(id, &self.gates, MAX_NEAREST_NODES.min(reach_count as usize));
+                graph.nearest_reached(id, &self.gates, MAX_NEAREST_NODES.min(reach_count as usize));
             nodes.push(Rank {
                 node: topology[id].name(),
                 reach_count,
                 kind: topology[id].kind,
-                nearest: self.analysis.names(nearest),
+                nearest: self.analysis.node_names(nearest),
             });
         }
 
@@ -285,7 +285,7 @@ impl<'a> Analysis<'a> {
                 node: node.name(),
                 access: route.impact,
                 gate: route.gate,
-                path: self.names(reach.trace_back(route.end, max_path_length)),
+                path: self.node_names(reach.trace_back(route.end, max_path_length)),
                 hops: route.hops(),
                 tool: edge.tool.as_deref(),
                 evidence: edge.evidence.as_deref(),

@@ -157,7 +157,7 @@ impl OriginGraph {
                 inner_nodes.push(node_of(vertex));
             }
             for arc in graph.arcs_from(vertex).filter(|arc| gates.is_passable(arc.edge)) {
-                if arc.goes_on {
+                if arc.continues {
                     distances[arc.to as usize].get_or_insert(depth + 1);
                 }
                 arcs.push(arc);
@@ -168,7 +168,7 @@ impl OriginGraph {
         let mut split_nodes = FixedBitSet::with_capacity(node_count);
         split_nodes.insert(origin.index());
         let is_entered = |vertex: Vertex| distances[vertex as usize].is_some();
-        for arc in arcs.iter().filter(|arc| arc.goes_on && !is_from_write_edge(arc)) {
+        for arc in arcs.iter().filter(|arc| arc.continues && !is_from_write_edge(arc)) {
             let node = node_of(arc.to);
             if is_entered(control_vertex(node)) && is_entered(content_vertex(node)) {
                 split_nodes.insert(node.index());
@@ -184,7 +184,7 @@ impl OriginGraph {
             let writes_content = is_from_write_edge(arc) && !is_control_vertex(arc.to);
             if writes_content && !split_nodes.contains(node.index()) {
                 pairs.push((control_vertex(node), arc.to));
-            } else if arc.goes_on {
+            } else if arc.continues {
                 pairs.push((arc.from, arc.to));
             } else if node != origin {
                 pairs.push((arc.from, goal(node)));
@@ -287,7 +287,7 @@ impl OriginGraph {
 
 /// Whether `arc` is one of the two that a `write` edge gives.
 fn is_from_write_edge(arc: &ReachArc) -> bool {
-    match arc.effect {
+    match arc.impact {
         Some(impact) => impact == Impact::Write,
         None => is_control_vertex(arc.from),
     }

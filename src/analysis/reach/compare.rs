@@ -77,7 +77,7 @@ impl System {
         }
 
         // An old policy that is too large to explore is taken as open, which could hide a gain.
-        result.truncated |= before.unexplored().is_some();
+        result.truncated |= before.unexplored_policy().is_some();
         result
     }
 }

@@ -62,11 +62,9 @@ pub(crate) struct ReachArc {
     /// The index of the topology's edge that gives this arc, and whose gate applies to it.
     pub edge: u32,
     /// What the step does to the node of `to`.
-    // RENAME: impact
-    pub effect: Option<Impact>,
+    pub impact: Option<Impact>,
     /// Whether a path may continue from `to`.
-    // RENAME: continues
-    pub goes_on: bool,
+    pub continues: bool,
 }
 
 /// The fields of a [`ReachArc`] other than its two ends, which petgraph stores itself.
@@ -95,7 +93,7 @@ impl<'t> Graph<'t> {
         // meet them in the order of the topology, which decides between equally short paths. The
         // sort above puts the arcs that leave one vertex side by side in memory.
         for arc in arcs.iter().rev() {
-            let weight = ArcWeight { edge: arc.edge, impact: arc.effect, continues: arc.goes_on };
+            let weight = ArcWeight { edge: arc.edge, impact: arc.impact, continues: arc.continues };
             digraph.add_edge(arc.from.into(), arc.to.into(), weight);
         }
         Self { topology, digraph }
@@ -148,7 +146,7 @@ fn arcs_of(topology: &Topology) -> Vec<ReachArc> {
     let mut arcs = Vec::with_capacity(topology.edges().len());
     for (index, edge) in (0..).zip(topology.edges()) {
         let arc =
-            |from, to, impact| ReachArc { from, to, edge: index, effect: impact, goes_on: true };
+            |from, to, impact| ReachArc { from, to, edge: index, impact: impact, continues: true };
         let user = control_vertex(edge.from);
         let used = control_vertex(edge.to);
         let used_content = content_vertex(edge.to);
@@ -163,7 +161,7 @@ fn arcs_of(topology: &Topology) -> Vec<ReachArc> {
             Access::Read => {
                 let reads_secret = kinds[edge.to.index()] == NodeKind::Secret;
                 arcs.push(ReachArc {
-                    goes_on: reads_secret,
+                    continues: reads_secret,
                     ..arc(user, used, Some(Impact::Read))
                 });
                 match kinds[edge.from.index()] {
@@ -187,8 +185,8 @@ impl ReachArc {
             from: vertex_number(arc.source()),
             to: vertex_number(arc.target()),
             edge: weight.edge,
-            effect: weight.impact,
-            goes_on: weight.continues,
+            impact: weight.impact,
+            continues: weight.continues,
         }
     }
 }

@@ -11,11 +11,11 @@ use rustc_hash::FxHashSet;
 
 use super::gates::Gate;
 use crate::analysis::explore::{
-    ExploreError, Limits, Move, MoveKind, StateGraph, StateIndex, TraceStep,
+    ExploreError, ExploreLimits, Move, MoveKind, StateGraph, StateIndex, TraceStep,
 };
 use crate::base::value::{Truth, Type, Value};
 use crate::engine::eval::{AbstractOracle, EvalScope, Session};
-use crate::engine::policy::{Expr, OpId, Policy, Read, VarId, Verdict};
+use crate::engine::policy::{Expr, ExprInput, OpId, Policy, VarId, Verdict};
 
 /// The state from which a state graph was explored.
 const START_STATE: StateIndex = 0;
@@ -42,7 +42,7 @@ pub(crate) struct UnexploredPolicy {
 
 impl<'a> PolicyGates<'a> {
     pub(super) fn new(policy: &'a Policy) -> Self {
-        let max_states = Limits::default().max_states;
+        let max_states = ExploreLimits::default().max_states;
         Self { policy, tools: Vec::new(), max_states, state_graph: OnceCell::new() }
     }
 
@@ -81,7 +81,9 @@ impl<'a> PolicyGates<'a> {
             return Vec::new();
         }
         match self.state_graph() {
-            Ok(graph) => self.mildest_gates(graph.nodes().map(|state| graph.session(state))),
+            Ok(graph) => {
+                self.mildest_gates(graph.state_indexes().map(|state| graph.session(state)))
+            }
             Err(_) => self.all_open(),
         }
     }
@@ -98,7 +100,7 @@ impl<'a> PolicyGates<'a> {
             oracle.could_fail() || !matches!(truth, Ok(Truth::False))
         };
         let mut sessions =
-            graph.nodes().map(|state| graph.session(state)).filter(may_hold).peekable();
+            graph.state_indexes().map(|state| graph.session(state)).filter(may_hold).peekable();
         if sessions.peek().is_some() { Some(self.mildest_gates(sessions)) } else { None }
     }
 
@@ -115,13 +117,15 @@ impl<'a> PolicyGates<'a> {
 
         let policy = self.policy;
         let trusted_roles = policy.roles_where(|role| !role.untrusted);
-        let sends_first_op = |candidate: &Move| match candidate.act {
-            MoveKind::Op(op, _) => Some(op) == first_op && candidate.roles.meets(trusted_roles),
+        let sends_first_op = |candidate: &Move| match candidate.kind {
+            MoveKind::Op(op, _) => {
+                Some(op) == first_op && candidate.roles.intersects(trusted_roles)
+            }
             _ => false,
         };
         let is_allowed =
-            |candidate: &Move| candidate.is_unaided(policy) || sends_first_op(candidate);
-        let Ok(graph) = StateGraph::from(policy, session, is_allowed, self.limits()) else {
+            |candidate: &Move| candidate.needs_no_trusted_role(policy) || sends_first_op(candidate);
+        let Ok(graph) = StateGraph::from_session(policy, session, is_allowed, self.limits()) else {
             return self.all_open();
         };
 
@@ -130,9 +134,9 @@ impl<'a> PolicyGates<'a> {
         let mut pending = Vec::new();
         let mut is_surely_sent = false;
         for edge in graph.edges(START_STATE) {
-            if sends_first_op(graph.by(&edge)) {
+            if sends_first_op(graph.move_of(&edge)) {
                 pending.push(edge.to);
-                is_surely_sent |= edge.sure;
+                is_surely_sent |= edge.is_certain;
             }
         }
         if !is_surely_sent {
@@ -146,7 +150,9 @@ impl<'a> PolicyGates<'a> {
                 continue;
             }
             for edge in graph.edges(state) {
-                if graph.by(&edge).is_unaided(policy) && !visited.contains(edge.to as usize) {
+                if graph.move_of(&edge).needs_no_trusted_role(policy)
+                    && !visited.contains(edge.to as usize)
+                {
                     pending.push(edge.to);
                 }
             }
@@ -165,15 +171,16 @@ impl<'a> PolicyGates<'a> {
         tool: &str,
         wanted: Gate,
     ) -> Option<Vec<TraceStep>> {
-        let is_allowed = |candidate: &Move| candidate.is_unaided(self.policy);
-        let graph = StateGraph::from(self.policy, session, is_allowed, self.limits()).ok()?;
+        let is_allowed = |candidate: &Move| candidate.needs_no_trusted_role(self.policy);
+        let graph =
+            StateGraph::from_session(self.policy, session, is_allowed, self.limits()).ok()?;
         let fixed_data = FixedData::new(&graph, session);
 
         // States are numbered breadth first, so the first that fits is a nearest one.
         let opened_state = graph
-            .nodes()
+            .state_indexes()
             .find(|&state| self.gate(&fixed_data.session(&graph, state), tool) <= wanted)?;
-        Some(graph.trace(&graph.path(opened_state)))
+        Some(graph.trace(&graph.path_to(opened_state)))
     }
 
     /// The mildest gate that each tool has in any of `sessions`.
@@ -202,7 +209,7 @@ impl<'a> PolicyGates<'a> {
     }
 
     fn gate(&self, session: &Session, tool: &str) -> Gate {
-        match self.policy.gate(session, tool) {
+        match self.policy.mildest_call_verdict(session, tool) {
             Verdict::Pass => Gate::Open,
             Verdict::Review => Gate::Review,
             Verdict::Fail => Gate::Closed,
@@ -213,8 +220,8 @@ impl<'a> PolicyGates<'a> {
         vec![Gate::Open; self.tools.len()]
     }
 
-    fn limits(&self) -> Limits<'static> {
-        Limits { max_states: self.max_states, progress: None }
+    fn limits(&self) -> ExploreLimits<'static> {
+        ExploreLimits { max_states: self.max_states, progress: None }
     }
 }
 
@@ -224,7 +231,7 @@ fn vars_read_by_rules(policy: &Policy) -> FixedBitSet {
     read_vars.insert(VarId::STATE.index());
     for condition in policy.rules.iter().map(|rule| &rule.when).chain(&policy.default.unless) {
         condition.for_each_read(|read| {
-            if let Read::Var(var) = read {
+            if let ExprInput::Var(var) = read {
                 read_vars.insert(var.index());
             }
         });
@@ -276,9 +283,9 @@ fn translate_session(session: &Session, from: &Policy, to: &Policy) -> Session {
         };
         *new_value = match (&session.vars[old_var.index()], &from[old_var].ty, &new_var.ty) {
             (Value::Bool(flag), _, Type::Bool) => Value::Bool(*flag),
-            (Value::Enum(index), Type::Enum(old_enum), Type::Enum(new_enum)) => {
-                new_enum.find(&old_enum.values[*index as usize]).map_or(Value::Unknown, Value::Enum)
-            }
+            (Value::Enum(index), Type::Enum(old_enum), Type::Enum(new_enum)) => new_enum
+                .index_of(&old_enum.values[*index as usize])
+                .map_or(Value::Unknown, Value::Enum),
             _ => Value::Unknown,
         };
     }

@@ -79,7 +79,7 @@ impl Graph<'_> {
         for index in std::iter::once(0).chain(reach.trail.len()..) {
             let Some(&step) = reach.trail.get(index) else { break };
             for arc in self.arcs_into(step.vertex) {
-                let fits_path = if index == 0 { arc.effect == Some(impact) } else { arc.goes_on };
+                let fits_path = if index == 0 { arc.impact == Some(impact) } else { arc.continues };
                 if !fits_path || gates[arc.edge as usize] > strictest_gate {
                     continue;
                 }
@@ -124,8 +124,12 @@ impl Graph<'_> {
     }
 
     /// Finds up to `max_nodes` of the nodes that `origin` reaches, nearest first.
-    // RENAME: nearest_reached
-    pub(crate) fn nearest(&self, origin: NodeId, gates: &Gates, max_nodes: usize) -> Vec<NodeId> {
+    pub(crate) fn nearest_reached(
+        &self,
+        origin: NodeId,
+        gates: &Gates,
+        max_nodes: usize,
+    ) -> Vec<NodeId> {
         let mut found = Vec::with_capacity(max_nodes);
         let may_take = |arc: &ReachArc| gates.is_passable(arc.edge);
         self.search_forward(origin, &mut Vec::new(), may_take, |_, end| {
@@ -139,8 +143,7 @@ impl Graph<'_> {
 
     /// Finds, for each node, the nearest target that it reaches. A node that is its own nearest
     /// target gets `None`, as does one that reaches no target.
-    // RENAME: nearest_targets
-    pub(crate) fn nearest_of(
+    pub(crate) fn nearest_targets(
         &self,
         is_target: impl Fn(NodeId) -> bool,
         gates: &Gates,
@@ -149,7 +152,7 @@ impl Graph<'_> {
         // target that it leads to.
         let mut queue = VecDeque::new();
         for arc in self.all_arcs() {
-            if gates.is_passable(arc.edge) && arc.effect.is_some() && is_target(node_of(arc.to)) {
+            if gates.is_passable(arc.edge) && arc.impact.is_some() && is_target(node_of(arc.to)) {
                 queue.push_back((arc.from, node_of(arc.to)));
             }
         }
@@ -161,7 +164,7 @@ impl Graph<'_> {
             }
             nearest[vertex as usize] = Some(target);
             for arc in self.arcs_into(vertex) {
-                if arc.goes_on && gates.is_passable(arc.edge) {
+                if arc.continues && gates.is_passable(arc.edge) {
                     queue.push_back((arc.from, target));
                 }
             }
@@ -195,13 +198,13 @@ impl Graph<'_> {
                     continue;
                 }
                 let end = step.followed_by(index, &arc, arc.to);
-                if let Some(impact) = arc.effect
+                if let Some(impact) = arc.impact
                     && end.node() != origin
                     && on_impact(impact, end).is_break()
                 {
                     return Some(end);
                 }
-                if arc.goes_on && visited.insert(arc.to) {
+                if arc.continues && visited.insert(arc.to) {
                     trail.push(end);
                 }
             }

@@ -41,7 +41,7 @@ impl Graph<'_> {
         let (component_of, component_count) = self.number_components(gates);
 
         let mut links = Vec::new();
-        for arc in self.all_arcs().filter(|arc| arc.goes_on && gates.is_passable(arc.edge)) {
+        for arc in self.all_arcs().filter(|arc| arc.continues && gates.is_passable(arc.edge)) {
             let from = component_of[arc.from as usize];
             let to = component_of[arc.to as usize];
             if from != to && from != NO_COMPONENT {
@@ -72,7 +72,7 @@ impl Graph<'_> {
             let mut height = 1;
             for &member in members {
                 for arc in self.arcs_from(vertex_number(member)) {
-                    if arc.goes_on && gates.is_passable(arc.edge) {
+                    if arc.continues && gates.is_passable(arc.edge) {
                         height = height.max(heights[arc.to as usize] + 1);
                     }
                 }
@@ -184,7 +184,7 @@ impl CondensedGraph<'_> {
     fn final_readers(&self) -> Csr {
         let mut pairs = Vec::new();
         for arc in self.graph.all_arcs() {
-            if !arc.goes_on && self.gates.is_passable(arc.edge) {
+            if !arc.continues && self.gates.is_passable(arc.edge) {
                 pairs.push((node_of(arc.to).index() as u32, self.component_of[arc.from as usize]));
             }
         }
@@ -195,7 +195,7 @@ impl CondensedGraph<'_> {
     fn changing_directly(&self, target: NodeId) -> impl Iterator<Item = Component> {
         self.graph
             .arcs_into(control_vertex(target))
-            .filter(|arc| arc.effect > Some(Impact::Read) && self.gates.is_passable(arc.edge))
+            .filter(|arc| arc.impact > Some(Impact::Read) && self.gates.is_passable(arc.edge))
             .map(|arc| self.component_of[arc.from as usize])
             .filter(|&component| component != NO_COMPONENT)
     }

@@ -74,8 +74,7 @@ impl_names!(ResponseSpeed { Fast => "fast", Moderate => "moderate", Slow => "slo
 
 /// A service's own permissions and resource limits, weighed.
 #[derive(Clone, Debug)]
-// RENAME: ServiceProfile
-pub(crate) struct Profile<'a> {
+pub(crate) struct ServiceProfile<'a> {
     permissions: SmallVec<[WeightedPermission<'a>; 8]>,
     /// How many families of limits, such as rate or budget, the service has a limit in.
     limit_family_count: u32,
@@ -85,13 +84,11 @@ pub(crate) struct Profile<'a> {
 
 /// What a service reaches. The score needs only the counts, so a caller need not list every name.
 #[derive(Clone, Copy, Debug, Default)]
-// RENAME: DependencySummary
-pub(crate) struct Dependencies<'a> {
+pub(crate) struct DependencySummary<'a> {
     /// How many dependencies there are.
     pub count: usize,
     /// How many of them are outside the organisation.
-    // RENAME: external_count
-    pub external: usize,
+    pub external_count: usize,
     /// The names of some of the dependencies. A finding shows the first three.
     pub names: &'a [&'a str],
     /// The names of some of the external ones.
@@ -100,12 +97,11 @@ pub(crate) struct Dependencies<'a> {
 
 impl Scorer {
     /// Weighs a service's permissions, and the names of the limits that it really has.
-    // RENAME: service_profile
-    pub(crate) fn profile<'a, 'b>(
+    pub(crate) fn service_profile<'a, 'b>(
         &self,
         permissions: impl IntoIterator<Item = &'a str>,
         limit_names: impl IntoIterator<Item = &'b str>,
-    ) -> Profile<'a> {
+    ) -> ServiceProfile<'a> {
         let mut has_limits = false;
         let mut matched_lists = ListSet::default();
         for name in limit_names {
@@ -113,7 +109,7 @@ impl Scorer {
             matched_lists |= self.lexicon.lists_matching(name);
         }
 
-        Profile {
+        ServiceProfile {
             permissions: permissions.into_iter().map(|name| self.weigh_permission(name)).collect(),
             limit_family_count: (matched_lists & self.lists.limit_families).count(),
             has_limits,
@@ -121,21 +117,25 @@ impl Scorer {
     }
 
     /// The score alone, without the cost of wording the findings.
-    pub(crate) fn risk_score(&self, profile: &Profile, dependencies: &Dependencies) -> u32 {
+    pub(crate) fn risk_score(
+        &self,
+        profile: &ServiceProfile,
+        dependencies: &DependencySummary,
+    ) -> u32 {
         self.risk_factors(profile, dependencies).risk_score()
     }
 
     /// The whole assessment.
     pub(crate) fn blast_radius(
         &self,
-        profile: &Profile,
-        dependencies: &Dependencies,
+        profile: &ServiceProfile,
+        dependencies: &DependencySummary,
     ) -> BlastRadius {
         let factors = self.risk_factors(profile, dependencies);
         let score = factors.risk_score();
         let has_external_permission =
             profile.permissions.iter().any(|permission| self.acts_externally(permission));
-        let reaches_outside = dependencies.external > 0 || has_external_permission;
+        let reaches_outside = dependencies.external_count > 0 || has_external_permission;
 
         let detection_latency = if reaches_outside {
             ResponseSpeed::Slow
@@ -167,7 +167,11 @@ impl Scorer {
         }
     }
 
-    fn risk_factors(&self, profile: &Profile, dependencies: &Dependencies) -> RiskFactors {
+    fn risk_factors(
+        &self,
+        profile: &ServiceProfile,
+        dependencies: &DependencySummary,
+    ) -> RiskFactors {
         let settings = &self.settings.blast;
         let points_for = |count: usize, points_each: u16| {
             u16::try_from(count).unwrap_or(u16::MAX).saturating_mul(points_each)
@@ -176,7 +180,10 @@ impl Scorer {
         let permission_points =
             permission::total_weight(&profile.permissions, settings.permissions_cap);
         let dependency_points = points_for(dependencies.count, settings.per_dependency)
-            .saturating_add(points_for(dependencies.external, settings.per_external_dependency));
+            .saturating_add(points_for(
+                dependencies.external_count,
+                settings.per_external_dependency,
+            ));
         let credit = profile.limit_family_count * u32::from(settings.per_limit_family);
 
         RiskFactors {
@@ -202,7 +209,7 @@ impl Scorer {
     fn containment_time(
         &self,
         score: u32,
-        profile: &Profile,
+        profile: &ServiceProfile,
         dependency_count: usize,
     ) -> ResponseSpeed {
         let thresholds = &self.settings.blast.containment;
@@ -221,8 +228,8 @@ impl Scorer {
 
     fn blast_findings(
         &self,
-        profile: &Profile,
-        dependencies: &Dependencies,
+        profile: &ServiceProfile,
+        dependencies: &DependencySummary,
     ) -> Vec<Cow<'static, str>> {
         let mut findings = Vec::with_capacity(4);
         findings.extend(self.heavy_permissions_finding(profile).map(Cow::Owned));
@@ -233,7 +240,7 @@ impl Scorer {
     }
 
     /// Names the severe permissions, or if there are none, the notable ones.
-    fn heavy_permissions_finding(&self, profile: &Profile) -> Option<String> {
+    fn heavy_permissions_finding(&self, profile: &ServiceProfile) -> Option<String> {
         let thresholds = &self.settings.permissions;
         let list_at_least = |heading, min_weight| {
             permission::list_matching(heading, &profile.permissions, |permission| {
@@ -248,13 +255,13 @@ impl Scorer {
     /// Names the external dependencies, or if there are none, the permissions that act externally.
     fn external_reach_finding(
         &self,
-        profile: &Profile,
-        dependencies: &Dependencies,
+        profile: &ServiceProfile,
+        dependencies: &DependencySummary,
     ) -> Option<String> {
-        if dependencies.external > 0 {
+        if dependencies.external_count > 0 {
             let names = dependencies.external_names.iter().copied();
             let heading = "reaches outside the organisation";
-            return Some(list_names(heading, names, dependencies.external));
+            return Some(list_names(heading, names, dependencies.external_count));
         }
 
         let heading = "may act outside the organisation";
@@ -267,7 +274,7 @@ impl Scorer {
         permission.matched_lists.intersects(self.lists.external)
     }
 
-    fn permission_advice(&self, profile: &Profile) -> &'static str {
+    fn permission_advice(&self, profile: &ServiceProfile) -> &'static str {
         let severe_weight = self.settings.permissions.severe;
         if profile.permissions.iter().any(|permission| permission.weight >= severe_weight) {
             "move the high-impact permissions to a separate role"
@@ -277,7 +284,7 @@ impl Scorer {
     }
 }
 
-fn dependencies_finding(dependencies: &Dependencies) -> Option<String> {
+fn dependencies_finding(dependencies: &DependencySummary) -> Option<String> {
     let count = dependencies.count;
     let noun = match count {
         0 => return None,
@@ -287,7 +294,7 @@ fn dependencies_finding(dependencies: &Dependencies) -> Option<String> {
     Some(list_names(&format_compact!("{count} {noun}"), dependencies.names.iter().copied(), count))
 }
 
-fn limits_finding(profile: &Profile) -> &'static str {
+fn limits_finding(profile: &ServiceProfile) -> &'static str {
     if !profile.has_limits {
         "no resource limit is set"
     } else if profile.limit_family_count == 0 {
@@ -297,7 +304,7 @@ fn limits_finding(profile: &Profile) -> &'static str {
     }
 }
 
-fn limit_advice(profile: &Profile) -> &'static str {
+fn limit_advice(profile: &ServiceProfile) -> &'static str {
     if profile.has_limits {
         "check that hitting a limit raises an alert"
     } else {

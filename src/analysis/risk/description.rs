@@ -8,7 +8,7 @@ use jiter::{Jiter, JsonValue};
 use smallvec::SmallVec;
 
 use super::stage::{PipelineStage, StageError};
-use crate::base::diagnostic::closest;
+use crate::base::diagnostic::closest_name;
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
@@ -60,7 +60,7 @@ pub(super) enum FieldError {
 impl DescriptionError {
     /// This error, as the failure of `stage`.
     pub fn in_stage(self, stage: PipelineStage) -> StageError {
-        stage.failed(self.to_string())
+        stage.error(self.to_string())
     }
 }
 
@@ -69,8 +69,7 @@ impl DescriptionError {
 /// A description that is not valid JSON is still an item. So it gets its own answer, and doesn't
 /// hide those after it.
 #[doc(hidden)]
-// RENAME: split_descriptions
-pub fn documents(text: &str) -> impl Iterator<Item = &str> {
+pub fn split_descriptions(text: &str) -> impl Iterator<Item = &str> {
     let mut remaining = text.trim_start_matches(BYTE_ORDER_MARK);
 
     std::iter::from_fn(move || {
@@ -126,7 +125,7 @@ pub(super) fn find_fields<'a, const N: usize>(
     for (key, value) in entries.iter() {
         let Some(field) = fields.iter_mut().find(|field| field.name == key) else {
             let name = key.to_string();
-            return Err(match closest(key, names) {
+            return Err(match closest_name(key, names) {
                 Some(suggestion) => DescriptionError::MisspeltField { name, suggestion },
                 None => DescriptionError::UnknownField { name },
             });

@@ -57,8 +57,7 @@ impl_names!(EscalationReadiness { Ready => "ready", Partial => "partial", Unprep
 impl Scorer {
     /// Scores a service's kill paths. `has_level` says for each of [`KillLevel::ALL`] whether the
     /// service has it.
-    // RENAME: score_kill_paths
-    pub(crate) fn kill_path(
+    pub(crate) fn score_kill_paths(
         &self,
         has_level: [bool; 4],
         days_since_test: Option<u32>,

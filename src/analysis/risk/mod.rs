@@ -27,8 +27,8 @@ pub(crate) mod words;
 
 pub use action::ProposedAction;
 pub use blast::{BlastRadius, DamageLevel, ResponseSpeed, RiskFactors};
-pub(crate) use blast::{Dependencies, Profile};
-pub use description::documents;
+pub(crate) use blast::{DependencySummary, ServiceProfile};
+pub use description::split_descriptions;
 pub use kill_path::{EscalationReadiness, KillPathScore, TestRecency};
 pub use resilience::{ResilienceReport, ServiceAudit};
 pub use scope::{ActionClass, ActionScope, ActionScores};

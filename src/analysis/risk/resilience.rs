@@ -6,7 +6,7 @@ use jiff::civil::Date;
 use jiter::JsonValue;
 use serde::Serialize;
 
-use super::blast::{BlastRadius, Dependencies};
+use super::blast::{BlastRadius, DependencySummary};
 use super::description::{self, DescriptionError, DescriptionField, TextList};
 use super::kill_path::KillPathScore;
 use super::scorer::Scorer;
@@ -56,8 +56,7 @@ impl Scorer {
     }
 
     /// The verdict for a service that has `risk_score`, and `coverage` of the four kill levels.
-    // RENAME: resilience_verdict
-    pub(crate) fn verdict(&self, risk_score: u32, coverage: usize) -> ResilienceVerdict {
+    pub(crate) fn resilience_verdict(&self, risk_score: u32, coverage: usize) -> ResilienceVerdict {
         // The rows rise, so the last one that the score reaches is the one that applies.
         let rows = self.settings.resilience.get_ref();
         let row = rows.iter().rfind(|row| row.from <= risk_score);
@@ -89,7 +88,8 @@ impl Scorer {
             .read_kill_paths(capabilities, last_tested, today)
             .map_err(|error| error.in_stage(PipelineStage::KillPath))?;
 
-        let resilience_verdict = self.verdict(blast_radius.risk_score, kill_path.coverage_score);
+        let resilience_verdict =
+            self.resilience_verdict(blast_radius.risk_score, kill_path.coverage_score);
         Ok(ResilienceReport { service_name, resilience_verdict, blast_radius, kill_path })
     }
 
@@ -104,17 +104,17 @@ impl Scorer {
         let names = dependencies.optional_list()?;
         let real_limits = limits.entries()?.filter(|(_, value)| match value {
             JsonValue::Null | JsonValue::Bool(false) => false,
-            JsonValue::Str(text) => self.is_limit(text),
+            JsonValue::Str(text) => self.is_real_limit(text),
             _ => true,
         });
-        let profile = self.profile(permissions, real_limits.map(|(name, _)| name));
+        let profile = self.service_profile(permissions, real_limits.map(|(name, _)| name));
 
         let is_external =
             |name: &&str| self.lexicon.lists_matching(name).intersects(self.lists.external);
         let external_names: TextList = names.iter().copied().filter(is_external).collect();
-        let dependencies = Dependencies {
+        let dependencies = DependencySummary {
             count: names.len(),
-            external: external_names.len(),
+            external_count: external_names.len(),
             names: &names,
             external_names: &external_names,
         };
@@ -138,6 +138,6 @@ impl Scorer {
             }
         }
 
-        Ok(self.kill_path(has_level, last_tested.days_before(today)?))
+        Ok(self.score_kill_paths(has_level, last_tested.days_before(today)?))
     }
 }

@@ -85,8 +85,7 @@ impl Scorer {
     }
 
     /// Whether a limit with this value limits anything. `unlimited` and `TBD` don't.
-    // RENAME: is_real_limit
-    pub(crate) fn is_limit(&self, value: &str) -> bool {
+    pub(crate) fn is_real_limit(&self, value: &str) -> bool {
         !self.is_placeholder(value) && !self.no_limit.contains(value)
     }
 }

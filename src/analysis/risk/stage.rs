@@ -42,8 +42,7 @@ impl_names!(PipelineStage {
 
 impl PipelineStage {
     /// The error which says that this stage failed.
-    // RENAME: error
-    pub(crate) fn failed(self, reason: String) -> StageError {
+    pub(crate) fn error(self, reason: String) -> StageError {
         StageError { stage: self, reason }
     }
 }

@@ -173,8 +173,8 @@ impl AtomTest {
     pub fn accepts(&self, value: &Value, dirs: BaseDirs<'_>) -> Option<bool> {
         match self {
             Self::Equals(expected) => Some(value == expected),
-            Self::Below(bound, BoundKind::Exclusive) => Some(value.order(bound)?.is_lt()),
-            Self::Below(bound, BoundKind::Inclusive) => Some(value.order(bound)?.is_le()),
+            Self::Below(bound, BoundKind::Exclusive) => Some(value.compare(bound)?.is_lt()),
+            Self::Below(bound, BoundKind::Inclusive) => Some(value.compare(bound)?.is_le()),
             Self::Matches(pattern) => {
                 match pattern.matches(&MatchInput::new(value.as_str()?), dirs) {
                     Truth::True => Some(true),
@@ -203,9 +203,9 @@ impl AtomTest {
                 other.accepts(value, BaseDirs::default()) == Some(true)
             }
             (Self::Below(bound, BoundKind::Exclusive), Self::Below(other_bound, _)) => {
-                bound.order(other_bound).is_some_and(|order| order.is_le())
+                bound.compare(other_bound).is_some_and(|order| order.is_le())
             }
-            (Self::Matches(inner), Self::Matches(outer)) => inner.is_within(outer),
+            (Self::Matches(inner), Self::Matches(outer)) => inner.is_subset_of(outer),
             (Self::InDomain(inner), Self::InDomain(outer)) => host::is_under(inner, outer),
             (Self::AnyItem(premise), Self::AnyItem(conclusion)) => {
                 solver.obviously_implies(*premise, *conclusion)
@@ -219,7 +219,7 @@ impl AtomTest {
     fn excludes(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Equals(value), _) => other.accepts(value, BaseDirs::default()) == Some(false),
-            (Self::Matches(first), Self::Matches(second)) => first.is_apart_from(second),
+            (Self::Matches(first), Self::Matches(second)) => first.is_disjoint_from(second),
             (Self::InDomain(first), Self::InDomain(second)) => {
                 !host::is_under(first, second) && !host::is_under(second, first)
             }

@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use super::term::{PolicyInput, Term, TermDomain, TermId, TermShape};
 use super::{ExprTranslator, ListAddress, ListKind};
-use crate::analysis::explore::sample;
+use crate::analysis::explore::sample_value;
 use crate::base::value::{Type, Value};
-use crate::engine::policy::{Expr, Field, Patterns, Policy, Read, RuleTarget};
+use crate::engine::policy::{Expr, ExprInput, Field, Patterns, Policy, RuleTarget};
 
 /// How an enum's values are told apart, which decides when two enum types count as the same.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,21 +41,21 @@ impl ExprTranslator<'_> {
     pub(super) fn as_input(&self, expr: &Expr) -> Option<(PolicyInput, Type)> {
         let policy = self.policy;
         match expr {
-            Expr::Read(Read::Argument(index)) => self.argument_input(*index as usize),
-            Expr::ArgumentOf(indexes) => {
+            Expr::Read(ExprInput::Argument(index)) => self.argument_input(*index as usize),
+            Expr::ArgumentByTarget(indexes) => {
                 let (_, index) = indexes.iter().find(|(target, _)| *target == self.target)?;
                 self.argument_input(*index)
             }
-            Expr::Read(Read::Var(id)) => {
+            Expr::Read(ExprInput::Var(id)) => {
                 let var = &policy[*id];
                 Some((PolicyInput::Var(var.name.clone()), var.ty.clone()))
             }
-            Expr::Read(Read::Role) => {
+            Expr::Read(ExprInput::Role) => {
                 Some((PolicyInput::Role, Type::Enum(policy.names.roles.clone())))
             }
-            Expr::Read(Read::Tool) => Some((PolicyInput::Tool, Type::Text)),
-            Expr::Read(Read::Part(field)) => Some((PolicyInput::Part(*field), field.ty())),
-            Expr::Read(Read::Fact(fact)) => Some((PolicyInput::Fact(*fact), fact.ty())),
+            Expr::Read(ExprInput::Tool) => Some((PolicyInput::Tool, Type::Text)),
+            Expr::Read(ExprInput::Part(field)) => Some((PolicyInput::Part(*field), field.ty())),
+            Expr::Read(ExprInput::Fact(fact)) => Some((PolicyInput::Fact(*fact), fact.ty())),
             _ => None,
         }
     }
@@ -82,10 +82,12 @@ impl ExprTranslator<'_> {
                 (TermShape::Size, Value::Text(text)) => Value::Int(text.len() as i64),
                 (TermShape::Size, value) => Value::Int(value.items().len() as i64),
                 // The term stands for the value where it is present, so `none` won't do.
-                (_, Value::None) => enum_as_name(sample(ty.present()), ty.present()),
-                (_, value) => enum_as_name(value, ty.present()),
+                (_, Value::None) => {
+                    enum_as_name(sample_value(ty.non_optional()), ty.non_optional())
+                }
+                (_, value) => enum_as_name(value, ty.non_optional()),
             };
-            let domain = match (shape, ty.present()) {
+            let domain = match (shape, ty.non_optional()) {
                 (TermShape::Size, _) => TermDomain::Count,
                 (TermShape::Input, Type::Int | Type::Duration) => TermDomain::Integer,
                 _ => TermDomain::Unrestricted,
@@ -98,7 +100,7 @@ impl ExprTranslator<'_> {
     /// its operands. So `a + 1` is the same term wherever it stands, and is unrelated to `1 + a`.
     pub fn opaque_term(&mut self, expr: &Expr) -> TermId {
         // `Test` is a compact form of `Compare`, and both must give the same term.
-        if let Expr::Test(read, comparison, value) = expr {
+        if let Expr::CompareToConst(read, comparison, value) = expr {
             let sides = [Expr::Read(*read), Expr::Const(value.clone())];
             return self.opaque_term(&Expr::Compare(*comparison, Box::new(sides)));
         }
@@ -116,7 +118,7 @@ impl ExprTranslator<'_> {
         let inputs = self.with_inputs_of(Vec::from_iter(input), &operands);
 
         let shape = match expr {
-            Expr::Read(Read::Item(0)) => TermShape::QuantifierItem,
+            Expr::Read(ExprInput::Item(0)) => TermShape::QuantifierItem,
             _ => TermShape::Opaque,
         };
         let domain = match expr {
@@ -149,7 +151,7 @@ impl ExprTranslator<'_> {
             }
             Expr::Match(_, Patterns::Computed(matcher, _)) => format!("{matcher:?}"),
             Expr::Quantifier { all, .. } => format!("all {all}"),
-            Expr::Arithmetic { operator, exact, .. } => format!("{operator:?} {exact}"),
+            Expr::Arithmetic { operator, is_decimal: exact, .. } => format!("{operator:?} {exact}"),
             Expr::Calls(tool, window) => format!("calls {:?} {window}", self.policy[*tool].name()),
             Expr::Field(_, index) => format!("field {index}"),
             Expr::UrlField(_, field) => format!("url {field:?}"),
@@ -199,7 +201,7 @@ impl ExprTranslator<'_> {
     /// Equal names mean equal values, in either policy.
     pub fn value_name(&mut self, expr: &Expr, ty: &Type) -> String {
         let term = self.opaque_term(expr);
-        format!("{term} as {}", type_signature(ty.present(), EnumIdentity::ByIndex))
+        format!("{term} as {}", type_signature(ty.non_optional(), EnumIdentity::ByIndex))
     }
 }
 
@@ -243,7 +245,7 @@ pub(in crate::analysis) fn type_signature(ty: &Type, enums: EnumIdentity) -> Str
 fn input_signature(input: &PolicyInput, ty: &Type, enums: EnumIdentity) -> String {
     match input {
         PolicyInput::Var(_) => type_signature(ty, enums),
-        _ => type_signature(ty.present(), enums),
+        _ => type_signature(ty.non_optional(), enums),
     }
 }
 
@@ -260,7 +262,7 @@ fn default_input_value(policy: &Policy, input: &PolicyInput, ty: &Type) -> Value
         PolicyInput::Part(Field::Scheme) => Value::text("https"),
         PolicyInput::Part(Field::Host) => Value::text("example.com"),
         PolicyInput::Part(Field::Port) => Value::Int(443),
-        PolicyInput::Argument(_) | PolicyInput::Tool | PolicyInput::Part(_) => sample(ty),
+        PolicyInput::Argument(_) | PolicyInput::Tool | PolicyInput::Part(_) => sample_value(ty),
     }
 }
 

@@ -6,7 +6,7 @@
 
 use super::atom::Atom;
 use super::term::{PolicyInput, Term, TermShape};
-use crate::analysis::explore::sample;
+use crate::analysis::explore::sample_value;
 use crate::base::value::{Type, Value};
 
 /// The greatest size of a text or a list that is made up just to have that size.
@@ -56,7 +56,7 @@ impl Solution {
 
         if let Some((input, ty)) = term.inputs.first()
             && let Some(term_value) = term_value
-            && let Some(value) = input_value_for(term.shape, term_value, ty.present())
+            && let Some(value) = input_value_for(term.shape, term_value, ty.non_optional())
         {
             // The first value for an input stands, unless a later term says that it is absent.
             if value == Value::None || self.value_of(input).is_none() {
@@ -93,7 +93,7 @@ impl Solution {
 fn input_value_for(shape: TermShape, term_value: &Value, ty: &Type) -> Option<Value> {
     match (shape, term_value) {
         (TermShape::Input, _) => Some(term_value.clone()),
-        (TermShape::Presence, Value::Bool(true)) => Some(sample(ty)),
+        (TermShape::Presence, Value::Bool(true)) => Some(sample_value(ty)),
         (TermShape::Presence, _) => Some(Value::None),
         (TermShape::Size, Value::Int(size @ 0..=MAX_GENERATED_SIZE)) => {
             value_of_size(*size as usize, ty)
@@ -104,7 +104,7 @@ fn input_value_for(shape: TermShape, term_value: &Value, ty: &Type) -> Option<Va
 
 fn value_of_size(size: usize, ty: &Type) -> Option<Value> {
     match ty {
-        Type::List(item_type) => Some(Value::List(vec![sample(item_type); size].into())),
+        Type::List(item_type) => Some(Value::List(vec![sample_value(item_type); size].into())),
         Type::Text => Some(Value::text("x".repeat(size))),
         // The size of JSON counts the two quotes around a string.
         Type::Json => Some(Value::text("x".repeat(size.checked_sub(2)?))),

@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use super::atom::{Atom, AtomTest, EXAMPLE_DIRS, PathView};
 use super::term::{PolicyInput, Term, TermDomain, TermShape};
 use super::{Formula, FormulaNode, Solver};
-use crate::analysis::explore::sample;
+use crate::analysis::explore::sample_value;
 use crate::base::value::path::BaseDirs;
 use crate::base::value::{Type, Value};
 use crate::engine::policy::Field;
@@ -61,7 +61,7 @@ impl Solver {
             _ => None,
         });
         let list = match term.inputs.first() {
-            Some((_, ty)) if term.shape == TermShape::Input => match ty.present() {
+            Some((_, ty)) if term.shape == TermShape::Input => match ty.non_optional() {
                 Type::List(item_type) => self.build_list(item_type, literals, steps),
                 _ => None,
             },
@@ -143,7 +143,7 @@ impl Solver {
         literals: &[Literal<'_>],
         steps: &mut usize,
     ) -> Option<Value> {
-        let mut candidates = vec![sample(item_type)];
+        let mut candidates = vec![sample_value(item_type)];
         let mut body_nodes = FxHashSet::default();
         for literal in literals {
             if let AtomTest::AnyItem(body) = literal.atom.test {
@@ -227,7 +227,7 @@ fn alternative_to_default(term: &Term) -> Option<Value> {
         return None;
     }
     let (input, ty) = term.inputs.first()?;
-    match ty.present() {
+    match ty.non_optional() {
         Type::Path => Some(Value::text("/y")),
         Type::Text if *input == PolicyInput::Part(Field::Scheme) => Some(Value::text("http")),
         Type::Text => Some(Value::text("y")),

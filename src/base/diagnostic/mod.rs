@@ -33,8 +33,7 @@ pub struct Diagnostic {
     pub help: Option<String>,
     /// The offending text.
     #[serde(skip)]
-    // RENAME: span
-    pub(crate) place: SourceSpan,
+    pub(crate) span: SourceSpan,
     /// Other text that bears on the finding, each with a label that says how.
     #[serde(skip)]
     pub(crate) related: Vec<(SourceSpan, String)>,
@@ -58,7 +57,7 @@ impl Diagnostic {
             message: message.into(),
             position: span.position(),
             help: None,
-            place: span,
+            span: span,
             related: Vec::new(),
         }
     }
@@ -89,7 +88,7 @@ impl Diagnostic {
         name: &str,
         known: impl IntoIterator<Item = &'a str>,
     ) -> &mut Self {
-        match closest(name, known) {
+        match closest_name(name, known) {
             Some(suggestion) => self.help(format!("did you mean `{suggestion}`?")),
             None => self,
         }
@@ -101,8 +100,10 @@ impl Diagnostic {
 /// Names are compared by edit distance, without regard to case, and swapping two neighbouring
 /// letters counts as one edit. One edit is allowed for every three bytes. A tie goes to the name
 /// that sorts first, so the order of `known` does not matter.
-// RENAME: closest_name
-pub(crate) fn closest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn closest_name<'a>(
+    name: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
     // The cost of an edit distance grows with the square of the length.
     const MAX_NAME_BYTES: usize = 100;
     if name.len() > MAX_NAME_BYTES {

@@ -21,7 +21,7 @@ impl Diagnostic {
         let mut group = level
             .primary_title(printable(&self.message))
             .id(self.code)
-            .elements(excerpt(&self.place, AnnotationKind::Primary, None));
+            .elements(excerpt(&self.span, AnnotationKind::Primary, None));
         for (span, label) in &self.related {
             group = group.elements(excerpt(span, AnnotationKind::Context, Some(label)));
         }

@@ -4,8 +4,7 @@
 use std::fmt::Write;
 
 /// The message for a duration that can't be parsed.
-// RENAME: FORMAT_HINT
-pub(crate) const ADVICE: &str =
+pub(crate) const FORMAT_HINT: &str =
     "a duration is a whole number and a unit (`ms`, `s`, `m`, `h` or `d`), such as `90s`";
 
 /// Each unit with its length in milliseconds, longest first.

@@ -11,7 +11,7 @@ use url::Host;
 /// Returns the canonical spelling of a host, or `None` if `text` is anything other than a host.
 #[inline]
 pub(crate) fn parse(text: &str) -> Option<Cow<'_, str>> {
-    if is_plain(text) {
+    if is_canonical_name(text) {
         return Some(Cow::Borrowed(text));
     }
 
@@ -28,8 +28,7 @@ pub(crate) fn parse(text: &str) -> Option<Cow<'_, str>> {
 /// Whether `text` is a host name that is already canonical. This quick test is false for every IP
 /// address, so those always take the full parser.
 #[inline]
-// RENAME: is_canonical_name
-pub(crate) fn is_plain(text: &str) -> bool {
+pub(crate) fn is_canonical_name(text: &str) -> bool {
     // A host whose last label starts with a digit may be an IPv4 address.
     let last_label_reversed = text.bytes().rev().take_while(|byte| *byte != b'.');
     has_only_name_characters(text)

@@ -29,7 +29,7 @@ impl TypedValue<'_> {
 impl Serialize for TypedValue<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self(value, ty) = *self;
-        match (value, ty.present()) {
+        match (value, ty.non_optional()) {
             (Value::Bool(flag), _) => flag.serialize(serializer),
             (Value::Int(number), _) => number.serialize(serializer),
             (Value::Decimal(number), _) => {
@@ -47,7 +47,7 @@ impl Serialize for TypedValue<'_> {
                 TypedFields(fields, record).serialize(serializer)
             }
             (Value::List(items), ty) => {
-                serializer.collect_seq(items.iter().map(|item| TypedValue(item, ty.item())))
+                serializer.collect_seq(items.iter().map(|item| TypedValue(item, ty.item_type())))
             }
             (Value::None | Value::Unknown | Value::Enum(_), _) => serializer.serialize_none(),
         }

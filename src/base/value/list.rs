@@ -11,15 +11,14 @@ use super::Value;
 /// Most lists are built once and never change, so they take the compact `Fixed` form. A list
 /// changes to the `Growing` form when it is first extended.
 #[derive(Clone)]
-// RENAME: SharedList
-pub(crate) enum List {
+pub(crate) enum SharedList {
     /// The items are stored beside the reference count, in a single allocation.
     Fixed(Arc<[Value]>),
     /// The items are in a vector with spare capacity, so appending needn't copy them.
     Growing(Arc<Vec<Value>>),
 }
 
-impl List {
+impl SharedList {
     /// Appends items. Clones of the list are not affected.
     pub fn extend(&mut self, added: impl Iterator<Item = Value>) {
         match self {
@@ -40,7 +39,7 @@ impl List {
     }
 }
 
-impl Deref for List {
+impl Deref for SharedList {
     type Target = [Value];
 
     #[inline]
@@ -52,21 +51,21 @@ impl Deref for List {
     }
 }
 
-impl<T: Into<Arc<[Value]>>> From<T> for List {
+impl<T: Into<Arc<[Value]>>> From<T> for SharedList {
     #[inline]
     fn from(items: T) -> Self {
         Self::Fixed(items.into())
     }
 }
 
-impl FromIterator<Value> for List {
+impl FromIterator<Value> for SharedList {
     #[inline]
     fn from_iter<I: IntoIterator<Item = Value>>(items: I) -> Self {
         Self::Fixed(items.into_iter().collect())
     }
 }
 
-impl fmt::Debug for List {
+impl fmt::Debug for SharedList {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self[..].fmt(f)
     }

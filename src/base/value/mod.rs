@@ -25,7 +25,7 @@ use rust_decimal::Decimal;
 use url::Url;
 
 pub(crate) use json::{TypedFields, TypedValue};
-pub(crate) use list::List;
+pub(crate) use list::SharedList;
 pub(crate) use truth::Truth;
 pub(crate) use types::{EnumType, RecordType, Type};
 
@@ -54,7 +54,7 @@ pub(crate) enum Value {
     Url(Arc<Url>),
     Json(Arc<serde_json::Value>),
     /// A list, or a record with its fields in the order of its type.
-    List(List),
+    List(SharedList),
 }
 
 impl Value {
@@ -64,7 +64,7 @@ impl Value {
 
     /// Creates an empty list without allocating.
     pub fn empty_list() -> Self {
-        Self::List(List::Fixed(Arc::default()))
+        Self::List(SharedList::Fixed(Arc::default()))
     }
 
     /// Creates a list of texts.
@@ -110,8 +110,7 @@ impl Value {
 
     /// Compares two numbers, two durations or two enum values. Other values have no order.
     #[inline]
-    // RENAME: compare
-    pub fn order(&self, other: &Self) -> Option<Ordering> {
+    pub fn compare(&self, other: &Self) -> Option<Ordering> {
         match (self, other) {
             (Self::Int(a), Self::Int(b)) | (Self::Duration(a), Self::Duration(b)) => Some(a.cmp(b)),
             (Self::Enum(a), Self::Enum(b)) => Some(a.cmp(b)),
@@ -140,7 +139,7 @@ fn eq_uncommon(left: &Value, right: &Value) -> bool {
         (Value::Url(a), Value::Url(b)) => a == b,
         (Value::Json(a), Value::Json(b)) => a == b,
         (Value::List(a), Value::List(b)) => a[..] == b[..],
-        _ => left.order(right) == Some(Ordering::Equal),
+        _ => left.compare(right) == Some(Ordering::Equal),
     }
 }
 

@@ -7,8 +7,8 @@
 use super::Text;
 
 /// The message for a request whose paths exceed the limit on their total size.
-// RENAME: TOTAL_SIZE_MESSAGE
-pub(crate) const TOO_MANY: &str = "the paths come to more than 64 MiB once they are absolute";
+pub(crate) const TOTAL_SIZE_MESSAGE: &str =
+    "the paths come to more than 64 MiB once they are absolute";
 
 /// The folders that relative paths and `~` start from. Each is a resolved path, if it is known.
 #[derive(Clone, Copy, Debug, Default)]

@@ -52,8 +52,7 @@ pub(crate) struct RecordType {
 
 impl Type {
     /// The built-in types, each with its name in a policy.
-    // RENAME: BUILT_IN
-    pub const NAMED: [(&str, Type); 8] = [
+    pub const BUILT_IN: [(&str, Type); 8] = [
         ("bool", Type::Bool),
         ("int", Type::Int),
         ("decimal", Type::Decimal),
@@ -79,30 +78,27 @@ impl Type {
     }
 
     /// Returns `T` for `T?`, and any other type unchanged.
-    // RENAME: non_optional
-    pub fn present(&self) -> &Self {
+    pub fn non_optional(&self) -> &Self {
         if let Self::Optional(inner) = self { inner } else { self }
     }
 
     /// Returns `T` for `[T]`, and any other type unchanged.
-    // RENAME: item_type
-    pub fn item(&self) -> &Self {
+    pub fn item_type(&self) -> &Self {
         if let Self::List(item) = self { item } else { self }
     }
 
     /// Whether a value of this type can be used, without conversion, where `wanted` is expected.
-    // RENAME: is_assignable_to
-    pub fn fits(&self, wanted: &Self) -> bool {
+    pub fn is_assignable_to(&self, wanted: &Self) -> bool {
         match (self, wanted) {
             (Self::Never, _) | (Self::Int, Self::Decimal) => true,
-            (Self::List(item), Self::List(wanted)) => item.fits(wanted),
-            (_, Self::Optional(wanted)) => self.present().fits(wanted),
+            (Self::List(item), Self::List(wanted)) => item.is_assignable_to(wanted),
+            (_, Self::Optional(wanted)) => self.non_optional().is_assignable_to(wanted),
             (Self::Record(given), Self::Record(wanted)) => {
                 // A record's values are stored by position, so the fields must be in one order.
                 let mut pairs = given.fields.iter().zip(&wanted.fields);
                 given.fields.len() == wanted.fields.len()
                     && pairs.all(|((name, ty), (wanted_name, wanted_ty))| {
-                        name == wanted_name && ty.fits(wanted_ty)
+                        name == wanted_name && ty.is_assignable_to(wanted_ty)
                     })
             }
             _ => self == wanted,
@@ -111,14 +107,13 @@ impl Type {
 
     /// Returns the narrowest type to which both types are assignable, if there is one. For
     /// example, `int?` and `decimal` give `decimal?`.
-    // RENAME: common_supertype
-    pub fn join(&self, other: &Self) -> Option<Self> {
-        if other.fits(self) {
+    pub fn common_supertype(&self, other: &Self) -> Option<Self> {
+        if other.is_assignable_to(self) {
             Some(self.clone())
-        } else if self.fits(other) {
+        } else if self.is_assignable_to(other) {
             Some(other.clone())
         } else if self.is_optional() || other.is_optional() {
-            let inner = self.present().join(other.present())?;
+            let inner = self.non_optional().common_supertype(other.non_optional())?;
             Some(inner.optional())
         } else {
             None
@@ -135,8 +130,7 @@ impl Type {
     }
 
     /// Returns the value at `index` of a `bool` or an enum. `false` comes before `true`.
-    // RENAME: nth_value
-    pub fn nth(&self, index: u32) -> Value {
+    pub fn nth_value(&self, index: u32) -> Value {
         if *self == Self::Bool { Value::Bool(index != 0) } else { Value::Enum(index) }
     }
 }
@@ -148,8 +142,7 @@ impl EnumType {
     }
 
     /// Returns the index of the value with this name.
-    // RENAME: index_of
-    pub fn find(&self, value: &str) -> Option<u32> {
+    pub fn index_of(&self, value: &str) -> Option<u32> {
         self.indexes.get(value).copied()
     }
 
@@ -180,8 +173,7 @@ impl RecordType {
 
     /// Returns the index of the field with this name.
     #[inline]
-    // RENAME: index_of
-    pub fn find(&self, name: &str) -> Option<usize> {
+    pub fn index_of(&self, name: &str) -> Option<usize> {
         if self.indexes.is_empty() {
             return self.fields.iter().position(|(field, _)| field == name);
         }
@@ -201,7 +193,7 @@ impl fmt::Display for Type {
             Self::Record(record) => write!(f, "{{ {record} }}"),
             Self::Optional(inner) if **inner == Self::Never => f.write_str("none"),
             Self::Optional(inner) => write!(f, "{inner}?"),
-            _ => match Self::NAMED.iter().find(|(_, ty)| ty == self) {
+            _ => match Self::BUILT_IN.iter().find(|(_, ty)| ty == self) {
                 Some((name, _)) => f.write_str(name),
                 // `Never` has no name in the language.
                 None => Ok(()),

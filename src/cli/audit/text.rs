@@ -14,8 +14,8 @@ use crate::analysis::risk::{BlastRadius, KillPathScore, ResilienceVerdict, Servi
 use crate::base::diagnostic::printable;
 use crate::cli::blast::text::write_assumptions;
 use crate::cli::check::proof_text::write_proof;
-use crate::cli::output::{self, BAD, DOUBTFUL, FAINT, GOOD, STRONG, pluralize};
-use crate::topology::{NodeKind, listed};
+use crate::cli::output::{self, BAD, FAINT, GOOD, STRONG, WARNING, pluralize};
+use crate::topology::{NodeKind, summarize_names};
 
 /// How many nodes are shown in full.
 const MAX_DETAILED_NODES: usize = 20;
@@ -81,7 +81,7 @@ fn deserves_detail(node: &NodeReport) -> bool {
 fn write_heading(out: &mut impl Write, name: &str, verdict: ResilienceVerdict) -> io::Result<()> {
     let style = match verdict {
         ResilienceVerdict::Adequate => GOOD,
-        ResilienceVerdict::Partial => DOUBTFUL,
+        ResilienceVerdict::Partial => WARNING,
         ResilienceVerdict::AtRisk | ResilienceVerdict::Inadequate => BAD,
     };
     writeln!(out, "{STRONG}{}{STRONG:#}: {style}{verdict}{style:#}", printable(name))
@@ -128,16 +128,16 @@ fn write_kill_paths(
 }
 
 fn write_kill_path(out: &mut impl Write, path: &KillProof) -> io::Result<()> {
-    let (style, status) = match path.ruling.status {
+    let (style, status) = match path.finding.status {
         KillPathStatus::Proved => (GOOD, "proved"),
         KillPathStatus::Declared => (Style::new(), "declared"),
         KillPathStatus::Refuted => (BAD, "refuted"),
-        KillPathStatus::Unknown => (DOUBTFUL, "unknown"),
+        KillPathStatus::Unknown => (WARNING, "unknown"),
     };
 
     let mut facts = Vec::new();
     facts.extend(path.op.map(|op| format!("op {op}")));
-    facts.extend(path.ruling.role.map(|role| format!("which {role} can always force")));
+    facts.extend(path.finding.role.map(|role| format!("which {role} can always force")));
     facts.extend(path.how.map(|how| format!("\"{how}\"")));
     facts.extend(path.via.map(|via| format!("via {via}")));
     facts.push(match path.tested {
@@ -148,7 +148,7 @@ fn write_kill_path(out: &mut impl Write, path: &KillProof) -> io::Result<()> {
     writeln!(out, "    {:9}  {style}{status:8}{style:#}  {}", path.level, printable(&facts))?;
 
     // A trap is a state in which the kill path's op can't be forced on the agent.
-    let Some(steps_to_trap) = &path.ruling.trap else { return Ok(()) };
+    let Some(steps_to_trap) = &path.finding.trap else { return Ok(()) };
     if steps_to_trap.is_empty() {
         return writeln!(out, "      The trap: a new session is in it.");
     }
@@ -226,13 +226,13 @@ fn write_failed(out: &mut impl Write, report: &AuditReport) -> io::Result<()> {
     let mut causes = Vec::new();
     for verdict in [ResilienceVerdict::Inadequate, ResilienceVerdict::AtRisk] {
         let nodes = report.nodes.iter().filter(|node| node.resilience_verdict == verdict);
-        if let Some(names) = listed(nodes.map(|node| node.node)) {
+        if let Some(names) = summarize_names(nodes.map(|node| node.node)) {
             causes.push(format!("{verdict}: {names}"));
         }
     }
 
     let unproved = report.requirements.iter().filter(|proof| !proof.passes());
-    if let Some(names) = listed(unproved.map(|proof| proof.name.as_str())) {
+    if let Some(names) = summarize_names(unproved.map(|proof| proof.name.as_str())) {
         causes.push(format!("not proved: {names}"));
     }
 

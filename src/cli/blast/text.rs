@@ -12,9 +12,9 @@ use crate::analysis::reach::{
     System,
 };
 use crate::base::diagnostic::printable;
-use crate::cli::output::{self, BAD, FAINT, Failure, GOOD, STRONG, pluralize};
+use crate::cli::output::{self, BAD, CliError, FAINT, GOOD, STRONG, pluralize};
 use crate::engine::policy::Policy;
-use crate::topology::{KillLevel, NodeKind, listed};
+use crate::topology::{KillLevel, NodeKind, summarize_names};
 
 /// How many paths one tree shows.
 const MAX_PATHS: usize = 100;
@@ -52,7 +52,8 @@ pub(super) fn write_blast(
     }
     write_choke_points(out, blast)?;
     if let Some(cut_off) = &blast.cut_off {
-        let names = listed(cut_off.iter().copied()).unwrap_or_else(|| "nothing".to_owned());
+        let names =
+            summarize_names(cut_off.iter().copied()).unwrap_or_else(|| "nothing".to_owned());
         write_summary_row(out, "No longer reached", &printable(&names))?;
     }
 
@@ -121,7 +122,7 @@ pub(in crate::cli) fn write_agents_reach(
     out: &mut impl Write,
     system: &System,
     policy: &Policy,
-) -> Result<(), Failure> {
+) -> Result<(), CliError> {
     let topology = system.topology();
     let analysis = Analysis::new(system, policy);
     let new_sessions: Scenario = Scenario::default();
@@ -252,7 +253,7 @@ fn list_by_access<'a>(nodes: impl Iterator<Item = &'a ReachedNode<'a>> + Clone) 
     let mut groups = Vec::new();
     for access in [Impact::Write, Impact::Influence, Impact::Read] {
         let with_access = nodes.clone().filter(|reached| reached.access == access);
-        if let Some(names) = listed(with_access.map(|reached| reached.node)) {
+        if let Some(names) = summarize_names(with_access.map(|reached| reached.node)) {
             groups.push(format!("{FAINT}{access}{FAINT:#} {}", printable(&names)));
         }
     }

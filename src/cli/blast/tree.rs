@@ -15,7 +15,7 @@ use rustc_hash::FxHashSet;
 
 use crate::analysis::reach::{Gate, Impact, ReachedNode};
 use crate::base::diagnostic::printable;
-use crate::cli::output::{BAD, DOUBTFUL, FAINT, STRONG};
+use crate::cli::output::{BAD, FAINT, STRONG, WARNING};
 
 /// A path with more edges than this is left out.
 const MAX_HOPS: usize = 20;
@@ -204,7 +204,7 @@ fn write_details(
 ) -> io::Result<()> {
     let access_style = match reached.access {
         Impact::Write => BAD,
-        Impact::Influence => DOUBTFUL,
+        Impact::Influence => WARNING,
         Impact::Read => STRONG,
     };
     write!(
@@ -219,7 +219,7 @@ fn write_details(
         notes.push(format!("tool {}", printable(tool)));
     }
     if reached.gate == Gate::Review {
-        let style = DOUBTFUL;
+        let style = WARNING;
         notes.push(format!("{style}needs approval{style:#}"));
     }
     if let Some(evidence) = reached.evidence {

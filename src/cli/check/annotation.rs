@@ -63,7 +63,7 @@ impl Annotation {
             code: diagnostic.code,
             severity: diagnostic.severity,
             lines,
-            region: FileRegion::from_span(&diagnostic.place),
+            region: FileRegion::from_span(&diagnostic.span),
             related,
         };
         annotation.relocate_if_built_in(&diagnostic.position, policy_path);

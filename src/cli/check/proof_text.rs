@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use crate::analysis::check::{Proof, ProofStatus};
 use crate::base::diagnostic::printable;
-use crate::cli::output::{BAD, DOUBTFUL, FAINT, GOOD};
+use crate::cli::output::{BAD, FAINT, GOOD, WARNING};
 
 /// How many of the nodes that violate one requirement are listed.
 const MAX_VIOLATIONS: usize = 20;
@@ -16,7 +16,7 @@ pub(in crate::cli) fn write_proof(out: &mut impl Write, proof: &Proof) -> io::Re
         ProofStatus::Proved if proof.vacuous => (BAD, "vacuous"),
         ProofStatus::Proved => return writeln!(out, "{GOOD}proved{GOOD:#}   {}", proof.name),
         ProofStatus::Refuted => (BAD, "refuted"),
-        ProofStatus::Unknown => (DOUBTFUL, "unknown"),
+        ProofStatus::Unknown => (WARNING, "unknown"),
     };
 
     writeln!(out, "{style}{status}{style:#}  {} {FAINT}({}){FAINT:#}", proof.name, proof.position)?;

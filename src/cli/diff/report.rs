@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::analysis::check::{Diff, LossReason, LostRequirement, PolicyChange};
 use crate::analysis::reach::{Gain, NewReach};
 use crate::base::diagnostic::Position;
-use crate::cli::output::{BAD, DOUBTFUL, GOOD};
+use crate::cli::output::{BAD, GOOD, WARNING};
 
 /// Every difference between two policies. This is also the JSON output.
 #[derive(Serialize)]
@@ -67,7 +67,7 @@ impl<'a> DiffReport<'a> {
         let mut sections = vec![
             DiffSection { title: "Loosened", style: BAD, items: loosened },
             DiffSection { title: "New reach", style: BAD, items: new_reach },
-            DiffSection { title: "Not shown to be safe", style: DOUBTFUL, items: unproved },
+            DiffSection { title: "Not shown to be safe", style: WARNING, items: unproved },
             DiffSection { title: "Tightened", style: GOOD, items: tightened },
             DiffSection { title: "Requirements lost", style: BAD, items: lost },
         ];

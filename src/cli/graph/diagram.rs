@@ -115,7 +115,7 @@ impl<'p> Diagram<'p> {
         self.states[current].traced = true;
 
         for (number, step) in (1..).zip(trace) {
-            let next = policy.names.states.find(&step.state).map_or(current, |id| id as usize);
+            let next = policy.names.states.index_of(&step.state).map_or(current, |id| id as usize);
             let leaves_frame = self.states[current].framed && !self.states[next].framed;
             let from = if leaves_frame { None } else { Some(current) };
 

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::engine::policy::{Otherwise, Policy, Transition};
+use crate::engine::policy::{Policy, Transition, UnguardedAnswer};
 
 /// The ops that leave one state, keyed by the index of the state that they lead to.
 pub(super) type OutgoingOps<'p> = BTreeMap<usize, Vec<ArrowOp<'p>>>;
@@ -29,7 +29,7 @@ pub(super) fn outgoing_ops_by_state(policy: &Policy) -> Vec<OutgoingOps<'_>> {
     for op in &policy.ops {
         for (from, cell) in op.table.iter().enumerate() {
             let unguarded = match cell.otherwise {
-                Otherwise::Accept(index) => Some(index),
+                UnguardedAnswer::Accept(index) => Some(index),
                 _ => None,
             };
 

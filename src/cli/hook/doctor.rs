@@ -13,9 +13,9 @@ use super::DEFAULT_POLICY;
 use super::fail_closed::WORK_TIMEOUT;
 use super::installed::InstalledOptions;
 use crate::base::diagnostic::printable;
-use crate::cli::live::Live;
-use crate::cli::options::{Format, Global};
-use crate::cli::output::{self, BAD, Failure, GOOD, Outcome, STRONG};
+use crate::cli::live::ConnectionArgs;
+use crate::cli::options::{GlobalArgs, OutputFormat};
+use crate::cli::output::{self, BAD, CliError, CliResult, GOOD, STRONG};
 use crate::control::service::ReasonCode;
 use crate::engine::policy::Policy;
 use crate::host::hook::{Host, HostSettings, InstalledHook, find_faults};
@@ -33,7 +33,7 @@ pub(super) struct DoctorArgs {
     host: Option<Host>,
     /// The form of the output
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: OutputFormat,
 }
 
 /// The findings for one host.
@@ -60,7 +60,7 @@ struct KillLevelSupport {
     how: &'static str,
 }
 
-pub(super) fn run(args: &DoctorArgs) -> Outcome {
+pub(super) fn run(args: &DoctorArgs) -> CliResult {
     let project = std::env::current_dir()?;
     let hosts = args.host.map_or(Host::ALL.to_vec(), |host| vec![host]);
     let mut reports: Vec<_> = hosts.into_iter().map(|host| examine_host(host, &project)).collect();
@@ -71,10 +71,10 @@ pub(super) fn run(args: &DoctorArgs) -> Outcome {
     }
 
     match args.format {
-        Format::Json => output::json(&reports)?,
-        Format::Text => write_reports(&mut output::text(), &reports)?,
+        OutputFormat::Json => output::print_json(&reports)?,
+        OutputFormat::Text => write_reports(&mut output::styled_stdout(), &reports)?,
     }
-    Ok(output::status(reports.iter().all(|report| report.live)))
+    Ok(output::exit_code(reports.iter().all(|report| report.live)))
 }
 
 fn examine_host(host: Host, project: &Path) -> HostReport {
@@ -138,7 +138,7 @@ impl HostReport {
         settings: &HostSettings,
         hook: &InstalledHook,
         all_settings: &[HostSettings],
-    ) -> Result<Option<Policy>, Failure> {
+    ) -> Result<Option<Policy>, CliError> {
         let options = InstalledOptions::parse(hook)?;
         let max_runtime = options.hook.wait.unwrap_or(self.host.default_wait()) + WORK_TIMEOUT;
         self.faults.extend(find_faults(settings, hook, all_settings, max_runtime));
@@ -146,7 +146,7 @@ impl HostReport {
         if let Err(error) = check_plane_answers(&options.live) {
             self.faults.push(error.to_string());
         }
-        if options.live.defers_to_server(&options.global)? {
+        if options.live.uses_server_policy(&options.global)? {
             return Ok(None);
         }
 
@@ -160,8 +160,8 @@ impl HostReport {
 
 /// Asks for a session that need not exist. A refusal that is about that session shows that the store
 /// or the server answers, and that it accepts the token.
-fn check_plane_answers(live: &Live) -> Result<(), Failure> {
-    let Err(error) = live.service()?.status("doctor") else { return Ok(()) };
+fn check_plane_answers(live: &ConnectionArgs) -> Result<(), CliError> {
+    let Err(error) = live.connect()?.status("doctor") else { return Ok(()) };
     match error.code() {
         Some(ReasonCode::UnknownSession | ReasonCode::NotPermitted) => Ok(()),
         _ => Err(error.into()),
@@ -169,7 +169,7 @@ fn check_plane_answers(live: &Live) -> Result<(), Failure> {
 }
 
 /// Returns a note if `opgate.toml` names a policy other than the one the hook was installed with.
-fn ignored_project_policy(hook_options: &Global) -> Option<String> {
+fn ignored_project_policy(hook_options: &GlobalArgs) -> Option<String> {
     let project_policy = hook_options.settings().ok()?.policy?;
     let hook_policy = hook_options.policy.as_ref()?;
 

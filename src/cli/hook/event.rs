@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use super::fail_closed::{read_event, run_fail_closed};
 use super::{DEFAULT_POLICY, HookOptions, Reviewer, protected_files, state_folder};
-use crate::cli::live::{Live, enclosing_session};
-use crate::cli::options::{Global, cwd_and_home};
-use crate::cli::output::Failure;
+use crate::cli::live::{ConnectionArgs, enclosing_session};
+use crate::cli::options::{GlobalArgs, cwd_and_home};
+use crate::cli::output::CliError;
 use crate::control::service::ReasonCode;
 use crate::host::HostError;
 use crate::host::hook::{
@@ -24,7 +24,12 @@ pub(super) fn help_example(host: Host) -> String {
     )
 }
 
-pub(super) fn run(host: Host, options: HookOptions, live: &Live, global: &Global) -> ExitCode {
+pub(super) fn run(
+    host: Host,
+    options: HookOptions,
+    live: &ConnectionArgs,
+    global: &GlobalArgs,
+) -> ExitCode {
     let wait = options.wait.unwrap_or(host.default_wait());
     let deadline = Instant::now() + wait;
     run_fail_closed(host, wait, || answer_event(host, deadline, options, live, global)).into()
@@ -34,9 +39,9 @@ fn answer_event(
     host: Host,
     deadline: Instant,
     options: HookOptions,
-    live: &Live,
-    global: &Global,
-) -> Result<(), Failure> {
+    live: &ConnectionArgs,
+    global: &GlobalArgs,
+) -> Result<(), CliError> {
     let Some(event) = read_event(host)? else { return Ok(()) };
 
     let state_folder = state_folder(live)?;
@@ -73,11 +78,11 @@ impl HookInvocation {
     fn handle(
         &self,
         options: HookOptions,
-        live: &Live,
-        global: &Global,
-    ) -> Result<Option<String>, Failure> {
+        live: &ConnectionArgs,
+        global: &GlobalArgs,
+    ) -> Result<Option<String>, CliError> {
         let HookOptions { review, placement, .. } = options;
-        let service = live.service()?;
+        let service = live.connect()?;
 
         let chosen_id = placement.session.clone();
         let enclosing_session = enclosing_session();
@@ -89,9 +94,10 @@ impl HookInvocation {
             run_history: &self.run_history,
         };
         let load_template = || {
-            let mut template = placement.session(global, global.load_policy(DEFAULT_POLICY)?);
+            let mut template =
+                placement.into_new_session(global, global.load_policy(DEFAULT_POLICY)?);
             template.own_files.extend(protected_files(live));
-            template.fallback = live.defers_to_server(global)?;
+            template.fallback = live.uses_server_policy(global)?;
             Ok(template)
         };
         let sessions = finder.find(load_template).map_err(with_advice)?;
@@ -109,7 +115,7 @@ impl HookInvocation {
 }
 
 /// Adds the likely remedy to the two commonest errors.
-fn with_advice(error: HostError) -> Failure {
+fn with_advice(error: HostError) -> CliError {
     match error {
         HostError::Policy(cause) => {
             format!("the policy can't be used; mend it until `opgate check` passes\n{cause}").into()

@@ -16,7 +16,7 @@ use std::time::Duration;
 use signal_hook::consts::{SIGABRT, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 use crate::base::diagnostic::printable;
-use crate::cli::output::Failure;
+use crate::cli::output::CliError;
 use crate::host::hook::{EventError, HookEvent, Host};
 
 /// How long the hook's own work may take, beyond the time for which a call may wait.
@@ -35,7 +35,7 @@ static FAILURE_BLOCKS: AtomicBool = AtomicBool::new(true);
 pub(super) fn run_fail_closed(
     host: Host,
     wait: Duration,
-    work: impl FnOnce() -> Result<(), Failure>,
+    work: impl FnOnce() -> Result<(), CliError>,
 ) -> u8 {
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         start_watchdog(host, wait)?;
@@ -62,8 +62,7 @@ pub(super) fn read_event(host: Host) -> Result<Option<HookEvent>, EventError> {
 ///
 /// clap always exits with 2 for that. If the command is a hook that a host has started, the event is
 /// read first, to find out whether 2 is the right status.
-// RENAME: report_usage_error
-pub(in crate::cli) fn misuse(error: &clap::Error) -> ExitCode {
+pub(in crate::cli) fn report_usage_error(error: &clap::Error) -> ExitCode {
     let words: Vec<_> = std::env::args_os().skip(1).collect();
     let is_named = |host: &Host| words.windows(2).any(|pair| pair == ["hook", host.name()]);
     let Some(host) = Host::ALL.into_iter().find(is_named) else { error.exit() };

@@ -9,9 +9,11 @@ use std::time::Duration;
 use super::{DEFAULT_POLICY, HookOptions, Reviewer};
 use crate::base::diagnostic::printable;
 use crate::base::value::duration;
-use crate::cli::live::{Live, Placement, SERVER, STORE, enclosing_session};
-use crate::cli::options::Global;
-use crate::cli::output::{self, Failure, Outcome};
+use crate::cli::live::{
+    ConnectionArgs, NewSessionArgs, SERVER_VARIABLE, STORE_VARIABLE, enclosing_session,
+};
+use crate::cli::options::GlobalArgs;
+use crate::cli::output::{self, CliError, CliResult};
 use crate::host::hook::{Host, HostSettings};
 use crate::project;
 
@@ -49,7 +51,7 @@ struct SettingsTarget {
     user: bool,
 }
 
-pub(super) fn install(args: InstallArgs, live: &Live, global: &Global) -> Outcome {
+pub(super) fn install(args: InstallArgs, live: &ConnectionArgs, global: &GlobalArgs) -> CliResult {
     let InstallArgs { target, options } = args;
     let host = target.host;
     let mut settings = target.read_settings()?;
@@ -57,12 +59,12 @@ pub(super) fn install(args: InstallArgs, live: &Live, global: &Global) -> Outcom
     // A hook that can't work blocks every call, so the policy and the store are tried first.
     let mut policy_path = global.policy_path(DEFAULT_POLICY)?;
     let policy = project::load(&policy_path)?;
-    live.service()?;
+    live.connect()?;
 
     if project::built_in_name(&policy_path).is_none() {
         policy_path = std::path::absolute(policy_path)?;
     }
-    let uses_server_policy = live.defers_to_server(global)?;
+    let uses_server_policy = live.uses_server_policy(global)?;
     let hook_policy = if uses_server_policy { None } else { Some(policy_path.as_path()) };
 
     let wait = options.wait.unwrap_or(DEFAULT_WAIT);
@@ -90,7 +92,7 @@ pub(super) fn install(args: InstallArgs, live: &Live, global: &Global) -> Outcom
     Ok(ExitCode::SUCCESS)
 }
 
-pub(super) fn uninstall(args: &UninstallArgs) -> Outcome {
+pub(super) fn uninstall(args: &UninstallArgs) -> CliResult {
     let mut settings = args.target.read_settings()?;
 
     let was_installed = settings.uninstall()?;
@@ -105,7 +107,7 @@ pub(super) fn uninstall(args: &UninstallArgs) -> Outcome {
 
 impl SettingsTarget {
     /// Reads the file. An agent is refused, because it could otherwise take out its own hook.
-    fn read_settings(&self) -> Result<HostSettings, Failure> {
+    fn read_settings(&self) -> Result<HostSettings, CliError> {
         if let Some(session) = enclosing_session() {
             let message =
                 format!("this runs as the agent of `{session}`, which can't change hooks");
@@ -146,8 +148,8 @@ fn hook_command_line(
     policy: Option<&Path>,
     wait: Duration,
     options: HookOptions,
-    live: &Live,
-) -> Result<Vec<String>, Failure> {
+    live: &ConnectionArgs,
+) -> Result<Vec<String>, CliError> {
     let mut words = vec![std::env::current_exe()?.into(), "hook".into(), host.name().into()];
 
     if let Some(policy) = policy {
@@ -163,7 +165,7 @@ fn hook_command_line(
         push_option(&mut words, "review", "inbox");
     }
 
-    let Placement { session, lane, wave, labels, parent } = options.placement;
+    let NewSessionArgs { session, lane, wave, labels, parent } = options.placement;
     for (name, value) in [("session", session), ("lane", lane), ("wave", wave), ("parent", parent)]
     {
         if let Some(value) = value {
@@ -178,12 +180,12 @@ fn hook_command_line(
     words.into_iter().map(|word| word.into_string().map_err(not_utf8)).collect()
 }
 
-fn push_store_or_server(words: &mut Vec<OsString>, live: &Live) -> Result<(), Failure> {
-    for (variable, location) in live.environment()? {
+fn push_store_or_server(words: &mut Vec<OsString>, live: &ConnectionArgs) -> Result<(), CliError> {
+    for (variable, location) in live.child_environment()? {
         // An empty value only clears a variable.
         let option = match variable {
-            STORE if !location.is_empty() => "store",
-            SERVER if !location.is_empty() => "server",
+            STORE_VARIABLE if !location.is_empty() => "store",
+            SERVER_VARIABLE if !location.is_empty() => "server",
             _ => continue,
         };
 
@@ -220,7 +222,7 @@ fn push_option(words: &mut Vec<OsString>, name: &str, value: impl Into<OsString>
 }
 
 fn print_line(text: &str) -> io::Result<()> {
-    let mut out = output::text();
+    let mut out = output::styled_stdout();
     writeln!(out, "{}", printable(text))?;
     out.flush()
 }

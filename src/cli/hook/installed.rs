@@ -6,22 +6,22 @@ use std::path::{Path, PathBuf};
 use clap::Parser;
 
 use super::{Args, DEFAULT_POLICY, HookCommand, HookOptions};
-use crate::cli::live::Live;
-use crate::cli::options::Global;
-use crate::cli::output::Failure;
+use crate::cli::live::ConnectionArgs;
+use crate::cli::options::GlobalArgs;
+use crate::cli::output::CliError;
 use crate::cli::{Cli, Command};
 use crate::host::hook::{Host, HostSettings, InstalledHook};
 
 /// The options that an installed hook runs with.
 pub(super) struct InstalledOptions {
-    pub global: Global,
-    pub live: Live,
+    pub global: GlobalArgs,
+    pub live: ConnectionArgs,
     pub hook: HookOptions,
 }
 
 impl InstalledOptions {
     /// Parses the command line just as the hook itself would.
-    pub fn parse(installed: &InstalledHook) -> Result<Self, Failure> {
+    pub fn parse(installed: &InstalledHook) -> Result<Self, CliError> {
         let Cli { global, command } = Cli::try_parse_from(&installed.command_line)?;
         match command {
             Command::Hook(Args {
@@ -49,7 +49,7 @@ pub(in crate::cli) fn installed_policy(program: &OsStr) -> Option<PathBuf> {
     let options = InstalledOptions::parse(&installed).ok()?;
     match options.global.policy {
         Some(policy) => Some(policy),
-        None if options.live.server().is_some() => None,
+        None if options.live.server_url().is_some() => None,
         None => Some(DEFAULT_POLICY.into()),
     }
 }

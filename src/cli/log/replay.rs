@@ -4,8 +4,8 @@
 use std::io::Write;
 
 use super::summary::abbreviate_json;
-use crate::cli::options::{CONTROL, Format, Global};
-use crate::cli::output::{self, Failure, Outcome, pluralize};
+use crate::cli::options::{CONTROL_POLICY, GlobalArgs, OutputFormat};
+use crate::cli::output::{self, CliError, CliResult, pluralize};
 use crate::control::service::{ChangedDecision, Replay, Service};
 use crate::engine::policy::Verdict;
 
@@ -15,25 +15,25 @@ struct MissingReplayPolicyError;
 
 pub(super) fn run(
     service: &Service,
-    global: &Global,
+    global: &GlobalArgs,
     session: Option<&str>,
-    format: Format,
-) -> Outcome {
+    format: OutputFormat,
+) -> CliResult {
     if !global.has_policy()? {
         return Err(MissingReplayPolicyError.into());
     }
-    let policy = global.load_policy(CONTROL)?;
+    let policy = global.load_policy(CONTROL_POLICY)?;
     let replay = service.replay(&policy, session)?;
 
     match format {
-        Format::Json => output::json(&replay)?,
-        Format::Text => print_text(&replay)?,
+        OutputFormat::Json => output::print_json(&replay)?,
+        OutputFormat::Text => print_text(&replay)?,
     }
-    Ok(output::status(replay.changed.is_empty()))
+    Ok(output::exit_code(replay.changed.is_empty()))
 }
 
-fn print_text(replay: &Replay) -> Result<(), Failure> {
-    let mut out = output::text();
+fn print_text(replay: &Replay) -> Result<(), CliError> {
+    let mut out = output::styled_stdout();
     if !replay.changed.is_empty() {
         let headings = ["SESSION", "RECORD", "WAS", "WOULD BE", "RULE", "REQUEST"];
         let rows: Vec<_> = replay.changed.iter().map(table_row).collect();

@@ -7,8 +7,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use crate::base::diagnostic::printable;
-use crate::cli::options::{BYTE_ORDER_MARK, Format};
-use crate::cli::output::{self, BAD, Failure, GOOD, Outcome, pluralize};
+use crate::cli::options::{BYTE_ORDER_MARK, OutputFormat};
+use crate::cli::output::{self, BAD, CliError, CliResult, GOOD, pluralize};
 use crate::control::service::{LogHead, Service, VerifyReport};
 use crate::project;
 
@@ -23,7 +23,7 @@ enum VerifyInputError {
     EmptyLog,
 }
 
-pub(super) fn run(service: &Service, head_path: Option<&Path>, format: Format) -> Outcome {
+pub(super) fn run(service: &Service, head_path: Option<&Path>, format: OutputFormat) -> CliResult {
     let head = head_path.map(read_head).transpose()?;
     let report = service.verify(head.as_ref())?;
 
@@ -33,21 +33,21 @@ pub(super) fn run(service: &Service, head_path: Option<&Path>, format: Format) -
     }
 
     match format {
-        Format::Json => output::json(&report)?,
-        Format::Text => print_text(&report)?,
+        OutputFormat::Json => output::print_json(&report)?,
+        OutputFormat::Text => print_text(&report)?,
     }
-    Ok(output::status(report.ok))
+    Ok(output::exit_code(report.ok))
 }
 
-fn read_head(path: &Path) -> Result<LogHead, Failure> {
+fn read_head(path: &Path) -> Result<LogHead, CliError> {
     let text = project::read_text(path, MAX_HEAD_FILE_BYTES)?;
     let head = serde_json::from_str(text.trim_start_matches(BYTE_ORDER_MARK))
         .map_err(|source| VerifyInputError::InvalidHead { path: path.to_owned(), source })?;
     Ok(head)
 }
 
-fn print_text(report: &VerifyReport) -> Result<(), Failure> {
-    let mut out = output::text();
+fn print_text(report: &VerifyReport) -> Result<(), CliError> {
+    let mut out = output::styled_stdout();
     for error in &report.flaws {
         writeln!(out, "{}: record {}: {}", printable(&error.session), error.number, error.problem)?;
     }

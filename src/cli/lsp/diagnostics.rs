@@ -6,7 +6,7 @@ use gen_lsp_types::{self as lsp, DiagnosticSeverity};
 
 use super::documents::{OpenDocument, OpenDocuments};
 use super::positions::to_lsp_range;
-use crate::analysis::check::{CheckOptions, Limits, Proof, ProofStatus};
+use crate::analysis::check::{CheckOptions, ExploreLimits, Proof, ProofStatus};
 use crate::base::diagnostic::{Diagnostic, Severity, Source, SourceSpan};
 use crate::engine::policy::Policy;
 
@@ -30,7 +30,7 @@ pub(super) fn check_document(
 }
 
 fn check_policy(policy: &Policy, source: &Source) -> Vec<lsp::Diagnostic> {
-    let limits = Limits { max_states: MAX_EXPLORED_STATES, progress: None };
+    let limits = ExploreLimits { max_states: MAX_EXPLORED_STATES, progress: None };
     let report = policy.check(&CheckOptions { limits, ..CheckOptions::default() });
     let mut diagnostics = Vec::new();
 
@@ -50,11 +50,11 @@ fn check_policy(policy: &Policy, source: &Source) -> Vec<lsp::Diagnostic> {
     for (proof, requirement) in report.proofs.requirements.iter().zip(&policy.requirements) {
         match proof.status {
             ProofStatus::Refuted => {
-                let diagnostic = unproved("refuted", proof, policy.place(requirement.span));
+                let diagnostic = unproved("refuted", proof, policy.source_span(requirement.span));
                 diagnostics.push(to_lsp(source, &diagnostic, DiagnosticSeverity::Error));
             }
             ProofStatus::Unknown if has_too_many_states => {
-                let diagnostic = unproved("unknown", proof, policy.place(requirement.span));
+                let diagnostic = unproved("unknown", proof, policy.source_span(requirement.span));
                 diagnostics.push(to_lsp(source, &diagnostic, DiagnosticSeverity::Information));
             }
             _ => {}
@@ -84,7 +84,7 @@ fn to_lsp(
 ) -> lsp::Diagnostic {
     let is_in_source = diagnostic.position.file == source.name;
     let bytes =
-        if is_in_source { diagnostic.place.range.clone() } else { first_use_keyword(source) };
+        if is_in_source { diagnostic.span.range.clone() } else { first_use_keyword(source) };
 
     let mut message = diagnostic.message.clone();
     if !is_in_source {

@@ -12,7 +12,7 @@ use url::Url;
 
 use crate::base::diagnostic::Source;
 use crate::engine::compile::Loader;
-use crate::project::Files;
+use crate::project::DiskLoader;
 
 /// All the open files.
 #[derive(Default)]
@@ -55,7 +55,7 @@ impl OpenDocuments {
 
     /// A loader for the files that `document` uses.
     pub fn loader_for(&self, document: &OpenDocument) -> impl Loader {
-        let (_, disk) = Files::starting_at(&document.path);
+        let (_, disk) = DiskLoader::starting_at(&document.path);
         OverlayLoader { documents: self, disk }
     }
 }
@@ -63,7 +63,7 @@ impl OpenDocuments {
 /// Finds files on the disk, but takes the text of an open one from the editor.
 struct OverlayLoader<'d> {
     documents: &'d OpenDocuments,
-    disk: Files,
+    disk: DiskLoader,
 }
 
 impl Loader for OverlayLoader<'_> {

@@ -13,8 +13,8 @@ mod requests;
 mod server;
 mod symbols;
 
-use super::options::Global;
-use super::output::{self, Outcome};
+use super::options::GlobalArgs;
+use super::output::{self, CliResult};
 
 /// Serve an editor: diagnostics while typing, formatting, hover, definitions and completion
 #[derive(clap::Args)]
@@ -27,8 +27,8 @@ pub(super) struct Args {
     stdio: bool,
 }
 
-pub(super) fn run(_: Args, _: &Global) -> Outcome {
+pub(super) fn run(_: Args, _: &GlobalArgs) -> CliResult {
     // The protocol asks for a failing status if the editor leaves without a `shutdown` request.
     let ending = server::serve()?;
-    Ok(output::status(ending == server::Ending::ShutDown))
+    Ok(output::exit_code(ending == server::Ending::ShutDown))
 }

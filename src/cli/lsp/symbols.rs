@@ -223,7 +223,7 @@ fn keywords() -> impl Iterator<Item = &'static str> {
         .split('"')
         .filter(is_word)
         .chain(["true", "false", "none"])
-        .chain(Type::NAMED.map(|(name, _)| name))
+        .chain(Type::BUILT_IN.map(|(name, _)| name))
         .chain(KillLevel::ALL.map(KillLevel::name))
         .chain(PartKind::ALL.map(PartKind::name))
         .chain(Landing::ALL.map(Landing::name))

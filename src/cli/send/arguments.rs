@@ -11,7 +11,7 @@ use crate::base::value::path::{self, BaseDirs};
 use crate::cli::options::cwd_and_home;
 use crate::control::service::Json;
 use crate::engine::policy::Policy;
-use crate::engine::wire::as_json;
+use crate::engine::wire::unquoted_text_to_json;
 
 /// One argument of an op, as the user typed it.
 pub(in crate::cli) struct OpArgument<'a> {
@@ -60,13 +60,13 @@ pub(in crate::cli) fn arguments_to_json(
         let ty = declared_type.unwrap_or(&Type::Text);
 
         // The user means a relative path from this process's folder, which the session can't know.
-        let json_text = if *ty.present() == Type::Path
+        let json_text = if *ty.non_optional() == Type::Path
             && !value.is_empty()
             && let Ok(absolute_path) = path::to_absolute(value, base_dirs)
         {
-            as_json(&absolute_path, ty)
+            unquoted_text_to_json(&absolute_path, ty)
         } else {
-            as_json(value, ty)
+            unquoted_text_to_json(value, ty)
         };
         members.push((name, json_text.parse()?));
     }
@@ -77,6 +77,6 @@ pub(in crate::cli) fn arguments_to_json(
 fn parameter_type<'p>(policy: &'p Policy, op_name: &str, parameter: &str) -> Option<&'p Type> {
     let op_id = *policy.names.ops.get(op_name)?;
     let parameters = &policy[op_id].parameters;
-    let (_, ty) = &parameters.fields[parameters.find(parameter)?];
+    let (_, ty) = &parameters.fields[parameters.index_of(parameter)?];
     Some(ty)
 }

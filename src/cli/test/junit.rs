@@ -17,7 +17,7 @@ pub(super) fn print_report(report: &TestReport) -> io::Result<()> {
         failure_count += usize::from(!coverage.ok);
     }
 
-    let mut out = output::raw();
+    let mut out = output::raw_stdout();
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
     writeln!(
         out,

@@ -169,7 +169,7 @@ impl OpForm {
         let args = arguments_to_json(Some(policy), op_name, &arguments)?;
 
         // Checking the types here catches a typing mistake without sending anything.
-        if let Some(message) = policy.op(op_name).args(args.as_str()).build().flaw {
+        if let Some(message) = policy.op(op_name).args(args.as_str()).build().why_malformed {
             return Err(OpFormError::InvalidArguments { message: message.into() });
         }
         Ok(Op { if_revision: self.op.required_revision(), ..Op::new(op_name).args(args) })
@@ -256,7 +256,7 @@ impl OpForm {
 
 /// Describes a parameter's type, such as `int, optional` or `low|high`.
 fn describe_type(ty: &Type) -> String {
-    let description = match ty.present() {
+    let description = match ty.non_optional() {
         Type::Enum(enum_type) if enum_type.values.len() <= MAX_LISTED_ENUM_VALUES => {
             enum_type.names().collect::<Vec<_>>().join("|")
         }

@@ -126,7 +126,7 @@ impl AvailableOp {
 
     /// Returns whether this op, which approves a call, can also replace the call's arguments.
     pub fn accepts_edited_args(&self) -> bool {
-        self.definition().parameters.find(EDITED_ARGS_PARAMETER).is_some()
+        self.definition().parameters.index_of(EDITED_ARGS_PARAMETER).is_some()
     }
 
     /// Returns the revision that the session must still have for the op to be accepted, if any.

@@ -16,8 +16,8 @@ use super::rows::{call_row, record_cells, session_row};
 use super::shortcuts::OpShortcuts;
 use super::text::Cells;
 use crate::base::diagnostic::printable;
-use crate::cli::live::Live;
-use crate::cli::output::{Failure, pluralize};
+use crate::cli::live::ConnectionArgs;
+use crate::cli::output::{CliError, pluralize};
 use crate::control::service::{
     ApprovalRequest, LogFilter, LogPage, Op, OpStatus, Selector, SendResponse, Service,
     SessionStatus,
@@ -44,7 +44,7 @@ pub(super) struct Workers {
 
 /// How to reach the sessions, and which of them to show.
 pub(super) struct WorkerConfig {
-    pub connection: Live,
+    pub connection: ConnectionArgs,
     /// The role to send ops in.
     pub role: Option<String>,
     pub selector: Selector,
@@ -66,9 +66,9 @@ pub(super) enum WorkerUpdate {
         restarts_log: bool,
     },
     /// A poller couldn't read. It will try again.
-    PollFailed { poller: Poller, error: Failure },
+    PollFailed { poller: Poller, error: CliError },
     /// The result of [`Workers::request_policy`].
-    Policy { digest: String, result: Result<OpShortcuts, Failure> },
+    Policy { digest: String, result: Result<OpShortcuts, CliError> },
     /// The result of [`Workers::send_op`].
     SendFinished(SendResult),
 }
@@ -186,7 +186,7 @@ impl Worker {
     fn poll(
         mut self,
         poller: Poller,
-        mut read: impl FnMut(&Service, &WorkerConfig) -> Result<WorkerUpdate, Failure>,
+        mut read: impl FnMut(&Service, &WorkerConfig) -> Result<WorkerUpdate, CliError>,
     ) -> Result<(), ConsoleClosed> {
         loop {
             let started_at = Instant::now();
@@ -245,11 +245,11 @@ impl Worker {
     /// Runs `action` on the connection. After an error, the next call connects afresh.
     fn with_service<T>(
         &mut self,
-        action: impl FnOnce(&Service, &WorkerConfig) -> Result<T, Failure>,
-    ) -> Result<T, Failure> {
+        action: impl FnOnce(&Service, &WorkerConfig) -> Result<T, CliError>,
+    ) -> Result<T, CliError> {
         let service = match self.service.take() {
             Some(service) => service,
-            None => self.config.connection.sender(self.config.role.as_deref())?,
+            None => self.config.connection.connect_as_sender(self.config.role.as_deref())?,
         };
 
         let value = action(&service, &self.config)?;
@@ -262,7 +262,7 @@ impl Worker {
     }
 }
 
-fn read_sessions(service: &Service, config: &WorkerConfig) -> Result<WorkerUpdate, Failure> {
+fn read_sessions(service: &Service, config: &WorkerConfig) -> Result<WorkerUpdate, CliError> {
     let started_at = Instant::now();
     let mut sessions = service.sessions(config.selector.clone(), config.include_ended)?;
     if !config.include_ended {
@@ -283,7 +283,7 @@ struct ActivityReader {
 }
 
 impl ActivityReader {
-    fn read(&mut self, service: &Service, config: &WorkerConfig) -> Result<WorkerUpdate, Failure> {
+    fn read(&mut self, service: &Service, config: &WorkerConfig) -> Result<WorkerUpdate, CliError> {
         let next_page = match self.cursor.take() {
             Some(cursor) => Some(read_log_after(service, cursor)?),
             None => None,
@@ -314,7 +314,7 @@ impl ActivityReader {
         service: &Service,
         selector: &Selector,
         session: &str,
-    ) -> Result<bool, Failure> {
+    ) -> Result<bool, CliError> {
         if *selector == Selector::default() {
             return Ok(true);
         }
@@ -328,7 +328,7 @@ impl ActivityReader {
     }
 }
 
-fn read_log_after(service: &Service, cursor: i64) -> Result<LogPage, Failure> {
+fn read_log_after(service: &Service, cursor: i64) -> Result<LogPage, CliError> {
     Ok(service.log(LogFilter { after: cursor, ..LogFilter::default() }, Duration::ZERO)?)
 }
 

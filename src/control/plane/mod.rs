@@ -63,7 +63,7 @@ pub use api::usage::{Measure, Used};
 use commands::UnitOfWork;
 pub(crate) use log::replay::Replayer;
 pub use log::replay::{ChangedDecision, Replay};
-pub(crate) use log::verify::Verifier;
+pub(crate) use log::verify::LogVerifier;
 pub use log::verify::{ChainError, VerifyReport};
 pub use rows::{SessionQuery, SessionRow, TransactionRows};
 use session::pinned::PolicyCache;

@@ -152,10 +152,14 @@ impl Service {
     }
 
     /// Returns what has become of an accepted op, waiting up to `timeout` for the loop's witness.
-    // RENAME: op_status
-    pub fn fate(&self, session: &str, op_id: &str, timeout: Duration) -> Result<OpStatus, Error> {
-        let command = Command::Fate { session: session.to_owned(), op: op_id.to_owned() };
-        reply!(Fate, self.execute(command, timeout))
+    pub fn op_status(
+        &self,
+        session: &str,
+        op_id: &str,
+        timeout: Duration,
+    ) -> Result<OpStatus, Error> {
+        let command = Command::OpStatus { session: session.to_owned(), op: op_id.to_owned() };
+        reply!(OpStatus, self.execute(command, timeout))
     }
 
     /// Returns the checkpoint that an op asked for, if the loop has taken it.

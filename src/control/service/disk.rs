@@ -29,7 +29,7 @@ pub(super) fn snapshot(policy: &Policy, call: &Call) -> Option<FsSnapshot> {
 
     // The request is built only for the questions that building it puts to the disk.
     let mut disk = RecordingDisk::default();
-    request.build_on(Some(&mut disk));
+    request.build_with_file_system(Some(&mut disk));
 
     if disk.snapshot == FsSnapshot::default() { None } else { Some(disk.snapshot) }
 }
@@ -47,7 +47,7 @@ pub(super) fn could_name_a_path(call: &Call) -> bool {
 /// Whether the policy says that `tool` reads, writes, runs or otherwise acts on an argument. No
 /// other tool's call leads the engine to the disk.
 pub(super) fn has_declared_actions(policy: &Policy, tool: &str) -> bool {
-    policy.names.tools.get(tool).is_some_and(|tool_id| !policy[*tool_id].acts.is_empty())
+    policy.names.tools.get(tool).is_some_and(|tool_id| !policy[*tool_id].actions.is_empty())
 }
 
 /// Answers the engine's questions from the real disk, and keeps the answers.
@@ -57,7 +57,7 @@ struct RecordingDisk {
 }
 
 impl FileSystem for RecordingDisk {
-    fn link(&mut self, path: &str) -> Option<String> {
+    fn link_target(&mut self, path: &str) -> Option<String> {
         let target = match fs::read_link(path).ok()?.into_os_string().into_string() {
             Ok(target) => target,
             // A target that is not UTF-8 can't be followed. It is reported as a link to itself,
@@ -69,7 +69,7 @@ impl FileSystem for RecordingDisk {
         Some(target)
     }
 
-    fn names(&mut self, folder: &str) -> Option<Vec<String>> {
+    fn list_folder(&mut self, folder: &str) -> Option<Vec<String>> {
         let names = list_folder(folder)?;
         self.snapshot.listed.insert(folder.to_owned(), names.clone());
         Some(names)

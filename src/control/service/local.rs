@@ -51,7 +51,7 @@ impl LocalTransport {
         &self,
         requests: &[CommandRequest],
     ) -> Result<Vec<Result<CommandResponse, Error>>, Error> {
-        let writes = requests.iter().any(|request| request.command.writes());
+        let writes = requests.iter().any(|request| request.command.may_write());
         let mut results = Vec::with_capacity(requests.len());
 
         self.store.transact(writes, &mut |rows| {
@@ -74,12 +74,11 @@ impl LocalTransport {
         if request.command.needs_sweep() {
             self.sweep()?;
         }
-        self.execute_unswept(request)
+        self.execute_without_sweep(request)
     }
 
     /// Carries out one request, for a caller that does its own sweeping.
-    // RENAME: execute_without_sweep
-    pub(crate) fn execute_unswept(
+    pub(crate) fn execute_without_sweep(
         &self,
         request: &CommandRequest,
     ) -> Result<CommandResponse, Error> {
@@ -92,7 +91,8 @@ impl LocalTransport {
     /// Fires every trip (an automatic op) that is due, and expires every call that is overdue.
     pub fn sweep(&self) -> Result<(), Error> {
         // One command handles a batch of sessions, and says whether more are due.
-        while let Reply::Swept(true) = self.execute_unswept(&CommandRequest::sweep())?.reply {}
+        while let Reply::Swept(true) = self.execute_without_sweep(&CommandRequest::sweep())?.reply {
+        }
         Ok(())
     }
 
@@ -112,7 +112,7 @@ impl LocalTransport {
         token: Option<&CancellationToken>,
     ) -> Result<Reply, Error> {
         let start = Instant::now();
-        let mut request = CommandRequest { by: by.clone(), command, patient: !timeout.is_zero() };
+        let mut request = CommandRequest { by: by.clone(), command, can_wait: !timeout.is_zero() };
 
         loop {
             let CommandResponse { reply, watch } = self.execute_one(&request)?;
@@ -132,8 +132,8 @@ impl LocalTransport {
                 self.store.wait(&watch, pause)?;
             }
 
-            request.command.carry_on(&reply);
-            request.patient = start.elapsed() < timeout;
+            request.command.continue_after(&reply);
+            request.can_wait = start.elapsed() < timeout;
         }
     }
 }
@@ -155,7 +155,7 @@ impl Transport for LocalTransport {
     }
 
     fn poll(&self, by: &Principal, command: Command) -> Result<Reply, Error> {
-        let request = CommandRequest { by: by.clone(), command, patient: true };
+        let request = CommandRequest { by: by.clone(), command, can_wait: true };
         Ok(self.execute_one(&request)?.reply)
     }
 

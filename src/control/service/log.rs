@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::client::Service;
 use super::transport::reply;
 use crate::control::plane::{
-    Command, Error, LogFilter, LogHead, LogPage, Record, Replay, Replayer, Reply, Verifier,
+    Command, Error, LogFilter, LogHead, LogPage, LogVerifier, Record, Replay, Replayer, Reply,
     VerifyReport,
 };
 use crate::engine::policy::Policy;
@@ -50,15 +50,16 @@ impl Service {
     /// so only a `saved_head` can expose it.
     pub fn verify(&self, saved_head: Option<&LogHead>) -> Result<VerifyReport, Error> {
         let current_head = self.head()?;
-        let mut verifier = Verifier::new(saved_head.into_iter().chain([&current_head]).collect());
+        let mut verifier =
+            LogVerifier::new(saved_head.into_iter().chain([&current_head]).collect());
 
         let mut cursor = i64::MIN;
         loop {
-            let rows = reply!(Entries, self.execute_now(Command::Entries { after: cursor }))?;
+            let rows = reply!(RecordRows, self.execute_now(Command::RecordRows { after: cursor }))?;
             let Some(last_row) = rows.last() else { return Ok(verifier.finish()) };
             cursor = last_row.cursor;
             for row in rows {
-                verifier.take(row);
+                verifier.check_record(row);
             }
         }
     }
@@ -69,9 +70,9 @@ impl Service {
 
         let mut replayer = Replayer::new(policy);
         for record in self.records(filter) {
-            replayer.take(&record?);
+            replayer.replay_record(&record?);
         }
-        Ok(replayer.found)
+        Ok(replayer.report)
     }
 
     /// Erases the payloads of an ended session's records, with its undo notes and checkpoints. The

@@ -36,7 +36,7 @@ pub use pending_call::PendingCall;
 pub use pending_ops::{OpHandling, PendingOps};
 pub use rust_decimal::Decimal;
 #[cfg(feature = "server")]
-pub(crate) use tokens::Secret;
+pub(crate) use tokens::TokenSecret;
 #[cfg(feature = "server")]
 pub(crate) use transport::reply;
 

@@ -149,7 +149,7 @@ impl RemoteTransport {
                 return Ok(reply);
             }
 
-            request.command.carry_on(&reply);
+            request.command.continue_after(&reply);
             remaining = timeout.saturating_sub(start.elapsed());
         }
     }

@@ -12,7 +12,7 @@ impl Service {
     /// This method, [`Service::tokens`] and [`Service::revoke_token`] work on a store, and never
     /// through a server.
     pub fn make_token(&self, token: Token) -> Result<String, Error> {
-        let Secret { text, digest } = Secret::new()?;
+        let TokenSecret { text, digest } = TokenSecret::new()?;
         self.execute_now(Command::MakeToken { token: Box::new(token), digest })?;
         Ok(text)
     }
@@ -20,7 +20,7 @@ impl Service {
     /// Asks a server for a token for the agent of `session`, and returns its secret. The new token
     /// lasts as long as the token that this service connected with.
     pub fn issue_token(&self, session: &str) -> Result<String, Error> {
-        let Secret { text, digest } = Secret::new()?;
+        let TokenSecret { text, digest } = TokenSecret::new()?;
         self.execute_now(Command::IssueToken { session: session.to_owned(), digest })?;
         Ok(text)
     }
@@ -38,15 +38,14 @@ impl Service {
 }
 
 /// The secret of a new token.
-// RENAME: TokenSecret
-pub(crate) struct Secret {
+pub(crate) struct TokenSecret {
     /// What the holder presents to the server. It is shown once and never stored.
     pub text: String,
     /// What the store keeps in order to recognise the secret.
     pub digest: String,
 }
 
-impl Secret {
+impl TokenSecret {
     /// Generates a secret from 256 random bits.
     pub fn new() -> Result<Self, Error> {
         let mut random_bytes = [0; 32];

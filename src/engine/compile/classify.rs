@@ -2,7 +2,7 @@
 //!
 //! This runs last, when the op's transitions and the rules that name it are all known.
 
-use crate::engine::policy::{Action, Mark, OpClass, OpDefinition, Read, Rule, State};
+use crate::engine::policy::{Action, ExprInput, Mark, OpClass, OpDefinition, Rule, State};
 use crate::topology::KillLevel;
 
 /// Classifies `op`, given all the policy's states and rules.
@@ -32,7 +32,7 @@ fn only_restrains_to(op: &OpDefinition, states: &[State], rules: &[Rule]) -> Opt
     // An op that looks at its sender's role may do for a trip what it would do for nobody else.
     let rule_conditions = op.rules.iter().map(|rule| &rules[rule.index()].when);
     let mut expressions = rule_conditions.chain(op.expressions());
-    if expressions.any(|expr| expr.reads(|read| read == Read::Role)) {
+    if expressions.any(|expr| expr.reads(|read| read == ExprInput::Role)) {
         return None;
     }
 

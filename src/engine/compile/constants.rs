@@ -18,7 +18,7 @@ use crate::base::diagnostic::Span;
 use crate::base::limits;
 use crate::base::value::{Type, Value};
 use crate::engine::eval::{ConcreteOracle, EvalError, EvalScope};
-use crate::engine::policy::{Expr, Matcher, Patterns};
+use crate::engine::policy::{Expr, PatternKind, Patterns};
 use crate::engine::syntax::tree::{DeclBody, Declaration, ExprKind, ExprNode};
 
 /// The result of a `const` declaration. One that has an error has the type `Never`.
@@ -46,7 +46,7 @@ pub(super) struct ListCaches {
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct PatternListKey {
     pub address: usize,
-    pub kind: Matcher,
+    pub kind: PatternKind,
     pub subject_is_host: bool,
 }
 

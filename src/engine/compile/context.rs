@@ -97,7 +97,7 @@ impl ExprContext {
 
     /// Whether any op or tool that the request may be for has a parameter with this name.
     pub fn any_target_has_parameter(&self, name: &str) -> bool {
-        self.parameters.iter().any(|(_, record)| record.find(name).is_some())
+        self.parameters.iter().any(|(_, record)| record.index_of(name).is_some())
     }
 
     /// Runs `compile` on code that is evaluated only where `condition`, if there is one, is true.

@@ -14,7 +14,7 @@ use super::context::{ExprContext, SessionAccess};
 use super::namespaces::Namespace;
 use crate::base::diagnostic::Span;
 use crate::base::value::{Type, Value};
-use crate::engine::policy::{Arithmetic, Expr, ToolId};
+use crate::engine::policy::{ArithmeticOperator, Expr, ToolId};
 use crate::engine::syntax::tree::{CallsNode, ExprKind, ExprNode, QuantifierNode};
 
 /// Stands in for an expression whose error has been reported.
@@ -67,7 +67,7 @@ impl Compiler<'_> {
         let TypedExpr { expr, ty } = self.infer(node, Some(expected), context);
 
         // `Never` is expected where the expected type itself had an error.
-        if ty.fits(expected) || *expected == Type::Never {
+        if ty.is_assignable_to(expected) || *expected == Type::Never {
             expr
         } else {
             self.report_mismatch(node, &ty, &format!("`{expected}`")).expr
@@ -87,8 +87,10 @@ impl Compiler<'_> {
         }
 
         let typed = self.infer_unconverted(node, hint, context);
-        let typed = match (typed.expr, hint.map(Type::present)) {
-            (Expr::Const(value), Some(wanted)) if !typed.ty.fits(wanted) && !value.is_unknown() => {
+        let typed = match (typed.expr, hint.map(Type::non_optional)) {
+            (Expr::Const(value), Some(wanted))
+                if !typed.ty.is_assignable_to(wanted) && !value.is_unknown() =>
+            {
                 self.convert_constant(value, typed.ty, wanted, node.span)
             }
             (expr, _) => TypedExpr::new(expr, typed.ty),
@@ -197,8 +199,8 @@ impl Compiler<'_> {
         }
 
         let product = Expr::Arithmetic {
-            operator: Arithmetic::Multiply,
-            exact: ty == Type::Decimal,
+            operator: ArithmeticOperator::Multiply,
+            is_decimal: ty == Type::Decimal,
             operands: Box::new([expr, Expr::Const(Value::Int(-1))]),
         };
         TypedExpr::new(fold_constants(product), ty)
@@ -242,7 +244,7 @@ impl Compiler<'_> {
         let otherwise = context
             .assuming_false(condition_node, |context| self.infer(else_node, else_hint, context));
 
-        let Some(ty) = then.ty.join(&otherwise.ty) else {
+        let Some(ty) = then.ty.common_supertype(&otherwise.ty) else {
             let expected = format!("`{}`, like the other branch", then.ty);
             return self.report_mismatch(else_node, &otherwise.ty, &expected);
         };
@@ -265,7 +267,7 @@ impl Compiler<'_> {
         // The item hides any outer name that it shares, so a `has` on that name says nothing here.
         let outer_known_present = context.known_present.clone();
         context.known_present.retain(|path| path.split('.').next() != Some(&item.text));
-        context.items.push((item.text.clone(), list.ty.item().clone()));
+        context.items.push((item.text.clone(), list.ty.item_type().clone()));
         let condition = self.check_condition(condition_node, context);
         context.items.pop();
         context.known_present = outer_known_present;
@@ -304,7 +306,7 @@ impl Compiler<'_> {
 /// The memory that the value of a name takes beyond what it shares with the name's declaration.
 fn unshared_bytes(expr: &Expr) -> usize {
     match expr {
-        Expr::Const(Value::Text(text)) | Expr::Path(text) => text.len(),
+        Expr::Const(Value::Text(text)) | Expr::RelativePath(text) => text.len(),
         Expr::Const(Value::List(items)) if !items.is_shared() => size_of_val(&**items),
         Expr::List(items) => {
             items.iter().map(|item| size_of::<Expr>() + unshared_bytes(item)).sum()

@@ -28,7 +28,7 @@ impl Compiler<'_> {
         hint: Option<&Type>,
         context: &mut ExprContext,
     ) -> TypedExpr {
-        let expected_item = match hint.map(Type::present) {
+        let expected_item = match hint.map(Type::non_optional) {
             Some(Type::List(item)) => Some(&**item),
             _ => None,
         };
@@ -47,17 +47,17 @@ impl Compiler<'_> {
                     if self.is_declared(Namespace::Group, name) =>
                 {
                     items.extend(states.iter().cloned().map(Expr::Const));
-                    ty = ty.item().clone();
+                    ty = ty.item_type().clone();
                 }
                 (_, expr) => items.push(expr),
             }
 
             if let Some(expected) = expected_item
-                && ty.fits(expected)
+                && ty.is_assignable_to(expected)
             {
                 ty = expected.clone();
             }
-            let Some(joined) = common_type.join(&ty) else {
+            let Some(joined) = common_type.common_supertype(&ty) else {
                 let expected = format!("`{common_type}`, like the items before it");
                 return self.report_mismatch(node, &ty, &expected);
             };
@@ -74,7 +74,7 @@ impl Compiler<'_> {
         hint: Option<&Type>,
         context: &mut ExprContext,
     ) -> TypedExpr {
-        if let Some(Type::Record(record)) = hint.map(Type::present) {
+        if let Some(Type::Record(record)) = hint.map(Type::non_optional) {
             let values = self.check_named_values(entries, record, "field", span, context);
             let expr = fold_constants(Expr::List(values.into()));
             return TypedExpr::new(expr, Type::Record(Arc::clone(record)));
@@ -107,7 +107,7 @@ impl Compiler<'_> {
     ) -> Vec<Expr> {
         let earlier_error_count = self.errors.len();
         for name in self.check_distinct(entries.iter().map(|entry| &entry.name)) {
-            if record.find(&name.text).is_none() {
+            if record.index_of(&name.text).is_none() {
                 self.report_unknown(noun, &name.text, name.span, |_| to_strings(record.names()));
             }
         }
@@ -184,7 +184,7 @@ impl Compiler<'_> {
 
         match path::to_absolute(text, placeholder_folders) {
             Ok(path) if text.starts_with('/') => TypedExpr::constant(Value::Text(path), Type::Path),
-            Ok(_) => TypedExpr::new(Expr::Path(text.into()), Type::Path),
+            Ok(_) => TypedExpr::new(Expr::RelativePath(text.into()), Type::Path),
             Err(error) => {
                 self.error("bad-literal", error.to_string(), span);
                 TypedExpr::ERROR

@@ -45,8 +45,8 @@ use crate::base::limits;
 use crate::base::value::{EnumType, RecordType, Text};
 use crate::engine::parts::ProgramTable;
 use crate::engine::policy::{
-    Names, OpDefinition, OpId, Policy, Reason, Role, Rule, RuleIndex, State, StateId, Tool, ToolId,
-    Var, VarId,
+    NameTable, OpDefinition, OpId, Policy, Reason, Role, Rule, RuleIndex, State, StateId, Tool,
+    ToolId, Var, VarId,
 };
 use constants::{Constant, ListCaches};
 use loader::BuiltInsOnly;
@@ -196,12 +196,12 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    fn name_table(&self, ops: &[OpDefinition]) -> Names {
+    fn name_table(&self, ops: &[OpDefinition]) -> NameTable {
         let var_names = self.vars.iter().map(|var| var.name.clone());
         let op_names = ops.iter().map(|op| op.name.clone());
         let tool_names = self.tools.iter().map(|tool| Text::from(tool.name()));
 
-        Names {
+        NameTable {
             roles: Arc::clone(&self.role_type),
             states: Arc::clone(&self.state_type),
             vars: var_names.zip((0..).map(VarId)).collect(),
@@ -245,8 +245,8 @@ impl<'a> Compiler<'a> {
 fn in_source_order(mut errors: Vec<Diagnostic>, files: &[Arc<Source>]) -> Diagnostics {
     errors.truncate(limits::MAX_ERRORS);
     errors.sort_by_cached_key(|error| {
-        let file_index = files.iter().position(|file| Arc::ptr_eq(file, &error.place.source));
-        (file_index, error.place.range.start)
+        let file_index = files.iter().position(|file| Arc::ptr_eq(file, &error.span.source));
+        (file_index, error.span.range.start)
     });
     Diagnostics(errors)
 }

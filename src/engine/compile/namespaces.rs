@@ -9,7 +9,7 @@ use std::cell::Cell;
 use rustc_hash::FxHashMap;
 
 use super::Compiler;
-use crate::base::diagnostic::{Span, closest};
+use crate::base::diagnostic::{Span, closest_name};
 use crate::base::limits;
 use crate::base::value::Type;
 use crate::engine::policy::ReasonId;
@@ -98,7 +98,7 @@ impl Namespace {
             Self::State => EXPRESSION_KEYWORDS.contains(&name),
             Self::Enum => {
                 matches!(name, "state" | "role")
-                    || Type::NAMED.iter().any(|(type_name, _)| *type_name == name)
+                    || Type::BUILT_IN.iter().any(|(type_name, _)| *type_name == name)
             }
             Self::Var | Self::Const | Self::Group => {
                 EXPRESSION_KEYWORDS.contains(&name) || ENGINE_INPUTS.contains(&name)
@@ -316,7 +316,7 @@ impl<'a> Compiler<'a> {
         let candidates = if self.has_room_for_errors() { candidates(self) } else { Vec::new() };
         let help = if self.sources.excepted_names.contains(name) {
             Some("`except` leaves it out, so declare it afresh".to_owned())
-        } else if let Some(suggestion) = closest(name, candidates.iter().map(String::as_str)) {
+        } else if let Some(suggestion) = closest_name(name, candidates.iter().map(String::as_str)) {
             Some(format!("did you mean `{suggestion}`?"))
         } else if (1..=MAX_LISTED).contains(&candidates.len()) {
             Some(format!("it can be `{}`", candidates.join("`, `")))

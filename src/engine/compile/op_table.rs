@@ -11,7 +11,7 @@
 //! A `from` with a `when` is *guarded*. It may not apply, so it does not count as an answer.
 
 use super::Compiler;
-use crate::engine::policy::{OpTableCell, Otherwise, ReasonId, StateId, Transition};
+use crate::engine::policy::{OpTableCell, ReasonId, StateId, Transition, UnguardedAnswer};
 use crate::engine::syntax::tree::NameNode;
 
 /// Gathers what an op's clauses say about each state.
@@ -30,7 +30,7 @@ struct PartialCell {
     guarded: Vec<u32>,
     /// The first unguarded transition. No later one can be reached.
     unguarded: Option<u32>,
-    noop_or_refusal: Option<Otherwise>,
+    noop_or_refusal: Option<UnguardedAnswer>,
 }
 
 impl OpTableBuilder {
@@ -53,12 +53,12 @@ impl OpTableBuilder {
     }
 
     /// Records a `noop in` or a `refuse … in`.
-    pub fn add_noop_or_refusal(&mut self, states: &[StateId], answer: Otherwise) {
+    pub fn add_noop_or_refusal(&mut self, states: &[StateId], answer: UnguardedAnswer) {
         for state in states {
             let slot = &mut self.cells[state.index()].noop_or_refusal;
             let takes_precedence = match slot {
                 None => true,
-                Some(Otherwise::Refuse(..)) => matches!(answer, Otherwise::Noop(_)),
+                Some(UnguardedAnswer::Refuse(..)) => matches!(answer, UnguardedAnswer::Noop(_)),
                 Some(_) => false,
             };
             if takes_precedence {
@@ -91,15 +91,16 @@ impl Compiler<'_> {
         let mut relies_on_guard = false;
 
         for (cell, state) in table.cells.into_iter().zip(&self.states) {
-            let accepted = cell.unguarded.map(Otherwise::Accept);
-            let refused_by_state = state.refuses.map(|reason| Otherwise::Refuse(reason, None));
+            let accepted = cell.unguarded.map(UnguardedAnswer::Accept);
+            let refused_by_state =
+                state.refuses.map(|reason| UnguardedAnswer::Refuse(reason, None));
             let answer = accepted.or(cell.noop_or_refusal).or(refused_by_state);
             if answer.is_none() {
                 unanswered.push(&state.name);
                 relies_on_guard |= !cell.guarded.is_empty();
             }
 
-            let otherwise = answer.unwrap_or(Otherwise::Refuse(ReasonId::REFUSED, None));
+            let otherwise = answer.unwrap_or(UnguardedAnswer::Refuse(ReasonId::REFUSED, None));
             cells.push(OpTableCell { guarded: cell.guarded.into(), otherwise });
         }
 

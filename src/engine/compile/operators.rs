@@ -11,7 +11,7 @@ use super::expr::{ERROR_EXPR, TypedExpr};
 use super::patterns::parse_host;
 use crate::base::diagnostic::Span;
 use crate::base::value::{Type, Value};
-use crate::engine::policy::{Arithmetic, Comparison, Expr, Matcher, Patterns};
+use crate::engine::policy::{ArithmeticOperator, Comparison, Expr, PatternKind, Patterns};
 use crate::engine::syntax::tree::{BinaryOperator, ExprNode};
 
 /// `in` searches a constant list item by item up to this length, and by hash beyond it.
@@ -36,11 +36,13 @@ impl Compiler<'_> {
 
         let condition = match operator {
             Operator::Times => {
-                return self.infer_arithmetic(Arithmetic::Multiply, operands, context);
+                return self.infer_arithmetic(ArithmeticOperator::Multiply, operands, context);
             }
-            Operator::Plus => return self.infer_arithmetic(Arithmetic::Add, operands, context),
+            Operator::Plus => {
+                return self.infer_arithmetic(ArithmeticOperator::Add, operands, context);
+            }
             Operator::Minus => {
-                return self.infer_arithmetic(Arithmetic::Subtract, operands, context);
+                return self.infer_arithmetic(ArithmeticOperator::Subtract, operands, context);
             }
             Operator::Fallback => return self.infer_fallback(operands, hint, context),
             Operator::Equal => self.check_comparison(Comparison::Equal, operands, context),
@@ -59,7 +61,7 @@ impl Compiler<'_> {
 
     fn infer_arithmetic(
         &mut self,
-        operator: Arithmetic,
+        operator: ArithmeticOperator,
         [left_node, right_node]: &[ExprNode; 2],
         context: &mut ExprContext,
     ) -> TypedExpr {
@@ -67,7 +69,7 @@ impl Compiler<'_> {
         let right = self.infer(right_node, None, context);
 
         // Durations can be added to each other, and multiplied by an int.
-        let is_product = operator == Arithmetic::Multiply;
+        let is_product = operator == ArithmeticOperator::Multiply;
         let ty = match (&left.ty, &right.ty) {
             (Type::Int, Type::Int) => Type::Int,
             (Type::Int | Type::Decimal, Type::Int | Type::Decimal) => Type::Decimal,
@@ -86,7 +88,7 @@ impl Compiler<'_> {
         };
 
         let operands = Box::new([left.expr, right.expr]);
-        let expr = Expr::Arithmetic { operator, exact: ty == Type::Decimal, operands };
+        let expr = Expr::Arithmetic { operator, is_decimal: ty == Type::Decimal, operands };
         TypedExpr::new(fold_constants(expr), ty)
     }
 
@@ -98,10 +100,10 @@ impl Compiler<'_> {
         context: &mut ExprContext,
     ) -> TypedExpr {
         let optional = self.infer_optional(optional_node, hint, context);
-        let value_type = optional.ty.present();
+        let value_type = optional.ty.non_optional();
         let fallback = self.infer(fallback_node, Some(value_type), context);
 
-        match value_type.join(&fallback.ty) {
+        match value_type.common_supertype(&fallback.ty) {
             Some(ty) => {
                 TypedExpr::new(Expr::Fallback(Box::new([optional.expr, fallback.expr])), ty)
             }
@@ -139,7 +141,7 @@ impl Compiler<'_> {
     ) -> Expr {
         let [left_node, right_node] = operands;
         let [left, right] =
-            self.infer_operands(operands, |ty, _| Some(ty.present().clone()), context);
+            self.infer_operands(operands, |ty, _| Some(ty.non_optional().clone()), context);
         let is_equality = matches!(comparison, Comparison::Equal | Comparison::Unequal);
 
         // `x != none` is another way to write `has x`.
@@ -159,7 +161,7 @@ impl Compiler<'_> {
             let expected = if is_equality { "a value" } else { "a number, a duration or an enum" };
             return self.report_mismatch(left_node, &left.ty, expected).expr;
         }
-        if right.ty.is_optional() || left.ty.join(&right.ty).is_none() {
+        if right.ty.is_optional() || left.ty.common_supertype(&right.ty).is_none() {
             return self.report_mismatch(right_node, &right.ty, &format!("`{}`", left.ty)).expr;
         }
 
@@ -184,7 +186,9 @@ impl Compiler<'_> {
         let other = self.normalize_constant_hosts(&subject, other, other_span);
 
         match (subject, other) {
-            (Expr::Read(input), Expr::Const(value)) => Expr::Test(input, comparison, value),
+            (Expr::Read(input), Expr::Const(value)) => {
+                Expr::CompareToConst(input, comparison, value)
+            }
             // Texts have no order, so this comparison is `==` or `!=`.
             (subject, other) if needs_host_parsing(&subject, &other) => {
                 let is_same = match_computed_hosts(subject, other);
@@ -198,15 +202,15 @@ impl Compiler<'_> {
     fn check_membership(&mut self, operands: &[ExprNode; 2], context: &mut ExprContext) -> Expr {
         let [item_node, list_node] = operands;
         let hint_from = |ty: &Type, side| match side {
-            OperandSide::Left => Some(ty.present().clone().list()),
-            OperandSide::Right => Some(ty.item().clone()),
+            OperandSide::Left => Some(ty.non_optional().clone().list()),
+            OperandSide::Right => Some(ty.item_type().clone()),
         };
         let [item, list] = self.infer_operands(operands, hint_from, context);
 
         if item.ty.is_optional() {
             return self.report_mismatch(item_node, &item.ty, "a value").expr;
         }
-        if !matches!(&list.ty, Type::List(listed) if listed.join(&item.ty).is_some()) {
+        if !matches!(&list.ty, Type::List(listed) if listed.common_supertype(&item.ty).is_some()) {
             let expected = match &item.ty {
                 Type::Never => "a list".to_owned(),
                 item_type => format!("`[{item_type}]`"),
@@ -260,5 +264,5 @@ fn needs_host_parsing(subject: &Expr, other: &Expr) -> bool {
 
 /// The condition that `host` is the host in a text, or one of the hosts in a list of texts.
 fn match_computed_hosts(host: Expr, texts: Expr) -> Expr {
-    Expr::Match(Box::new(host), Patterns::Computed(Matcher::Host, Box::new(texts)))
+    Expr::Match(Box::new(host), Patterns::Computed(PatternKind::Host, Box::new(texts)))
 }

@@ -11,8 +11,8 @@ use super::namespaces::{Namespace, to_strings};
 use super::op_table::OpTableBuilder;
 use crate::base::value::Text;
 use crate::engine::policy::{
-    Action, Effect, Expr, Landing, OpClass, OpDefinition, OpId, Otherwise, RefuseClause, RoleId,
-    RoleSet, RuleTarget, Transition,
+    Action, Effect, Expr, Landing, OpClass, OpDefinition, OpId, RefuseClause, RoleId, RoleSet,
+    RuleTarget, Transition, UnguardedAnswer,
 };
 use crate::engine::syntax::tree::{
     ClauseKind, ClauseNode, DeclBody, Declaration, NameNode, OpDecl,
@@ -115,12 +115,12 @@ impl Compiler<'_> {
             }
             ClauseKind::Noop { states } => {
                 let states = self.resolve_clause_states(states, table);
-                table.add_noop_or_refusal(&states, Otherwise::Noop(span));
+                table.add_noop_or_refusal(&states, UnguardedAnswer::Noop(span));
             }
             ClauseKind::RefuseIn { reason, states } => {
                 let reason = self.resolve_reason(reason);
                 let states = self.resolve_clause_states(states, table);
-                table.add_noop_or_refusal(&states, Otherwise::Refuse(reason, Some(span)));
+                table.add_noop_or_refusal(&states, UnguardedAnswer::Refuse(reason, Some(span)));
             }
             ClauseKind::RefuseWhen { reason, when } => {
                 let reason = self.resolve_reason(reason);

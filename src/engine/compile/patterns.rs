@@ -13,7 +13,7 @@ use super::operators::OperandSide;
 use crate::base::limits;
 use crate::base::value::pattern::{Pattern, PatternError};
 use crate::base::value::{Type, Value, host, path};
-use crate::engine::policy::{Expr, Matcher, Patterns, Read};
+use crate::engine::policy::{Expr, ExprInput, PatternKind, Patterns};
 use crate::engine::syntax::tree::{BinaryOperator, ExprNode};
 
 /// Why a constant text cannot be used as a pattern or a host.
@@ -50,10 +50,10 @@ impl Compiler<'_> {
         // The patterns get no hint, because a glob must not be converted to a path.
         let hint_from = |ty: &Type, side| match side {
             OperandSide::Left => None,
-            OperandSide::Right => Some(ty.item().clone()),
+            OperandSide::Right => Some(ty.item_type().clone()),
         };
         let [subject, patterns] = self.infer_operands(operands, hint_from, context);
-        let pattern_type = patterns.ty.item();
+        let pattern_type = patterns.ty.item_type();
 
         let Some(kind) = pattern_kind(operator, &subject, pattern_type) else {
             let expected = match operator {
@@ -65,7 +65,7 @@ impl Compiler<'_> {
         };
 
         let both_are_paths = subject.ty == Type::Path && *pattern_type == Type::Path;
-        if !pattern_type.fits(&Type::Text) && !both_are_paths {
+        if !pattern_type.is_assignable_to(&Type::Text) && !both_are_paths {
             let expected = "text, or a list of texts";
             return self.report_mismatch(patterns_node, &patterns.ty, expected).expr;
         }
@@ -86,8 +86,8 @@ impl Compiler<'_> {
 
     /// Wraps patterns that are known only at run time. If they come from a var, the var is told,
     /// so that no effect stores a faulty pattern in it.
-    fn computed_patterns(&mut self, kind: Matcher, expr: Expr) -> Patterns {
-        if let Expr::Read(Read::Var(var)) = &expr
+    fn computed_patterns(&mut self, kind: PatternKind, expr: Expr) -> Patterns {
+        if let Expr::Read(ExprInput::Var(var)) = &expr
             && kind.can_fail()
         {
             let kinds = &mut self.vars[var.index()].matchers;
@@ -101,7 +101,7 @@ impl Compiler<'_> {
     /// Parses a constant text or list. A list is parsed once, however many rules use it.
     fn constant_patterns(
         &mut self,
-        kind: Matcher,
+        kind: PatternKind,
         texts: Value,
         subject: &Expr,
     ) -> Result<Patterns, ConstantPatternError> {
@@ -122,17 +122,17 @@ impl Compiler<'_> {
 
     fn parse_patterns(
         &mut self,
-        kind: Matcher,
+        kind: PatternKind,
         values: &[Value],
         subject: &Expr,
     ) -> Result<Patterns, ConstantPatternError> {
         let texts = || values.iter().filter_map(Value::as_str);
-        let is_folder = matches!(kind, Matcher::Folder | Matcher::ResolvedFolder);
+        let is_folder = matches!(kind, PatternKind::Folder | PatternKind::ResolvedFolder);
 
         if is_folder && let Some(glob) = texts().find(|text| text.contains('*')) {
             return Err(ConstantPatternError::GlobAsFolder(glob.to_owned()));
         }
-        if kind == Matcher::Domain {
+        if kind == PatternKind::Domain {
             let domains = texts().map(parse_host).collect::<Result<_, _>>()?;
             return Ok(Patterns::Domains(sort_if_long(domains)));
         }
@@ -146,7 +146,7 @@ impl Compiler<'_> {
             return Ok(Patterns::Folders(sort_if_long(folders.collect())));
         }
 
-        let anchored = matches!(kind, Matcher::TextGlob { .. })
+        let anchored = matches!(kind, PatternKind::TextGlob { .. })
             || texts().all(|text| text.starts_with('/') || text.starts_with("**"));
         let patterns =
             texts().map(|text| self.parse_pattern(kind, text)).collect::<Result<_, _>>()?;
@@ -157,14 +157,14 @@ impl Compiler<'_> {
     /// alternatives, of which three are copies.
     fn parse_pattern(
         &mut self,
-        kind: Matcher,
+        kind: PatternKind,
         text: &str,
     ) -> Result<Pattern, ConstantPatternError> {
         /// A rough size for a parsed alternative, apart from its text.
         const BYTES_PER_ALTERNATIVE: usize = 256;
 
-        let pattern = kind.pattern(text)?;
-        let copies = pattern.ways() - 1;
+        let pattern = kind.parse_pattern(text)?;
+        let copies = pattern.alternative_count() - 1;
         self.copied_bytes += copies * (text.len() + BYTES_PER_ALTERNATIVE);
 
         if copies > 0 && self.has_copied_too_much() {
@@ -179,27 +179,27 @@ fn pattern_kind(
     operator: BinaryOperator,
     subject: &TypedExpr,
     pattern_type: &Type,
-) -> Option<Matcher> {
+) -> Option<PatternKind> {
     // Letter case never matters in a host.
     let ignore_case = operator == BinaryOperator::IMatches || subject.expr.is_host();
 
     match (operator, &subject.ty) {
-        (BinaryOperator::Inside, Type::Path) => Some(Matcher::FolderGlob),
+        (BinaryOperator::Inside, Type::Path) => Some(PatternKind::FolderGlob),
         (BinaryOperator::Under, Type::Path) if *pattern_type == Type::Path => {
-            Some(Matcher::ResolvedFolder)
+            Some(PatternKind::ResolvedFolder)
         }
-        (BinaryOperator::Under, Type::Path) => Some(Matcher::Folder),
-        (BinaryOperator::Under, Type::Text) => Some(Matcher::Domain),
+        (BinaryOperator::Under, Type::Path) => Some(PatternKind::Folder),
+        (BinaryOperator::Under, Type::Text) => Some(PatternKind::Domain),
         (BinaryOperator::Inside | BinaryOperator::Under, _) => None,
-        (_, Type::Path) => Some(Matcher::PathGlob { ignore_case }),
-        (_, Type::Text | Type::Url) => Some(Matcher::TextGlob { ignore_case }),
+        (_, Type::Path) => Some(PatternKind::PathGlob { ignore_case }),
+        (_, Type::Text | Type::Url) => Some(PatternKind::TextGlob { ignore_case }),
         _ => None,
     }
 }
 
 /// Sorts a list of folders or domains that is long enough for the evaluator to search by halves.
 fn sort_if_long(mut texts: Arc<[Value]>) -> Arc<[Value]> {
-    if texts.len() > Patterns::LONGEST_SCAN {
+    if texts.len() > Patterns::MAX_UNSORTED {
         Arc::make_mut(&mut texts).sort_unstable_by(|a, b| a.as_str().cmp(&b.as_str()));
     }
     texts

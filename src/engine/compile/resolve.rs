@@ -24,7 +24,7 @@ use super::namespaces::{Namespace, to_strings};
 use super::session::declared_var_id;
 use crate::base::diagnostic::Span;
 use crate::base::value::{Type, Value};
-use crate::engine::policy::{Expr, Fact, Field, Read, UrlField, VarId};
+use crate::engine::policy::{Expr, ExprInput, Fact, Field, UrlField, VarId};
 use crate::engine::syntax::tree::{ExprKind, ExprNode};
 
 impl Compiler<'_> {
@@ -91,7 +91,7 @@ impl Compiler<'_> {
     ) -> TypedExpr {
         match &owner.ty {
             Type::Record(record) => {
-                if let Some(index) = record.find(name) {
+                if let Some(index) = record.index_of(name) {
                     let (_, ty) = &record.fields[index];
                     let expr = fold_constants(Expr::Field(Box::new(owner.expr), index));
                     return TypedExpr::new(expr, ty.clone());
@@ -127,7 +127,7 @@ impl Compiler<'_> {
         let mut common_type = Type::Never;
 
         for (target, record) in &context.parameters {
-            let Some(index) = record.find(name) else {
+            let Some(index) = record.index_of(name) else {
                 if context.any_target_has_parameter(name) {
                     let message =
                         format!("only some of this rule's targets have the argument `{name}`");
@@ -139,7 +139,7 @@ impl Compiler<'_> {
             };
 
             let (_, ty) = &record.fields[index];
-            let Some(joined) = common_type.join(ty) else {
+            let Some(joined) = common_type.common_supertype(ty) else {
                 let message = format!(
                     "the argument `{name}` has another type in each of this rule's targets"
                 );
@@ -154,9 +154,9 @@ impl Compiler<'_> {
             return self.report_not_offered("args", span, context);
         };
         let expr = if index_by_target.iter().all(|(_, index)| *index == first_index) {
-            Expr::Read(Read::Argument(first_index as u32))
+            Expr::Read(ExprInput::Argument(first_index as u32))
         } else {
-            Expr::ArgumentOf(index_by_target.into_boxed_slice())
+            Expr::ArgumentByTarget(index_by_target.into_boxed_slice())
         };
         TypedExpr::new(expr, common_type)
     }
@@ -174,7 +174,7 @@ impl Compiler<'_> {
         if context.session < SessionAccess::All || (needs_request && !context.has_request) {
             return self.report_not_offered(name, span, context);
         }
-        read(Read::Fact(fact), fact.ty())
+        read(ExprInput::Fact(fact), fact.ty())
     }
 
     /// Compiles a root of one word, by steps 2 to 8 of the list at the top of this file.
@@ -186,39 +186,40 @@ impl Compiler<'_> {
         context: &ExprContext,
     ) -> TypedExpr {
         // The hint `[Tier]?` also helps to read a value of `Tier`.
-        let wanted = hint.map(|hint| hint.present().item());
+        let wanted = hint.map(|hint| hint.non_optional().item_type());
 
         if name == "true" || name == "false" {
             return TypedExpr::constant(Value::Bool(name == "true"), Type::Bool);
         }
         // An enum may have a value called `none`.
-        if name == "none" && !matches!(wanted, Some(Type::Enum(ty)) if ty.find(name).is_some()) {
+        if name == "none" && !matches!(wanted, Some(Type::Enum(ty)) if ty.index_of(name).is_some())
+        {
             return TypedExpr::constant(Value::None, Type::Never.optional());
         }
         if let Some(value) = self.find_enum_value(name, wanted) {
             return value;
         }
         if let Some(node_fields) = &context.node_fields
-            && let Some(index) = node_fields.find(name)
+            && let Some(index) = node_fields.index_of(name)
         {
             let (_, ty) = &node_fields.fields[index];
-            return read(Read::Argument(index as u32), ty.clone());
+            return read(ExprInput::Argument(index as u32), ty.clone());
         }
 
         match name {
             "own_files" => return self.resolve_fact(name, span, context),
             "state" => return self.resolve_var(VarId::STATE, name, span, context),
             "role" if context.has_request => {
-                return read(Read::Role, Type::Enum(Arc::clone(&self.role_type)));
+                return read(ExprInput::Role, Type::Enum(Arc::clone(&self.role_type)));
             }
-            "tool" if context.offered.tool => return read(Read::Tool, Type::Text),
+            "tool" if context.offered.tool => return read(ExprInput::Tool, Type::Text),
             "role" | "tool" => return self.report_not_offered(name, span, context),
             _ => {}
         }
 
         if let Some(field) = context.offered_field(name) {
             self.check_field_is_not_declared(name, span);
-            return read(Read::Part(field), field.ty());
+            return read(ExprInput::Part(field), field.ty());
         }
         if let Some(index) = self.look_up(Namespace::Var, name) {
             return self.resolve_var(declared_var_id(index), name, span, context);
@@ -244,19 +245,19 @@ impl Compiler<'_> {
         if context.session < needed {
             return self.report_not_offered(name, span, context);
         }
-        read(Read::Var(id), var.ty.clone())
+        read(ExprInput::Var(id), var.ty.clone())
     }
 
     /// The value called `name` in the enum `wanted`, unless a var of that enum has the name too.
     fn find_enum_value(&self, name: &str, wanted: Option<&Type>) -> Option<TypedExpr> {
         let Some(ty @ Type::Enum(enum_type)) = wanted else { return None };
-        let value = enum_type.find(name)?;
+        let value = enum_type.index_of(name)?;
         if *enum_type == self.role_type {
             self.mark_referenced(Namespace::Role, name);
         }
 
         let is_var = self.is_declared(Namespace::Var, name)
-            && self.vars.iter().any(|var| var.name == name && var.ty.present() == ty);
+            && self.vars.iter().any(|var| var.name == name && var.ty.non_optional() == ty);
         if is_var {
             return None;
         }
@@ -320,7 +321,7 @@ impl Compiler<'_> {
                     || context
                         .node_fields
                         .as_ref()
-                        .is_some_and(|fields| fields.find(name).is_some());
+                        .is_some_and(|fields| fields.index_of(name).is_some());
                 !has_fixed_type
             }
             _ => false,
@@ -429,7 +430,7 @@ impl Compiler<'_> {
     }
 }
 
-fn read(input: Read, ty: Type) -> TypedExpr {
+fn read(input: ExprInput, ty: Type) -> TypedExpr {
     TypedExpr::new(Expr::Read(input), ty)
 }
 
@@ -437,13 +438,13 @@ fn read(input: Read, ty: Type) -> TypedExpr {
 fn find_quantifier_item(name: &str, context: &ExprContext) -> Option<TypedExpr> {
     let mut innermost_first = context.items.iter().rev().zip(0..);
     let ((_, ty), depth) = innermost_first.find(|((item, _), _)| item == name)?;
-    Some(read(Read::Item(depth), ty.clone()))
+    Some(read(ExprInput::Item(depth), ty.clone()))
 }
 
 /// Drops the `?` from the type of the name written as `path`, if a `has` guards it.
 fn narrow_if_guarded(mut typed: TypedExpr, path: &str, context: &ExprContext) -> TypedExpr {
     if typed.ty.is_optional() && context.known_present.iter().any(|known| known == path) {
-        typed.ty = typed.ty.present().clone();
+        typed.ty = typed.ty.non_optional().clone();
     }
     typed
 }

@@ -46,11 +46,11 @@ impl Compiler<'_> {
             verdict,
             reason,
             targets: Vec::new(),
-            is_blanket: !decl.except.is_empty(),
+            is_any_except: !decl.except.is_empty(),
             when: Expr::TRUE,
             effects: Vec::new(),
         };
-        let targets = if rule.is_blanket {
+        let targets = if rule.is_any_except {
             self.resolve_any_except(&decl.except, verdict)
         } else {
             self.resolve_targets(&decl.targets)
@@ -274,12 +274,12 @@ fn keyword_targets() -> impl Iterator<Item = (&'static str, RuleTarget)> {
 /// Without `only`, a call also has a part for the call as a whole, which has none of them.
 fn fields_offered_by_tool(tool: &Tool) -> OfferedFields {
     let name_only = OfferedFields { tool: true, ..OfferedFields::default() };
-    if !tool.only || tool.acts.is_empty() {
+    if !tool.only || tool.actions.is_empty() {
         return name_only;
     }
 
     let mut offered = OfferedFields::ALL;
-    for (action, _) in &tool.acts {
+    for (action, _) in &tool.actions {
         offered = offered.intersection(match action {
             ToolAction::Touches(PartKind::Fetch) => OfferedFields { url: true, ..name_only },
             ToolAction::Runs { .. } => OfferedFields { command: true, ..name_only },

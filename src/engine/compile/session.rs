@@ -192,7 +192,7 @@ impl Compiler<'_> {
             return None;
         }
 
-        let state = self.state_type.find(&name.text).map(StateId);
+        let state = self.state_type.index_of(&name.text).map(StateId);
         if state.is_none() {
             self.report_unknown("state", &name.text, name.span, |compiler| {
                 to_strings(compiler.state_type.names().chain(compiler.names_in(Namespace::Group)))

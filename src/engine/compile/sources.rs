@@ -263,7 +263,7 @@ impl ParsedSources {
             && self.declarations.iter().any(is_tool_that_runs_commands)
         {
             let source = Source::new(BUILT_IN_PROGRAMS, text);
-            programs = ProgramTable::from_source(&source);
+            programs = ProgramTable::from_pinned_copy(&source);
             self.files.push(source);
         }
 

@@ -127,7 +127,7 @@ impl Compiler<'_> {
             return;
         }
         for NamedExpr { name, .. } in &request.arguments {
-            if parameters.find(&name.text).is_none() {
+            if parameters.index_of(&name.text).is_none() {
                 self.report_unknown("argument", &name.text, name.span, |_| {
                     to_strings(parameters.names())
                 });

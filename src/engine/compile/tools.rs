@@ -33,7 +33,7 @@ impl Compiler<'_> {
                 name: Value::Text(name.text.clone()),
                 parameters,
                 only: decl.only,
-                acts: actions,
+                actions: actions,
                 // Each `calls(…)` that counts this tool widens the window.
                 window: None,
             });
@@ -88,7 +88,7 @@ impl Compiler<'_> {
         accepted: AcceptedArgument,
         parameters: &RecordType,
     ) -> Option<usize> {
-        let Some(index) = parameters.find(&argument.text) else {
+        let Some(index) = parameters.index_of(&argument.text) else {
             self.report_unknown("argument", &argument.text, argument.span, |_| {
                 to_strings(parameters.names())
             });
@@ -97,10 +97,10 @@ impl Compiler<'_> {
 
         let (_, declared) = &parameters.fields[index];
         let (wanted, given) = match &accepted {
-            AcceptedArgument::One(wanted) => (wanted, declared.present()),
-            AcceptedArgument::OneOrList(wanted) => (wanted, declared.present().item()),
+            AcceptedArgument::One(wanted) => (wanted, declared.non_optional()),
+            AcceptedArgument::OneOrList(wanted) => (wanted, declared.non_optional().item_type()),
         };
-        if !given.fits(wanted) && *given != Type::Text {
+        if !given.is_assignable_to(wanted) && *given != Type::Text {
             let message = format!(
                 "`{}` takes `{wanted}`, and `{}` is `{declared}`",
                 keyword.text, argument.text

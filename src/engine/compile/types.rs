@@ -49,7 +49,8 @@ impl Compiler<'_> {
     }
 
     fn resolve_type_name(&mut self, name: &NameNode) -> Type {
-        if let Some((_, ty)) = Type::NAMED.iter().find(|(type_name, _)| *type_name == name.text) {
+        if let Some((_, ty)) = Type::BUILT_IN.iter().find(|(type_name, _)| *type_name == name.text)
+        {
             return ty.clone();
         }
         if let Some(index) = self.look_up(Namespace::Enum, &name.text) {
@@ -57,7 +58,7 @@ impl Compiler<'_> {
         }
 
         self.report_unknown("type", &name.text, name.span, |compiler| {
-            let built_in = Type::NAMED.map(|(type_name, _)| type_name);
+            let built_in = Type::BUILT_IN.map(|(type_name, _)| type_name);
             to_strings(built_in.into_iter().chain(compiler.names_in(Namespace::Enum)))
         });
         Type::Never

@@ -6,7 +6,7 @@
 use super::request::{Arguments, Request, RequestKind, ToolCall};
 use crate::base::limits;
 use crate::base::value::{RecordType, Type, Value};
-use crate::engine::policy::{Expr, OpId, Policy, Read, Rule};
+use crate::engine::policy::{Expr, ExprInput, OpId, Policy, Rule};
 
 impl Policy {
     /// Requests that between them stand for every call of `tool`. With no name, they stand for the
@@ -25,7 +25,7 @@ impl Policy {
         // One role stands for all, unless some rule tells them apart.
         let default_caller = self.default_caller();
         let mut roles = vec![default_caller];
-        if self.call_expressions(&call).any(|expr| expr.reads(|read| read == Read::Role)) {
+        if self.call_expressions(&call).any(|expr| expr.reads(|read| read == ExprInput::Role)) {
             let declared_roles = self.roles_where(|_| true);
             roles.extend(declared_roles.iter().filter(|role| *role != default_caller));
         }
@@ -90,7 +90,7 @@ pub(crate) fn argument_combinations(parameters: &RecordType) -> Vec<Arguments> {
 /// The values to try for one parameter: each value of a `bool` or an enum, and otherwise `Unknown`.
 /// A `bool` or an enum is unknown too if it would make too many combinations.
 fn abstract_values(ty: &Type, combinations_so_far: usize) -> Vec<Value> {
-    let Some(count) = ty.present().cardinality() else { return vec![Value::Unknown] };
+    let Some(count) = ty.non_optional().cardinality() else { return vec![Value::Unknown] };
     if combinations_so_far * count as usize > limits::MAX_ARGUMENT_COMBINATIONS {
         return vec![Value::Unknown];
     }
@@ -99,7 +99,7 @@ fn abstract_values(ty: &Type, combinations_so_far: usize) -> Vec<Value> {
     if ty.is_optional() {
         values.push(Value::None);
     }
-    values.extend((0..count).map(|index| ty.present().nth(index)));
+    values.extend((0..count).map(|index| ty.non_optional().nth_value(index)));
     values
 }
 

@@ -85,10 +85,10 @@ impl Policy {
         }
 
         let unchanged = AppliedWithoutTrips { decision, may_have_changed: false };
-        if decision.cause == DecisionCause::Fault(EvalError::OtherPolicy) {
+        if decision.cause == DecisionCause::Error(EvalError::OtherPolicy) {
             return unchanged;
         }
-        match (&request.intent, decision.verdict) {
+        match (&request.kind, decision.verdict) {
             (RequestKind::Op(_), Verdict::Pass) if !decision.is_noop() => {
                 session.enter_state(self, decision.state);
             }
@@ -127,15 +127,19 @@ impl Policy {
         let refuse = |reason, cause| Decision::refused(self, reason, cause, state);
 
         // The arms are in the order in which their refusals take precedence.
-        let judged = match &request.intent {
+        let judged = match &request.kind {
             RequestKind::Op(op) => op::judge_op(self, &scope, *op, request, changes),
-            RequestKind::UnknownOp(_) => return refuse(ReasonId::UNKNOWN_OP, DecisionCause::Flaw),
-            RequestKind::Unreadable => return refuse(ReasonId::MALFORMED, DecisionCause::Flaw),
+            RequestKind::UnknownOp(_) => {
+                return refuse(ReasonId::UNKNOWN_OP, DecisionCause::BadRequest);
+            }
+            RequestKind::Unreadable => {
+                return refuse(ReasonId::MALFORMED, DecisionCause::BadRequest);
+            }
             RequestKind::Call(_) if request.has_unknown_role => {
                 return refuse(ReasonId::NOT_PERMITTED, DecisionCause::Role);
             }
-            RequestKind::Call(_) if request.flaw.is_some() => {
-                return refuse(ReasonId::MALFORMED, DecisionCause::Flaw);
+            RequestKind::Call(_) if request.why_malformed.is_some() => {
+                return refuse(ReasonId::MALFORMED, DecisionCause::BadRequest);
             }
             RequestKind::Call(_) if !self.admits_calls(session) => {
                 let reason = self[state].refuses.unwrap_or(ReasonId::NOT_RUNNING);

@@ -155,6 +155,6 @@ pub(super) fn evaluate_part_effects<O: Oracle>(
     };
 
     let mut changes = VarChanges::new();
-    effects::evaluate_effects(policy, &scope.on(&part), effects, &mut changes)?;
+    effects::evaluate_effects(policy, &scope.with_part(&part), effects, &mut changes)?;
     Ok(changes)
 }

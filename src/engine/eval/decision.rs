@@ -36,8 +36,7 @@ pub struct Decision {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum DecisionCause {
     /// The request could not be read, names an unknown op, or has faulty arguments.
-    // RENAME: BadRequest
-    Flaw,
+    BadRequest,
     /// The request's role is unknown, or may not send the op.
     Role,
     Rule(RuleId),
@@ -52,8 +51,7 @@ pub(crate) enum DecisionCause {
     /// The op's `refuse … when` clause with this index refused it.
     Refusal(u32),
     /// The policy could not be evaluated.
-    // RENAME: Error
-    Fault(EvalError),
+    Error(EvalError),
 }
 
 /// Why a policy could not be evaluated. The request is then refused as `POLICY_ERROR`.
@@ -159,7 +157,7 @@ impl Decision {
     }
 
     pub(super) fn for_error(policy: &Policy, error: EvalError, state: StateId) -> Self {
-        Self::refused(policy, ReasonId::POLICY_ERROR, DecisionCause::Fault(error), state)
+        Self::refused(policy, ReasonId::POLICY_ERROR, DecisionCause::Error(error), state)
     }
 
     /// The refusal for a session of another policy, which is in none of this policy's states.

@@ -9,7 +9,7 @@ use super::decision::EvalError;
 use super::oracle::Oracle;
 use super::scope::EvalScope;
 use crate::base::value::{Truth, Value};
-use crate::engine::policy::{Effect, Matcher, Policy, VarId};
+use crate::engine::policy::{Effect, PatternKind, Policy, VarId};
 
 /// An effect whose value has been worked out.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -62,7 +62,7 @@ pub(super) fn evaluate_effects<O: Oracle>(
 /// pattern. If an invalid pattern were stored, every later request that met it would fail.
 fn check_patterns(
     oracle: &impl Oracle,
-    matchers: &[Matcher],
+    matchers: &[PatternKind],
     value: &Value,
 ) -> Result<(), EvalError> {
     for matcher in matchers {

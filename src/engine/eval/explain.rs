@@ -11,9 +11,11 @@ use super::oracle::ConcreteOracle;
 use super::request::{Request, RequestKind};
 use super::scope::EvalScope;
 use super::session::Session;
-use crate::base::diagnostic::{Span, closest};
+use crate::base::diagnostic::{Span, closest_name};
 use crate::base::value::{RecordType, Type, TypedValue};
-use crate::engine::policy::{Expr, Field, OpDefinition, OpId, Otherwise, Policy, Read, StateId};
+use crate::engine::policy::{
+    Expr, ExprInput, Field, OpDefinition, OpId, Policy, StateId, UnguardedAnswer,
+};
 
 /// The clause of a policy that gave an answer.
 #[derive(Default)]
@@ -29,7 +31,7 @@ impl Policy {
     pub fn explain(&self, session: &Session, request: &Request) -> Explanation {
         let decision = self.decide(session, request);
         let message = self.decision_message(decision, request);
-        if matches!(decision.cause, DecisionCause::Fault(_) | DecisionCause::Flaw) {
+        if matches!(decision.cause, DecisionCause::Error(_) | DecisionCause::BadRequest) {
             return Explanation { message, ..Explanation::default() };
         }
 
@@ -53,7 +55,7 @@ impl Policy {
         let oracle = ConcreteOracle::default();
         let scope = EvalScope { part, ..EvalScope::new(session, request, &oracle) };
         for condition in clause.conditions {
-            self.values_read(&scope, condition, &mut values);
+            self.collect_values_read(&scope, condition, &mut values);
         }
 
         Explanation {
@@ -72,15 +74,17 @@ impl Policy {
         };
         let reason_text = &self[reason].message;
 
-        let details = match (decision.cause, &request.intent) {
-            (DecisionCause::Fault(error), _) => error.to_string(),
-            (DecisionCause::Flaw, RequestKind::UnknownOp(name)) => {
-                match closest(name, self.ops.iter().map(|op| op.name.as_str())) {
+        let details = match (decision.cause, &request.kind) {
+            (DecisionCause::Error(error), _) => error.to_string(),
+            (DecisionCause::BadRequest, RequestKind::UnknownOp(name)) => {
+                match closest_name(name, self.ops.iter().map(|op| op.name.as_str())) {
                     Some(suggestion) => format!("did you mean `{suggestion}`?"),
                     None => format!("`{name}`"),
                 }
             }
-            (DecisionCause::Flaw, _) => request.flaw.as_deref().unwrap_or_default().to_owned(),
+            (DecisionCause::BadRequest, _) => {
+                request.why_malformed.as_deref().unwrap_or_default().to_owned()
+            }
             (DecisionCause::Role, RequestKind::Op(op)) => self.describe_senders(*op),
             (DecisionCause::Role, _) => "the policy has no such role".to_owned(),
             _ => return reason_text.to_string(),
@@ -101,7 +105,7 @@ impl Policy {
         decision: Decision,
         request: &Request,
     ) -> DecidingClause<'_> {
-        let op = match request.intent {
+        let op = match request.kind {
             RequestKind::Op(op) => Some(&self[op]),
             _ => None,
         };
@@ -146,7 +150,7 @@ impl Policy {
     ) -> DecidingClause<'p> {
         let cell = &op.table[state.index()];
         let span = match cell.otherwise {
-            Otherwise::Noop(span) | Otherwise::Refuse(_, Some(span)) => Some(span),
+            UnguardedAnswer::Noop(span) | UnguardedAnswer::Refuse(_, Some(span)) => Some(span),
             _ => self[state].span,
         };
 
@@ -178,8 +182,7 @@ impl Policy {
     }
 
     /// Adds to `values` each value that `condition` reads, under the name that the policy uses.
-    // RENAME: collect_values_read
-    pub(crate) fn values_read(
+    pub(crate) fn collect_values_read(
         &self,
         scope: &EvalScope<'_, ConcreteOracle>,
         condition: &Expr,
@@ -195,7 +198,7 @@ impl Policy {
 
             let value = match (read, scope.part) {
                 // For a part that stands for many paths, this shows their folder.
-                (Read::Part(Field::Path), Some(part)) => Ok(Cow::Borrowed(&part.subject)),
+                (ExprInput::Part(Field::Path), Some(part)) => Ok(Cow::Borrowed(&part.subject)),
                 _ => scope.read(read),
             };
             if let Ok(value) = value {
@@ -206,18 +209,22 @@ impl Policy {
 
     /// The name by which a policy reads `read`, and its type. The item of an `any` or `all` has no
     /// one value to show, so it gives `None`.
-    fn name_and_type(&self, read: Read, parameters: Option<&RecordType>) -> Option<(String, Type)> {
+    fn name_and_type(
+        &self,
+        read: ExprInput,
+        parameters: Option<&RecordType>,
+    ) -> Option<(String, Type)> {
         match read {
-            Read::Var(var) => Some((self[var].name.to_string(), self[var].ty.clone())),
-            Read::Argument(index) => {
+            ExprInput::Var(var) => Some((self[var].name.to_string(), self[var].ty.clone())),
+            ExprInput::Argument(index) => {
                 let (name, ty) = parameters?.fields.get(index as usize)?;
                 Some((format!("args.{name}"), ty.clone()))
             }
-            Read::Role => Some(("role".to_owned(), Type::Enum(self.names.roles.clone()))),
-            Read::Tool => Some(("tool".to_owned(), Type::Text)),
-            Read::Part(field) => Some((field.name().to_owned(), field.ty())),
-            Read::Fact(fact) => Some((fact.name().to_owned(), fact.ty())),
-            Read::Item(_) => None,
+            ExprInput::Role => Some(("role".to_owned(), Type::Enum(self.names.roles.clone()))),
+            ExprInput::Tool => Some(("tool".to_owned(), Type::Text)),
+            ExprInput::Part(field) => Some((field.name().to_owned(), field.ty())),
+            ExprInput::Fact(fact) => Some((fact.name().to_owned(), fact.ty())),
+            ExprInput::Item(_) => None,
         }
     }
 }

@@ -17,7 +17,7 @@ use super::oracle::Oracle;
 use super::request::RequestKind;
 use super::scope::{BoundItem, EvalScope, ValueResult};
 use crate::base::value::{Truth, Value, path};
-use crate::engine::policy::{Arithmetic, Expr, RuleTarget};
+use crate::engine::policy::{ArithmeticOperator, Expr, RuleTarget};
 
 /// Measuring this many bytes of text takes about as long as one step of a walk over a list.
 const BYTES_PER_STEP: usize = 8;
@@ -33,7 +33,9 @@ impl<O: Oracle> EvalScope<'_, O> {
     #[inline(always)]
     pub fn truth(&self, condition: &Expr) -> Result<Truth, EvalError> {
         match condition {
-            Expr::Test(read, comparison, constant) if let Some(value) = self.read_stored(*read) => {
+            Expr::CompareToConst(read, comparison, constant)
+                if let Some(value) = self.read_stored(*read) =>
+            {
                 compare(value, *comparison, constant)
             }
             Expr::And(operands) => self.connective_truth(operands, Truth::False),
@@ -79,7 +81,7 @@ impl<O: Oracle> EvalScope<'_, O> {
     fn uncommon_truth(&self, condition: &Expr) -> Result<Truth, EvalError> {
         match condition {
             Expr::Const(Value::Bool(constant)) => Ok(Truth::from(*constant)),
-            Expr::Test(read, comparison, constant) => {
+            Expr::CompareToConst(read, comparison, constant) => {
                 compare(&*self.read(*read)?, *comparison, constant)
             }
             Expr::Not(operand) => Ok(!self.truth(operand)?),
@@ -154,10 +156,10 @@ impl<O: Oracle> EvalScope<'_, O> {
             Expr::Read(read) => return self.read(*read),
             Expr::If(operands) => return self.conditional_value(operands),
             Expr::Fallback(operands) => return self.fallback_value(operands),
-            Expr::ArgumentOf(indexes) => return self.argument_by_target(indexes),
+            Expr::ArgumentByTarget(indexes) => return self.argument_by_target(indexes),
 
             // These make a new one.
-            Expr::Arithmetic { operator, exact, operands } => {
+            Expr::Arithmetic { operator, is_decimal: exact, operands } => {
                 let kind = if *exact { NumberKind::Decimal } else { NumberKind::Whole };
                 self.arithmetic_value(*operator, kind, operands)?
             }
@@ -171,7 +173,7 @@ impl<O: Oracle> EvalScope<'_, O> {
                 Some(session) => Value::Int(session.calls_within(*tool, *window)),
                 None => Value::Unknown,
             },
-            Expr::Path(written) => {
+            Expr::RelativePath(written) => {
                 let resolved = path::to_absolute(written, self.base_dirs()).ok();
                 self.value_or_raise(resolved.map(Value::Text), EvalError::NoBase)?
             }
@@ -218,7 +220,7 @@ impl<O: Oracle> EvalScope<'_, O> {
     /// The value of an argument in a rule with several targets, which each declare it at their own
     /// index.
     fn argument_by_target(&self, indexes: &[(RuleTarget, usize)]) -> ValueResult<'_> {
-        let request_target = match self.request.map(|request| &request.intent) {
+        let request_target = match self.request.map(|request| &request.kind) {
             Some(RequestKind::Op(op)) => Some(RuleTarget::Op(*op)),
             Some(RequestKind::Call(call)) => call.tool.map(RuleTarget::Tool),
             _ => None,
@@ -231,7 +233,7 @@ impl<O: Oracle> EvalScope<'_, O> {
 
     fn arithmetic_value(
         &self,
-        operator: Arithmetic,
+        operator: ArithmeticOperator,
         kind: NumberKind,
         [left, right]: &[Expr; 2],
     ) -> Result<Value, EvalError> {
@@ -257,7 +259,7 @@ impl<O: Oracle> EvalScope<'_, O> {
 
         // Inside `any` or `all`, measuring the current item takes linear time in all. Anything else
         // is measured again for each item, which counts as nested work.
-        if self.item.is_some() && !operand.is_own_item() {
+        if self.item.is_some() && !operand.is_innermost_item() {
             self.oracle.charge_steps(size / BYTES_PER_STEP)?;
         }
         Ok(Value::Int(size as i64))

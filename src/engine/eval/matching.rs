@@ -14,7 +14,7 @@ use super::scope::EvalScope;
 use crate::base::value::pattern::{MatchInput, Pattern};
 use crate::base::value::{Text, Truth, Value, host, path};
 use crate::engine::parts::Extent;
-use crate::engine::policy::{Expr, Field, Matcher, Patterns, Read};
+use crate::engine::policy::{Expr, ExprInput, Field, PatternKind, Patterns};
 
 impl<'a, O: Oracle> EvalScope<'a, O> {
     /// The truth of `match_expr`, whose operands are `subject` and `patterns`.
@@ -45,7 +45,7 @@ impl<'a, O: Oracle> EvalScope<'a, O> {
             let folder = MatchInput::new(folder);
             let bases = self.base_dirs();
             return self
-                .any_pattern(patterns, |pattern| Ok(extent.relation(&folder, pattern, bases)));
+                .any_pattern(patterns, |pattern| Ok(extent.matched_by(&folder, pattern, bases)));
         }
 
         let value = self.value(subject)?;
@@ -55,19 +55,21 @@ impl<'a, O: Oracle> EvalScope<'a, O> {
 
         match patterns {
             Patterns::Folders(folders) => Ok(is_under_any_folder(text, folders).into()),
-            Patterns::Computed(Matcher::ResolvedFolder, folders) => {
+            Patterns::Computed(PatternKind::ResolvedFolder, folders) => {
                 self.any_text(folders, |folder| Ok(path::is_under(text, folder).into()))
             }
-            Patterns::Computed(Matcher::Host, hosts) => self.any_text(hosts, |written| {
+            Patterns::Computed(PatternKind::Host, hosts) => self.any_text(hosts, |written| {
                 Ok(host::parse(written).is_some_and(|host| host == text).into())
             }),
             Patterns::Domains(domains) => {
                 self.test_host(subject, text, |host| Ok(is_under_any_domain(host, domains).into()))
             }
-            Patterns::Computed(Matcher::Domain, domains) => self.test_host(subject, text, |host| {
-                self.mark_if_fallible(match_expr);
-                self.match_computed_domains(host, domains)
-            }),
+            Patterns::Computed(PatternKind::Domain, domains) => {
+                self.test_host(subject, text, |host| {
+                    self.mark_if_fallible(match_expr);
+                    self.match_computed_domains(host, domains)
+                })
+            }
             _ => self.match_globs(text, patterns),
         }
     }
@@ -151,14 +153,14 @@ impl<'a, O: Oracle> EvalScope<'a, O> {
         let (matcher, texts) = match patterns {
             Patterns::Fixed { patterns, .. } => return short_circuit(patterns, Truth::True, test),
             Patterns::Folders(texts) | Patterns::Domains(texts) => {
-                (Matcher::Folder, Cow::Owned(Value::List(texts.clone().into())))
+                (PatternKind::Folder, Cow::Owned(Value::List(texts.clone().into())))
             }
             Patterns::Computed(matcher, texts) => (*matcher, self.value(texts)?),
         };
 
         self.charge_for_walk(texts.items())?;
         short_circuit(texts.items(), Truth::True, |item| {
-            match item.as_str().map(|text| matcher.pattern(text)) {
+            match item.as_str().map(|text| matcher.parse_pattern(text)) {
                 Some(Ok(pattern)) => test(&pattern),
                 _ => self.raise_unknown(EvalError::BadPattern),
             }
@@ -176,7 +178,7 @@ impl<'a, O: Oracle> EvalScope<'a, O> {
     fn subject_extent(&self, subject: &Expr) -> Option<(&'a str, &'a Extent)> {
         let part = self.part?;
         let extent = part.extent.as_deref()?;
-        if !matches!(subject, Expr::Read(Read::Part(Field::Path))) {
+        if !matches!(subject, Expr::Read(ExprInput::Part(Field::Path))) {
             return None;
         }
         Some((part.subject.as_str()?, extent))
@@ -188,11 +190,11 @@ impl<'a, O: Oracle> EvalScope<'a, O> {
     pub(super) fn is_false_for_every_listed_path(&self, condition: &Expr) -> bool {
         let Some(part) = self.part else { return false };
         let Some(extent) = &part.extent else { return false };
-        let Some(listed_paths) = extent.members.as_deref() else { return false };
+        let Some(listed_paths) = extent.existing_paths.as_deref() else { return false };
 
-        listed_paths
-            .iter()
-            .all(|path| self.on(&part.at(path.clone())).truth(condition) == Ok(Truth::False))
+        listed_paths.iter().all(|path| {
+            self.with_part(&part.narrowed_to(path.clone())).truth(condition) == Ok(Truth::False)
+        })
     }
 
     /// Whether `condition` is true for a path in the part's extent that is named outright.
@@ -221,7 +223,7 @@ impl<'a, O: Oracle> EvalScope<'a, O> {
             {
                 // A pattern that can't be evaluated here names nothing.
                 let _ = self.any_pattern(patterns, |pattern| {
-                    named_paths.extend(extent.witness(folder, pattern, self.base_dirs()));
+                    named_paths.extend(extent.path_named_by(folder, pattern, self.base_dirs()));
                     Ok(Truth::False)
                 });
             }
@@ -230,7 +232,7 @@ impl<'a, O: Oracle> EvalScope<'a, O> {
 
         named_paths
             .into_iter()
-            .any(|path| self.on(&part.at(path)).truth(condition) == Ok(Truth::True))
+            .any(|path| self.with_part(&part.narrowed_to(path)).truth(condition) == Ok(Truth::True))
     }
 }
 
@@ -238,7 +240,7 @@ impl<'a, O: Oracle> EvalScope<'a, O> {
 /// of `path` is looked up in it.
 #[inline]
 fn is_under_any_folder(path: &str, folders: &[Value]) -> bool {
-    if folders.len() <= Patterns::LONGEST_SCAN {
+    if folders.len() <= Patterns::MAX_UNSORTED {
         return texts_of(folders).any(|folder| path::is_under(path, folder));
     }
 
@@ -249,7 +251,7 @@ fn is_under_any_folder(path: &str, folders: &[Value]) -> bool {
 
 /// Like [`is_under_any_folder`], for a host and its parent domains.
 fn is_under_any_domain(host: &str, domains: &[Value]) -> bool {
-    if domains.len() <= Patterns::LONGEST_SCAN {
+    if domains.len() <= Patterns::MAX_UNSORTED {
         return texts_of(domains).any(|domain| host::is_under(host, domain));
     }
     host::domains(host).any(|domain| is_in_sorted_list(domain, domains))

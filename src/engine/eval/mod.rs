@@ -55,7 +55,7 @@ pub use explanation::{DecidingPart, Explanation};
 pub(crate) use explanation::{NamedValues, show_values};
 pub use named::NamedDecision;
 pub(crate) use oracle::{AbstractOracle, ConcreteOracle};
-pub(crate) use outcomes::Outcomes;
+pub(crate) use outcomes::AbstractOutcomes;
 pub use request::Request;
 pub(crate) use request::{Arguments, RequestKind, Sender, ToolCall};
 pub(crate) use scope::EvalScope;

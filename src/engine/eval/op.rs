@@ -6,7 +6,7 @@ use super::oracle::Oracle;
 use super::request::Request;
 use super::scope::EvalScope;
 use super::session::state_of;
-use crate::engine::policy::{OpDefinition, OpId, Otherwise, Policy, ReasonId, StateId};
+use crate::engine::policy::{OpDefinition, OpId, Policy, ReasonId, StateId, UnguardedAnswer};
 
 /// Judges a request that sends the op `id`. If the op is accepted, `changes` gets its effects.
 ///
@@ -26,8 +26,8 @@ pub(super) fn judge_op<O: Oracle>(
     if !op.senders.contains(request.role) {
         return refuse(ReasonId::NOT_PERMITTED, DecisionCause::Role);
     }
-    if request.flaw.is_some() {
-        return refuse(ReasonId::MALFORMED, DecisionCause::Flaw);
+    if request.why_malformed.is_some() {
+        return refuse(ReasonId::MALFORMED, DecisionCause::BadRequest);
     }
 
     // Only `fail` rules can name an op.
@@ -40,9 +40,11 @@ pub(super) fn judge_op<O: Oracle>(
     }
 
     let transition_index = match answer_in_state(op, state, scope)? {
-        Otherwise::Accept(index) => index,
-        Otherwise::Noop(_) => return Ok(Decision::passed(policy, DecisionCause::Noop, state)),
-        Otherwise::Refuse(reason, _) => return refuse(reason, DecisionCause::State),
+        UnguardedAnswer::Accept(index) => index,
+        UnguardedAnswer::Noop(_) => {
+            return Ok(Decision::passed(policy, DecisionCause::Noop, state));
+        }
+        UnguardedAnswer::Refuse(reason, _) => return refuse(reason, DecisionCause::State),
     };
 
     for (refusal, index) in op.refusals.iter().zip(0..) {
@@ -71,7 +73,7 @@ fn answer_in_state<O: Oracle>(
     op: &OpDefinition,
     state: StateId,
     scope: &EvalScope<'_, O>,
-) -> Result<Otherwise, EvalError> {
+) -> Result<UnguardedAnswer, EvalError> {
     let cell = &op.table[state.index()];
     for index in &cell.guarded {
         let is_taken = match &op.transitions[*index as usize].when {
@@ -79,7 +81,7 @@ fn answer_in_state<O: Oracle>(
             None => true,
         };
         if is_taken {
-            return Ok(Otherwise::Accept(*index));
+            return Ok(UnguardedAnswer::Accept(*index));
         }
     }
     Ok(cell.otherwise)

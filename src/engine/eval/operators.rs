@@ -4,7 +4,7 @@ use rust_decimal::Decimal;
 
 use super::decision::EvalError;
 use crate::base::value::{Truth, Value};
-use crate::engine::policy::{Arithmetic, Comparison};
+use crate::engine::policy::{ArithmeticOperator, Comparison};
 
 /// Combines the truths of `items`, and stops at the first that is `decisive`. So this is `or` when
 /// `decisive` is `True`, and `and` when it is `False`.
@@ -43,7 +43,7 @@ pub(super) fn compare(
             let wants_equal = comparison == Comparison::Equal;
             return Ok(Truth::from((left == right) == wants_equal));
         }
-        _ => left.order(right).ok_or(EvalError::Undefined)?,
+        _ => left.compare(right).ok_or(EvalError::Undefined)?,
     };
     Ok(Truth::from(comparison.accepts(order)))
 }
@@ -60,7 +60,7 @@ pub(super) enum NumberKind {
 /// The exact result of an operator, or `None` if it can't be represented.
 pub(super) fn calculate(
     left: &Value,
-    operator: Arithmetic,
+    operator: ArithmeticOperator,
     right: &Value,
     kind: NumberKind,
 ) -> Option<Value> {
@@ -73,14 +73,14 @@ pub(super) fn calculate(
 }
 
 /// The result is a duration if either operand is one.
-fn calculate_whole(left: &Value, operator: Arithmetic, right: &Value) -> Option<Value> {
+fn calculate_whole(left: &Value, operator: ArithmeticOperator, right: &Value) -> Option<Value> {
     let (Value::Int(left_number) | Value::Duration(left_number)) = left else { return None };
     let (Value::Int(right_number) | Value::Duration(right_number)) = right else { return None };
 
     let result = match operator {
-        Arithmetic::Add => left_number.checked_add(*right_number)?,
-        Arithmetic::Subtract => left_number.checked_sub(*right_number)?,
-        Arithmetic::Multiply => left_number.checked_mul(*right_number)?,
+        ArithmeticOperator::Add => left_number.checked_add(*right_number)?,
+        ArithmeticOperator::Subtract => left_number.checked_sub(*right_number)?,
+        ArithmeticOperator::Multiply => left_number.checked_mul(*right_number)?,
     };
     match (left, right) {
         (Value::Int(_), Value::Int(_)) => Some(Value::Int(result)),
@@ -93,7 +93,11 @@ fn calculate_whole(left: &Value, operator: Arithmetic, right: &Value) -> Option<
 /// A `Decimal` is a mantissa divided by ten to the power of its scale. To add 1.5 and 0.25, both
 /// are brought to scale 2, which gives 150 + 25. To multiply them, the scales add: 15 × 25 at scale
 /// 3.
-fn calculate_decimal(left: Decimal, operator: Arithmetic, right: Decimal) -> Option<Decimal> {
+fn calculate_decimal(
+    left: Decimal,
+    operator: ArithmeticOperator,
+    right: Decimal,
+) -> Option<Decimal> {
     let left = left.normalize();
     let right = right.normalize();
 
@@ -104,9 +108,11 @@ fn calculate_decimal(left: Decimal, operator: Arithmetic, right: Decimal) -> Opt
     };
 
     let (mantissa, scale) = match operator {
-        Arithmetic::Add => (rescaled(left)?.checked_add(rescaled(right)?)?, common_scale),
-        Arithmetic::Subtract => (rescaled(left)?.checked_sub(rescaled(right)?)?, common_scale),
-        Arithmetic::Multiply => {
+        ArithmeticOperator::Add => (rescaled(left)?.checked_add(rescaled(right)?)?, common_scale),
+        ArithmeticOperator::Subtract => {
+            (rescaled(left)?.checked_sub(rescaled(right)?)?, common_scale)
+        }
+        ArithmeticOperator::Multiply => {
             (left.mantissa().checked_mul(right.mantissa())?, left.scale() + right.scale())
         }
     };

@@ -21,15 +21,12 @@ use crate::engine::policy::{OpId, Policy, RoleId, TripId, VarId, Verdict};
 
 /// Every way in which a request could change a session.
 #[derive(Debug, Default)]
-// RENAME: AbstractOutcomes
-pub(crate) struct Outcomes {
+pub(crate) struct AbstractOutcomes {
     /// For an op, only the outcomes in which it passes.
-    // RENAME: possible
-    pub each: Vec<AbstractOutcome>,
+    pub possible: Vec<AbstractOutcome>,
     /// For an op, whether it passes whatever the data. For a call, whether it has just one outcome
     /// and can't end in an error.
-    // RENAME: is_certain
-    pub sure: bool,
+    pub is_certain: bool,
     /// How many more evaluations than one it took to find the outcomes, as a measure of the work.
     pub extra_evaluations: usize,
 }
@@ -49,7 +46,7 @@ pub(crate) struct TripOutcomes {
     /// Whether the trip's condition holds.
     pub due: Truth,
     /// The outcomes of the trip's op, whether the trip is due or not.
-    pub op: Outcomes,
+    pub op: AbstractOutcomes,
 }
 
 impl Policy {
@@ -60,7 +57,7 @@ impl Policy {
         op: OpId,
         role: RoleId,
         arguments: &Arguments,
-    ) -> Option<Outcomes> {
+    ) -> Option<AbstractOutcomes> {
         let request = Request::new(self, RequestKind::Op(op), role, arguments.clone());
         let oracle = AbstractOracle::default();
         let scope = EvalScope::new(session, &request, &oracle);
@@ -89,7 +86,11 @@ impl Policy {
 
             if !oracle.next_guesses() {
                 let is_certain = always_passes && !oracle.could_fail();
-                return Some(Outcomes { each: outcomes, sure: is_certain, extra_evaluations });
+                return Some(AbstractOutcomes {
+                    possible: outcomes,
+                    is_certain: is_certain,
+                    extra_evaluations,
+                });
             }
         }
         None
@@ -107,15 +108,19 @@ impl Policy {
 
         let request = self.trip_request(&scope, trip).ok()?;
         let mut op = self.op_outcomes(session, self[trip].op, request.role, &request.arguments)?;
-        op.sure &= !oracle.could_fail();
+        op.is_certain &= !oracle.could_fail();
         Some(TripOutcomes { due, op })
     }
 
     /// The outcomes of a call: the effects of every set of rules that could match it together.
-    pub(crate) fn call_outcomes(&self, session: &Session, request: &Request) -> Option<Outcomes> {
+    pub(crate) fn call_outcomes(
+        &self,
+        session: &Session,
+        request: &Request,
+    ) -> Option<AbstractOutcomes> {
         let call = match request.as_call() {
             Some(call) if self.admits_calls(session) => call,
-            _ => return Some(Outcomes::default()),
+            _ => return Some(AbstractOutcomes::default()),
         };
         let oracle = AbstractOracle::default();
         let scope = EvalScope::new(session, request, &oracle);
@@ -137,10 +142,10 @@ impl Policy {
 
         let to_outcome =
             |changes: VarChanges| AbstractOutcome { changes: changes.into_vec(), noop: false };
-        Some(Outcomes {
-            sure: change_sets.len() == 1 && !oracle.could_fail(),
+        Some(AbstractOutcomes {
+            is_certain: change_sets.len() == 1 && !oracle.could_fail(),
             extra_evaluations: change_sets.len().saturating_sub(1),
-            each: change_sets.into_iter().map(to_outcome).collect(),
+            possible: change_sets.into_iter().map(to_outcome).collect(),
         })
     }
 
@@ -212,8 +217,7 @@ impl Policy {
 
     /// The mildest verdict that any call of `tool` could get in `session`, whose data may be
     /// unknown. Where the analysis gives up, it assumes that the call could pass.
-    // RENAME: mildest_call_verdict
-    pub(crate) fn gate(&self, session: &Session, tool: &str) -> Verdict {
+    pub(crate) fn mildest_call_verdict(&self, session: &Session, tool: &str) -> Verdict {
         if !self.admits_calls(session) {
             return Verdict::Fail;
         }

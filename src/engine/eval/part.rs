@@ -20,7 +20,7 @@ use super::request::ToolCall;
 use super::scope::EvalScope;
 use crate::base::value::{Truth, Value};
 use crate::engine::parts::{Part, PartKind};
-use crate::engine::policy::{CandidateRule, Field, Policy, Read, RuleId, RuleTarget, Verdict};
+use crate::engine::policy::{CandidateRule, ExprInput, Field, Policy, RuleId, RuleTarget, Verdict};
 
 /// Judges the part of `call` at `part_index`. In an analysis, this gives the mildest verdict that
 /// the part could get. `matches` gets the rules with effects that match, or may match.
@@ -34,13 +34,13 @@ pub(super) fn judge_part<O: Oracle>(
     matches: &mut EffectMatches,
 ) -> Result<RankedVerdict, EvalError> {
     let part = call.part(part_index);
-    let scope = &call_scope.on(part);
+    let scope = &call_scope.with_part(part);
     let is_certain = O::IS_CONCRETE || call.is_part_certain(part_index);
 
     let mut tally = RuleTally::EMPTY;
     for (target, bucket) in policy.index.buckets(call.tool, part.kind) {
         let matcher = RuleMatcher { scope, target, part, part_index, is_certain, cache };
-        bucket.nominate_in_runs(
+        bucket.try_for_each_candidate_slice(
             |read| index_key(scope, part, read),
             |rules| matcher.try_rules(rules, &mut tally, matches),
         )?;
@@ -64,10 +64,10 @@ pub(super) fn judge_part<O: Oracle>(
 fn index_key<'a, O: Oracle>(
     scope: &EvalScope<'a, O>,
     part: &'a Part,
-    read: Read,
+    read: ExprInput,
 ) -> Option<&'a str> {
     match (read, &part.subject) {
-        (Read::Part(Field::Host), Value::Url(url)) => url.host_str(),
+        (ExprInput::Part(Field::Host), Value::Url(url)) => url.host_str(),
         _ => scope.read_stored(read)?.as_str(),
     }
 }
@@ -241,7 +241,7 @@ impl<O: Oracle> RuleMatcher<'_, O> {
         }
 
         let part = Part { subject: Value::Unknown, ..self.part.clone() };
-        if self.scope.on(&part).truth(&rule.when)? == Truth::True {
+        if self.scope.with_part(&part).truth(&rule.when)? == Truth::True {
             tally.strictest = tally.strictest.max(RankedVerdict::of_rule(rule.verdict, rule.rule));
         }
         Ok(())

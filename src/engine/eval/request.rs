@@ -16,16 +16,14 @@ use crate::engine::policy::{OpId, Policy, RoleId, ToolId};
 #[derive(Clone, Debug)]
 pub struct Request {
     pub(crate) policy_id: u64,
-    // RENAME: kind
-    pub(crate) intent: RequestKind,
+    pub(crate) kind: RequestKind,
     pub(crate) role: RoleId,
     /// Whether the request named a role that the policy lacks.
     pub(crate) has_unknown_role: bool,
     /// One value for each declared parameter, or none if the request is malformed.
     pub(crate) arguments: Arguments,
     /// Why the request is `MALFORMED`, if it is.
-    // RENAME: why_malformed
-    pub(crate) flaw: Option<Box<str>>,
+    pub(crate) why_malformed: Option<Box<str>>,
     pub(crate) sender: Option<Box<Sender>>,
     /// The absolute folder that relative paths start from.
     pub(crate) cwd: Option<Text>,
@@ -81,11 +79,11 @@ impl Request {
     ) -> Self {
         Self {
             policy_id: policy.id,
-            intent: kind,
+            kind: kind,
             role,
             has_unknown_role: false,
             arguments,
-            flaw: None,
+            why_malformed: None,
             sender: None,
             cwd: None,
             home: None,
@@ -100,7 +98,7 @@ impl Request {
 
     /// The request that stands for input which could not be read.
     pub(crate) fn unreadable(policy: &Policy, why: impl Into<Box<str>>) -> Self {
-        Self { flaw: Some(why.into()), ..Self::blank(policy) }
+        Self { why_malformed: Some(why.into()), ..Self::blank(policy) }
     }
 
     /// The folders that the request's relative paths and `~` start from.
@@ -111,7 +109,7 @@ impl Request {
 
     /// The parameters of the request's op or tool, if the policy declares that.
     pub(crate) fn parameters<'p>(&self, policy: &'p Policy) -> Option<&'p RecordType> {
-        match &self.intent {
+        match &self.kind {
             RequestKind::Op(op) => Some(&policy[*op].parameters),
             RequestKind::Call(call) => Some(&policy[call.tool?].parameters),
             RequestKind::UnknownOp(_) | RequestKind::Unreadable => None,
@@ -120,7 +118,7 @@ impl Request {
 
     /// The call that the request makes, if it is one.
     pub(crate) fn as_call(&self) -> Option<&ToolCall> {
-        match &self.intent {
+        match &self.kind {
             RequestKind::Call(call) => Some(call),
             _ => None,
         }

@@ -13,7 +13,7 @@ use super::session::Session;
 use crate::base::value::Value;
 use crate::base::value::path::BaseDirs;
 use crate::engine::parts::Part;
-use crate::engine::policy::{Expr, Fact, Read};
+use crate::engine::policy::{Expr, ExprInput, Fact};
 
 /// All that an expression can read, and the oracle that deals with unknown values and errors.
 pub(crate) struct EvalScope<'a, O> {
@@ -74,8 +74,7 @@ impl<'a, O: Oracle> EvalScope<'a, O> {
 
     /// The same scope, for judging one part of its call.
     #[inline]
-    // RENAME: with_part
-    pub fn on<'p>(&self, part: &'p Part) -> EvalScope<'p, O>
+    pub fn with_part<'p>(&self, part: &'p Part) -> EvalScope<'p, O>
     where
         'a: 'p,
     {
@@ -83,40 +82,44 @@ impl<'a, O: Oracle> EvalScope<'a, O> {
     }
 
     /// The value that `read` gives.
-    pub(super) fn read(&self, read: Read) -> ValueResult<'a> {
+    pub(super) fn read(&self, read: ExprInput) -> ValueResult<'a> {
         if let Some(value) = self.read_stored(read) {
             return Ok(Cow::Borrowed(value));
         }
 
         let derived = match read {
-            Read::Role => self.request.map(|request| Value::Enum(request.role.0)),
-            Read::Part(field) => self.part.and_then(|part| derived_field::<O>(part, field)),
-            Read::Fact(fact) => Some(self.read_fact(fact)),
+            ExprInput::Role => self.request.map(|request| Value::Enum(request.role.0)),
+            ExprInput::Part(field) => self.part.and_then(|part| derived_field::<O>(part, field)),
+            ExprInput::Fact(fact) => Some(self.read_fact(fact)),
             // These are always stored, so this scope doesn't have them.
-            Read::Argument(_) | Read::Var(_) | Read::Item(_) | Read::Tool => None,
+            ExprInput::Argument(_) | ExprInput::Var(_) | ExprInput::Item(_) | ExprInput::Tool => {
+                None
+            }
         };
         derived.map(Cow::Owned).ok_or(EvalError::Undefined)
     }
 
     /// The value that `read` gives, if it is already stored and can be borrowed.
     #[inline]
-    pub(super) fn read_stored(&self, read: Read) -> Option<&'a Value> {
+    pub(super) fn read_stored(&self, read: ExprInput) -> Option<&'a Value> {
         match read {
-            Read::Argument(index) => self.arguments.get(index as usize),
-            Read::Var(var) => self.vars.get(var.index()),
+            ExprInput::Argument(index) => self.arguments.get(index as usize),
+            ExprInput::Var(var) => self.vars.get(var.index()),
             _ => self.read_stored_uncommon(read),
         }
     }
 
     /// The cases of [`Self::read_stored`] that are not worth inlining.
-    fn read_stored_uncommon(&self, read: Read) -> Option<&'a Value> {
+    fn read_stored_uncommon(&self, read: ExprInput) -> Option<&'a Value> {
         match read {
-            Read::Part(field) => stored_field(self.part?, field),
-            Read::Item(depth) => {
+            ExprInput::Part(field) => stored_field(self.part?, field),
+            ExprInput::Item(depth) => {
                 let mut items = std::iter::successors(self.item, |item| item.outer);
                 Some(items.nth(depth as usize)?.value)
             }
-            Read::Tool if let RequestKind::Call(call) = &self.request?.intent => Some(&call.name),
+            ExprInput::Tool if let RequestKind::Call(call) = &self.request?.kind => {
+                Some(&call.name)
+            }
             _ => None,
         }
     }

@@ -23,11 +23,9 @@ pub struct Session {
     /// Whether a draining loop has no turn left to finish, so that no call passes.
     pub(crate) turn_over: bool,
     /// The trips that have fired. A trip can fire again only after its condition has been false.
-    // RENAME: fired_trips
-    pub(crate) fired: Vec<TripId>,
+    pub(crate) fired_trips: Vec<TripId>,
     /// The recent calls of each tool that some `calls(…)` expression counts.
-    // RENAME: recent_calls
-    pub(crate) recent: Vec<RecentCalls>,
+    pub(crate) recent_calls: Vec<RecentCalls>,
 }
 
 /// When one tool was last called.
@@ -99,8 +97,8 @@ impl Policy {
             vars: self.vars.iter().map(|var| var.initial.clone()).collect(),
             identity: None,
             turn_over: false,
-            fired: Vec::new(),
-            recent: Vec::new(),
+            fired_trips: Vec::new(),
+            recent_calls: Vec::new(),
         }
     }
 
@@ -209,12 +207,12 @@ impl Session {
         let Some(window) = policy[tool].window else { return };
 
         let now = saturating_millis(self.used.wall);
-        match self.recent.iter_mut().find(|calls| calls.tool == tool) {
+        match self.recent_calls.iter_mut().find(|calls| calls.tool == tool) {
             Some(calls) => {
                 calls.times.drain(..calls.count_expired(now, window));
                 calls.times.push_back(now);
             }
-            None => self.recent.push(RecentCalls { tool, times: VecDeque::from([now]) }),
+            None => self.recent_calls.push(RecentCalls { tool, times: VecDeque::from([now]) }),
         }
     }
 
@@ -224,7 +222,9 @@ impl Session {
 
     /// How many calls of `tool` went ahead in the last `window` milliseconds.
     pub(super) fn calls_within(&self, tool: ToolId, window: i64) -> i64 {
-        let Some(calls) = self.recent.iter().find(|calls| calls.tool == tool) else { return 0 };
+        let Some(calls) = self.recent_calls.iter().find(|calls| calls.tool == tool) else {
+            return 0;
+        };
         let now = saturating_millis(self.used.wall);
         (calls.times.len() - calls.count_expired(now, window)) as i64
     }
@@ -274,8 +274,8 @@ impl Session {
         self.vars.clone_from(&other.vars);
         self.identity.clone_from(&other.identity);
         self.turn_over = other.turn_over;
-        self.fired.clone_from(&other.fired);
-        self.recent.clone_from(&other.recent);
+        self.fired_trips.clone_from(&other.fired_trips);
+        self.recent_calls.clone_from(&other.recent_calls);
     }
 }
 

@@ -18,10 +18,10 @@ impl ToolCall {
         let tool = &policy[id];
         let mut splitter =
             CallSplitter { policy, arguments, bases, parts: Vec::new(), path_bytes: 0 };
-        for &(action, index) in &tool.acts {
+        for &(action, index) in &tool.actions {
             let (_, ty) = &tool.parameters.fields[index];
             let values = arguments.get(index).map_or(&[][..], Value::items);
-            splitter.add_action(action, values, ty.present().item());
+            splitter.add_action(action, values, ty.non_optional().item_type());
         }
 
         let parts = splitter.parts;
@@ -46,13 +46,13 @@ impl ToolCall {
         let tool = &policy[id];
         let mut certain = Vec::new();
         let mut possible = Vec::new();
-        for &(action, index) in &tool.acts {
+        for &(action, index) in &tool.actions {
             let (_, ty) = &tool.parameters.fields[index];
             add_abstract_parts(action, ty, &mut certain, &mut possible);
         }
 
         let certain_part_count = certain.len();
-        let has_call_part = !tool.only || tool.acts.is_empty();
+        let has_call_part = !tool.only || tool.actions.is_empty();
         if !has_call_part && certain_part_count == 0 {
             // The arguments may give no part, and the call then gets the `call` part after all.
             possible.push(abstract_part(PartKind::Call));
@@ -90,7 +90,7 @@ impl<'a> CallSplitter<'a> {
         let is_text = *item_type == Type::Text;
         for value in values {
             if is_text && self.path_bytes > limits::MAX_PATH_BYTES {
-                self.parts.push(Part::unknown(path::TOO_MANY));
+                self.parts.push(Part::unknown(path::TOTAL_SIZE_MESSAGE));
                 break;
             }
 
@@ -164,7 +164,7 @@ fn add_abstract_parts(
             possible.push(abstract_part(PartKind::Unknown));
         }
         // An optional or a list may hold nothing, and text may not be readable.
-        (ToolAction::Touches(kind), _) if *ty.present().item() == Type::Url => {
+        (ToolAction::Touches(kind), _) if *ty.non_optional().item_type() == Type::Url => {
             possible.push(abstract_part(kind));
         }
         (ToolAction::Touches(kind), _) => {

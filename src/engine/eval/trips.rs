@@ -86,7 +86,7 @@ impl Policy {
         if !session.belongs_to(self) {
             return None;
         }
-        let disarmed: TripSet = session.fired.iter().copied().collect();
+        let disarmed: TripSet = session.fired_trips.iter().copied().collect();
         let fired_this_round: TripSet = fired_this_round.iter().map(|fired| fired.trip).collect();
 
         for id in (0..self.trips.len() as u32).map(TripId) {
@@ -94,7 +94,7 @@ impl Policy {
             let scope = EvalScope::of_session(session, &oracle);
             if self.is_trip_due(&scope, id) == Truth::False {
                 if disarmed.contains(id) {
-                    session.fired.retain(|fired| *fired != id);
+                    session.fired_trips.retain(|fired| *fired != id);
                 }
                 continue;
             }
@@ -105,7 +105,7 @@ impl Policy {
             let Ok(request) = self.trip_request(&scope, id) else { continue };
             let decision = self.apply_without_trips(Verdict::Pass, session, &request).decision;
             if decision.verdict == Verdict::Pass {
-                session.fired.push(id);
+                session.fired_trips.push(id);
                 return Some(FiredTrip {
                     policy_id: self.id,
                     trip: id,

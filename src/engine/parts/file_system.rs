@@ -38,26 +38,25 @@ pub struct FsSnapshot {
 /// A source of the facts that an [`FsSnapshot`] records.
 pub(crate) trait FileSystem {
     /// Returns the target of `path`, if it is a symbolic link.
-    fn link(&mut self, path: &str) -> Option<String>;
+    fn link_target(&mut self, path: &str) -> Option<String>;
 
     /// Returns the names in `folder`, as in [`FsSnapshot::listed`], or `None` if they aren't known.
-    fn names(&mut self, folder: &str) -> Option<Vec<String>>;
+    fn list_folder(&mut self, folder: &str) -> Option<Vec<String>>;
 }
 
 impl FileSystem for &FsSnapshot {
-    fn link(&mut self, path: &str) -> Option<String> {
+    fn link_target(&mut self, path: &str) -> Option<String> {
         self.resolved.get(path).filter(|target| *target != path).cloned()
     }
 
-    fn names(&mut self, folder: &str) -> Option<Vec<String>> {
+    fn list_folder(&mut self, folder: &str) -> Option<Vec<String>> {
         self.listed.get(folder).cloned()
     }
 }
 
 /// Adds a part for each path to which a link leads one of `parts`, and records which paths of each
 /// extent exist.
-// RENAME: refine_with_file_system
-pub(crate) fn consult(parts: &mut Vec<Part>, file_system: &mut dyn FileSystem) {
+pub(crate) fn refine_with_file_system(parts: &mut Vec<Part>, file_system: &mut dyn FileSystem) {
     // What the call itself moves or copies is not yet where it will be, so no listing shows it.
     let writes_tree = parts.iter().any(|part| part.kind == PartKind::Write && part.recursive);
     let mut refiner =
@@ -76,7 +75,7 @@ pub(crate) fn consult(parts: &mut Vec<Part>, file_system: &mut dyn FileSystem) {
             && part.kind != PartKind::Write
             && let Some(extent) = &mut part.extent
         {
-            extent.members = Some(existing_paths.into());
+            extent.existing_paths = Some(existing_paths.into());
         }
     }
     parts.append(&mut refiner.new_parts);
@@ -169,7 +168,7 @@ impl PartRefiner<'_> {
 
             let next = path::join(&real, &name);
             let may_follow = final_link == FinalLink::Follow || !pending.is_empty();
-            match self.file_system.link(&next) {
+            match self.file_system.link_target(&next) {
                 Some(target) if may_follow => {
                     links_followed += 1;
                     pending.extend(components_reversed(&target));
@@ -203,7 +202,7 @@ impl PartRefiner<'_> {
         let mut folders =
             vec![PendingFolder { path: root.into(), depth: 0, is_behind_link: false }];
         while let Some(folder) = folders.pop() {
-            let names = self.file_system.names(&folder.path)?;
+            let names = self.file_system.list_folder(&folder.path)?;
             if !self.spend_entries(names.len() + 1) {
                 if may_follow_links && (extent.follows_links || !extent.is_recursive()) {
                     self.add_unknown(part, "there are too many files to look for links among them");
@@ -220,8 +219,9 @@ impl PartRefiner<'_> {
                 }
 
                 let is_folder = name.ends_with('/');
-                let is_link =
-                    follows_links_here && !is_folder && self.file_system.link(&path).is_some();
+                let is_link = follows_links_here
+                    && !is_folder
+                    && self.file_system.link_target(&path).is_some();
                 let is_behind_link = folder.is_behind_link || is_link;
 
                 if position.may_hold_members && (is_link || is_folder) {
@@ -262,7 +262,7 @@ impl PartRefiner<'_> {
         let operand = if enters_links { "/" } else { "" };
 
         let first_new_part = self.new_parts.len();
-        self.follow_links(&Part { operand: operand.into(), ..part.at(path.into()) });
+        self.follow_links(&Part { operand: operand.into(), ..part.narrowed_to(path.into()) });
         for new_part in &mut self.new_parts[first_new_part..] {
             new_part.operand = part.operand.clone();
         }

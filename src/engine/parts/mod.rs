@@ -27,7 +27,7 @@ use compact_str::ToCompactString;
 pub(crate) use crate::base::value::pattern::Extent;
 use crate::base::value::{Text, Value};
 pub use file_system::FsSnapshot;
-pub(crate) use file_system::{FileSystem, consult};
+pub(crate) use file_system::{FileSystem, refine_with_file_system};
 pub(crate) use patch::split_patch;
 pub(crate) use programs::ProgramTable;
 pub(crate) use search::split_search;
@@ -113,8 +113,7 @@ impl Part {
     }
 
     /// Returns the same part for just one of the paths that it stands for.
-    // RENAME: narrowed_to
-    pub fn at(&self, path: Text) -> Self {
+    pub fn narrowed_to(&self, path: Text) -> Self {
         Self {
             recursive: self.recursive,
             operand: self.operand.clone(),

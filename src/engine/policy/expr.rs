@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::{Field, Patterns, Read, RuleTarget, ToolId, UrlField};
+use super::{ExprInput, Field, Patterns, RuleTarget, ToolId, UrlField};
 use crate::base::value::{Text, Value};
 
 /// A condition or a value in a compiled policy.
@@ -16,11 +16,10 @@ use crate::base::value::{Text, Value};
 pub(crate) enum Expr {
     Const(Value),
     /// A value from the session or the request.
-    Read(Read),
+    Read(ExprInput),
     /// A faster `Compare`, of a read with a constant. Most conditions are made of these, and this
     /// form needs no box.
-    // RENAME: CompareToConst
-    Test(Read, Comparison, Value),
+    CompareToConst(ExprInput, Comparison, Value),
     Compare(Comparison, Box<[Expr; 2]>),
     Not(Box<Expr>),
     And(Box<[Expr]>),
@@ -43,11 +42,10 @@ pub(crate) enum Expr {
     /// `a ?? b`, which is `b` where `a` is `none`.
     Fallback(Box<[Expr; 2]>),
     Arithmetic {
-        operator: Arithmetic,
+        operator: ArithmeticOperator,
         /// Whether the result's type is `decimal`. The operands may still hold ints, since an int
         /// can stand wherever a decimal is expected.
-        // RENAME: is_decimal
-        exact: bool,
+        is_decimal: bool,
         operands: Box<[Expr; 2]>,
     },
     /// `size(x)`: the characters of a text, the items of a list, or the bytes of JSON.
@@ -60,11 +58,9 @@ pub(crate) enum Expr {
     Field(Box<Expr>, usize),
     UrlField(Box<Expr>, UrlField),
     /// A path that starts from `~` or from the working folder, and so is resolved for each request.
-    // RENAME: RelativePath
-    Path(Text),
+    RelativePath(Text),
     /// An argument whose index differs among a rule's targets, with its index in each.
-    // RENAME: ArgumentByTarget
-    ArgumentOf(Box<[(RuleTarget, usize)]>),
+    ArgumentByTarget(Box<[(RuleTarget, usize)]>),
 }
 
 /// One of `==`, `!=`, `<`, `<=`, `>` and `>=`.
@@ -80,8 +76,7 @@ pub(crate) enum Comparison {
 
 /// One of `+`, `-` and `*`. The language has no division.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-// RENAME: ArithmeticOperator
-pub(crate) enum Arithmetic {
+pub(crate) enum ArithmeticOperator {
     Add,
     Subtract,
     Multiply,
@@ -95,10 +90,10 @@ impl Expr {
         let operands: &[Expr] = match self {
             Self::Const(_)
             | Self::Read(_)
-            | Self::Test(..)
+            | Self::CompareToConst(..)
             | Self::Calls(..)
-            | Self::Path(_)
-            | Self::ArgumentOf(_) => &[],
+            | Self::RelativePath(_)
+            | Self::ArgumentByTarget(_) => &[],
             Self::And(items) | Self::Or(items) | Self::List(items) => items,
             Self::Compare(_, pair) | Self::In(pair) | Self::Fallback(pair) => &**pair,
             Self::Quantifier { operands, .. } | Self::Arithmetic { operands, .. } => &**operands,
@@ -125,20 +120,20 @@ impl Expr {
     }
 
     /// Whether the expression reads anything that meets `predicate`.
-    pub fn reads(&self, mut predicate: impl FnMut(Read) -> bool) -> bool {
+    pub fn reads(&self, mut predicate: impl FnMut(ExprInput) -> bool) -> bool {
         self.any(&mut |expr| match expr {
-            Self::Read(read) | Self::Test(read, ..) => predicate(*read),
+            Self::Read(read) | Self::CompareToConst(read, ..) => predicate(*read),
             _ => false,
         })
     }
 
     /// Whether the expression reads a field of the part that is being judged.
     pub fn reads_part(&self) -> bool {
-        self.reads(|read| matches!(read, Read::Part(_)))
+        self.reads(|read| matches!(read, ExprInput::Part(_)))
     }
 
     /// Calls `visit` with everything that the expression reads.
-    pub fn for_each_read(&self, mut visit: impl FnMut(Read)) {
+    pub fn for_each_read(&self, mut visit: impl FnMut(ExprInput)) {
         // A search that finds nothing visits every node.
         self.reads(|read| {
             visit(read);
@@ -147,11 +142,10 @@ impl Expr {
     }
 
     /// Whether this is the current item of the innermost `any` or `all`, or a field of that item.
-    // RENAME: is_innermost_item
-    pub fn is_own_item(&self) -> bool {
+    pub fn is_innermost_item(&self) -> bool {
         match self {
-            Self::Field(inner, _) | Self::UrlField(inner, _) => inner.is_own_item(),
-            _ => matches!(self, Self::Read(Read::Item(0))),
+            Self::Field(inner, _) | Self::UrlField(inner, _) => inner.is_innermost_item(),
+            _ => matches!(self, Self::Read(ExprInput::Item(0))),
         }
     }
 
@@ -159,7 +153,7 @@ impl Expr {
     /// its canonical spelling.
     #[inline]
     pub fn is_host(&self) -> bool {
-        matches!(self, Self::Read(Read::Part(Field::Host)) | Self::UrlField(_, UrlField::Host))
+        matches!(self, Self::Read(ExprInput::Part(Field::Host)) | Self::UrlField(_, UrlField::Host))
     }
 
     /// The operands of a top-level `and`, or else the expression itself.
@@ -178,7 +172,7 @@ impl Expr {
             // Arithmetic can overflow.
             Self::Arithmetic { .. } => true,
             // The request may not give the folder that a relative path or pattern starts from.
-            Self::Path(_) => true,
+            Self::RelativePath(_) => true,
             Self::Match(_, Patterns::Fixed { anchored, .. }) => !anchored,
             // A text may not be a valid host, or a valid pattern.
             Self::Match(subject, Patterns::Domains(_)) => !subject.is_host(),
@@ -195,7 +189,7 @@ impl Expr {
     /// Whether this node, inside an `any` or `all`, walks more than the current item.
     fn walks_a_list_or_text(&self) -> bool {
         match self {
-            Self::Size(measured) => !measured.is_own_item(),
+            Self::Size(measured) => !measured.is_innermost_item(),
             Self::Quantifier { .. } | Self::In(_) | Self::Match(_, Patterns::Computed(..)) => true,
             _ => false,
         }

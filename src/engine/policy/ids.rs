@@ -83,8 +83,7 @@ impl RoleSet {
     }
 
     /// Whether some role is in both sets.
-    // RENAME: intersects
-    pub fn meets(self, other: Self) -> bool {
+    pub fn intersects(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }
 

@@ -8,8 +8,7 @@ use crate::base::value::Type;
 
 /// Names one value that the session or the request holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-// RENAME: ExprInput
-pub(crate) enum Read {
+pub(crate) enum ExprInput {
     Var(VarId),
     /// The argument with this index. A condition on a topology's node reads its fields this way.
     Argument(u32),

@@ -37,17 +37,17 @@ use crate::engine::parts::ProgramTable;
 pub use bundle::Bundle;
 pub(crate) use digest::{EmergencyStop, HardStopOp, StoredPolicy};
 pub use digest::{ParseDigestError, PolicyDigest};
-pub(crate) use expr::{Arithmetic, Comparison, Expr};
+pub(crate) use expr::{ArithmeticOperator, Comparison, Expr};
 pub(crate) use ids::{OpId, ReasonId, RoleId, RoleSet, RuleId, StateId, ToolId, TripId, VarId};
 pub(crate) use index::{CandidateRule, RuleIndex};
-pub(crate) use inputs::{Fact, Field, Read, UrlField};
+pub(crate) use inputs::{ExprInput, Fact, Field, UrlField};
 pub use lifecycle::Mark;
 pub(crate) use lifecycle::State;
 pub use ops::{Action, Landing};
 pub(crate) use ops::{
-    Effect, OpClass, OpDefinition, OpTableCell, Otherwise, RefuseClause, Transition, Trip,
+    Effect, OpClass, OpDefinition, OpTableCell, RefuseClause, Transition, Trip, UnguardedAnswer,
 };
-pub(crate) use patterns::{Matcher, Patterns};
+pub(crate) use patterns::{PatternKind, Patterns};
 pub(crate) use requirements::{
     Claim, GivenTarget, NodeClaim, PolicyTest, Requirement, TestRequest, TestStep, node_fields,
 };
@@ -82,7 +82,7 @@ pub struct Policy {
     pub(crate) index: RuleIndex,
     /// What each known shell program does with its arguments.
     pub(crate) programs: ProgramTable,
-    pub(crate) names: Names,
+    pub(crate) names: NameTable,
     /// The keyword, and the span of the name, of each declaration that nothing refers to.
     pub(crate) unreferenced: Vec<(&'static str, Span)>,
 }
@@ -100,8 +100,7 @@ pub(crate) struct UseLink {
 
 /// Finds the id for each name that a request or a saved session can hold.
 #[derive(Debug)]
-// RENAME: NameTable
-pub(crate) struct Names {
+pub(crate) struct NameTable {
     /// The declared roles, then `engine`.
     pub roles: Arc<EnumType>,
     pub states: Arc<EnumType>,
@@ -137,7 +136,7 @@ pub(crate) struct Var {
     pub initial: Value,
     /// The kinds of pattern that conditions read this var's texts as. No effect may store a text
     /// that is invalid for one of them, since every later request that met it would fail.
-    pub matchers: Vec<Matcher>,
+    pub matchers: Vec<PatternKind>,
 }
 
 impl Var {
@@ -170,7 +169,7 @@ impl Policy {
 
     /// Finds a declared role. `engine` is not one, so no request can claim it.
     pub(crate) fn find_role(&self, name: &str) -> Option<RoleId> {
-        self.names.roles.find(name).map(RoleId).filter(|role| *role != self.engine_role())
+        self.names.roles.index_of(name).map(RoleId).filter(|role| *role != self.engine_role())
     }
 
     /// The role's name, which is empty for [`Policy::no_role`].
@@ -190,14 +189,13 @@ impl Policy {
     }
 
     /// Joins `span` with its file, as a diagnostic needs it.
-    // RENAME: source_span
-    pub(crate) fn place(&self, span: Span) -> SourceSpan {
+    pub(crate) fn source_span(&self, span: Span) -> SourceSpan {
         SourceSpan::new(&self.sources[span.file as usize], span.range())
     }
 
     /// The file, line and column at which `span` starts.
     pub(crate) fn position(&self, span: Span) -> Position {
-        self.place(span).position()
+        self.source_span(span).position()
     }
 
     /// The policy's text at `span`.

@@ -97,13 +97,12 @@ pub(crate) struct OpTableCell {
     /// The transitions with a `when` to try, in order, as indexes into the op's `transitions`.
     pub guarded: Box<[u32]>,
     /// The answer if none of those applies.
-    pub otherwise: Otherwise,
+    pub otherwise: UnguardedAnswer,
 }
 
 /// An op's answer in a state when no guarded transition applies.
 #[derive(Clone, Copy, Debug, PartialEq)]
-// RENAME: UnguardedAnswer
-pub(crate) enum Otherwise {
+pub(crate) enum UnguardedAnswer {
     /// The op takes the transition that has this index in its `transitions`.
     Accept(u32),
     /// The op passes and changes nothing, by the `noop in` clause at this span.

@@ -23,19 +23,17 @@ pub(crate) enum Patterns {
         anchored: bool,
     },
     /// An expression that gives one text or a list of texts, and how to read those as patterns.
-    Computed(Matcher, Box<Expr>),
+    Computed(PatternKind, Box<Expr>),
 }
 
 impl Patterns {
     /// A list of more folders or domains than this is kept sorted, for a binary search.
-    // RENAME: MAX_UNSORTED
-    pub const LONGEST_SCAN: usize = 32;
+    pub const MAX_UNSORTED: usize = 32;
 }
 
 /// How a text is read as a pattern. That depends on the operator and on the types of its sides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-// RENAME: PatternKind
-pub(crate) enum Matcher {
+pub(crate) enum PatternKind {
     /// A glob in which `*` stops at `/`, for a path before `matches` or `imatches`.
     PathGlob { ignore_case: bool },
     /// A glob in which `/` is an ordinary character, for a text or a URL.
@@ -52,7 +50,7 @@ pub(crate) enum Matcher {
     Host,
 }
 
-impl Matcher {
+impl PatternKind {
     /// Whether some texts are not valid patterns of this kind.
     pub fn can_fail(self) -> bool {
         !matches!(self, Self::ResolvedFolder | Self::Host)
@@ -63,14 +61,13 @@ impl Matcher {
     pub fn is_valid(self, text: &str) -> bool {
         match self {
             Self::Domain => text.is_empty() || host::parse(text).is_some(),
-            _ => !self.can_fail() || self.pattern(text).is_ok(),
+            _ => !self.can_fail() || self.parse_pattern(text).is_ok(),
         }
     }
 
     /// Parses `text` as a glob or a folder. Hosts and domains are compared as text, so nothing
     /// calls this for them.
-    // RENAME: parse_pattern
-    pub fn pattern(self, text: &str) -> Result<Pattern, PatternError> {
+    pub fn parse_pattern(self, text: &str) -> Result<Pattern, PatternError> {
         match self {
             Self::PathGlob { ignore_case } => Pattern::parse_path_glob(text, ignore_case),
             Self::TextGlob { ignore_case } => Pattern::parse_text_glob(text, ignore_case),

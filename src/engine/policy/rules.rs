@@ -27,8 +27,7 @@ pub(crate) struct Rule {
     pub targets: Vec<RuleTarget>,
     /// Whether the rule is written `on any except …`. Its targets are then the kinds of part that
     /// remain, but it relates to the default as a rule on `any` does.
-    // RENAME: is_any_except
-    pub is_blanket: bool,
+    pub is_any_except: bool,
     /// The condition, which is the constant `true` if none is written.
     pub when: Expr,
     pub effects: Vec<Effect>,
@@ -108,8 +107,7 @@ pub(crate) struct Tool {
     /// the kind `call`, which stands for the call as a whole, and so has a call with no other part.
     pub only: bool,
     /// What the tool does, each with the index of the argument that it does it to.
-    // RENAME: actions
-    pub acts: Vec<(ToolAction, usize)>,
+    pub actions: Vec<(ToolAction, usize)>,
     /// The longest window, in milliseconds, over which any `calls(…)` counts this tool. A session
     /// need not remember older calls.
     pub window: Option<i64>,

@@ -217,7 +217,9 @@ impl TreeBuilder<'_> {
         };
 
         let kind = if written.contains(char::is_alphabetic) {
-            ExprKind::Duration(duration::parse(written).ok_or_else(|| invalid(duration::ADVICE))?)
+            ExprKind::Duration(
+                duration::parse(written).ok_or_else(|| invalid(duration::FORMAT_HINT))?,
+            )
         } else if written.contains('.') {
             let decimal = Decimal::from_str_exact(&written.replace('_', ""));
             ExprKind::Decimal(decimal.map_err(|_| invalid("a decimal holds up to 28 digits"))?)

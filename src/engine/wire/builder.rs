@@ -108,7 +108,9 @@ impl<'a> RequestBuilder<'a> {
     /// Builds the request. This never fails: a faulty request is refused when it is judged.
     pub fn build(self) -> Request {
         let mut snapshot = self.snapshot;
-        self.build_on(snapshot.as_mut().map(|snapshot| snapshot as &mut dyn FileSystem))
+        self.build_with_file_system(
+            snapshot.as_mut().map(|snapshot| snapshot as &mut dyn FileSystem),
+        )
     }
 
     /// Builds the request with arguments from any value that serialises as a JSON object, such as a
@@ -138,7 +140,8 @@ impl<'a> RequestBuilder<'a> {
             Ok(json) => self.args(&json).build(),
             Err(error) => {
                 let mut request = Request::blank(self.policy);
-                request.flaw = Some(format!("the arguments can't be serialised: {error}").into());
+                request.why_malformed =
+                    Some(format!("the arguments can't be serialised: {error}").into());
                 self.target.complete_request(self.policy, self.name, self.role, None, &mut request);
                 request
             }
@@ -146,15 +149,17 @@ impl<'a> RequestBuilder<'a> {
     }
 
     /// Like [`RequestBuilder::build`], but asks `file_system` about paths, in place of a snapshot.
-    // RENAME: build_with_file_system
-    pub(crate) fn build_on(self, file_system: Option<&mut dyn FileSystem>) -> Request {
+    pub(crate) fn build_with_file_system(
+        self,
+        file_system: Option<&mut dyn FileSystem>,
+    ) -> Request {
         let mut request = Request::blank(self.policy);
         if let Some(BorrowedSender { name, groups }) = self.sender {
             let groups = groups.iter().map(Value::text).collect();
             request.sender = Some(Box::new(Sender { name: name.into(), groups }));
         }
 
-        request.flaw = self.read_input(&mut request).err().map(JsonError::into_message);
+        request.why_malformed = self.read_input(&mut request).err().map(JsonError::into_message);
         self.target.complete_request(self.policy, self.name, self.role, file_system, &mut request);
         request
     }

@@ -115,12 +115,12 @@ impl<'a> Carrier<'a> {
     }
 
     fn convert(&mut self, json: &Json, ty: &Type) -> JsonResult<Value> {
-        match (ty.present(), json) {
+        match (ty.non_optional(), json) {
             (_, Json::Null) if ty.is_optional() => Ok(Value::None),
             (Type::Bool, Json::Bool(flag)) => Ok(Value::Bool(*flag)),
             (Type::Int | Type::Decimal, Json::Number(number)) => match number.as_i64() {
                 Some(int) => Ok(Value::Int(int)),
-                None => convert::number_value(&number.to_string(), ty.present()),
+                None => convert::number_value(&number.to_string(), ty.non_optional()),
             },
             (Type::Text, Json::String(text)) => Ok(Value::text(text)),
             (Type::Path, Json::String(path)) => {

@@ -48,7 +48,7 @@ impl InputLimits {
 
         self.path_bytes += resolved.len();
         if self.path_bytes > limits::MAX_PATH_BYTES {
-            return Err(JsonError::new(path::TOO_MANY));
+            return Err(JsonError::new(path::TOTAL_SIZE_MESSAGE));
         }
         Ok(resolved)
     }
@@ -74,21 +74,23 @@ pub(super) fn parse_base_dir(folder: &str) -> JsonResult<Text> {
 #[cold]
 pub(super) fn wrong_type(expected: &Type) -> JsonError {
     match expected {
-        Type::Duration => JsonError::new(format_args!("it must be text: {}", duration::ADVICE)),
+        Type::Duration => {
+            JsonError::new(format_args!("it must be text: {}", duration::FORMAT_HINT))
+        }
         _ => JsonError::new(format_args!("it must be of type `{expected}`")),
     }
 }
 
 #[inline]
 pub(super) fn enum_value(name: &str, enum_type: &EnumType) -> JsonResult<Value> {
-    match enum_type.find(name) {
+    match enum_type.index_of(name) {
         Some(index) => Ok(Value::Enum(index)),
         None => Err(JsonError::unknown_name(&enum_type.name, name, enum_type.names())),
     }
 }
 
 pub(super) fn duration_value(text: &str) -> JsonResult<Value> {
-    let millis = duration::parse(text).ok_or_else(|| JsonError::new(duration::ADVICE))?;
+    let millis = duration::parse(text).ok_or_else(|| JsonError::new(duration::FORMAT_HINT))?;
     Ok(Value::Duration(millis))
 }
 
@@ -146,7 +148,7 @@ fn parse_plain_number(number: &str) -> Option<Decimal> {
 /// record ignores. `noun` is what messages call a field: "argument" or "field".
 #[inline]
 pub(super) fn find_field(record: &RecordType, noun: &str, key: &str) -> JsonResult<Option<usize>> {
-    if let Some(index) = record.find(key) {
+    if let Some(index) = record.index_of(key) {
         return Ok(Some(index));
     }
     if !record.open {

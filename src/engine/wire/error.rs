@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use jiter::JiterError;
 
-use crate::base::diagnostic::closest;
+use crate::base::diagnostic::closest_name;
 
 /// Why some JSON is not valid, or does not have the shape that the policy declares.
 ///
@@ -48,7 +48,7 @@ impl JsonError {
         name: &str,
         known_names: impl IntoIterator<Item = &'a str>,
     ) -> Self {
-        match closest(name, known_names) {
+        match closest_name(name, known_names) {
             Some(suggestion) => {
                 Self::new(format_args!("there is no {noun} `{name}`; did you mean `{suggestion}`?"))
             }

@@ -34,5 +34,5 @@ pub use decider::{DecideResponse, Decider};
 pub use error::InvalidSession;
 pub(crate) use error::JsonError;
 pub(crate) use reader::validate_json;
-pub(crate) use restore::as_json;
+pub(crate) use restore::unquoted_text_to_json;
 pub(crate) use serialize::to_json_text;

@@ -147,7 +147,7 @@ impl<'j> RequestParser<'_, 'j> {
             // Faulty arguments don't make the request unreadable. It keeps its op and its role,
             // since `NOT_PERMITTED` takes precedence over `MALFORMED`.
             let read = target.read_arguments(self.policy, &mut JsonReader::new(text), self.request);
-            self.request.flaw = read.err().map(JsonError::into_message);
+            self.request.why_malformed = read.err().map(JsonError::into_message);
         }
 
         let mut snapshot = self.snapshot.as_deref();

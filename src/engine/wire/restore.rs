@@ -33,7 +33,7 @@ impl Policy {
         let var = find_var(self, name).map_err(InvalidSession)?;
         let ty = &self[var].ty;
 
-        let json = as_json(text, ty);
+        let json = unquoted_text_to_json(text, ty);
         let value = JsonReader::read_all(json.as_bytes(), |reader| {
             reader.read_value(ty, BaseDirs::default())
         });
@@ -50,10 +50,9 @@ pub(super) fn find_var(policy: &Policy, name: &str) -> JsonResult<VarId> {
 
 /// Turns a value of type `ty`, as a person types it, into JSON. A person leaves out the quotes
 /// around a string, so they are added if the type is written as a string, or if `text` is not JSON.
-// RENAME: unquoted_text_to_json
-pub(crate) fn as_json(text: &str, ty: &Type) -> String {
+pub(crate) fn unquoted_text_to_json(text: &str, ty: &Type) -> String {
     let is_written_as_string = matches!(
-        ty.present(),
+        ty.non_optional(),
         Type::Text | Type::Path | Type::Url | Type::Duration | Type::Enum(_)
     );
     if is_written_as_string || validate_json(text.as_bytes()).is_err() {

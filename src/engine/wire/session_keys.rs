@@ -129,9 +129,9 @@ pub(super) struct Bookkeeping {
 impl Bookkeeping {
     pub fn of_session(policy: &Policy, session: &Session) -> Self {
         let root = session.identity.as_ref().and_then(|prepared| prepared.identity.root.clone());
-        let fired = session.fired.iter().map(|trip| policy[*trip].name.clone()).collect();
+        let fired = session.fired_trips.iter().map(|trip| policy[*trip].name.clone()).collect();
         let calls = session
-            .recent
+            .recent_calls
             .iter()
             .map(|calls| (policy[calls.tool].name().into(), calls.times.iter().copied().collect()))
             .collect();
@@ -146,7 +146,7 @@ impl Bookkeeping {
     /// Resolves the names of the trips and tools, and writes everything to `session`.
     pub fn store(self, policy: &Policy, session: &mut Session) -> JsonResult<()> {
         let fired = self.fired.iter().map(|name| find_trip(policy, name));
-        session.fired = fired.collect::<JsonResult<_>>()?;
+        session.fired_trips = fired.collect::<JsonResult<_>>()?;
 
         let mut recent_calls = Vec::new();
         for (name, mut times) in self.calls {
@@ -157,7 +157,7 @@ impl Bookkeeping {
             recent_calls.push(RecentCalls { tool: *tool, times: times.into() });
         }
         recent_calls.sort_unstable_by_key(|calls| calls.tool);
-        session.recent = recent_calls;
+        session.recent_calls = recent_calls;
 
         session.turn_over = self.turn_over;
         if let Some(root) = self.root {

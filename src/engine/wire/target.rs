@@ -78,11 +78,11 @@ impl RequestTarget {
         request: &mut Request,
     ) {
         // Reading may have stopped halfway, and left some arguments unknown.
-        if request.flaw.is_some() {
+        if request.why_malformed.is_some() {
             request.arguments.clear();
         }
 
-        request.intent = match self {
+        request.kind = match self {
             Self::Op(Some(op)) => RequestKind::Op(op),
             Self::Op(None) => RequestKind::UnknownOp(name.into()),
             Self::Tool(Some(tool)) => {
@@ -91,11 +91,11 @@ impl RequestTarget {
             }
             Self::Tool(None) => RequestKind::Call(ToolCall::undeclared(Value::text(name))),
         };
-        if let RequestKind::Call(call) = &mut request.intent
+        if let RequestKind::Call(call) = &mut request.kind
             && let Some(file_system) = file_system
         {
             // Following links may add parts.
-            parts::consult(&mut call.parts, file_system);
+            parts::refine_with_file_system(&mut call.parts, file_system);
             call.certain_part_count = call.parts.len();
         }
 

@@ -78,7 +78,7 @@ impl JsonReader<'_> {
         bases: BaseDirs<'_>,
     ) -> JsonResult<()> {
         let peek = self.tokens.peek()?;
-        match (ty.present(), peek) {
+        match (ty.non_optional(), peek) {
             (Type::Text, Peek::String) => *slot = Value::text(self.tokens.known_str()?),
             (Type::Path, Peek::String) => {
                 let written = self.tokens.known_str()?;
@@ -106,7 +106,7 @@ impl JsonReader<'_> {
         ty: &Type,
         bases: BaseDirs<'_>,
     ) -> JsonResult<Value> {
-        match (ty.present(), peek) {
+        match (ty.non_optional(), peek) {
             (_, Peek::Null) if ty.is_optional() => {
                 self.tokens.known_null()?;
                 Ok(Value::None)
@@ -116,7 +116,7 @@ impl JsonReader<'_> {
             }
             (Type::Int | Type::Decimal, _) if peek.is_num() => {
                 let digits = String::from_utf8_lossy(self.tokens.known_number_bytes(peek)?);
-                convert::number_value(&digits, ty.present())
+                convert::number_value(&digits, ty.non_optional())
             }
             (Type::Duration, Peek::String) => convert::duration_value(self.tokens.known_str()?),
             (Type::Url, Peek::String) => convert::url_value(self.tokens.known_str()?),

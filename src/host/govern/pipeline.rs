@@ -176,12 +176,12 @@ impl GovernPipeline<'_> {
         };
         let Some((program, arguments)) = command.split_first() else {
             let reason = "the approver's arguments have no list of words as `command`";
-            return Err(PipelineStage::Target.failed(reason.into()));
+            return Err(PipelineStage::Target.error(reason.into()));
         };
 
         self.runner
             .run(session, program, arguments)
-            .map_err(|error| PipelineStage::Target.failed(format!("`{program}`: {error}")))
+            .map_err(|error| PipelineStage::Target.error(format!("`{program}`: {error}")))
     }
 
     /// Records the outcome as a checkpoint. The pipeline plays both sides: it sends the op that asks

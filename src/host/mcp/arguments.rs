@@ -105,7 +105,7 @@ impl ServerFolders {
 
         // An argument that the tool reads, writes or deletes is a path, even if its type is text.
         let is_acted_on_as_path = |parameter_index: usize| {
-            tool.acts.iter().any(|(action, index)| {
+            tool.actions.iter().any(|(action, index)| {
                 *index == parameter_index
                     && matches!(action, ToolAction::Touches(kind) if *kind != PartKind::Fetch)
             })
@@ -133,7 +133,7 @@ impl ServerFolders {
     }
 
     fn check_value(&self, ty: &Type, json: &RawValue, is_path: bool) -> Result<(), AmbiguityError> {
-        match ty.present() {
+        match ty.non_optional() {
             Type::Record(record) => self.check_record(record, json, &|_| false),
             Type::List(item_type) => {
                 let items: Vec<&RawValue> = parse_raw(json).unwrap_or_default();

@@ -115,7 +115,7 @@ struct RecordEvents;
 
 impl EventSource for RecordEvents {
     fn next_events(&mut self, command: &mut Command, reply: Reply) -> Result<EventBatch, Error> {
-        command.carry_on(&reply);
+        command.continue_after(&reply);
         let page = reply!(Page, Ok::<_, Error>(reply))?;
 
         let mut events = Vec::with_capacity(page.records.len());
@@ -161,8 +161,8 @@ pub(super) async fn entries(
     caller: Caller,
     QueryParams(EntriesQuery { after }): QueryParams<EntriesQuery>,
 ) -> Result<Json<Vec<RecordRow>>, Error> {
-    let command = Command::Entries { after: after.unwrap_or(i64::MIN) };
-    reply!(Entries, state.execute_now(&caller, command).await).map(Json)
+    let command = Command::RecordRows { after: after.unwrap_or(i64::MIN) };
+    reply!(RecordRows, state.execute_now(&caller, command).await).map(Json)
 }
 
 /// Erase the arguments from an ended session's records

@@ -11,7 +11,7 @@ use crate::control::plane::{
     ApprovalRequest, Checkpoint, Command, Error, NewSession, Op, OpStatus, ReasonCode, Reply,
     Selector, SendResponse, SessionStatus,
 };
-use crate::control::service::{Secret, reply};
+use crate::control::service::{TokenSecret, reply};
 use crate::server::caller::Caller;
 use crate::server::execute::WaitOptions;
 use crate::server::extract::{JsonBody, PathParams, QueryParams};
@@ -125,8 +125,8 @@ pub(super) async fn send(
         && response.status == Some(OpStatus::Accepted)
         && !timeout.is_zero()
     {
-        let command = Command::Fate { session, op: op_id.clone() };
-        if let Ok(Reply::Fate(status)) = state.execute_within(&caller, command, timeout).await {
+        let command = Command::OpStatus { session, op: op_id.clone() };
+        if let Ok(Reply::OpStatus(status)) = state.execute_within(&caller, command, timeout).await {
             response.status = Some(status);
         }
     }
@@ -155,8 +155,8 @@ pub(super) async fn op_status(
     QueryParams(wait): QueryParams<WaitQuery>,
 ) -> Result<Json<OpStatusResponse>, Error> {
     let status = reply!(
-        Fate,
-        state.execute_within(&caller, Command::Fate { session, op }, wait.timeout()).await
+        OpStatus,
+        state.execute_within(&caller, Command::OpStatus { session, op }, wait.timeout()).await
     )?;
     Ok(Json(OpStatusResponse { status }))
 }
@@ -195,7 +195,7 @@ pub(super) async fn issue_token(
     caller: Caller,
     PathParams(session): PathParams<String>,
 ) -> Result<(StatusCode, Json<IssuedToken>), Error> {
-    let Secret { text, digest } = Secret::new()?;
+    let TokenSecret { text, digest } = TokenSecret::new()?;
     state.execute_now(&caller, Command::IssueToken { session, digest }).await?;
     Ok((StatusCode::CREATED, Json(IssuedToken { token: text })))
 }

@@ -179,7 +179,7 @@ impl<'t> FieldReader<'t> {
 
     /// The errors, in the order of the file.
     pub fn into_errors(mut self) -> Diagnostics {
-        self.errors.sort_by_key(|error| error.place.range.start);
+        self.errors.sort_by_key(|error| error.span.range.start);
         Diagnostics(self.errors)
     }
 

@@ -20,8 +20,7 @@ use fields::{FieldReader, TomlItem};
 
 /// The most bytes that a topology file may have. The TOML tree takes about 35 times the memory of
 /// its text, and up to 90 times if the edges are written as short inline tables.
-// RENAME: MAX_TOPOLOGY_BYTES
-pub(crate) const LARGEST_FILE: usize = 48 << 20;
+pub(crate) const MAX_TOPOLOGY_BYTES: usize = 48 << 20;
 
 /// Stands for a node that an edge or a kill path fails to name.
 const PLACEHOLDER_NODE: NodeId = NodeId(0);
@@ -33,9 +32,9 @@ pub(super) fn read_topology(
     today: Date,
 ) -> Result<Topology, Diagnostics> {
     let text = text.trim_start_matches('\u{feff}');
-    if text.len() > LARGEST_FILE {
+    if text.len() > MAX_TOPOLOGY_BYTES {
         let mut fields = FieldReader::new(file_name, "");
-        let message = format!("a topology may take up to {} MiB", LARGEST_FILE >> 20);
+        let message = format!("a topology may take up to {} MiB", MAX_TOPOLOGY_BYTES >> 20);
         fields.report("too-large", message, 0..0);
         return Err(fields.into_errors());
     }

@@ -165,7 +165,7 @@ impl<'a> PageGraph<'a> {
             .collect();
 
         let arcs = report.analysis.graph.all_arcs();
-        let arcs = arcs.map(|arc| PageArc(arc.from, arc.to, arc.edge, arc.effect, arc.goes_on));
+        let arcs = arcs.map(|arc| PageArc(arc.from, arc.to, arc.edge, arc.impact, arc.continues));
 
         Self { nodes, edges, arcs: arcs.collect() }
     }

@@ -13,7 +13,7 @@ use super::side::{BySide, Side};
 use crate::analysis::solver::PolicyInput;
 use crate::base::value::TypedValue;
 use crate::engine::eval::NamedValues;
-use crate::engine::policy::{Policy, Read, ToolAction};
+use crate::engine::policy::{ExprInput, Policy, ToolAction};
 
 /// A tool that runs shell commands, with the argument that holds the command.
 struct ShellTool<'p> {
@@ -59,7 +59,7 @@ impl PolicyComparison<'_> {
     fn compare_marks(&mut self) {
         let BySide { old, new } = self.policies;
         for state in &new.states {
-            let Some(old_index) = old.names.states.find(&state.name) else { continue };
+            let Some(old_index) = old.names.states.index_of(&state.name) else { continue };
             if old.states[old_index as usize].mark == state.mark {
                 continue;
             }
@@ -172,7 +172,7 @@ impl PolicyComparison<'_> {
 impl<'p> ShellTool<'p> {
     fn first_of(policy: &'p Policy) -> Option<Self> {
         policy.tools.iter().find_map(|tool| {
-            let mut actions = tool.acts.iter();
+            let mut actions = tool.actions.iter();
             let (_, index) =
                 actions.find(|(action, _)| matches!(action, ToolAction::Runs { .. }))?;
             let (argument, _) = &tool.parameters.fields[*index];
@@ -184,7 +184,7 @@ impl<'p> ShellTool<'p> {
 /// Tells whether any rule, or the default, reads `role`.
 fn rules_read_role(policy: &Policy) -> bool {
     let of_rules = policy.rules.iter().flat_map(|rule| rule.expressions());
-    of_rules.chain(&policy.default.unless).any(|expr| expr.reads(|read| read == Read::Role))
+    of_rules.chain(&policy.default.unless).any(|expr| expr.reads(|read| read == ExprInput::Role))
 }
 
 /// Returns the text of each table of programs that `policy` uses. Those are its TOML sources.

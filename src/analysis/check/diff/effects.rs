@@ -124,7 +124,7 @@ fn possible_results(
     match var.ty.cardinality() {
         Some(value_count) if !reads_path(&effect.value) => {
             for index in 0..value_count {
-                let name = TypedValue(&var.ty.nth(index), &var.ty).to_string();
+                let name = TypedValue(&var.ty.nth_value(index), &var.ty).to_string();
                 results.push((name, translator.has_nth_value(&effect.value, &var.ty, index)));
             }
         }

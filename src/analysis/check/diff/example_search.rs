@@ -281,7 +281,7 @@ fn vary_open_inputs(solution: &Solution, candidates: &CandidateValues, seed: u64
     for (index, (input, ty)) in solution.open_inputs.iter().enumerate() {
         let random = pseudo_random(seed, index);
         if random % 4 < chance_in_four && *input != PolicyInput::Role {
-            let values = candidates.of_type(ty.present());
+            let values = candidates.of_type(ty.non_optional());
             let value = values[random / 4 % values.len()].clone();
             varied.set(InputValue { input: input.clone(), ty: ty.clone(), value });
         }

@@ -66,7 +66,7 @@ use crate::analysis::solver::{
 };
 use crate::base::diagnostic::Position;
 use crate::base::value::Type;
-use crate::engine::policy::{Policy, Read, RuleTarget, Var, VarId};
+use crate::engine::policy::{ExprInput, Policy, RuleTarget, Var, VarId};
 pub use example::{Example, ExampleRequest, ExampleResult, ExampleSender};
 pub use requirements::{LossReason, LostRequirement};
 use side::{BySide, Side, SideSpan};
@@ -177,16 +177,18 @@ impl<'p> PolicyComparison<'p> {
         let mut constraints = Vec::new();
         for side in Side::OLD_FIRST {
             for (var, id) in self.policies[side].vars.iter().zip((0..).map(VarId)) {
-                let Type::Enum(values) = var.ty.present() else { continue };
-                let other_type = self.counterpart_var(side, var).map(|other| other.ty.present());
+                let Type::Enum(values) = var.ty.non_optional() else { continue };
+                let other_type =
+                    self.counterpart_var(side, var).map(|other| other.ty.non_optional());
                 let shared_names = values.names().filter(|name| match other_type {
-                    Some(Type::Enum(other_values)) => other_values.find(name).is_some(),
+                    Some(Type::Enum(other_values)) => other_values.index_of(name).is_some(),
                     _ => true,
                 });
 
                 // If no value is shared, the constraint would rule out every session, and every
                 // change would then look safe.
-                let constraint = self.is_one_of(side, RuleTarget::Any, Read::Var(id), shared_names);
+                let constraint =
+                    self.is_one_of(side, RuleTarget::Any, ExprInput::Var(id), shared_names);
                 if constraint != Formula::FALSE {
                     constraints.push(constraint);
                 }
@@ -205,7 +207,7 @@ impl<'p> PolicyComparison<'p> {
         &mut self,
         side: Side,
         target: RuleTarget,
-        read: Read,
+        read: ExprInput,
         names: impl IntoIterator<Item = &'n str>,
     ) -> Formula {
         let mut translator = self.translator(side, target);

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use super::PolicyComparison;
 use super::side::Side;
 use crate::analysis::solver::{Formula, PathView};
-use crate::engine::policy::{Expr, OpId, Otherwise, Read, RuleTarget, VarId};
+use crate::engine::policy::{Expr, ExprInput, OpId, RuleTarget, UnguardedAnswer, VarId};
 
 /// One policy's op, as formulas.
 pub(super) struct OpFormula<'p> {
@@ -24,10 +24,10 @@ pub(super) struct OpFormula<'p> {
     pub leads_to: BTreeMap<&'p str, Formula>,
 }
 
-/// What an op does in a state if none of its guarded `from` clauses fits. It is [`Otherwise`]
+/// What an op does in a state if none of its guarded `from` clauses fits. It is [`UnguardedAnswer`]
 /// without the spans and reasons, which make no difference to a verdict.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum UnguardedAnswer {
+enum AnswerKind {
     /// It takes the `from` clause at this index.
     Transition(u32),
     Refuse,
@@ -86,7 +86,7 @@ impl<'p> PolicyComparison<'p> {
         let passes = self.solver.all(refusals.map(|refused| !refused).chain([is_accepted_or_noop]));
 
         let roles = policy.senders(id).map(|role| policy.role_name(role));
-        let is_permitted = self.is_one_of(side, RuleTarget::Op(id), Read::Role, roles);
+        let is_permitted = self.is_one_of(side, RuleTarget::Op(id), ExprInput::Role, roles);
         OpFormula { is_permitted, passes, takes_transition, leads_to }
     }
 
@@ -94,7 +94,7 @@ impl<'p> PolicyComparison<'p> {
     pub(super) fn is_sent_by_trip(&mut self) -> Formula {
         let policy = self.policies.new;
         let engine = policy.role_name(policy.engine_role());
-        self.is_one_of(Side::New, RuleTarget::Any, Read::Role, [engine])
+        self.is_one_of(Side::New, RuleTarget::Any, ExprInput::Role, [engine])
     }
 
     /// Builds the formula under which a refusing condition stops the op: it is true, or it fails.
@@ -114,9 +114,9 @@ impl<'p> PolicyComparison<'p> {
         let mut states_by_behaviour: BTreeMap<_, Vec<&str>> = BTreeMap::new();
         for (cell, state) in op.table.iter().zip(&policy.states) {
             let unguarded = match cell.otherwise {
-                Otherwise::Accept(index) => UnguardedAnswer::Transition(index),
-                Otherwise::Noop(_) => UnguardedAnswer::Noop,
-                Otherwise::Refuse(..) => UnguardedAnswer::Refuse,
+                UnguardedAnswer::Accept(index) => AnswerKind::Transition(index),
+                UnguardedAnswer::Noop(_) => AnswerKind::Noop,
+                UnguardedAnswer::Refuse(..) => AnswerKind::Refuse,
             };
             states_by_behaviour.entry((&cell.guarded, unguarded)).or_default().push(&state.name);
         }
@@ -124,7 +124,8 @@ impl<'p> PolicyComparison<'p> {
         let mut table = TableFormulas::default();
         for ((guarded, unguarded), states) in states_by_behaviour {
             // The session is in one of these states, and no clause that was tried so far fits.
-            let mut gets_this_far = self.is_one_of(side, target, Read::Var(VarId::STATE), states);
+            let mut gets_this_far =
+                self.is_one_of(side, target, ExprInput::Var(VarId::STATE), states);
             for index in guarded {
                 let guard = op.transitions[*index as usize].when.as_ref().unwrap_or(&Expr::TRUE);
                 let mut translator = self.translator(side, target);
@@ -137,11 +138,9 @@ impl<'p> PolicyComparison<'p> {
             }
 
             match unguarded {
-                UnguardedAnswer::Transition(index) => {
-                    table.transitions.push((index, gets_this_far))
-                }
-                UnguardedAnswer::Noop => table.noops.push(gets_this_far),
-                UnguardedAnswer::Refuse => {}
+                AnswerKind::Transition(index) => table.transitions.push((index, gets_this_far)),
+                AnswerKind::Noop => table.noops.push(gets_this_far),
+                AnswerKind::Refuse => {}
             }
         }
         table

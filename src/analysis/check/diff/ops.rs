@@ -13,7 +13,7 @@ use super::side::{BySide, Side};
 use super::test_input::RequestTarget;
 use super::{ChangeSubject, PolicyComparison};
 use crate::analysis::solver::Formula;
-use crate::engine::policy::{OpDefinition, OpId, Read, RuleTarget, VarId};
+use crate::engine::policy::{ExprInput, OpDefinition, OpId, RuleTarget, VarId};
 
 /// A message lists the roles, or the states, that a change concerns only if there are at most this
 /// many to try.
@@ -150,7 +150,7 @@ impl<'p> PolicyComparison<'p> {
         let mut differences = Vec::new();
         for state in op.formulas.iter().flat_map(|formula| formula.leads_to.keys()) {
             let mut translator = self.translator(Side::New, RuleTarget::Any);
-            let starts_there = translator.equals_name(Read::Var(VarId::STATE), state);
+            let starts_there = translator.equals_name(ExprInput::Var(VarId::STATE), state);
             let ends_there = BySide::from_fn(|side| {
                 let stays_there = self.solver.all([keeps_state[side], starts_there]);
                 let moves_there = op.formulas[side].leads_to.get(state).unwrap_or(&Formula::FALSE);
@@ -211,7 +211,8 @@ impl<'p> PolicyComparison<'p> {
         let states: Vec<&str> = policy.names.states.names().collect();
 
         let mut description = String::new();
-        let lists = [("from", Read::Role, roles), ("in", Read::Var(VarId::STATE), states)];
+        let lists =
+            [("from", ExprInput::Role, roles), ("in", ExprInput::Var(VarId::STATE), states)];
         for (preposition, read, mut names) in lists {
             if names.len() > MAX_NAMES_TRIED {
                 continue;

@@ -70,7 +70,7 @@ impl PolicyComparison<'_> {
 
         // The given `session` key replaces all that a saved session has under that key.
         if given.contains_key("session") {
-            session.fired.clear();
+            session.fired_trips.clear();
             session.turn_over = false;
         }
 

@@ -22,7 +22,7 @@ use crate::analysis::solver::{PathView, Solution};
 use crate::base::value::Text;
 use crate::engine::eval::{NamedValues, Request, Session};
 use crate::engine::parts::PartKind;
-use crate::engine::policy::{Effect, Expr, Policy, Read, Rule, RuleTarget, Verdict};
+use crate::engine::policy::{Effect, Expr, ExprInput, Policy, Rule, RuleTarget, Verdict};
 
 /// The most requests that one search for a sequence tries.
 const MAX_REQUESTS_PER_SEARCH: usize = 3_000;
@@ -45,7 +45,7 @@ impl PolicyComparison<'_> {
     /// policies give the var `name` different values.
     pub(super) fn find_loosening_through_var(&mut self, name: &str) -> Option<Example> {
         let reads_var = |policy: &Policy, expr: &Expr| {
-            expr.reads(|read| matches!(read, Read::Var(var) if policy[var].name == name))
+            expr.reads(|read| matches!(read, ExprInput::Var(var) if policy[var].name == name))
         };
         let new = self.policies.new;
         let simplest_request = |target| TestInput::new(new, target, &Solution::default()).request;

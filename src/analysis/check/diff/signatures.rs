@@ -10,13 +10,13 @@ use super::side::{BySide, Side};
 use super::test_input::{RequestTarget, TestInput};
 use super::{ChangeSubject, Example, PolicyComparison};
 use crate::analysis::check::candidate_values::CandidateValues;
-use crate::analysis::explore::sample;
+use crate::analysis::explore::sample_value;
 use crate::analysis::solver::{
     EnumIdentity, Formula, InputValue, PolicyInput, Solution, type_signature,
 };
 use crate::base::value::{RecordType, Type, TypedValue, Value};
 use crate::engine::eval::NamedValues;
-use crate::engine::policy::{Read, RuleTarget};
+use crate::engine::policy::{ExprInput, RuleTarget};
 
 impl PolicyComparison<'_> {
     /// Reports arguments that one policy takes and the other refuses as `MALFORMED`. An example
@@ -54,11 +54,11 @@ impl PolicyComparison<'_> {
     ) -> Formula {
         let mut constraints = Vec::new();
         for ((_, ty), index) in parameters.fields.iter().zip(0..) {
-            if let Type::Enum(values) = ty.present() {
+            if let Type::Enum(values) = ty.non_optional() {
                 constraints.push(self.is_one_of(
                     side,
                     target,
-                    Read::Argument(index),
+                    ExprInput::Argument(index),
                     values.names(),
                 ));
             }
@@ -78,7 +78,7 @@ impl PolicyComparison<'_> {
         for (name, ty) in &parameters.fields {
             let mut values = CandidateValues::default().of_type(ty);
             // It takes a fraction to tell a `decimal` from an `int`.
-            if *ty.present() == Type::Decimal {
+            if *ty.non_optional() == Type::Decimal {
                 values.push(Value::Decimal(Decimal::new(5, 1)));
             }
 
@@ -111,10 +111,10 @@ impl PolicyComparison<'_> {
         }
 
         let other_names = parameters[milder.other()].fields.iter().map(|(name, _)| name.as_str());
-        let undeclared = other_names.filter(|name| parameters[milder].find(name).is_none());
+        let undeclared = other_names.filter(|name| parameters[milder].index_of(name).is_none());
         undeclared.chain(["extra"]).find_map(|name| {
             let mut request = TestInput::new(self.policies[milder], target, base).request?;
-            let some_text = TypedValue(&sample(&Type::Text), &Type::Text).to_json();
+            let some_text = TypedValue(&sample_value(&Type::Text), &Type::Text).to_json();
             request.args.insert(name.to_owned(), some_text);
             self.replay(NamedValues::new(), vec![request], Difference::Milder(milder))
         })
@@ -128,13 +128,13 @@ fn accepts_all_arguments_of(wide: &RecordType, narrow: &RecordType) -> bool {
         return false;
     }
 
-    let accepts_declared = narrow.fields.iter().all(|(name, ty)| match wide.find(name) {
+    let accepts_declared = narrow.fields.iter().all(|(name, ty)| match wide.index_of(name) {
         Some(index) => accepts_all_values_of(&wide.fields[index].1, ty),
         None => wide.open,
     });
     // An argument that only `wide` declares must be optional. If `narrow` is open, it also accepts
     // that argument with any other type.
-    let mut only_in_wide = wide.fields.iter().filter(|(name, _)| narrow.find(name).is_none());
+    let mut only_in_wide = wide.fields.iter().filter(|(name, _)| narrow.index_of(name).is_none());
     accepts_declared && only_in_wide.all(|(_, ty)| ty.is_optional() && !narrow.open)
 }
 
@@ -142,9 +142,9 @@ fn accepts_all_values_of(wide: &Type, narrow: &Type) -> bool {
     if narrow.is_optional() && !wide.is_optional() {
         return false;
     }
-    match (wide.present(), narrow.present()) {
+    match (wide.non_optional(), narrow.non_optional()) {
         (Type::Enum(wide), Type::Enum(narrow)) => {
-            narrow.names().all(|name| wide.find(name).is_some())
+            narrow.names().all(|name| wide.index_of(name).is_some())
         }
         (wide, narrow) => {
             type_signature(wide, EnumIdentity::ByIndex)

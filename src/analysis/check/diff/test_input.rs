@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 use serde_json::Value as Json;
 
 use super::example::{ExampleRequest, ExampleSender};
-use crate::analysis::explore::sample;
+use crate::analysis::explore::sample_value;
 use crate::analysis::solver::{InputValue, PolicyInput, Solution};
 use crate::base::value::{RecordType, Type, TypedValue, Value};
 use crate::engine::eval::NamedValues;
@@ -186,7 +186,7 @@ impl ExampleRequestBuilder<'_> {
         let values = parameters.fields.iter().map(|(name, ty)| {
             match self.solution.value_of(&PolicyInput::Argument(name.clone())) {
                 Some(value) => value.clone(),
-                None => sample(ty),
+                None => sample_value(ty),
             }
         });
         arguments_to_json(parameters, values)
@@ -195,14 +195,14 @@ impl ExampleRequestBuilder<'_> {
     /// Returns the name and the value of an argument that gives a call of `tool` a part of this
     /// kind. An argument to which the solution gives a value is left alone.
     fn argument_giving_part(&self, tool: &Tool, kind: PartKind) -> Option<(String, Json)> {
-        tool.acts.iter().find_map(|(action, index)| {
+        tool.actions.iter().find_map(|(action, index)| {
             let (name, ty) = &tool.parameters.fields[*index];
             if self.solution.value_of(&PolicyInput::Argument(name.clone())).is_some() {
                 return None;
             }
 
             let text = self.text_giving_part(*action, kind)?;
-            let value = match ty.present() {
+            let value = match ty.non_optional() {
                 Type::List(_) => Json::from([text]),
                 _ => Json::from(text),
             };

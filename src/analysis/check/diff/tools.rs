@@ -13,7 +13,7 @@ use super::{ChangeSubject, PolicyComparison};
 use crate::analysis::solver::Formula;
 use crate::base::value::{RecordType, Type};
 use crate::engine::parts::PartKind;
-use crate::engine::policy::{Field, Read, RuleTarget, Tool, ToolAction, ToolId, VarId};
+use crate::engine::policy::{ExprInput, Field, RuleTarget, Tool, ToolAction, ToolId, VarId};
 
 /// One kind of part of the calls of one tool.
 pub(super) struct PartCase<'p> {
@@ -54,7 +54,7 @@ impl<'p> PolicyComparison<'p> {
                 self.compare_tool_declarations(name, tools);
             }
 
-            let old_actions = tools.old.map_or(&[][..], |tool| &old[tool].acts);
+            let old_actions = tools.old.map_or(&[][..], |tool| &old[tool].actions);
             let runs_command =
                 old_actions.iter().any(|(action, _)| matches!(action, ToolAction::Runs { .. }));
             let searches =
@@ -79,19 +79,19 @@ impl<'p> PolicyComparison<'p> {
 
         let open_states = new.states.iter().filter(|state| state.mark.can_allow_calls());
         let open_states = open_states.map(|state| state.name.as_str()).collect();
-        assumptions.push(is_one_of(Read::Var(VarId::STATE), open_states));
+        assumptions.push(is_one_of(ExprInput::Var(VarId::STATE), open_states));
 
         assumptions.push(match case.tool_name {
-            Some(name) => is_one_of(Read::Tool, vec![name]),
+            Some(name) => is_one_of(ExprInput::Tool, vec![name]),
             None => {
                 let declared = old.tools.iter().chain(&new.tools).map(Tool::name).collect();
-                !is_one_of(Read::Tool, declared)
+                !is_one_of(ExprInput::Tool, declared)
             }
         });
 
         if !case.runs_command {
-            assumptions.push(is_one_of(Read::Part(Field::Program), vec![""]));
-            assumptions.push(is_one_of(Read::Part(Field::Subcommand), vec![""]));
+            assumptions.push(is_one_of(ExprInput::Part(Field::Program), vec![""]));
+            assumptions.push(is_one_of(ExprInput::Part(Field::Subcommand), vec![""]));
         }
         if let Some(tool) = case.tools.new {
             let parameters = &new[tool].parameters;
@@ -164,9 +164,9 @@ impl CallSplitting {
 
         let describe_argument = |index: usize| {
             let (name, ty) = &tool.parameters.fields[index];
-            format!("{name}: {}", ty.present())
+            format!("{name}: {}", ty.non_optional())
         };
-        let actions = tool.acts.iter().map(|(action, index)| {
+        let actions = tool.actions.iter().map(|(action, index)| {
             let argument = describe_argument(*index);
             match action {
                 ToolAction::Searches { filter } => {
@@ -178,14 +178,14 @@ impl CallSplitting {
                 _ => format!("{action:?} {argument}"),
             }
         });
-        Self { actions: actions.collect(), drops_call_part: tool.only && !tool.acts.is_empty() }
+        Self { actions: actions.collect(), drops_call_part: tool.only && !tool.actions.is_empty() }
     }
 }
 
 /// Tells whether every call of `tool` has a part besides the one of the kind `call`. That is so if
 /// it acts on a path or a URL that is neither optional nor a list.
 fn always_has_action_part(tool: &Tool) -> bool {
-    tool.acts.iter().any(|(_, index)| {
+    tool.actions.iter().any(|(_, index)| {
         let (_, ty) = &tool.parameters.fields[*index];
         matches!(ty, Type::Path | Type::Url)
     })

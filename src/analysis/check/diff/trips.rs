@@ -13,7 +13,7 @@ use super::side::{BySide, Side};
 use super::test_input::RequestTarget;
 use crate::analysis::solver::{Formula, PathView};
 use crate::base::value::{Type, Value};
-use crate::engine::policy::{Comparison, Expr, Mark, Read, RuleTarget, Trip};
+use crate::engine::policy::{Comparison, Expr, ExprInput, Mark, RuleTarget, Trip};
 
 /// One policy's trip, in a form that compares across policies.
 struct TripFormula<'p> {
@@ -99,13 +99,13 @@ impl<'p> PolicyComparison<'p> {
 
         for ((expr, (_, ty)), index) in trip.arguments.iter().zip(parameters).zip(0..) {
             let Expr::Const(value) = expr else { continue };
-            let argument = Expr::Read(Read::Argument(index));
+            let argument = Expr::Read(ExprInput::Argument(index));
             let is_present = *value != Value::None;
 
             if ty.is_optional() {
                 add_equality(Expr::Has(Box::new(argument.clone())), Value::Bool(is_present));
             }
-            if let (Value::Text(text), Type::Text) = (value, ty.present()) {
+            if let (Value::Text(text), Type::Text) = (value, ty.non_optional()) {
                 let size = Value::Int(text.chars().count() as i64);
                 add_equality(Expr::Size(Box::new(argument.clone())), size);
             }

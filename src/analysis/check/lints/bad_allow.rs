@@ -4,7 +4,7 @@ use super::allow::AllowedCode;
 use super::{Lint, LintContext, LintFinding, vacuous_requirement};
 use crate::analysis::check::ProofStatus;
 use crate::analysis::check::policy_facts::MAIN_FILE;
-use crate::base::diagnostic::{Severity, closest};
+use crate::base::diagnostic::{Severity, closest_name};
 
 pub(super) const LINT: Lint = Lint {
     code: "bad-allow",
@@ -15,12 +15,12 @@ A comment without a reason allows nothing. One that has outlived its finding wou
 
 A comment that excuses nothing is reported only in the file that is checked, since a file that
 others use may need it elsewhere.",
-    fires: "\
+    example: "\
 # allow(unused-declaration): only the files that use this one read it
 const refund_limit = 50
 tool refund(amount: decimal)
 rule small-refunds: pass on refund when args.amount <= refund_limit",
-    mend: ("<= refund_limit", "<= 20"),
+    fix: ("<= refund_limit", "<= 20"),
     find,
 };
 
@@ -47,7 +47,7 @@ fn check_code(
     let code = context.policy.text(span);
 
     if Lint::find(code).is_none() {
-        let help = match closest(code, Lint::ALL.iter().map(|lint| lint.code)) {
+        let help = match closest_name(code, Lint::ALL.iter().map(|lint| lint.code)) {
             Some(similar) => format!("did you mean `{similar}`?"),
             None => "write the code that the finding shows in brackets".to_owned(),
         };

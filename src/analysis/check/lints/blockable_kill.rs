@@ -22,7 +22,7 @@ and none of them can be sure to open it again. The finding shows the moves. A se
 has ended needs no kill path.
 
 A refusal that depends on data is not reported. `require ROLE can force …` catches that too.",
-    fires: "\
+    example: "\
 reason BUSY \"the agent is in the middle of something\"
 role operator can control
 role agent can report untrusted
@@ -36,7 +36,7 @@ op isolate {
   set isolated = true
   provides isolate
 }",
-    mend: ("begin { needs report", "begin { needs control"),
+    fix: ("begin { needs report", "begin { needs control"),
     find,
 };
 
@@ -56,7 +56,7 @@ fn find(context: &LintContext<'_>) -> Vec<LintFinding> {
 
         // The block does no harm if some trusted role can always force the op through after all.
         let mut trusted_senders = policy.senders(op).filter(|role| !untrusted.contains(*role));
-        if trusted_senders.all(|role| matches!(graph.trap_for_op(role, op), Ok(Some(_)))) {
+        if trusted_senders.all(|role| matches!(graph.find_trap_for_op(role, op), Ok(Some(_)))) {
             findings.extend(describe_block(context, graph, op, &path, untrusted));
         }
     }
@@ -77,13 +77,13 @@ fn nodes_where_available(
     for node in halted.zeroes() {
         let state = context.node_states()[node];
         for edge in graph.edges(node as StateIndex) {
-            let edge_move = graph.by(&edge);
-            let MoveKind::Op(op, _) = edge_move.act else { continue };
+            let edge_move = graph.move_of(&edge);
+            let MoveKind::Op(op, _) = edge_move.kind else { continue };
             let Ok(index) = kill_ops.binary_search(&op) else { continue };
 
             // A no-op counts only in a state to which the op itself would have led.
             let has_effect = !edge.noop || policy[op].target_states().any(|target| target == state);
-            if edge_move.roles.meets(trusted) && has_effect {
+            if edge_move.roles.intersects(trusted) && has_effect {
                 available[index].insert(node);
             }
         }
@@ -106,14 +106,14 @@ fn find_blocking_path(
     if available.is_full() {
         return None;
     }
-    graph.search(ANY_PATH, |tag, edge, next_tags| {
+    graph.search_with_tags(ANY_PATH, |tag, edge, next_tags| {
         next_tags.push(ANY_PATH);
 
-        let edge_move = graph.by(edge);
-        let is_caused_by_untrusted = match edge_move.act {
-            MoveKind::Trip(_) => tag == AFTER_UNTRUSTED_MOVE && edge.sure,
+        let edge_move = graph.move_of(edge);
+        let is_caused_by_untrusted = match edge_move.kind {
+            MoveKind::Trip(_) => tag == AFTER_UNTRUSTED_MOVE && edge.is_certain,
             // A trip that was due already is not this move's doing.
-            _ => edge_move.roles.meets(untrusted) && !is_preempted_by_trip(graph, edge),
+            _ => edge_move.roles.intersects(untrusted) && !is_preempted_by_trip(graph, edge),
         };
         if !is_caused_by_untrusted || edge.from == edge.to || !available[edge.from as usize] {
             return false;
@@ -130,7 +130,9 @@ fn is_preempted_by_trip(graph: &StateGraph<'_>, edge: &StateEdge) -> bool {
         return false;
     }
     graph.edges(edge.from).iter().any(|other| {
-        other.sure && other.from != other.to && matches!(graph.by(other).act, MoveKind::Trip(_))
+        other.is_certain
+            && other.from != other.to
+            && matches!(graph.move_of(other).kind, MoveKind::Trip(_))
     })
 }
 
@@ -145,9 +147,9 @@ fn describe_block(
     let policy = context.policy;
     let op = &policy[kill_op];
 
-    let mut moves_from_last = path.iter().rev().map(|edge| graph.by(edge));
+    let mut moves_from_last = path.iter().rev().map(|edge| graph.move_of(edge));
     let blocking_move = moves_from_last.find(|candidate| {
-        !matches!(candidate.act, MoveKind::Trip(_)) && candidate.roles.meets(untrusted)
+        !matches!(candidate.kind, MoveKind::Trip(_)) && candidate.roles.intersects(untrusted)
     })?;
     let role = &policy[blocking_move.roles.iter().find(|role| untrusted.contains(*role))?];
 

@@ -15,7 +15,7 @@ use crate::analysis::solver::{
     ExprTranslator, Formula, PathView, Solver, SolverBudget, constant_pattern_count,
 };
 use crate::base::value::Value;
-use crate::engine::policy::{Comparison, Expr, Policy, Read, RuleTarget, StateId, VarId};
+use crate::engine::policy::{Comparison, Expr, ExprInput, Policy, RuleTarget, StateId, VarId};
 
 const SOLVER_BUDGET: SolverBudget =
     SolverBudget { per_search: 200_000, per_node: 0, total: 100_000_000 };
@@ -140,15 +140,15 @@ impl<'a> ConditionSolver<'a> {
     fn first_var_if_finite(&self, condition: &Expr) -> Option<VarId> {
         let mut first_var = None;
         let needs_data = condition.any(&mut |expr| match expr {
-            Expr::Read(read) | Expr::Test(read, ..) => match read {
-                Read::Var(var) => {
+            Expr::Read(read) | Expr::CompareToConst(read, ..) => match read {
+                ExprInput::Var(var) => {
                     first_var.get_or_insert(*var);
                     !self.policy[*var].is_finite()
                 }
-                Read::Item(_) => false,
+                ExprInput::Item(_) => false,
                 _ => true,
             },
-            Expr::Calls(..) | Expr::ArgumentOf(_) => true,
+            Expr::Calls(..) | Expr::ArgumentByTarget(_) => true,
             _ => expr.can_fail_itself(),
         });
         if needs_data { None } else { first_var }
@@ -158,7 +158,7 @@ impl<'a> ConditionSolver<'a> {
 /// Builds the expression `state == a or state == b or …`.
 pub(super) fn state_is_one_of(states: impl IntoIterator<Item = StateId>) -> Expr {
     let state_is = |state: StateId| {
-        Expr::Test(Read::Var(VarId::STATE), Comparison::Equal, Value::Enum(state.0))
+        Expr::CompareToConst(ExprInput::Var(VarId::STATE), Comparison::Equal, Value::Enum(state.0))
     };
     Expr::Or(states.into_iter().map(state_is).collect())
 }

@@ -20,7 +20,7 @@ A session that comes there can never end. The lint also fires where only some va
 and enum vars close the way, and then it shows the ops that lead there.
 
 It is silent in a policy in which no session can end at all, as in one without a `final` state.",
-    fires: "\
+    example: "\
 reason ENDED \"the session has ended\"
 role operator can control
 state running initial
@@ -28,7 +28,7 @@ state paused waits refuses NOT_RUNNING
 state stopped final refuses ENDED
 op hold { needs control  from running to paused }
 op stop { needs control  from running to stopped }",
-    mend: ("running to stopped", "running, paused to stopped"),
+    fix: ("running to stopped", "running, paused to stopped"),
     find,
 };
 
@@ -67,7 +67,7 @@ fn find(context: &LintContext<'_>) -> Vec<LintFinding> {
 
 /// Adds to `nodes` every node from which one of them can be reached.
 fn nodes_that_reach(graph: &StateGraph<'_>, mut nodes: FixedBitSet) -> FixedBitSet {
-    let edges = graph.graph(|_| true);
+    let edges = graph.subgraph(|_| true);
     let mut search = Dfs::empty(&edges);
     search.stack.extend(nodes.ones().map(NodeIndex::new));
     while let Some(node) = search.next(Reversed(&edges)) {
@@ -83,15 +83,15 @@ fn check_state(
     summary: &StateSummary,
 ) -> Option<LintFinding> {
     let policy = context.policy;
-    let path = graph.path(summary.nearest_dead_end?);
-    let last_op = path.last().and_then(|edge| graph.by(edge).op(policy));
+    let path = graph.path_to(summary.nearest_dead_end?);
+    let last_op = path.last().and_then(|edge| graph.move_of(edge).op(policy));
     let span =
         context.first_editable(state.span.into_iter().chain(last_op.map(|op| policy[op].span)))?;
 
     let mut message = format!("no final state can be reached from `{}`", state.name);
     if summary.can_sometimes_end {
         // A path that depends on data may be one that no real session can take.
-        if graph.trace(&path).iter().any(|step| step.leans_on_data) {
+        if graph.trace(&path).iter().any(|step| step.depends_on_data) {
             return None;
         }
         message += &format!(" after {}", describe_path(graph, &path));

@@ -14,7 +14,7 @@ use crate::analysis::explore::{MoveKind, StateEdge, StateGraph, StateIndex};
 use crate::analysis::solver::Formula;
 use crate::base::diagnostic::Severity;
 use crate::base::value::Truth;
-use crate::engine::policy::{Expr, Fact, Policy, Read, TripId};
+use crate::engine::policy::{Expr, ExprInput, Fact, Policy, TripId};
 
 pub(super) const LINT: Lint = Lint {
     code: "fighting-trips",
@@ -27,7 +27,7 @@ lint fires if one condition implies the others, or if they are ranges of one num
 It is silent about trips whose conditions on data are unrelated, and about one that waits on
 `used.in_state` or on data that another changes. So it is about one that may have fired already, if
 only as a no-op.",
-    fires: "\
+    example: "\
 reason BUSY \"the session uses many tokens\"
 role operator can control
 state running initial
@@ -36,7 +36,7 @@ op hold   { needs control  from running to paused  noop in paused }
 op resume { needs control  from paused to running  refuse REFUSED in running }
 trip cool-down: send hold because BUSY when used.throughput > 500
 trip carry-on: send resume because BUSY when used.throughput < 1000",
-    mend: ("< 1000", "< 100"),
+    fix: ("< 1000", "< 100"),
     find,
 };
 
@@ -53,7 +53,7 @@ fn find(context: &LintContext<'_>) -> Vec<LintFinding> {
     }
 
     // A node is on a cycle just if its strongly connected component has other nodes too.
-    let trip_edges = graph.graph(|edge| matches!(graph.by(edge).act, MoveKind::Trip(_)));
+    let trip_edges = graph.subgraph(|edge| matches!(graph.move_of(edge).kind, MoveKind::Trip(_)));
     let components = kosaraju_scc(&trip_edges).into_iter();
     let nodes_on_cycles = components.filter(|component| component.len() > 1).flatten();
 
@@ -114,11 +114,15 @@ impl FightSearch<'_> {
         let session = graph.session(node);
         let as_sure_firing = |edges_of_move: &[StateEdge]| {
             let [edge] = edges_of_move else { return None };
-            let MoveKind::Trip(trip) = graph.by(edge).act else { return None };
-            let is_sure = graph.policy.analyse_trip(&session, trip)?.op.sure;
+            let MoveKind::Trip(trip) = graph.move_of(edge).kind else { return None };
+            let is_sure = graph.policy.analyse_trip(&session, trip)?.op.is_certain;
             (is_sure && edge.to != node).then_some(TripFiring { trip, from: node, to: edge.to })
         };
-        graph.edges(node).chunk_by(|a, b| a.by == b.by).filter_map(as_sure_firing).collect()
+        graph
+            .edges(node)
+            .chunk_by(|a, b| a.move_index == b.move_index)
+            .filter_map(as_sure_firing)
+            .collect()
     }
 
     /// Follows the trips that fire after `first`. Returns them all if they lead back to its start.
@@ -183,7 +187,8 @@ impl FightSearch<'_> {
     /// does not fire again for as long as it stays due.
     fn is_armed(&self, trip: TripId, node: StateIndex) -> bool {
         let outcomes = self.context.policy.analyse_trip(&self.graph.session(node), trip);
-        outcomes.is_some_and(|outcomes| outcomes.due == Truth::False || outcomes.op.each.is_empty())
+        outcomes
+            .is_some_and(|outcomes| outcomes.due == Truth::False || outcomes.op.possible.is_empty())
     }
 }
 
@@ -191,10 +196,10 @@ impl FightSearch<'_> {
 fn may_change_condition(policy: &Policy, earlier: TripId, later: TripId) -> bool {
     let effects = &policy[policy[earlier].op].effects;
     policy[later].when.reads(|read| match read {
-        Read::Var(var) => {
+        ExprInput::Var(var) => {
             !policy[var].is_finite() && effects.iter().any(|effect| effect.var == var)
         }
-        Read::Fact(Fact::InState | Fact::RefusalsInRow) => true,
+        ExprInput::Fact(Fact::InState | Fact::RefusalsInRow) => true,
         _ => false,
     })
 }
@@ -203,8 +208,12 @@ fn may_change_condition(policy: &Policy, earlier: TripId, later: TripId) -> bool
 fn only_fact_compared(policy: &Policy, condition: &Expr) -> Option<Fact> {
     let mut first_fact = None;
     let reads_other_data = condition.any(&mut |expr| match expr {
-        Expr::Test(Read::Fact(fact), ..) => *first_fact.get_or_insert(*fact) != *fact,
-        Expr::Read(Read::Var(var)) | Expr::Test(Read::Var(var), ..) => !policy[*var].is_finite(),
+        Expr::CompareToConst(ExprInput::Fact(fact), ..) => {
+            *first_fact.get_or_insert(*fact) != *fact
+        }
+        Expr::Read(ExprInput::Var(var)) | Expr::CompareToConst(ExprInput::Var(var), ..) => {
+            !policy[*var].is_finite()
+        }
         Expr::And(_) | Expr::Or(_) | Expr::Not(_) | Expr::In(_) | Expr::Const(_) => false,
         _ => true,
     });

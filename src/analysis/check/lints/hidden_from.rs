@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::{Lint, LintContext, LintFinding};
 use crate::analysis::solver::Formula;
 use crate::base::diagnostic::Severity;
-use crate::engine::policy::{Expr, OpDefinition, OpId, Otherwise, RuleTarget};
+use crate::engine::policy::{Expr, OpDefinition, OpId, RuleTarget, UnguardedAnswer};
 
 pub(super) const LINT: Lint = Lint {
     code: "hidden-from",
@@ -17,7 +17,7 @@ An op takes the first `from` that fits. This one fits only where an earlier one 
 special case has to go before the general one.
 
 A `from` that is hidden in only some of its states is not reported.",
-    fires: "\
+    example: "\
 role operator can control
 state running initial
 state slow
@@ -27,7 +27,7 @@ op pace(gap: duration) {
   from running, slow to slow when args.gap > 1s
   refuse MALFORMED in running, slow
 }",
-    mend: ("args.gap >= 0s", "args.gap <= 1s"),
+    fix: ("args.gap >= 0s", "args.gap <= 1s"),
     find,
 };
 
@@ -75,7 +75,7 @@ fn hiding_clauses(
         let clause_fits = [solver.in_states([*state]), guards[index]];
         let cell = &op.table[state.index()];
         let unguarded = match cell.otherwise {
-            Otherwise::Accept(clause) => Some(clause),
+            UnguardedAnswer::Accept(clause) => Some(clause),
             _ => None,
         };
 

@@ -53,12 +53,10 @@ pub struct Lint {
     pub explanation: &'static str,
     /// A policy on which this lint fires once, and no other lint does.
     #[doc(hidden)]
-    // RENAME: example
-    pub fires: &'static str,
+    pub example: &'static str,
     /// A text in the example, and the replacement that fixes the mistake.
     #[doc(hidden)]
-    // RENAME: fix
-    pub mend: (&'static str, &'static str),
+    pub fix: (&'static str, &'static str),
     find: fn(&LintContext<'_>) -> Vec<LintFinding>,
 }
 
@@ -89,8 +87,8 @@ impl Lint {
     /// Returns the lint's example with the mistake fixed, on which no lint fires.
     #[doc(hidden)]
     pub fn near_miss(&self) -> String {
-        let (mistake, replacement) = self.mend;
-        self.fires.replacen(mistake, replacement, 1)
+        let (mistake, replacement) = self.fix;
+        self.example.replacen(mistake, replacement, 1)
     }
 }
 
@@ -150,11 +148,12 @@ impl LintFinding {
     }
 
     fn into_diagnostic(self, policy: &Policy, lint: &Lint) -> Diagnostic {
-        let mut diagnostic = Diagnostic::warning(lint.code, self.message, policy.place(self.span));
+        let mut diagnostic =
+            Diagnostic::warning(lint.code, self.message, policy.source_span(self.span));
         diagnostic.severity = lint.severity;
         diagnostic.help(self.help);
         for (span, label) in self.related {
-            diagnostic.related(policy.place(span), label);
+            diagnostic.related(policy.source_span(span), label);
         }
         diagnostic
     }

@@ -7,7 +7,7 @@ use fixedbitset::FixedBitSet;
 use super::{Lint, LintContext, LintFinding};
 use crate::analysis::solver::Formula;
 use crate::base::diagnostic::Severity;
-use crate::engine::policy::{Expr, OpId, Otherwise, RuleTarget};
+use crate::engine::policy::{Expr, OpId, RuleTarget, UnguardedAnswer};
 
 pub(super) const LINT: Lint = Lint {
     code: "op-never-passes",
@@ -16,7 +16,7 @@ pub(super) const LINT: Lint = Lint {
     explanation: "\
 Whoever sends it, with whatever arguments, the op is refused: its states can't be reached, its
 guards can't hold, or its refusals and the rules on it leave nothing over.",
-    fires: "\
+    example: "\
 reason BAD_LIMIT \"the limit is out of range\"
 role operator can control
 var limit: int?
@@ -26,7 +26,7 @@ op set-limit(turns: int) {
   refuse BAD_LIMIT when args.turns > 0 or args.turns < 1000
   set limit = args.turns
 }",
-    mend: ("> 0 or args.turns < 1000", "< 0 or args.turns > 1000"),
+    fix: ("> 0 or args.turns < 1000", "< 0 or args.turns > 1000"),
     find,
 };
 
@@ -55,11 +55,11 @@ fn ops_absent_from_graph(context: &LintContext<'_>, ops: &[OpId]) -> FixedBitSet
     let Some(graph) = context.graph else { return absent };
 
     absent.extend(ops.iter().map(|op| op.index()));
-    for node in graph.nodes() {
+    for node in graph.state_indexes() {
         if absent.is_clear() {
             break;
         }
-        for op in graph.edges(node).iter().filter_map(|edge| graph.by(edge).op(policy)) {
+        for op in graph.edges(node).iter().filter_map(|edge| graph.move_of(edge).op(policy)) {
             absent.remove(op.index());
         }
     }
@@ -73,7 +73,7 @@ fn is_refused_for_all_data(context: &LintContext<'_>, id: OpId) -> bool {
     let solver = &context.solver;
     let op = &policy[id];
     // A no-op passes without any `from` clause.
-    if op.table.iter().any(|cell| matches!(cell.otherwise, Otherwise::Noop(_))) {
+    if op.table.iter().any(|cell| matches!(cell.otherwise, UnguardedAnswer::Noop(_))) {
         return false;
     }
 

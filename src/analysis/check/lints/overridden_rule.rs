@@ -19,11 +19,11 @@ verdict is never given. An exception has to be written into the stricter rule's 
 
 A rule with effects is reported only if `fail` rules override it, since its effects still apply
 when a person approves the call.",
-    fires: "\
+    example: "\
 tool open(file: path) only reads file
 rule no-system: fail on read when path under \"/etc\"
 rule certificates: pass on read when path under \"/etc/ssl\"",
-    mend: ("under \"/etc\"", "under \"/etc\" and not path under \"/etc/ssl\""),
+    fix: ("under \"/etc\"", "under \"/etc\" and not path under \"/etc/ssl\""),
     find,
 };
 

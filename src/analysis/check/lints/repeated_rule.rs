@@ -18,11 +18,11 @@ two rules that say the same, the later is reported.
 
 A rule with effects is not reported, nor is one that stands before the wider rule to give a reason
 of its own.",
-    fires: "\
+    example: "\
 tool browse(link: url) only fetches link
 rule company: pass on fetch when host under \"example.com\"
 rule manuals: pass on fetch when host under \"docs.example.com\"",
-    mend: ("host under \"example.com\"", "host == \"example.com\""),
+    fix: ("host under \"example.com\"", "host == \"example.com\""),
     find,
 };
 

@@ -12,7 +12,7 @@
 use crate::base::value::Value;
 use crate::engine::parts::PartKind;
 use crate::engine::policy::{
-    Comparison, Expr, Field, OpId, Patterns, Policy, Read, Rule, RuleId, RuleTarget, ToolId,
+    Comparison, Expr, ExprInput, Field, OpId, Patterns, Policy, Rule, RuleId, RuleTarget, ToolId,
     Verdict,
 };
 
@@ -80,7 +80,7 @@ impl RivalSearch<'_> {
         let target = self.target;
         // Where the condition gives no example, the empty text rules out the rules that need one.
         let example_text = |read| match (read, tool) {
-            (Read::Tool, Some(tool)) => Some(policy[tool].name()),
+            (ExprInput::Tool, Some(tool)) => Some(policy[tool].name()),
             _ => Some(matching_text(&rule.when, target, read).unwrap_or("")),
         };
 
@@ -93,7 +93,7 @@ impl RivalSearch<'_> {
             // no rival of a rule that can match those parts.
             let may_match_without_subject =
                 matches!(bucket_target, RuleTarget::Tool(_)) && !needs_subject(rule);
-            let _ = bucket.nominate(example_text, |other| {
+            let _ = bucket.try_for_each_candidate(example_text, |other| {
                 if may_match_without_subject && other.reads_subject {
                     self.count_considered()
                 } else {
@@ -142,9 +142,9 @@ fn only_relevant_kind(policy: &Policy, rule: &Rule, tool: ToolId) -> Option<Part
 }
 
 /// Finds one of the texts, folders or domains with which `condition` compares `read`.
-fn matching_text(condition: &Expr, target: RuleTarget, read: Read) -> Option<&str> {
+fn matching_text(condition: &Expr, target: RuleTarget, read: ExprInput) -> Option<&str> {
     let is_read = |expr: &Expr| match (expr, read) {
-        (Expr::ArgumentOf(indexes), Read::Argument(index)) => {
+        (Expr::ArgumentByTarget(indexes), ExprInput::Argument(index)) => {
             indexes.contains(&(target, index as usize))
         }
         _ => *expr == Expr::Read(read),
@@ -154,7 +154,7 @@ fn matching_text(condition: &Expr, target: RuleTarget, read: Read) -> Option<&st
         Expr::And(operands) | Expr::Or(operands) => {
             operands.iter().find_map(|operand| matching_text(operand, target, read))
         }
-        Expr::Test(tested, Comparison::Equal, value) if *tested == read => value.as_str(),
+        Expr::CompareToConst(tested, Comparison::Equal, value) if *tested == read => value.as_str(),
         Expr::Compare(Comparison::Equal, sides) | Expr::In(sides) => match &**sides {
             [left, Expr::Const(value)] if is_read(left) => value.items().first()?.as_str(),
             _ => None,
@@ -173,7 +173,7 @@ fn matching_text(condition: &Expr, target: RuleTarget, read: Read) -> Option<&st
 fn decides_alone(policy: &Policy, rule: &Rule, target: RuleTarget, rival: RivalRule) -> bool {
     let other = &policy[rival.rule];
     let other_target = other.targets[rival.target_index];
-    let is_on_any = |rule: &Rule, target| target == RuleTarget::Any || rule.is_blanket;
+    let is_on_any = |rule: &Rule, target| target == RuleTarget::Any || rule.is_any_except;
 
     match other.verdict {
         // A `review` on `any` leaves `default fail` in force. So `rule` still matters if it
@@ -192,11 +192,12 @@ fn decides_alone(policy: &Policy, rule: &Rule, target: RuleTarget, rival: RivalR
 
 /// Tells whether `rule` surely has no say on a part without a *subject*, that is, a path or a URL.
 fn needs_subject(rule: &Rule) -> bool {
-    let is_about_subject = |read| matches!(read, Read::Part(field) if field.is_of_subject());
+    let is_about_subject = |read| matches!(read, ExprInput::Part(field) if field.is_of_subject());
     // `recursive` has a value even where there is no subject.
-    let is_missing = |read: Read| is_about_subject(read) && read != Read::Part(Field::Recursive);
+    let is_missing =
+        |read: ExprInput| is_about_subject(read) && read != ExprInput::Part(Field::Recursive);
     let tests_missing_field = |conjunct: &Expr| match conjunct {
-        Expr::Test(read, ..) => is_missing(*read),
+        Expr::CompareToConst(read, ..) => is_missing(*read),
         Expr::Match(text, _) => matches!(**text, Expr::Read(read) if is_missing(read)),
         _ => false,
     };

@@ -12,7 +12,7 @@ use super::rivals::{RivalRule, find_rivals};
 use crate::analysis::solver::Formula;
 use crate::base::value::Value;
 use crate::engine::policy::{
-    Comparison, Expr, Field, Policy, Read, Rule, RuleId, RuleTarget, StateId,
+    Comparison, Expr, ExprInput, Field, Policy, Rule, RuleId, RuleTarget, StateId,
 };
 
 /// The most rules that are considered as rivals, for all sites together. The rule index keeps most
@@ -70,7 +70,11 @@ impl RuleAnalysis {
         let possible_kinds = policy.possible_part_kinds();
         let target_facts = |target: RuleTarget| match target {
             RuleTarget::Tool(tool) => {
-                let is_tool = Expr::Test(Read::Tool, Comparison::Equal, policy[tool].name.clone());
+                let is_tool = Expr::CompareToConst(
+                    ExprInput::Tool,
+                    Comparison::Equal,
+                    policy[tool].name.clone(),
+                );
                 solver.formula(&is_tool, RuleTarget::Any)
             }
             // A policy without tools is meant to be used by others, which bring their own.
@@ -143,11 +147,15 @@ fn program_facts(policy: &Policy, solver: &ConditionSolver<'_>, rule: &Rule) -> 
         return Formula::TRUE;
     }
 
-    let is_not =
-        |name: &Value| Expr::Test(Read::Part(Field::Program), Comparison::Unequal, name.clone());
+    let is_not = |name: &Value| {
+        Expr::CompareToConst(ExprInput::Part(Field::Program), Comparison::Unequal, name.clone())
+    };
     let is_another_program = Expr::And(unlisted.into_iter().map(is_not).collect());
-    let has_no_subcommand =
-        Expr::Test(Read::Part(Field::Subcommand), Comparison::Equal, Value::text(""));
+    let has_no_subcommand = Expr::CompareToConst(
+        ExprInput::Part(Field::Subcommand),
+        Comparison::Equal,
+        Value::text(""),
+    );
     solver.formula(&Expr::Or([is_another_program, has_no_subcommand].into()), RuleTarget::Any)
 }
 
@@ -155,18 +163,18 @@ fn program_facts(policy: &Policy, solver: &ConditionSolver<'_>, rule: &Rule) -> 
 /// programs lacks. Only the table can give a program a subcommand.
 pub(super) fn unlisted_programs<'r>(policy: &Policy, rule: &'r Rule) -> Vec<&'r Value> {
     let mut names = Vec::new();
-    if rule.when.reads(|read| read == Read::Part(Field::Subcommand)) {
+    if rule.when.reads(|read| read == ExprInput::Part(Field::Subcommand)) {
         collect_program_names(&rule.when, &mut names);
     }
-    names.retain(|name| name.as_str().is_some_and(|name| !policy.programs.lists(name)));
+    names.retain(|name| name.as_str().is_some_and(|name| !policy.programs.has_entry_for(name)));
     names
 }
 
 /// Collects the constants in each `program == …` and `program in […]` of `condition`.
 fn collect_program_names<'r>(condition: &'r Expr, names: &mut Vec<&'r Value>) {
-    const PROGRAM: Read = Read::Part(Field::Program);
+    const PROGRAM: ExprInput = ExprInput::Part(Field::Program);
     match condition {
-        Expr::Test(PROGRAM, Comparison::Equal, name) => names.push(name),
+        Expr::CompareToConst(PROGRAM, Comparison::Equal, name) => names.push(name),
         Expr::In(sides) if let [Expr::Read(PROGRAM), Expr::Const(list)] = &**sides => {
             names.extend(list.items());
         }

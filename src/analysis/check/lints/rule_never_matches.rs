@@ -21,10 +21,10 @@ a kind of part that none of the declared tools gives. A `fail` rule of this kind
 Or it asks for a `subcommand` of a program that has none, since the table of programs doesn't list it.
 
 A policy that declares no tool is taken to be for others to use, which bring their own.",
-    fires: "\
+    example: "\
 tool open(file: path) only reads file
 rule no-keys: fail on read when path under \"/etc/ssh\" and path under \"/root/.ssh\"",
-    mend: ("\" and path", "\" or path"),
+    fix: ("\" and path", "\" or path"),
     find,
 };
 

@@ -14,12 +14,12 @@ pub(super) const LINT: Lint = Lint {
     explanation: "\
 No sequence of ops, trips and calls leads from a new session to the state, whatever the data. Either
 no `from` goes there, or none that does can be taken.",
-    fires: "\
+    example: "\
 role operator can control
 state running initial
 state paused waits
 op hold { needs control  from running, paused to running }",
-    mend: ("to running", "to paused"),
+    fix: ("to running", "to paused"),
     find,
 };
 

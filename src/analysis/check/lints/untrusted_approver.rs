@@ -4,7 +4,7 @@
 use super::{Lint, LintContext, LintFinding};
 use crate::analysis::explore::{MoveKind, StateEdge, StateGraph};
 use crate::base::diagnostic::Severity;
-use crate::engine::policy::{Action, Fact, OpId, Read, RoleId};
+use crate::engine::policy::{Action, ExprInput, Fact, OpId, RoleId};
 
 pub(super) const LINT: Lint = Lint {
     code: "untrusted-approver",
@@ -15,11 +15,11 @@ The role has the capability of an op that `does approve`, so an agent can releas
 every `review` is as good as a `pass`.
 
 It is silent where the op, or a rule on it, refuses that role or looks at `sender`.",
-    fires: "\
+    example: "\
 role operator can approve
 role agent can report, approve untrusted
 op approve(call: text) { needs approve  from running  does approve }",
-    mend: ("report, approve", "report"),
+    fix: ("report, approve", "report"),
     find,
 };
 
@@ -54,15 +54,16 @@ fn find(context: &LintContext<'_>) -> Vec<LintFinding> {
 fn can_get_op_to_pass(graph: &StateGraph<'_>, role: RoleId, op: OpId) -> bool {
     // A sender chooses its own arguments, but not who it is. So if the op reads `sender`, an edge
     // that depends on data proves nothing.
-    let is_about_sender = |read| matches!(read, Read::Fact(Fact::SenderName | Fact::SenderGroups));
+    let is_about_sender =
+        |read| matches!(read, ExprInput::Fact(Fact::SenderName | Fact::SenderGroups));
     let reads_sender = graph.policy.op_expressions(op).any(|expr| expr.reads(is_about_sender));
 
     let is_approval = |edge: &StateEdge| {
-        let edge_move = graph.by(edge);
-        matches!(edge_move.act, MoveKind::Op(sent, _) if sent == op)
+        let edge_move = graph.move_of(edge);
+        matches!(edge_move.kind, MoveKind::Op(sent, _) if sent == op)
             && edge_move.roles.contains(role)
             && !edge.noop
-            && (edge.sure || !reads_sender)
+            && (edge.is_certain || !reads_sender)
     };
     graph.path_through(is_approval).is_some()
 }

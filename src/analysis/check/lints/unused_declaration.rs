@@ -11,7 +11,7 @@ use crate::base::diagnostic::{Severity, Span};
 use crate::base::value::Value;
 use crate::engine::parts::PartKind;
 use crate::engine::policy::{
-    Comparison, Expr, Policy, Read, ReasonId, Role, Rule, RuleTarget, ToolId, Verdict,
+    Comparison, Expr, ExprInput, Policy, ReasonId, Role, Rule, RuleTarget, ToolId, Verdict,
 };
 
 pub(super) const LINT: Lint = Lint {
@@ -23,11 +23,11 @@ Nothing names it, not even a test. A role also counts as used if it may send an 
 that calls tools, and a tool if a rule is written for what it does.
 
 Only the file that is checked is searched, since a file that it uses may serve other policies too.",
-    fires: "\
+    example: "\
 reason LARGE_REFUND \"a large refund needs a person's approval\"
 tool refund(amount: decimal)
 rule large-refunds: review on refund when args.amount > 50",
-    mend: ("review on", "review LARGE_REFUND on"),
+    fix: ("review on", "review LARGE_REFUND on"),
     find,
 };
 
@@ -103,7 +103,7 @@ impl<'p> IndirectToolUses<'p> {
     }
 
     fn add_rule(&mut self, policy: &Policy, rule: &'p Rule) {
-        let reads_tool = rule.when.reads(|read| read == Read::Tool);
+        let reads_tool = rule.when.reads(|read| read == ExprInput::Tool);
         if reads_tool {
             self.add_names(&rule.when);
         }
@@ -124,7 +124,9 @@ impl<'p> IndirectToolUses<'p> {
 
     fn add_names(&mut self, condition: &'p Expr) {
         match condition {
-            Expr::Const(value) | Expr::Test(_, _, value) => self.names.extend(value.items()),
+            Expr::Const(value) | Expr::CompareToConst(_, _, value) => {
+                self.names.extend(value.items())
+            }
             Expr::InSet(_, set) => self.names.extend(set.iter()),
             _ => {}
         }
@@ -145,5 +147,5 @@ impl<'p> IndirectToolUses<'p> {
 /// Tells whether `expr` is a pattern or a negation, which can be true of tools that it doesn't
 /// name.
 fn can_select_unnamed_tools(expr: &Expr) -> bool {
-    matches!(expr, Expr::Match(..) | Expr::Not(_) | Expr::Test(_, Comparison::Unequal, _))
+    matches!(expr, Expr::Match(..) | Expr::Not(_) | Expr::CompareToConst(_, Comparison::Unequal, _))
 }

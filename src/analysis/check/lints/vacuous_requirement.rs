@@ -21,12 +21,12 @@ It is proved, and says nothing of the policy. That is so of:
 
 `never C` and `ROLE cannot cause C` are not reported just because no reachable state has C, since
 that is what they are there to keep so.",
-    fires: "\
+    example: "\
 role operator can control
 var sealed: bool = false
 op seal { needs control  from running  set sealed = false }
 require stays-sealed: once sealed never not sealed",
-    mend: ("set sealed = false", "set sealed = true"),
+    fix: ("set sealed = false", "set sealed = true"),
     find,
 };
 

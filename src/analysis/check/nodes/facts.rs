@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 
 use super::kill_paths::{KillOpKey, KillPathFinding};
 use crate::analysis::reach::{Analysis, Gates};
-use crate::analysis::risk::{Dependencies, Profile, Scorer};
+use crate::analysis::risk::{DependencySummary, Scorer, ServiceProfile};
 use crate::topology::NodeId;
 
 /// A system as it is on one day, with each edge at the mildest gate that any state gives it.
@@ -47,7 +47,7 @@ impl<'a, 's> NodeFacts<'a, 's> {
     }
 
     /// How many nodes `node` reaches, and how many external ones. The lists of names are empty.
-    pub fn dependencies(&self, node: NodeId) -> Dependencies<'static> {
+    pub fn dependencies(&self, node: NodeId) -> DependencySummary<'static> {
         let counts = self.reach_counts.get_or_init(|| {
             let topology = self.analysis.topology();
             let condensed = self.analysis.graph.condense(&self.gates);
@@ -56,24 +56,24 @@ impl<'a, 's> NodeFacts<'a, 's> {
                 external: condensed.count_reached(|node| topology[node].external),
             }
         });
-        Dependencies {
+        DependencySummary {
             count: counts.all[node.index()] as usize,
-            external: counts.external[node.index()] as usize,
-            ..Dependencies::default()
+            external_count: counts.external[node.index()] as usize,
+            ..DependencySummary::default()
         }
     }
 
     /// The permissions and resource limits of `node`, in the form that the scorer takes.
-    pub fn profile(&self, node: NodeId) -> Profile<'a> {
+    pub fn profile(&self, node: NodeId) -> ServiceProfile<'a> {
         let node = &self.analysis.topology()[node];
         // A limit whose value says that there is none, such as `false`, does not count.
         let real_limits = node.limits.iter().filter(|(_, value)| match value {
             Json::Null | Json::Bool(false) => false,
-            Json::String(text) => self.scorer.is_limit(text),
+            Json::String(text) => self.scorer.is_real_limit(text),
             _ => true,
         });
         let permissions = node.permissions.iter().map(String::as_str);
-        self.scorer.profile(permissions, real_limits.map(|(name, _)| name.as_str()))
+        self.scorer.service_profile(permissions, real_limits.map(|(name, _)| name.as_str()))
     }
 
     /// The number of days from `day` to today, or 0 for a day in the future.

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::facts::NodeFacts;
 use crate::analysis::explore::{ExploreError, TraceStep};
 use crate::analysis::reach::PolicyGates;
-use crate::base::diagnostic::closest;
+use crate::base::diagnostic::closest_name;
 use crate::engine::policy::OpId;
 use crate::topology::{KillLevel, KillPath, NodeId};
 
@@ -22,8 +22,7 @@ pub struct KillProof<'a> {
     pub level: KillLevel,
     /// Whether the path counts, and why.
     #[serde(flatten)]
-    // RENAME: finding
-    pub ruling: KillPathFinding<'a>,
+    pub finding: KillPathFinding<'a>,
     /// The op of the node's policy that carries the path out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub op: Option<&'a str>,
@@ -85,7 +84,7 @@ impl<'a> NodeFacts<'a, '_> {
         let topology = self.analysis.topology();
         let judge = |path: &'a KillPath| KillProof {
             level: path.level,
-            ruling: self.judge_kill_path(node, path),
+            finding: self.judge_kill_path(node, path),
             op: path.op.as_deref(),
             how: path.how.as_deref(),
             via: path.via.map(|via| topology[via].name()),
@@ -127,7 +126,7 @@ fn judge_op<'a>(gates: &PolicyGates<'a>, name: &str, level: KillLevel) -> KillPa
     let file = gates.policy_name();
 
     let Some(&op) = policy.names.ops.get(name) else {
-        let similar = closest(name, policy.ops.iter().map(|op| op.name.as_str()));
+        let similar = closest_name(name, policy.ops.iter().map(|op| op.name.as_str()));
         let hint =
             similar.map(|similar| format!("; did you mean `{similar}`?")).unwrap_or_default();
         return KillPathFinding::refuted(format!("{file} has no op `{name}`{hint}"));
@@ -154,7 +153,7 @@ fn prove_forceable<'a>(
 
     let mut first_trap = None;
     for role in policy.senders(op).filter(|&role| !policy[role].untrusted) {
-        let Some(trap) = gates.state_graph()?.trap_for_op(role, op)? else {
+        let Some(trap) = gates.state_graph()?.find_trap_for_op(role, op)? else {
             return Ok(KillPathFinding {
                 role: Some(&policy[role].name),
                 ..KillPathFinding::new(KillPathStatus::Proved)
@@ -169,7 +168,7 @@ fn prove_forceable<'a>(
     let graph = gates.state_graph()?;
     let reason = format!("`{name}` can't be forced from every reachable state");
     Ok(KillPathFinding {
-        trap: Some(graph.trace(&graph.path(trap))),
+        trap: Some(graph.trace(&graph.path_to(trap))),
         ..KillPathFinding::refuted(reason)
     })
 }
@@ -187,19 +186,19 @@ impl KillPathFinding<'_> {
 impl KillProof<'_> {
     /// Whether the path counts towards its node's kill-path coverage.
     pub fn counts(&self) -> bool {
-        self.ruling.reason.is_none()
+        self.finding.reason.is_none()
     }
 
     /// Whether the path counts only because its prose is believed.
     pub(crate) fn is_taken_on_trust(&self) -> bool {
-        self.ruling.status == KillPathStatus::Declared
+        self.finding.status == KillPathStatus::Declared
     }
 
     /// Describes what is wrong with the path, in one line for each fault.
     pub(crate) fn gaps(&self) -> impl Iterator<Item = String> {
         let level = self.level;
         let mut gaps = Vec::new();
-        if let Some(reason) = &self.ruling.reason {
+        if let Some(reason) = &self.finding.reason {
             gaps.push(format!("{level} doesn't count: {reason}"));
         }
         if self.can_be_tampered_with

@@ -14,7 +14,7 @@ use crate::analysis::check::{Proof, ProofStatus};
 use crate::analysis::reach::{Impact, PolicyGates, UnexploredPolicy};
 use crate::base::value::{Value, duration};
 use crate::engine::eval::{ConcreteOracle, EvalScope};
-use crate::engine::policy::{Claim, Expr, NodeClaim, Policy, Read, Requirement};
+use crate::engine::policy::{Claim, Expr, ExprInput, NodeClaim, Policy, Requirement};
 use crate::topology::{KillLevel, NodeId};
 
 /// How many arcs the searches for one requirement may look at, in all.
@@ -26,7 +26,7 @@ const MILLIS_PER_DAY: i64 = 86_400_000;
 
 /// How a condition reads `risk_score`, the last of the
 /// [`node_fields`](crate::engine::policy::node_fields).
-const RISK_SCORE_FIELD: Read = Read::Argument(5);
+const RISK_SCORE_FIELD: ExprInput = ExprInput::Argument(5);
 
 /// One way in which one node breaks a requirement.
 #[derive(Clone, Debug, Serialize)]
@@ -67,15 +67,13 @@ enum NodeCheckError {
 
 impl NodeFacts<'_, '_> {
     /// Proves or refutes each of the requirements of `policy` that are about nodes.
-    // RENAME: prove_requirements
-    pub fn requirements(&self, policy: &Policy) -> Vec<Proof> {
+    pub fn prove_requirements(&self, policy: &Policy) -> Vec<Proof> {
         let requirements = policy.requirements.iter();
-        requirements.filter_map(|requirement| self.requirement(policy, requirement)).collect()
+        requirements.filter_map(|requirement| self.prove_requirement(policy, requirement)).collect()
     }
 
     /// Proves or refutes one requirement. Returns `None` if it is not about nodes.
-    // RENAME: prove_requirement
-    pub fn requirement(&self, policy: &Policy, requirement: &Requirement) -> Option<Proof> {
+    pub fn prove_requirement(&self, policy: &Policy, requirement: &Requirement) -> Option<Proof> {
         let Claim::Nodes(condition, claim) = &requirement.claim else { return None };
 
         let mut proof = Proof::new(policy, requirement);
@@ -321,7 +319,7 @@ impl NodeFacts<'_, '_> {
     /// Fails if a policy has too many states to explore. Its tools are then taken as open, so a
     /// path that was found may not be real.
     fn require_explored_policies(&self) -> Result<(), UnexploredPolicy> {
-        self.analysis.unexplored().map_or(Ok(()), Err)
+        self.analysis.unexplored_policy().map_or(Ok(()), Err)
     }
 
     fn violation(&self, node: NodeId, message: String, path: &[NodeId]) -> Violation {

@@ -14,7 +14,7 @@ use std::fmt;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::explore::{Limits, Move, MoveKind, StateGraph};
+use crate::analysis::explore::{ExploreLimits, Move, MoveKind, StateGraph};
 use crate::base::diagnostic::printable;
 use crate::engine::eval::{DecisionCause, EvalError, Request, RequestKind, Session};
 use crate::engine::policy::{OpId, Policy, VarId, Verdict};
@@ -68,7 +68,7 @@ impl Policy {
     /// # Ok::<(), opgate::Diagnostics>(())
     /// ```
     pub fn remedy(&self, session: &Session, request: &Request) -> Option<Remedy> {
-        let RequestKind::Op(op) = request.intent else { return None };
+        let RequestKind::Op(op) = request.kind else { return None };
         let decision = self.decide(session, request);
         if decision.verdict == Verdict::Pass {
             return None;
@@ -78,8 +78,8 @@ impl Policy {
         let is_fault_of_request = matches!(
             decision.cause,
             DecisionCause::Role
-                | DecisionCause::Flaw
-                | DecisionCause::Fault(EvalError::OtherPolicy)
+                | DecisionCause::BadRequest
+                | DecisionCause::Error(EvalError::OtherPolicy)
         );
         if is_fault_of_request || self.is_always_refused(session, request, op) {
             return Some(Remedy::None);
@@ -107,15 +107,15 @@ impl Policy {
     /// Tells whether `request` is surely refused in every state to which ops and trips can take
     /// `session`.
     fn is_always_refused(&self, session: &Session, request: &Request, op: OpId) -> bool {
-        let limits = Limits { max_states: MAX_STATES_EXPLORED, ..Limits::default() };
-        let is_op_or_trip = |candidate: &Move| !matches!(candidate.act, MoveKind::Call(_));
-        let Ok(graph) = StateGraph::from(self, session, is_op_or_trip, limits) else {
+        let limits = ExploreLimits { max_states: MAX_STATES_EXPLORED, ..ExploreLimits::default() };
+        let is_op_or_trip = |candidate: &Move| !matches!(candidate.kind, MoveKind::Call(_));
+        let Ok(graph) = StateGraph::from_session(self, session, is_op_or_trip, limits) else {
             return false;
         };
 
         let written_by_ops: FxHashSet<VarId> =
             self.ops.iter().flat_map(|op| &op.effects).map(|effect| effect.var).collect();
-        graph.nodes().all(|state| {
+        graph.state_indexes().all(|state| {
             // The graph has forgotten all data, but a var that no op writes keeps its value.
             let mut reached = graph.session(state);
             for (index, value) in reached.vars.iter_mut().enumerate() {
@@ -125,7 +125,7 @@ impl Policy {
             }
 
             let outcomes = self.op_outcomes(&reached, op, request.role, &request.arguments);
-            outcomes.is_some_and(|outcomes| outcomes.each.is_empty())
+            outcomes.is_some_and(|outcomes| outcomes.possible.is_empty())
         })
     }
 }

@@ -10,7 +10,7 @@ use super::RemedyStep;
 use crate::analysis::check::candidate_values::{CandidateValues, combinations};
 use crate::base::value::{TypedFields, Value};
 use crate::engine::eval::{Request, RequestKind, Session};
-use crate::engine::policy::{Expr, OpId, Policy, Read, RoleId, VarId, Verdict};
+use crate::engine::policy::{Expr, ExprInput, OpId, Policy, RoleId, VarId, Verdict};
 
 /// The most ops that one search tries.
 const MAX_OPS_TRIED: usize = 50_000;
@@ -86,7 +86,7 @@ impl<'a> RemedySearch<'a> {
 
             // One sender stands for all, unless the op can tell them apart.
             let reads_role =
-                policy.op_expressions(op).any(|expr| expr.reads(|read| read == Read::Role));
+                policy.op_expressions(op).any(|expr| expr.reads(|read| read == ExprInput::Role));
             let sender_count = if reads_role { usize::MAX } else { 1 };
             for role in policy.senders(op).take(sender_count) {
                 for arguments in combinations(&choices, MAX_ARGUMENT_COMBINATIONS) {
@@ -226,7 +226,7 @@ impl<'p> OpDependencies<'p> {
         for expr in expressions {
             self.expressions.push(expr);
             expr.for_each_read(|read| {
-                if let Read::Var(var) = read
+                if let ExprInput::Var(var) = read
                     && !self.vars.contains(&var)
                 {
                     self.vars.push(var);

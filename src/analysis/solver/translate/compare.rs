@@ -14,7 +14,7 @@ use crate::analysis::solver::Formula;
 use crate::analysis::solver::atom::{AtomTest, BoundKind, PathView};
 use crate::analysis::solver::term::{TermDomain, TermId};
 use crate::base::value::{EnumType, Type, Value};
-use crate::engine::policy::{Comparison, Expr, Read};
+use crate::engine::policy::{Comparison, Expr, ExprInput};
 
 /// A comparison with an enum input is split into a case for each value only up to this many values.
 const MAX_ENUM_CASES: usize = 32;
@@ -33,7 +33,7 @@ impl ExprTranslator<'_> {
 
         // A small enum on the right is taken one value at a time. That won't do for `role`, since a
         // call may come with no role at all, and the declared roles are then not every case.
-        if *right != Expr::Read(Read::Role)
+        if *right != Expr::Read(ExprInput::Role)
             && let Some(enum_type) = self.enum_type_of(right)
             && enum_type.values.len() <= MAX_ENUM_CASES
         {
@@ -109,7 +109,7 @@ impl ExprTranslator<'_> {
     ) -> Formula {
         let term = self.term(expr);
         let value_count = enum_type.values.len() as u32;
-        let implicit_index = if *expr == Expr::Read(Read::Role) {
+        let implicit_index = if *expr == Expr::Read(ExprInput::Role) {
             // "No role at all" has no name, and orders after every role.
             Some(value_count)
         } else if self.solver.has_closed_enums {
@@ -193,7 +193,7 @@ impl ExprTranslator<'_> {
     /// Returns the type of `expr`, if `expr` is an input of an enum type.
     pub(super) fn enum_type_of(&self, expr: &Expr) -> Option<Arc<EnumType>> {
         let (_, ty) = self.as_input(expr)?;
-        match ty.present() {
+        match ty.non_optional() {
             Type::Enum(enum_type) => Some(Arc::clone(enum_type)),
             _ => None,
         }
@@ -219,6 +219,6 @@ fn comparison_holds(left: &Value, comparison: Comparison, right: &Value) -> bool
     match comparison {
         Comparison::Equal => left == right,
         Comparison::Unequal => left != right,
-        _ => left.order(right).is_some_and(|order| comparison.accepts(order)),
+        _ => left.compare(right).is_some_and(|order| comparison.accepts(order)),
     }
 }

@@ -18,7 +18,9 @@ use super::term::TermId;
 use super::{Formula, ListAddress, ListKind, Solver};
 use crate::base::value::pattern::Pattern;
 use crate::base::value::{Type, Value};
-use crate::engine::policy::{Comparison, Expr, Field, Matcher, Patterns, Policy, Read, RuleTarget};
+use crate::engine::policy::{
+    Comparison, Expr, ExprInput, Field, PatternKind, Patterns, Policy, RuleTarget,
+};
 
 /// A constant set with more items than this becomes one atom, and not an atom for each item.
 const MAX_EXPANDED_SET_ITEMS: usize = 64;
@@ -45,7 +47,7 @@ impl ExprTranslator<'_> {
                 let operands = self.conditions(operands, view);
                 self.solver.any(operands)
             }
-            Expr::Test(read, comparison, value) => {
+            Expr::CompareToConst(read, comparison, value) => {
                 self.compare_with_constant(&Expr::Read(*read), *comparison, value, view)
             }
             Expr::Compare(comparison, sides) => self.compare_expressions(*comparison, sides, view),
@@ -175,7 +177,7 @@ impl ExprTranslator<'_> {
         // The closure always returns false, so that `any` visits every subexpression.
         condition.any(&mut |expr| {
             if let Expr::Match(text, patterns) = expr
-                && **text == Expr::Read(Read::Part(Field::Path))
+                && **text == Expr::Read(ExprInput::Part(Field::Path))
             {
                 let path = self.term(text);
                 let mut matches = self.pattern_atoms(path, patterns, PathView::Chosen);
@@ -198,11 +200,11 @@ impl ExprTranslator<'_> {
         if *ty == Type::Bool {
             return self.condition(expr, PathView::Chosen).has_truth(index == 1);
         }
-        self.compare_with_constant(expr, Comparison::Equal, &ty.nth(index), PathView::Chosen)
+        self.compare_with_constant(expr, Comparison::Equal, &ty.nth_value(index), PathView::Chosen)
     }
 
     /// Builds the formula for "`read` gives the text `name`, or the enum value of that name".
-    pub fn equals_name(&mut self, read: Read, name: &str) -> Formula {
+    pub fn equals_name(&mut self, read: ExprInput, name: &str) -> Formula {
         let term = self.term(&Expr::Read(read));
         self.atom(term, AtomTest::Equals(Value::text(name)), PathView::Chosen)
     }
@@ -271,7 +273,7 @@ impl ExprTranslator<'_> {
 
 /// Tells whether `expr` reads the `path` of the part that is being judged.
 pub(in crate::analysis) fn reads_path(expr: &Expr) -> bool {
-    expr.reads(|read| read == Read::Part(Field::Path))
+    expr.reads(|read| read == ExprInput::Part(Field::Path))
 }
 
 /// Counts the patterns that are known when the policy is compiled.
@@ -290,7 +292,7 @@ fn pattern_tests(patterns: &Patterns) -> Vec<AtomTest> {
         Patterns::Folders(folders) => folders
             .iter()
             .filter_map(Value::as_str)
-            .flat_map(|folder| Matcher::Folder.pattern(folder))
+            .flat_map(|folder| PatternKind::Folder.parse_pattern(folder))
             .map(to_test)
             .collect(),
         Patterns::Domains(domains) => domains
@@ -309,14 +311,16 @@ fn pattern_tests(patterns: &Patterns) -> Vec<AtomTest> {
 /// `home`, and to keep within the limit on nested quantifiers, so those failures don't count.
 fn operator_can_fail(expr: &Expr) -> bool {
     match expr {
-        Expr::Path(_) | Expr::Match(_, Patterns::Fixed { .. }) | Expr::Quantifier { .. } => false,
+        Expr::RelativePath(_)
+        | Expr::Match(_, Patterns::Fixed { .. })
+        | Expr::Quantifier { .. } => false,
         _ => expr.can_fail_itself(),
     }
 }
 
 /// Tells whether `read` gives the part's path, its URL, or a piece of that URL.
-fn is_subject_field(read: Read) -> bool {
-    matches!(read, Read::Part(field) if field == Field::Path || field.is_of_url())
+fn is_subject_field(read: ExprInput) -> bool {
+    matches!(read, ExprInput::Part(field) if field == Field::Path || field.is_of_url())
 }
 
 /// Tells whether `expr`, which reads the part's subject, tests it so directly that it can't be
@@ -324,7 +328,7 @@ fn is_subject_field(read: Read) -> bool {
 fn is_never_known_without_subject(expr: &Expr, truth: bool) -> bool {
     let is_subject = |expr: &Expr| matches!(expr, Expr::Read(read) if is_subject_field(*read));
     match expr {
-        Expr::Test(..) => true,
+        Expr::CompareToConst(..) => true,
         Expr::Compare(_, sides) => sides.iter().any(is_subject),
         Expr::InSet(item, _) => is_subject(item),
         // Against an empty list, the next two are known to be false whatever the subject.

@@ -31,8 +31,7 @@ impl Pattern {
     }
 
     /// Whether `other` matches everything that this pattern matches, whatever the base folders are.
-    // RENAME: is_subset_of
-    pub fn is_within(&self, other: &Self) -> bool {
+    pub fn is_subset_of(&self, other: &Self) -> bool {
         let ignore_case = other.ignore_case;
         if self.ignore_case && !ignore_case {
             return false;
@@ -53,8 +52,7 @@ impl Pattern {
     }
 
     /// Whether nothing matches both patterns.
-    // RENAME: is_disjoint_from
-    pub fn is_apart_from(&self, other: &Self) -> bool {
+    pub fn is_disjoint_from(&self, other: &Self) -> bool {
         let ignore_case = self.ignore_case || other.ignore_case;
         if let (Some(left), Some(right)) = (self.only_text_glob(), other.only_text_glob()) {
             return !left.tokens().overlaps(right.tokens(), ignore_case);

@@ -25,8 +25,7 @@ pub(crate) struct Extent {
     /// Whether the operation follows the symbolic links that it meets on the way down.
     pub follows_links: bool,
     /// The paths of the extent that really exist, if the folders have been listed.
-    // RENAME: existing_paths
-    pub members: Option<Arc<[Text]>>,
+    pub existing_paths: Option<Arc<[Text]>>,
 }
 
 /// Whether wildcards match the names that begin with a dot. In a shell's globs they don't.
@@ -136,8 +135,12 @@ impl Extent {
 
     /// Returns true if `pattern` certainly matches every path of the extent, false if it can match
     /// none of them, and unknown otherwise.
-    // RENAME: matched_by
-    pub fn relation(&self, root: &MatchInput<'_>, pattern: &Pattern, bases: BaseDirs<'_>) -> Truth {
+    pub fn matched_by(
+        &self,
+        root: &MatchInput<'_>,
+        pattern: &Pattern,
+        bases: BaseDirs<'_>,
+    ) -> Truth {
         let Alternatives::Paths(globs) = &pattern.alternatives else { return Truth::Unknown };
 
         // Two cheap tests rule out most globs. If the extent skips dotfiles, any dotfile that a
@@ -154,8 +157,12 @@ impl Extent {
 
     /// Returns a path of the extent that `pattern` spells out with no wildcard. For example,
     /// `~/.ssh/**` spells out `~/.ssh`, which is in the extent of `rm -r ~`.
-    // RENAME: path_named_by
-    pub fn witness(&self, root: &str, pattern: &Pattern, bases: BaseDirs<'_>) -> Option<Text> {
+    pub fn path_named_by(
+        &self,
+        root: &str,
+        pattern: &Pattern,
+        bases: BaseDirs<'_>,
+    ) -> Option<Text> {
         let Alternatives::Paths(globs) = &pattern.alternatives else { return None };
         globs
             .iter()

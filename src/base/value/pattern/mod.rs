@@ -101,8 +101,7 @@ impl Pattern {
     }
 
     /// Returns the number of globs to which the braces expand.
-    // RENAME: alternative_count
-    pub fn ways(&self) -> usize {
+    pub fn alternative_count(&self) -> usize {
         match &self.alternatives {
             Alternatives::Texts(globs) => globs.len(),
             Alternatives::Paths(globs) => globs.len(),

@@ -81,12 +81,12 @@ fn the_literal_folder_holds_every_match() {
 fn extents_lie_inside_outside_or_across_a_pattern() {
     let all = Extent::default().then_any_depth(Dotfiles::Included);
     let visible = Extent::default().then_any_depth(Dotfiles::Skipped);
-    assert_eq!(all.relation(&MatchInput::new("/a/b"), &glob("/a/**"), BASES), Truth::True);
-    assert_eq!(all.relation(&MatchInput::new("/a"), &glob("**/.env"), BASES), Truth::Unknown);
-    assert_eq!(visible.relation(&MatchInput::new("/a"), &glob("**/.env"), BASES), Truth::False);
-    assert_eq!(all.witness("/home", &glob("~/.ssh/**"), BASES).unwrap(), "/home/dev/.ssh");
-    assert_eq!(visible.witness("/home", &glob("~/.ssh/**"), BASES), None);
-    assert_eq!(all.witness("/a", &glob("**/.env"), BASES), None);
+    assert_eq!(all.matched_by(&MatchInput::new("/a/b"), &glob("/a/**"), BASES), Truth::True);
+    assert_eq!(all.matched_by(&MatchInput::new("/a"), &glob("**/.env"), BASES), Truth::Unknown);
+    assert_eq!(visible.matched_by(&MatchInput::new("/a"), &glob("**/.env"), BASES), Truth::False);
+    assert_eq!(all.path_named_by("/home", &glob("~/.ssh/**"), BASES).unwrap(), "/home/dev/.ssh");
+    assert_eq!(visible.path_named_by("/home", &glob("~/.ssh/**"), BASES), None);
+    assert_eq!(all.path_named_by("/a", &glob("**/.env"), BASES), None);
 }
 
 proptest! {
@@ -106,7 +106,7 @@ proptest! {
             };
         }
         let pattern = glob(&pattern);
-        let relation = extent.relation(&MatchInput::new("/a"), &pattern, BASES);
+        let relation = extent.matched_by(&MatchInput::new("/a"), &pattern, BASES);
 
         // Try every path of up to three components under `/a`.
         let names = ["", "a", "b", "ab", ".a", ".b"];

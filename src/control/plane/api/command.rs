@@ -47,8 +47,7 @@ pub enum Command {
     Remedy { session: String, op: Op },
     /// Say what became of an accepted op. This waits while the op is in the session's queue.
     #[serde(rename = "fate")]
-    // RENAME: OpStatus
-    Fate { session: String, op: String },
+    OpStatus { session: String, op: String },
     /// Give a checkpoint, or without an `id` the one that the session was forked from.
     Checkpoint { session: String, id: Option<String> },
     /// Show the calls that wait for a person.
@@ -73,8 +72,7 @@ pub enum Command {
     Log(LogFilter),
     /// Read a page of the log exactly as it is stored, in order to verify it.
     #[serde(rename = "entries")]
-    // RENAME: RecordRows
-    Entries { after: i64 },
+    RecordRows { after: i64 },
     /// Give the number and the hash of each session's last record.
     Head,
     /// Erase the payloads of an ended session's records.
@@ -112,8 +110,7 @@ pub enum Reply {
     Remedy(Option<Remedy>),
     /// What became of an accepted op.
     #[serde(rename = "fate")]
-    // RENAME: OpStatus
-    Fate(OpStatus),
+    OpStatus(OpStatus),
     /// The answer to `Checkpoint`.
     Checkpoint(Option<Checkpoint>),
     /// The answer to `Inbox`.
@@ -126,8 +123,7 @@ pub enum Reply {
     Page(LogPage),
     /// A page of the log exactly as it is stored.
     #[serde(rename = "entries")]
-    // RENAME: RecordRows
-    Entries(Vec<RecordRow>),
+    RecordRows(Vec<RecordRow>),
     /// The answer to `Head`.
     Head(LogHead),
     /// The answer to `Tokens`.
@@ -145,8 +141,7 @@ pub struct CommandRequest {
     pub command: Command,
     /// Whether the caller will wait and ask again. If not, the reply is final, and a call that
     /// would have waited for the end of a hold or a throttle is refused on record.
-    // RENAME: can_wait
-    pub patient: bool,
+    pub can_wait: bool,
 }
 
 /// What a command needs from the outside world, since the plane is pure.
@@ -183,7 +178,7 @@ pub struct Watch {
 impl CommandRequest {
     /// A request whose caller does not wait.
     pub fn new(by: Principal, command: Command) -> Self {
-        Self { by, command, patient: false }
+        Self { by, command, can_wait: false }
     }
 
     /// The engine's own request to fire the trips and expire the calls that are due.
@@ -202,11 +197,10 @@ impl CommandContext {
 impl Command {
     /// The one session whose records the command may wait for, if there is one.
     #[cfg(feature = "server")]
-    // RENAME: watched_session
-    pub(crate) fn awaits(&self) -> Option<&str> {
+    pub(crate) fn watched_session(&self) -> Option<&str> {
         match self {
             Self::Status { session, .. }
-            | Self::Fate { session, .. }
+            | Self::OpStatus { session, .. }
             | Self::Gate { session, .. }
             | Self::Boundary { session, .. } => Some(session),
             Self::Log(filter) => filter.session.as_deref(),
@@ -216,14 +210,13 @@ impl Command {
 
     /// Whether the command may write. Even `Status` may, since opening a session fires the trips
     /// that have come due. The commands that only read lock no session and fire no trips.
-    // RENAME: may_write
-    pub fn writes(&self) -> bool {
+    pub fn may_write(&self) -> bool {
         !matches!(
             self,
             Self::List { .. }
                 | Self::Inbox { .. }
                 | Self::Log(_)
-                | Self::Entries { .. }
+                | Self::RecordRows { .. }
                 | Self::Remedy { .. }
                 | Self::Head
                 | Self::Tokens
@@ -240,8 +233,7 @@ impl Command {
 
     /// Prepares the command for being sent again after a reply that was not final. A call gets its
     /// id in the inbox, and a read of the log goes on from the end of the last page.
-    // RENAME: continue_after
-    pub fn carry_on(&mut self, reply: &Reply) {
+    pub fn continue_after(&mut self, reply: &Reply) {
         match (self, reply) {
             (Self::Gate { call, .. }, Reply::Gated(response)) if response.call.is_some() => {
                 call.id.clone_from(&response.call);

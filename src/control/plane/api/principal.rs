@@ -42,8 +42,7 @@ pub struct Principal {
     pub token: Option<String>,
     /// The token's real holder, when that is a host which acts as the agent of `session`.
     #[serde(skip)]
-    // RENAME: token_holder
-    pub through: Option<Box<Principal>>,
+    pub token_holder: Option<Box<Principal>>,
 }
 
 /// What a command other than an op requires of a principal's role.
@@ -95,8 +94,7 @@ impl Principal {
     ///
     /// A policy does not list privileges. They follow from the ops that a role may send: for
     /// example, a role may create sessions if it may send an op that `does fork`.
-    // RENAME: has_privilege_under
-    pub(crate) fn may_under(&self, privilege: Privilege, policy: &Policy) -> bool {
+    pub(crate) fn has_privilege_under(&self, privilege: Privilege, policy: &Policy) -> bool {
         let role = self.role_in(policy);
         let may_do = |action| role.is_some_and(|role| role_may_do(policy, role, action));
 

@@ -234,8 +234,8 @@ fn inherited_engine_session(parent: &LoadedSession, new: &NewSession) -> Result<
     };
 
     engine_session.used = Usage::default();
-    engine_session.fired.clear();
-    engine_session.recent.clear();
+    engine_session.fired_trips.clear();
+    engine_session.recent_calls.clear();
     Ok(engine_session)
 }
 

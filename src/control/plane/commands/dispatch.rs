@@ -23,7 +23,9 @@ impl UnitOfWork<'_> {
                 self.broadcast(selector, op).map(Reply::Broadcast)
             }
             Command::Remedy { session, op } => self.find_remedy(session, op).map(Reply::Remedy),
-            Command::Fate { session, op } => self.watch_op_status(session, op).map(Reply::Fate),
+            Command::OpStatus { session, op } => {
+                self.watch_op_status(session, op).map(Reply::OpStatus)
+            }
             Command::Checkpoint { session, id } => {
                 self.read_checkpoint(session, id.as_deref()).map(Reply::Checkpoint)
             }
@@ -41,7 +43,7 @@ impl UnitOfWork<'_> {
             Command::Finish { session, supervisor } => self.finish(session, *supervisor).map(done),
 
             Command::Log(filter) => self.read_log(filter).map(Reply::Page),
-            Command::Entries { after } => self.read_record_rows(*after).map(Reply::Entries),
+            Command::RecordRows { after } => self.read_record_rows(*after).map(Reply::RecordRows),
             Command::Head => self.read_log_head().map(Reply::Head),
             Command::Erase { session } => self.erase(session).map(done),
 

@@ -125,7 +125,7 @@ impl UnitOfWork<'_> {
         {
             return self.refuse_op(index, submission, stale);
         }
-        let definition = match &request.intent {
+        let definition = match &request.kind {
             RequestKind::Op(op) if ruling.passed() => &policy[*op],
             _ => {
                 let mut draft = submission.to_draft(&ruling, "refused");

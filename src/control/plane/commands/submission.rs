@@ -92,7 +92,7 @@ impl<'a> OpSubmission<'a> {
             return policy.engine_role();
         }
 
-        match (principal.role_in(policy), &request.intent) {
+        match (principal.role_in(policy), &request.kind) {
             (Some(role), RequestKind::Op(_)) if !self.is_cascaded() => role,
             _ if !self.is_cascaded() => policy.no_role(),
             (Some(role), RequestKind::Op(op)) if policy[*op].senders.contains(role) => role,

@@ -32,7 +32,7 @@ impl UnitOfWork<'_> {
             return Err(Error::unauthenticated());
         }
 
-        if let (Some(holder), Some(session)) = (&principal.through, &principal.session) {
+        if let (Some(holder), Some(session)) = (&principal.token_holder, &principal.session) {
             let index = self.load(session)?;
             self.sessions[index].authorize(holder, Privilege::Create)?;
         }
@@ -165,7 +165,7 @@ impl Token {
             lane: token.lane,
             session: token.session,
             token: Some(digest.to_owned()),
-            through: None,
+            token_holder: None,
         }))
     }
 }

@@ -85,7 +85,7 @@ impl<'a> UnitOfWork<'a> {
             store_files,
             rows,
             principal: &request.by,
-            can_wait: request.patient,
+            can_wait: request.can_wait,
             now: context.now.as_millisecond(),
             generated_id: format!("s-{}", hex::encode(&id_bytes[..6])),
             salt: hex::encode(salt_bytes),

@@ -59,18 +59,16 @@ pub(crate) struct Replayer<'a> {
     /// Each session as it would be under the new policy, by its id.
     sessions: FxHashMap<String, Session>,
     /// The result so far.
-    // RENAME: report
-    pub found: Replay,
+    pub report: Replay,
 }
 
 impl<'a> Replayer<'a> {
     pub fn new(policy: &'a Policy) -> Self {
-        Self { policy, sessions: FxHashMap::default(), found: Replay::default() }
+        Self { policy, sessions: FxHashMap::default(), report: Replay::default() }
     }
 
     /// Replays the next record of the log.
-    // RENAME: replay_record
-    pub fn take(&mut self, record: &Record) {
+    pub fn replay_record(&mut self, record: &Record) {
         let envelope = &record.envelope;
         if envelope.event == RecordKind::Created
             && let Some(lineage) = &record.lineage
@@ -90,11 +88,11 @@ impl<'a> Replayer<'a> {
 
         match (&record.lineage, self.sessions.get_mut(&envelope.session)) {
             (Some(lineage), Some(session)) if !lineage.masked => {
-                self.found.judged += 1;
+                self.report.judged += 1;
                 let change = judge_again(self.policy, session, envelope, lineage, old_verdict);
-                self.found.changed.extend(change);
+                self.report.changed.extend(change);
             }
-            _ => self.found.skipped += 1,
+            _ => self.report.skipped += 1,
         }
     }
 

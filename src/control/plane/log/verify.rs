@@ -41,8 +41,7 @@ pub struct ChainError {
 
 /// Checks a log that it is given one record at a time, in order. Its memory grows with the number
 /// of sessions, and not with the number of records.
-// RENAME: LogVerifier
-pub(crate) struct Verifier<'a> {
+pub(crate) struct LogVerifier<'a> {
     /// The store's own head, which was read before any record, and perhaps one that was saved.
     heads: Vec<&'a LogHead>,
     /// The progress in each chain, by the session's id.
@@ -93,15 +92,14 @@ enum RecordError {
     CutShort,
 }
 
-impl<'a> Verifier<'a> {
+impl<'a> LogVerifier<'a> {
     /// A verifier that also requires the log to have each record that one of `heads` names.
     pub fn new(heads: Vec<&'a LogHead>) -> Self {
         Self { heads, chains: FxHashMap::default(), record_count: 0 }
     }
 
     /// Checks the next record of the log.
-    // RENAME: check_record
-    pub fn take(&mut self, row: RecordRow) {
+    pub fn check_record(&mut self, row: RecordRow) {
         self.record_count += 1;
         let chain = self.chains.entry(row.session.clone()).or_default();
         if chain.first_break.is_some() {

@@ -54,19 +54,19 @@ impl LoadedSession {
     /// Whether the principal is a host that acts as the agent of this session or of an ancestor.
     /// Such a host may list the session, since it needs to know the children that it runs.
     pub fn is_hosted_by(&self, principal: &Principal) -> bool {
-        principal.through.is_some() && self.is_in_scope_of(principal)
+        principal.token_holder.is_some() && self.is_in_scope_of(principal)
     }
 
     /// Whether to believe the principal's claim to be this session's supervisor. A token that was
     /// made for this very session is the agent's own, and is never believed.
     pub fn may_be_supervised_by(&self, principal: &Principal) -> bool {
-        let holder = principal.through.as_deref().unwrap_or(principal);
+        let holder = principal.token_holder.as_deref().unwrap_or(principal);
         holder.token.is_none() || holder.session.as_ref() != Some(&self.id)
     }
 
     fn role_has_privilege(&self, principal: &Principal, privilege: Privilege) -> bool {
         match &self.pinned.policy {
-            Ok(policy) => principal.may_under(privilege, policy),
+            Ok(policy) => principal.has_privilege_under(privilege, policy),
             // Without the policy only the names of its roles are known, and each gets every
             // privilege, so that the session can still be watched and ended.
             Err(_) => {

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use crate::base::value::Value;
 use crate::engine::eval::Session;
-use crate::engine::policy::{OpId, Policy, Read, RoleId, VarId};
+use crate::engine::policy::{ExprInput, OpId, Policy, RoleId, VarId};
 
 /// The cache is emptied when it has this many answers, which bounds its memory.
 const MAX_CACHED_ANSWERS: usize = 1_024;
@@ -59,7 +59,7 @@ fn is_available(policy: &Policy, session: &Session, role: RoleId, op: OpId) -> b
 
     let arguments = policy[op].parameters.fields.iter().map(|_| Value::Unknown).collect();
     match policy.op_outcomes(session, op, role, &arguments) {
-        Some(outcomes) => outcomes.each.iter().any(|outcome| !outcome.noop),
+        Some(outcomes) => outcomes.possible.iter().any(|outcome| !outcome.noop),
         // The evaluator gave up, so the op can't be ruled out.
         None => true,
     }
@@ -69,7 +69,7 @@ fn vars_read_by_ops(policy: &Policy) -> Vec<VarId> {
     let mut vars = vec![VarId::STATE];
     for expression in op_ids(policy).flat_map(|op| policy.op_expressions(op)) {
         expression.for_each_read(|read| {
-            if let Read::Var(var) = read {
+            if let ExprInput::Var(var) = read {
                 vars.push(var);
             }
         });

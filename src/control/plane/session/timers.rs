@@ -42,7 +42,7 @@ impl LoadedSession {
 /// example, `state == running and used.wall >= 10m` gives 4 minutes in a running session that is 6
 /// minutes old, and `None` in a paused one.
 fn trip_delay(policy: &Policy, engine_session: &Session, trip: TripId) -> Option<i64> {
-    let has_fired = engine_session.fired.contains(&trip);
+    let has_fired = engine_session.fired_trips.contains(&trip);
     let oracle = ConcreteOracle::default();
     let scope = EvalScope::of_session(engine_session, &oracle);
 
@@ -78,7 +78,7 @@ fn millis_until_threshold(scope: &EvalScope<'_, ConcreteOracle>, condition: &Exp
     };
 
     let (timer, comparison, threshold) = match condition {
-        Expr::Test(timer, comparison, Value::Duration(threshold)) => {
+        Expr::CompareToConst(timer, comparison, Value::Duration(threshold)) => {
             (*timer, *comparison, *threshold)
         }
         Expr::Compare(comparison, sides) => match &**sides {

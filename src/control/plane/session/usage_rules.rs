@@ -7,7 +7,9 @@
 
 use crate::control::plane::api::usage::Measure;
 use crate::engine::eval::Counter;
-use crate::engine::policy::{Expr, Fact, Policy, Read, RuleId, RuleTarget, TripId, VarId, Verdict};
+use crate::engine::policy::{
+    Expr, ExprInput, Fact, Policy, RuleId, RuleTarget, TripId, VarId, Verdict,
+};
 
 /// The var that limits the tokens of one turn. The loop applies it, so no condition reads it.
 pub const TURN_TOKENS_VAR: &str = "pace_tokens";
@@ -76,14 +78,16 @@ pub fn depends_on_time(expr: &Expr) -> bool {
     // `calls(…)` counts the calls in a sliding window of time.
     let counts_recent_calls = expr.any(&mut |part| matches!(part, Expr::Calls(..)));
     counts_recent_calls
-        || expr
-            .reads(|read| matches!(read, Read::Fact(Fact::Wall | Fact::InState | Fact::Throughput)))
+        || expr.reads(|read| {
+            matches!(read, ExprInput::Fact(Fact::Wall | Fact::InState | Fact::Throughput))
+        })
 }
 
 /// Whether a condition reads nothing of a request. An `Item` is an element of a list that the
 /// condition itself walks.
 fn reads_only_session(condition: &Expr) -> bool {
-    !condition.reads(|read| !matches!(read, Read::Var(_) | Read::Fact(_) | Read::Item(_)))
+    !condition
+        .reads(|read| !matches!(read, ExprInput::Var(_) | ExprInput::Fact(_) | ExprInput::Item(_)))
 }
 
 /// Whether a condition reads usage that a session's descendants add to. That is every measure but
@@ -101,7 +105,7 @@ fn collect_limit_vars(condition: &Expr, limit_vars: &mut Vec<LimitVar>) {
             && let Some(measure) = first_measure_needed_by(expr)
         {
             expr.for_each_read(|read| {
-                if let Read::Var(var) = read {
+                if let ExprInput::Var(var) = read {
                     limit_vars.push(LimitVar { var, measure });
                 }
             });
@@ -115,7 +119,7 @@ fn first_measure_needed_by(expr: &Expr) -> Option<Measure> {
     let mut first = None;
     expr.for_each_read(|read| {
         let needed = match read {
-            Read::Fact(Fact::Throughput) => Some(Measure::Tokens),
+            ExprInput::Fact(Fact::Throughput) => Some(Measure::Tokens),
             _ => measure_read_by(read),
         };
         first = first.or(needed);
@@ -123,8 +127,8 @@ fn first_measure_needed_by(expr: &Expr) -> Option<Measure> {
     first
 }
 
-fn measure_read_by(read: Read) -> Option<Measure> {
-    let Read::Fact(fact) = read else {
+fn measure_read_by(read: ExprInput) -> Option<Measure> {
+    let ExprInput::Fact(fact) = read else {
         return None;
     };
     let counter = Counter::of_fact(fact)?;

@@ -56,8 +56,7 @@ impl ProgramTable {
     pub const BUILT_IN: &str = include_str!("../../../../policies/std/programs.toml");
 
     /// Creates a table that uses `source` instead of the built-in text.
-    // RENAME: from_pinned_copy
-    pub fn from_source(source: &Arc<Source>) -> Self {
+    pub fn from_pinned_copy(source: &Arc<Source>) -> Self {
         Self { pinned: Some(Arc::clone(source)), ..Self::default() }
     }
 
@@ -97,8 +96,7 @@ impl ProgramTable {
     }
 
     /// Whether there is an entry for `program`, which may be a path.
-    // RENAME: has_entry_for
-    pub fn lists(&self, program: &str) -> bool {
+    pub fn has_entry_for(&self, program: &str) -> bool {
         self.get(file_name(program)).is_some()
     }
 
@@ -180,7 +178,7 @@ mod tests {
     #[test]
     fn the_built_in_table_reads_the_same_whole_as_entry_by_entry() {
         let lazy = ProgramTable::default();
-        let mut whole = ProgramTable::from_source(&Source::new("", ""));
+        let mut whole = ProgramTable::from_pinned_copy(&Source::new("", ""));
         let source = Source::new("programs.toml", ProgramTable::BUILT_IN);
         whole.extend(&source).map_err(|errors| errors.to_string()).unwrap();
 

@@ -83,7 +83,7 @@ impl CommandSplitter<'_> {
         let is_builtin = outer.runs_in_shell
             && invocation.entry.has_trait(ProgramTrait::Builtin)
             && !name.text.contains('/')
-            && self.programs.lists(program);
+            && self.programs.has_entry_for(program);
         let mut context = CommandContext { runs_in_shell: is_builtin, ..outer.clone() };
         context
             .assigned_names

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::CandidateRule;
 use super::key::{LookupKey, LookupKind, RequiredTexts};
 use crate::base::value::{Text, host};
-use crate::engine::policy::{Field, Read};
+use crate::engine::policy::{ExprInput, Field};
 
 /// Fewer rules than this are quicker to try one by one than to look up.
 const MIN_RULES_PER_TABLE: usize = 6;
@@ -91,21 +91,19 @@ impl RuleBucket {
     /// Visits every rule that could match, some perhaps twice, and stops at the first error.
     ///
     /// `text_of` gives the value of an input, or `None` if that value is not one known text.
-    // RENAME: try_for_each_candidate
-    pub fn nominate<'a, 't, E>(
+    pub fn try_for_each_candidate<'a, 't, E>(
         &'a self,
-        text_of: impl Fn(Read) -> Option<&'t str>,
+        text_of: impl Fn(ExprInput) -> Option<&'t str>,
         mut visit: impl FnMut(&'a CandidateRule) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.nominate_in_runs(text_of, |slice| slice.iter().try_for_each(&mut visit))
+        self.try_for_each_candidate_slice(text_of, |slice| slice.iter().try_for_each(&mut visit))
     }
 
     /// Does the same as the method above, but visits rules that lie side by side as one slice.
     #[inline]
-    // RENAME: try_for_each_candidate_slice
-    pub fn nominate_in_runs<'a, 't, E>(
+    pub fn try_for_each_candidate_slice<'a, 't, E>(
         &'a self,
-        text_of: impl Fn(Read) -> Option<&'t str>,
+        text_of: impl Fn(ExprInput) -> Option<&'t str>,
         mut visit: impl FnMut(&'a [CandidateRule]) -> Result<(), E>,
     ) -> Result<(), E> {
         if self.always_tried > 0 {
@@ -172,8 +170,8 @@ impl LookupTable {
     #[inline]
     fn can_look_up(&self, subject: &str) -> bool {
         self.key.kind != LookupKind::Domain
-            || self.key.input == Read::Part(Field::Host)
-            || host::is_plain(subject)
+            || self.key.input == ExprInput::Part(Field::Host)
+            || host::is_canonical_name(subject)
     }
 
     /// The indexes of the rules that are stored under exactly this text.

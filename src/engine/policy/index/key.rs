@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use crate::base::value::Value;
-use crate::engine::policy::{Comparison, Expr, Patterns, Read};
+use crate::engine::policy::{Comparison, Expr, ExprInput, Patterns};
 
 /// A rule with more texts than this is not put in a table. Many rules may share one long list, and
 /// the table would hold a copy of it for each of them.
@@ -15,7 +15,7 @@ const MAX_TEXTS: usize = 64;
 /// The input that a table is looked up by, and how that input relates to the table's texts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct LookupKey {
-    pub input: Read,
+    pub input: ExprInput,
     pub kind: LookupKind,
 }
 
@@ -62,7 +62,7 @@ pub(super) fn required_texts(condition: &Expr) -> Option<RequiredTexts<'_>> {
 
 fn required_by_conjunct(conjunct: &Expr) -> Option<RequiredTexts<'_>> {
     match conjunct {
-        Expr::Test(input, Comparison::Equal, value) => {
+        Expr::CompareToConst(input, Comparison::Equal, value) => {
             RequiredTexts::new(*input, LookupKind::Exact, texts_of([value])?)
         }
         Expr::InSet(subject, set) => {
@@ -77,7 +77,7 @@ fn required_by_conjunct(conjunct: &Expr) -> Option<RequiredTexts<'_>> {
     }
 }
 
-fn required_by_match(input: Read, patterns: &Patterns) -> Option<RequiredTexts<'_>> {
+fn required_by_match(input: ExprInput, patterns: &Patterns) -> Option<RequiredTexts<'_>> {
     match patterns {
         Patterns::Domains(domains) => {
             RequiredTexts::new(input, LookupKind::Domain, texts_of(&**domains)?)
@@ -99,7 +99,7 @@ fn required_by_match(input: Read, patterns: &Patterns) -> Option<RequiredTexts<'
 
 impl<'a> RequiredTexts<'a> {
     /// Returns `None` if there are too many texts.
-    fn new(input: Read, kind: LookupKind, texts: TextList<'a>) -> Option<Self> {
+    fn new(input: ExprInput, kind: LookupKind, texts: TextList<'a>) -> Option<Self> {
         if texts.len() > MAX_TEXTS {
             return None;
         }
@@ -108,7 +108,7 @@ impl<'a> RequiredTexts<'a> {
 }
 
 /// The input that `expr` reads, if it does nothing else.
-fn as_input(expr: &Expr) -> Option<Read> {
+fn as_input(expr: &Expr) -> Option<ExprInput> {
     if let Expr::Read(input) = expr { Some(*input) } else { None }
 }
 

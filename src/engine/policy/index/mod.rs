@@ -14,7 +14,7 @@ mod key;
 
 use std::sync::Arc;
 
-use super::{Expr, Read, Rule, RuleId, RuleTarget, ToolId, Verdict};
+use super::{Expr, ExprInput, Rule, RuleId, RuleTarget, ToolId, Verdict};
 use crate::engine::parts::PartKind;
 use bucket::{IndexEntry, RuleBucket};
 
@@ -101,7 +101,7 @@ pub(crate) struct CandidateRule {
 
 impl CandidateRule {
     fn new(rule: &Rule, id: RuleId) -> Self {
-        let is_of_subject = |read| matches!(read, Read::Part(field) if field.is_of_subject());
+        let is_of_subject = |read| matches!(read, ExprInput::Part(field) if field.is_of_subject());
 
         Self {
             rule: id,
@@ -110,7 +110,7 @@ impl CandidateRule {
             can_fail: rule.when.can_fail(),
             reads_subject: rule.expressions().any(|expr| expr.reads(is_of_subject)),
             ignores_part: !rule.when.reads_part(),
-            is_any_except: rule.is_blanket,
+            is_any_except: rule.is_any_except,
             when: Arc::new(rule.when.clone()),
         }
     }

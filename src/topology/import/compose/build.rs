@@ -14,7 +14,7 @@ use super::project::ComposeProject;
 use super::service::{ANNOTATION_KEY, ComposeService};
 use super::yaml::Yaml;
 use crate::base::diagnostic::Diagnostics;
-use crate::topology::{Access, Node, NodeId, NodeKind, Topology, listed};
+use crate::topology::{Access, Node, NodeId, NodeKind, Topology, summarize_names};
 
 /// Builds the topology of `project`. The order of the steps decides the order of the nodes.
 pub(super) fn build_topology(
@@ -74,15 +74,15 @@ impl TopologyBuilder<'_> {
         }
 
         self.check_chosen_profiles(chosen_profiles, &all_profiles);
-        if let Some(names) = listed(inactive_services) {
+        if let Some(names) = summarize_names(inactive_services) {
             self.add_assumption(format!("These services are in no active profile: {names}."));
         } else if chosen_profiles.is_empty()
-            && let Some(names) = listed(all_profiles)
+            && let Some(names) = summarize_names(all_profiles)
         {
             self.add_assumption(format!("Every profile is active: {names}."));
         }
 
-        if let Some(names) = listed(guessed_agents) {
+        if let Some(names) = summarize_names(guessed_agents) {
             self.add_assumption(format!(
                 "These are taken to be agents, by their names or models: {names}."
             ));

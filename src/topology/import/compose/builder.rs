@@ -202,7 +202,7 @@ impl<'a> TopologyBuilder<'a> {
     /// Returns the topology with its edges, or the errors that were recorded.
     pub fn finish(mut self) -> Result<Topology, Diagnostics> {
         if !self.errors.is_empty() {
-            self.errors.sort_by_key(|error| (error.position.file.clone(), error.place.range.start));
+            self.errors.sort_by_key(|error| (error.position.file.clone(), error.span.range.start));
             self.errors.dedup_by(|error, previous| error.position == previous.position);
             return Err(Diagnostics(self.errors));
         }

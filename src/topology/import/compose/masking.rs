@@ -6,7 +6,7 @@ use crate::base::diagnostic::{Diagnostic, Source, SourceSpan};
 /// Makes `error` quote its line with the values masked, if the line may hold a secret. For example,
 /// `DB_PASSWORD: hunter2` becomes `DB_PASSWORD: *******`.
 pub(super) fn mask_quoted_line(error: &mut Diagnostic) {
-    let SourceSpan { source, range } = &error.place;
+    let SourceSpan { source, range } = &error.span;
     let error_start = source.text.floor_char_boundary(range.start);
     let error_line = source.line_at(error_start);
     let line = source.text[error_line.start..].lines().next().unwrap_or_default();
@@ -22,7 +22,7 @@ pub(super) fn mask_quoted_line(error: &mut Diagnostic) {
     let to_new_offset =
         |offset: usize| (lines_above + offset.saturating_sub(error_line.start)).min(text.len());
     let new_range = to_new_offset(error_start)..to_new_offset(range.end);
-    error.place = SourceSpan::new(&Source::new(&source.name, &text), new_range);
+    error.span = SourceSpan::new(&Source::new(&source.name, &text), new_range);
 }
 
 /// Replaces every byte other than white space by `*`, so that all offsets stay the same.

@@ -13,7 +13,7 @@ use super::input::ImportOptions;
 use super::service::{ComposeService, SpannedText};
 use super::yaml::{YamlEntry, YamlValue};
 use crate::base::diagnostic::{Diagnostics, SourceSpan};
-use crate::topology::{Access, NodeId, NodeKind, listed};
+use crate::topology::{Access, NodeId, NodeKind, summarize_names};
 
 /// The node for the ports of the Docker host. To reach them is far less than to control the host.
 const HOST_NETWORK: &str = "host:network";
@@ -268,8 +268,8 @@ impl TopologyBuilder<'_> {
                 self.connect_members(network, &members);
                 continue;
             }
-            let names =
-                listed(members.iter().map(|&id| self.topology[id].name())).unwrap_or_default();
+            let names = summarize_names(members.iter().map(|&id| self.topology[id].name()))
+                .unwrap_or_default();
             self.add_assumption(format!(
                 "The network `{network}` lets these call each other, but only the calls that the \
                  files show are edges: {names}."

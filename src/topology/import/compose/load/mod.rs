@@ -22,8 +22,8 @@ use super::service::{ANNOTATION_KEY, ComposeService, service_keys};
 use super::variables::{VariableExpander, Variables};
 use super::yaml::{MergeMode, Yaml, YamlEntry, YamlValue};
 use super::yaml_parser::parse_documents;
-use crate::base::diagnostic::{Diagnostic, Diagnostics, Source, SourceSpan, closest};
-use crate::topology::listed;
+use crate::base::diagnostic::{Diagnostic, Diagnostics, Source, SourceSpan, closest_name};
+use crate::topology::summarize_names;
 
 /// The longest chain of `include`, or of `extends`.
 const MAX_CHAIN_LENGTH: usize = 32;
@@ -158,7 +158,7 @@ impl<'a> ProjectLoader<'a> {
         let is_read =
             |name: &str| files.iter().any(|file| file.file_name() == Path::new(name).file_name());
         let unread = named.split([':', ';']).filter(|name| !name.is_empty() && !is_read(name));
-        if let Some(names) = listed(unread) {
+        if let Some(names) = summarize_names(unread) {
             self.project.assumptions.insert(format!("COMPOSE_FILE is not applied: {names}."));
         }
     }
@@ -365,7 +365,7 @@ impl<'a> ProjectLoader<'a> {
             return Ok(());
         }
 
-        if closest(key, known.iter().copied()).is_some() {
+        if closest_name(key, known.iter().copied()).is_some() {
             let message = format!("unknown key `{key}`");
             let mut error = Diagnostic::error("unknown-key", message, entry.key_span.clone());
             error.suggest(key, known.iter().copied());
@@ -464,7 +464,7 @@ impl<'a> ProjectLoader<'a> {
             (self.missing_env_files, "env files are missing"),
             (self.expander.into_unset(), "variables are not set"),
         ] {
-            if let Some(names) = listed(names.iter().map(String::as_str)) {
+            if let Some(names) = summarize_names(names.iter().map(String::as_str)) {
                 let note =
                     format!("These {problem}, so what they would name is left out: {names}.");
                 self.project.assumptions.insert(note);
