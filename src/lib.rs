@@ -85,6 +85,6 @@ pub use topology::import::compose;
 
 /// Runs the manual's Rust examples.
 #[cfg(all(doctest, feature = "live"))]
-#[doc = include_str!("../docs/decide.md")]
-#[doc = include_str!("../docs/sessions.md")]
+#[doc = include_str!("../docs/guides/library.md")]
+#[doc = include_str!("../docs/guides/agent-loop.md")]
 struct Manual;

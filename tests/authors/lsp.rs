@@ -220,7 +220,7 @@ fn neovim_is_served() {
         ("base.opg", BASE),
         ("p.opg", "use \"./base.opg\"\nrule  a:pass on refnud\n"),
     ]);
-    let manual = std::fs::read_to_string(format!("{ROOT}/docs/authoring.md")).unwrap();
+    let manual = std::fs::read_to_string(format!("{ROOT}/docs/guides/editors.md")).unwrap();
     folder.write("init.lua", manual.split("```lua\n").nth(1).unwrap().split("```").next().unwrap());
     let binaries = std::path::Path::new(env!("CARGO_BIN_EXE_opgate")).parent().unwrap();
     let mut editor = Command::new("nvim");

@@ -7,7 +7,7 @@ use opgate::check::Lint;
 
 use crate::lint;
 
-const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/lints.md");
+const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/lints.md");
 /// What follows this line in the page is generated.
 const MARK: &str = "<!-- The rest is made from src/analysis/check/lints by `UPDATE_DOCS=1 cargo test --test lints`. -->\n";
 

@@ -54,7 +54,7 @@ fn schemathesis_finds_no_failure_and_no_answer_outside_the_document() {
 #[test]
 #[ignore = "needs Python"]
 fn the_manuals_python_loop_is_under_control() {
-    let manual = fs::read_to_string(format!("{ROOT}/docs/server.md")).unwrap();
+    let manual = fs::read_to_string(format!("{ROOT}/docs/guides/server.md")).unwrap();
     let code = manual.split("```python\n").nth(1).unwrap().split("```").next().unwrap();
     let world = World::with("use \"std/control\"", &[]);
     world.folder.write("loop.py", code);
