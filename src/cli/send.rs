@@ -16,7 +16,7 @@ use super::ps;
 use crate::base::diagnostic::printable;
 use crate::control::service::{Error, Json, Op, OpStatus, Selector, SendResponse, Service};
 use crate::engine::policy::Policy;
-use arguments::{OpArgument, arguments_to_json};
+use arguments::{TypedArgument, arguments_to_json};
 
 /// Send an op to a session, or to every session in a lane, in a wave or with a label
 #[derive(clap::Args)]
@@ -155,7 +155,7 @@ fn build_arguments(
     let policy = find_policy(service, recipients)?;
     let mut arguments = Vec::new();
     for assignment in assignments {
-        arguments.push(OpArgument::parse(assignment)?);
+        arguments.push(TypedArgument::parse(assignment)?);
     }
     Ok(arguments_to_json(policy.as_deref(), op_name, &arguments)?)
 }

@@ -57,7 +57,7 @@ enum DataChange {
 
 /// How long after a move a trip may fire, and still count as triggered by it.
 #[derive(Clone, Copy, PartialEq)]
-enum Horizon {
+enum TripDelay {
     /// Before any time has passed.
     AtOnce,
     Ever,
@@ -79,7 +79,7 @@ impl<'g> TripDependencies<'g> {
     pub fn triggered_trips_stay_in(&self, edge: &StateEdge, goal: &FixedBitSet) -> bool {
         // This is a depth-first search over pairs of a state and the trips triggered on the way to
         // it.
-        let first_triggered: Vec<u32> = self.triggered_by(edge, Horizon::AtOnce).collect();
+        let first_triggered: Vec<u32> = self.triggered_by(edge, TripDelay::AtOnce).collect();
         let mut stack = vec![(edge.to, first_triggered)];
         let mut seen = FxHashSet::default();
 
@@ -95,7 +95,7 @@ impl<'g> TripDependencies<'g> {
                 }
 
                 let mut now_triggered = triggered.clone();
-                now_triggered.extend(self.triggered_by(trip_edge, Horizon::AtOnce));
+                now_triggered.extend(self.triggered_by(trip_edge, TripDelay::AtOnce));
                 now_triggered.sort_unstable();
                 now_triggered.dedup();
                 if seen.insert((trip_edge.to, now_triggered.clone())) {
@@ -107,7 +107,7 @@ impl<'g> TripDependencies<'g> {
     }
 
     /// The trips that `edge` may trigger, as indexes of moves.
-    fn triggered_by(&self, edge: &StateEdge, horizon: Horizon) -> impl Iterator<Item = u32> {
+    fn triggered_by(&self, edge: &StateEdge, horizon: TripDelay) -> impl Iterator<Item = u32> {
         let before = self.graph.states.get(edge.from);
         let after = self.graph.states.get(edge.to);
 
@@ -125,13 +125,13 @@ impl<'g> TripDependencies<'g> {
         before: PackedState,
         after: PackedState,
         trip: &TripFootprint,
-        horizon: Horizon,
+        horizon: TripDelay,
     ) -> bool {
         let table = &self.graph.move_table;
         let changed_bits = before ^ after;
 
         let changes_lifecycle_state = changed_bits & table.layout.mask(VarId::STATE) != 0;
-        let must_wait = horizon == Horizon::AtOnce && trip.is_timer && changes_lifecycle_state;
+        let must_wait = horizon == TripDelay::AtOnce && trip.is_timer && changes_lifecycle_state;
         if edge.noop || must_wait || !self.may_be_due(trip.move_index, edge.to) {
             return false;
         }
@@ -234,12 +234,17 @@ impl ReadSet {
 
     /// Whether anything in the set is changed by the move at `move_index`, which flips
     /// `changed_bits`.
-    fn is_affected_by(&self, move_index: u32, changed_bits: PackedState, horizon: Horizon) -> bool {
+    fn is_affected_by(
+        &self,
+        move_index: u32,
+        changed_bits: PackedState,
+        horizon: TripDelay,
+    ) -> bool {
         let data_change = self.data_changes[move_index as usize];
         let at_once = data_change == DataChange::AtOnce || changed_bits & self.bits != 0;
         let later = data_change == DataChange::Later || changed_bits & self.resetting_bits != 0;
 
-        at_once || (later && horizon == Horizon::Ever)
+        at_once || (later && horizon == TripDelay::Ever)
     }
 }
 
@@ -278,7 +283,7 @@ impl StateGraph<'_> {
             }
 
             if is_move_of_role {
-                next_tags.extend(dependencies.triggered_by(edge, Horizon::Ever).map(tag_of));
+                next_tags.extend(dependencies.triggered_by(edge, TripDelay::Ever).map(tag_of));
             }
             if keeps_tag {
                 next_tags.push(tag);

@@ -53,12 +53,12 @@ pub(super) struct SearchMemory {
 #[derive(Clone, Copy)]
 struct CachedEvaluation {
     round: usize,
-    evaluation: Evaluation,
+    evaluation: FormulaEvaluation,
 }
 
 /// What one round makes of one formula.
 #[derive(Clone, Copy)]
-struct Evaluation {
+struct FormulaEvaluation {
     /// The truth that follows from the decisions alone.
     truth: Truth,
     /// The truth if each term keeps its current value. It agrees with `truth` where that is known.
@@ -128,7 +128,7 @@ impl Solver {
         // The memory is moved out, so that the search can change it while it borrows the solver.
         let budget = self.memory.budget;
         let mut memory = std::mem::replace(&mut self.memory, SearchMemory::new(budget));
-        let stale = CachedEvaluation { round: 0, evaluation: Evaluation::known(true) };
+        let stale = CachedEvaluation { round: 0, evaluation: FormulaEvaluation::known(true) };
         memory.cache.resize(self.nodes.len(), stale);
 
         let granted_steps = budget.per_search + budget.per_node * self.nodes.len();
@@ -241,7 +241,7 @@ impl<'a> FormulaSearch<'a> {
     }
 
     /// Evaluates `formula`. Each node is worked out at most once in a round.
-    fn evaluate(&mut self, formula: Formula) -> Evaluation {
+    fn evaluate(&mut self, formula: Formula) -> FormulaEvaluation {
         self.memory.steps_used += 1;
 
         let index = formula.node_index();
@@ -255,7 +255,7 @@ impl<'a> FormulaSearch<'a> {
         }
 
         if formula.is_negated() {
-            Evaluation { truth: !evaluation.truth, guess: !evaluation.guess, ..evaluation }
+            FormulaEvaluation { truth: !evaluation.truth, guess: !evaluation.guess, ..evaluation }
         } else {
             evaluation
         }
@@ -267,8 +267,8 @@ impl<'a> FormulaSearch<'a> {
     /// An operand that is guessed false is preferred, since it makes the whole guess false. Among
     /// equals, the one that the fewest formulas share is preferred: when two policies are compared,
     /// that is most likely what the edit added or removed.
-    fn evaluate_and(&mut self, operands: &[Formula]) -> Evaluation {
-        let mut result = Evaluation::known(true);
+    fn evaluate_and(&mut self, operands: &[Formula]) -> FormulaEvaluation {
+        let mut result = FormulaEvaluation::known(true);
         let mut lowest_rank = (true, u32::MAX);
         for operand in operands {
             let evaluation = self.evaluate(*operand);
@@ -286,7 +286,7 @@ impl<'a> FormulaSearch<'a> {
     }
 
     /// Evaluates `atom`, whose formula is `formula`.
-    fn evaluate_atom(&mut self, formula: Formula, atom: &Atom) -> Evaluation {
+    fn evaluate_atom(&mut self, formula: Formula, atom: &Atom) -> FormulaEvaluation {
         let solver = self.solver;
         let state = self.decided.get(&atom.term);
 
@@ -295,7 +295,7 @@ impl<'a> FormulaSearch<'a> {
             self.memory.steps_used += 1;
             let Some(decided_atom) = solver.as_atom(*decision) else { continue };
             if let Some(truth) = implied_truth(atom, decided_atom, !decision.is_negated(), solver) {
-                return Evaluation { blame: *decision, ..Evaluation::known(truth) };
+                return FormulaEvaluation { blame: *decision, ..FormulaEvaluation::known(truth) };
             }
         }
 
@@ -306,7 +306,7 @@ impl<'a> FormulaSearch<'a> {
         let passes = value.as_ref().and_then(|value| solver.evaluate_test(&atom.test, value));
         // The value is one path, which is no reason to guess that the test holds of every path.
         let guess = atom.view != PathView::Every && passes == Some(true);
-        Evaluation { truth: Truth::Unknown, guess, blame: formula.has_truth(!guess) }
+        FormulaEvaluation { truth: Truth::Unknown, guess, blame: formula.has_truth(!guess) }
     }
 
     /// Collects the decided atoms from which the known truth of `formula` follows.
@@ -417,7 +417,7 @@ impl SearchMemory {
     }
 }
 
-impl Evaluation {
+impl FormulaEvaluation {
     fn known(truth: bool) -> Self {
         Self { truth: truth.into(), guess: truth, blame: Formula::TRUE }
     }

@@ -14,7 +14,7 @@ use crate::engine::policy::Policy;
 use crate::engine::wire::unquoted_text_to_json;
 
 /// One argument of an op, as the user typed it.
-pub(in crate::cli) struct OpArgument<'a> {
+pub(in crate::cli) struct TypedArgument<'a> {
     pub name: &'a str,
     pub value: &'a str,
 }
@@ -25,7 +25,7 @@ pub(super) struct OpArgumentError {
     word: String,
 }
 
-impl<'a> OpArgument<'a> {
+impl<'a> TypedArgument<'a> {
     /// Parses `NAME=VALUE`.
     pub(super) fn parse(word: &'a str) -> Result<Self, OpArgumentError> {
         match word.split_once('=') {
@@ -49,13 +49,13 @@ impl Serialize for OrderedMembers<'_> {
 pub(in crate::cli) fn arguments_to_json(
     policy: Option<&Policy>,
     op_name: &str,
-    arguments: &[OpArgument<'_>],
+    arguments: &[TypedArgument<'_>],
 ) -> Result<Json, serde_json::Error> {
     let (cwd, home) = cwd_and_home();
     let base_dirs = BaseDirs { cwd: cwd.as_deref(), home: home.as_deref() };
 
     let mut members = Vec::new();
-    for &OpArgument { name, value } in arguments {
+    for &TypedArgument { name, value } in arguments {
         let declared_type = policy.and_then(|policy| parameter_type(policy, op_name, name));
         let ty = declared_type.unwrap_or(&Type::Text);
 

@@ -9,7 +9,7 @@ use super::shortcuts::{AvailableOp, EDITED_ARGS_PARAMETER};
 use super::text::{BAD, FAINT, PLAIN, STRONG, key_hints, span, wrap};
 use super::workers::SendId;
 use crate::base::value::{Text, Type};
-use crate::cli::send::arguments::{OpArgument, arguments_to_json};
+use crate::cli::send::arguments::{TypedArgument, arguments_to_json};
 use crate::control::service::Op;
 
 /// The parameter in which an op that approves or denies a call takes the call's id.
@@ -157,10 +157,10 @@ impl OpForm {
     pub fn build_op(&self) -> Result<Op, OpFormError> {
         let mut arguments = Vec::new();
         for preset in &self.preset_arguments {
-            arguments.push(OpArgument { name: preset.name, value: &preset.value });
+            arguments.push(TypedArgument { name: preset.name, value: &preset.value });
         }
         for field in &self.fields {
-            arguments.push(OpArgument { name: &field.name, value: field.input.text() });
+            arguments.push(TypedArgument { name: &field.name, value: field.input.text() });
         }
         arguments.retain(|argument| !argument.value.is_empty());
 

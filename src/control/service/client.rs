@@ -115,7 +115,7 @@ impl Service {
     }
 
     /// Sends an op. An accepted op has changed the session, but the agent may not have acted on it
-    /// yet. [`Service::fate`] waits for that.
+    /// yet. [`Service::op_status`] waits for that.
     pub fn send(&self, session: &str, op: Op) -> Result<SendResponse, Error> {
         let command = Command::Send { session: session.to_owned(), op: op.clone() };
         let mut response = *reply!(Sent, self.execute_now(command))?;

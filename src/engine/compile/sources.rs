@@ -37,20 +37,20 @@ pub(crate) struct ParsedSources {
     /// The names that an `except` has removed.
     pub excepted_names: FxHashSet<Text>,
     /// The names after `except` that are still to be applied.
-    exceptions: Vec<Exception>,
+    exceptions: Vec<ExceptedName>,
     /// The size of all the files so far.
     total_bytes: usize,
 }
 
 /// One name after `use PATH except`.
-struct Exception {
+struct ExceptedName {
     name: NameNode,
     /// The index of the file that `PATH` names.
     used_file: u32,
 }
 
 /// A file that a loader has found.
-struct LoadedFile {
+struct FoundFile {
     name: String,
     text: String,
 }
@@ -144,24 +144,24 @@ impl ParsedSources {
 
         let used_file = known_index.unwrap_or(self.files.len()) as u32;
         self.links.push(UseLink { from: path.span.file, path: path.text.clone(), to: used_file });
-        self.exceptions.extend(except.into_iter().map(|name| Exception { name, used_file }));
+        self.exceptions.extend(except.into_iter().map(|name| ExceptedName { name, used_file }));
         if known_index.is_none() {
             self.add_file(&loaded.name, &loaded.text, loader, depth + 1);
         }
         Ok(())
     }
 
-    fn load(&self, path: &NameNode, loader: &dyn Loader) -> Result<LoadedFile, Box<Diagnostic>> {
+    fn load(&self, path: &NameNode, loader: &dyn Loader) -> Result<FoundFile, Box<Diagnostic>> {
         if path.text.starts_with("std/") {
             return match loader.built_in(&path.text) {
-                Some(text) => Ok(LoadedFile { name: path.text.to_string(), text: text.to_owned() }),
+                Some(text) => Ok(FoundFile { name: path.text.to_string(), text: text.to_owned() }),
                 None => Err(Box::new(not_built_in(&path.text, self.source_span(path.span)))),
             };
         }
 
         let using_file = &self.files[path.span.file as usize];
         match loader.load(&using_file.name, &path.text) {
-            Ok((name, text)) => Ok(LoadedFile { name, text }),
+            Ok((name, text)) => Ok(FoundFile { name, text }),
             Err(cause) => {
                 let message = format!("cannot read `{}`: {cause}", path.text);
                 Err(Box::new(self.error("bad-use", message, path.span)))
@@ -189,7 +189,7 @@ impl ParsedSources {
     /// Removes the declarations that an `except` names, and reports a name that removes nothing.
     fn apply_exceptions(&mut self, reachable: &[FixedBitSet]) {
         let exceptions = std::mem::take(&mut self.exceptions);
-        let mut by_name: FxHashMap<&str, Vec<&Exception>> = FxHashMap::default();
+        let mut by_name: FxHashMap<&str, Vec<&ExceptedName>> = FxHashMap::default();
         for exception in &exceptions {
             by_name.entry(&exception.name.text).or_default().push(exception);
         }
@@ -215,7 +215,7 @@ impl ParsedSources {
         }
     }
 
-    fn report_unused_exception(&mut self, exception: &Exception, reachable: &[FixedBitSet]) {
+    fn report_unused_exception(&mut self, exception: &ExceptedName, reachable: &[FixedBitSet]) {
         let name = &exception.name;
         let used_file = &self.files[exception.used_file as usize];
         let message = format!("`{}` declares no `{}`", used_file.name, name.text);
@@ -288,7 +288,7 @@ impl ParsedSources {
     }
 }
 
-impl Exception {
+impl ExceptedName {
     /// Whether a declaration at `span` came in through this exception's `use`.
     ///
     /// The file that holds the `except` never counts, even if the used file uses it in turn. That

@@ -41,7 +41,7 @@ impl Policy {
         session: &mut Session,
         values: impl IntoIterator<Item = (&'v String, &'v Json)>,
     ) -> Result<(), InvalidSession> {
-        let mut carrier = Carrier::new(self, session)?;
+        let mut carrier = SessionWriter::new(self, session)?;
         for (name, json) in values {
             carrier.carry_entry(name, json).map_err(InvalidSession)?;
         }
@@ -57,18 +57,18 @@ impl Policy {
         json: &Json,
     ) -> Result<(), InvalidSession> {
         let var = find_var(self, name).map_err(InvalidSession)?;
-        Carrier::new(self, session)?.carry_var(var, json).map_err(InvalidSession)
+        SessionWriter::new(self, session)?.carry_var(var, json).map_err(InvalidSession)
     }
 }
 
 /// Converts parsed JSON to the policy's types, and writes it to one session.
-struct Carrier<'a> {
+struct SessionWriter<'a> {
     policy: &'a Policy,
     session: &'a mut Session,
     limits: InputLimits,
 }
 
-impl<'a> Carrier<'a> {
+impl<'a> SessionWriter<'a> {
     fn new(policy: &'a Policy, session: &'a mut Session) -> Result<Self, InvalidSession> {
         if !session.belongs_to(policy) {
             return Err(InvalidSession(JsonError::new("it was made by another policy")));

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::judge::Clearance;
+use super::judge::ForwardingTerms;
 use super::message::{McpCall, parse_member, parse_object};
 
 /// How long a continuation is expected, which is as long as an approval lasts.
@@ -26,13 +26,18 @@ pub(super) struct Continuations {
 struct ExpectedContinuation {
     /// The original call, with the `request_state` that the server has asked to get back.
     call: McpCall,
-    clearance: Clearance,
+    clearance: ForwardingTerms,
     since: Instant,
 }
 
 impl Continuations {
     /// Expects `call` again, if the server's `result` for it asks for more input.
-    pub fn note_result(&mut self, mut call: McpCall, clearance: Clearance, result: &RawValue) {
+    pub fn note_result(
+        &mut self,
+        mut call: McpCall,
+        clearance: ForwardingTerms,
+        result: &RawValue,
+    ) {
         if !call.has_typed_result {
             return;
         }
@@ -48,7 +53,7 @@ impl Continuations {
 
     /// If `call` is an expected continuation, returns the clearance of the original call. Each
     /// request for input is good for one continuation.
-    pub fn take_clearance(&mut self, call: &McpCall) -> Option<Clearance> {
+    pub fn take_clearance(&mut self, call: &McpCall) -> Option<ForwardingTerms> {
         if !call.is_continuation {
             return None;
         }

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 use super::arguments::ServerFolders;
 use super::continuations::Continuations;
-use super::judge::{CallAction, Clearance, JudgingState, McpJudge};
+use super::judge::{CallAction, ForwardingTerms, JudgingState, McpJudge};
 use super::message::{self, ClientMessage, McpCall, MessageError, RequestId, ServerResponse};
 use super::ops::{GateOps, SessionOwnership};
 use super::pipes::LineResult;
@@ -58,7 +58,7 @@ struct HeldCall {
 /// A call that has been forwarded and not answered.
 struct RunningCall {
     call: McpCall,
-    clearance: Clearance,
+    clearance: ForwardingTerms,
 }
 
 /// Which of the held calls to ask about.
@@ -246,7 +246,7 @@ impl McpGate {
         }
     }
 
-    fn forward(&mut self, held: HeldCall, clearance: Clearance) {
+    fn forward(&mut self, held: HeldCall, clearance: ForwardingTerms) {
         let HeldCall { call, mut line, .. } = held;
 
         if let Some(arguments) = &clearance.arguments {

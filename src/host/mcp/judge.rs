@@ -20,14 +20,14 @@ pub(super) struct McpJudge {
 pub(super) struct JudgingState {
     /// A clearance that the call already has, and that only needs to be confirmed. A continuation
     /// starts with the clearance of the call that it continues.
-    earlier_clearance: Option<Clearance>,
+    earlier_clearance: Option<ForwardingTerms>,
     /// The call as it is put to the session, once it has been.
     pending: Option<PendingCall>,
 }
 
 /// The terms on which a call may go to the server.
 #[derive(Clone, Debug)]
-pub(super) struct Clearance {
+pub(super) struct ForwardingTerms {
     /// Whether a person approved the call in the inbox.
     pub was_approved: bool,
     /// What the server is to get in place of the call's own arguments.
@@ -36,7 +36,7 @@ pub(super) struct Clearance {
 
 /// What the gate is to do with a call.
 pub(super) enum CallAction {
-    Forward(Clearance),
+    Forward(ForwardingTerms),
     /// Keep it, and ask again when the session changes or at `retry_at`.
     Wait {
         explanation: String,
@@ -47,7 +47,7 @@ pub(super) enum CallAction {
 }
 
 impl JudgingState {
-    pub fn new(earlier_clearance: Option<Clearance>) -> Self {
+    pub fn new(earlier_clearance: Option<ForwardingTerms>) -> Self {
         Self { earlier_clearance, pending: None }
     }
 
@@ -96,14 +96,15 @@ impl McpJudge {
 
         let was_approved = response.call.is_some();
         let Some(edited) = response.args else {
-            return Ok(CallAction::Forward(Clearance { was_approved, arguments: None }));
+            return Ok(CallAction::Forward(ForwardingTerms { was_approved, arguments: None }));
         };
         if !call.is_tool {
             let reason = "opgate refused this call: only a tool's arguments can be changed";
             return Ok(CallAction::Refuse(reason.into()));
         }
 
-        let clearance = Clearance { was_approved, arguments: Some(edited.as_str().to_owned()) };
+        let clearance =
+            ForwardingTerms { was_approved, arguments: Some(edited.as_str().to_owned()) };
         if self.find_flaw(call, edited.as_str())?.is_none() {
             return Ok(CallAction::Forward(clearance));
         }
@@ -114,7 +115,11 @@ impl McpJudge {
 
     /// Judges a call that was cleared before, without counting it a second time. Returns `None` if
     /// the call now needs an approval that it never had.
-    fn confirm(&self, call: &McpCall, clearance: &Clearance) -> Result<Option<CallAction>, Error> {
+    fn confirm(
+        &self,
+        call: &McpCall,
+        clearance: &ForwardingTerms,
+    ) -> Result<Option<CallAction>, Error> {
         let arguments = clearance.arguments.as_deref().unwrap_or(&call.arguments);
         let recheck = Call {
             review: Review::Recheck,

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 use super::replay::Difference;
 use super::side::{BySide, Side};
-use super::test_input::RequestTarget;
+use super::test_input::ExampleTarget;
 use super::{ChangeSubject, PolicyComparison};
 use crate::analysis::solver::{ExprTranslator, Formula, PathView, reads_path};
 use crate::base::value::{Text, TypedValue};
@@ -75,7 +75,7 @@ impl PolicyComparison<'_> {
     pub(super) fn compare_writes(
         &mut self,
         subject: ChangeSubject<'_>,
-        target: RequestTarget<'_>,
+        target: ExampleTarget<'_>,
         writes: &BySide<VarWrites>,
         goals: &[Formula],
         reported_vars: &mut Vec<Text>,

@@ -19,7 +19,7 @@ use super::PolicyComparison;
 use super::example::Example;
 use super::replay::Difference;
 use super::side::Side;
-use super::test_input::{RequestTarget, TestInput};
+use super::test_input::{ExampleTarget, TestInput};
 use crate::analysis::check::candidate_values::CandidateValues;
 use crate::analysis::solver::{InputValue, PathView, PolicyInput, Solution};
 use crate::base::value::{Text, Type, TypedValue, Value};
@@ -49,7 +49,7 @@ impl PolicyComparison<'_> {
     pub(super) fn find_example(
         &mut self,
         side: Side,
-        target: RequestTarget<'_>,
+        target: ExampleTarget<'_>,
         solution: &Solution,
         difference: Difference<'_>,
     ) -> Option<Example> {
@@ -77,7 +77,7 @@ impl PolicyComparison<'_> {
     pub(super) fn is_milder_on(
         &self,
         side: Side,
-        target: RequestTarget<'_>,
+        target: ExampleTarget<'_>,
         solution: &Solution,
     ) -> bool {
         let input = TestInput::new(self.policies[side], target, solution);
@@ -89,7 +89,7 @@ impl PolicyComparison<'_> {
     pub(super) fn find_example_by_rules(
         &mut self,
         side: Side,
-        target: RequestTarget<'_>,
+        target: ExampleTarget<'_>,
         difference: Difference<'_>,
     ) -> Option<Example> {
         self.find_example_by_rules_with(&Solution::default(), side, target, difference)
@@ -100,7 +100,7 @@ impl PolicyComparison<'_> {
         let mut fixed = Solution::default();
         fixed.set(InputValue { input, ty: Type::Text, value: Value::text(value) });
 
-        let targets = RequestTarget::calls_covered_by(self.policies.new, RuleTarget::Any);
+        let targets = ExampleTarget::calls_covered_by(self.policies.new, RuleTarget::Any);
         targets.take(MAX_UNGUIDED_TRIES).find_map(|target| {
             self.find_example_by_rules_with(
                 &fixed,
@@ -116,7 +116,7 @@ impl PolicyComparison<'_> {
         &mut self,
         fixed: &Solution,
         side: Side,
-        target: RequestTarget<'_>,
+        target: ExampleTarget<'_>,
         difference: Difference<'_>,
     ) -> Option<Example> {
         if let Some(example) = self.find_example(side, target, fixed, difference) {
@@ -156,7 +156,7 @@ impl PolicyComparison<'_> {
     fn try_variations(
         &mut self,
         side: Side,
-        target: RequestTarget<'_>,
+        target: ExampleTarget<'_>,
         solution: &Solution,
         candidates: &CandidateValues,
         difference: Difference<'_>,

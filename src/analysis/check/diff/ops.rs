@@ -10,7 +10,7 @@ use super::effects::VarWrites;
 use super::op_formula::OpFormula;
 use super::replay::Difference;
 use super::side::{BySide, Side};
-use super::test_input::RequestTarget;
+use super::test_input::ExampleTarget;
 use super::{ChangeSubject, PolicyComparison};
 use crate::analysis::solver::Formula;
 use crate::engine::policy::{ExprInput, OpDefinition, OpId, RuleTarget, VarId};
@@ -27,7 +27,7 @@ struct SharedOp<'a, 'p> {
     /// The arguments are well formed under the new policy.
     is_well_formed: Formula,
     subject: ChangeSubject<'a>,
-    target: RequestTarget<'p>,
+    target: ExampleTarget<'p>,
 }
 
 impl<'p> PolicyComparison<'p> {
@@ -53,7 +53,7 @@ impl<'p> PolicyComparison<'p> {
         let formula = self.op_formula(side, id);
         let Some(solution) = self.solve(&[formula.is_permitted, formula.passes]) else { return };
 
-        let target = RequestTarget::Op(&op.name);
+        let target = ExampleTarget::Op(&op.name);
         let example = self.find_example(side, target, &solution, Difference::Milder(side));
         let message = match side {
             Side::Old => format!("op `{}` is gone", op.name),
@@ -77,7 +77,7 @@ impl<'p> PolicyComparison<'p> {
                 label: &label,
                 location: Some(Side::New.at(definitions.new.span)),
             },
-            target: RequestTarget::Op(&definitions.new.name),
+            target: ExampleTarget::Op(&definitions.new.name),
         };
 
         self.compare_op_verdicts(&op);

@@ -16,7 +16,7 @@ use super::PolicyComparison;
 use super::example::{Example, ExampleRequest};
 use super::replay::Difference;
 use super::side::{BySide, Side};
-use super::test_input::{RequestTarget, TestInput, arguments_to_json};
+use super::test_input::{ExampleTarget, TestInput, arguments_to_json};
 use crate::analysis::check::candidate_values::{CandidateValues, combinations};
 use crate::analysis::solver::{PathView, Solution};
 use crate::base::value::Text;
@@ -54,7 +54,7 @@ impl PolicyComparison<'_> {
         let mut probes = self.calls_matching_rules(|policy, rule| reads_var(policy, &rule.when));
         for (op_name, op) in &new.names.ops {
             if new.op_expressions(*op).any(|expr| reads_var(new, expr)) {
-                probes.extend(simplest_request(RequestTarget::Op(op_name)));
+                probes.extend(simplest_request(ExampleTarget::Op(op_name)));
             }
         }
         let default_reads_var = self.policies.iter().any(|policy| {
@@ -62,7 +62,7 @@ impl PolicyComparison<'_> {
         });
         if default_reads_var {
             probes
-                .extend(simplest_request(RequestTarget::Call { tool: None, kind: PartKind::Call }));
+                .extend(simplest_request(ExampleTarget::Call { tool: None, kind: PartKind::Call }));
         }
         // The ops came out of a hash map, and its order must not show in the result.
         probes.sort_by(|a, b| a.op.cmp(&b.op));
@@ -193,7 +193,7 @@ impl PolicyComparison<'_> {
                     let matches = translator.condition(&rule.when, PathView::Chosen);
                     let Some(solution) = self.solve(&[matches]) else { continue };
 
-                    let targets = RequestTarget::calls_covered_by(policy, rule_target);
+                    let targets = ExampleTarget::calls_covered_by(policy, rule_target);
                     for target in targets.take(MAX_CALLS_PER_TARGET) {
                         calls.extend(TestInput::new(policy, target, &solution).request);
                     }

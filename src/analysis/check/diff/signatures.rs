@@ -7,7 +7,7 @@ use rust_decimal::Decimal;
 
 use super::replay::Difference;
 use super::side::{BySide, Side};
-use super::test_input::{RequestTarget, TestInput};
+use super::test_input::{ExampleTarget, TestInput};
 use super::{ChangeSubject, Example, PolicyComparison};
 use crate::analysis::check::candidate_values::CandidateValues;
 use crate::analysis::explore::sample_value;
@@ -24,7 +24,7 @@ impl PolicyComparison<'_> {
     pub(super) fn compare_signatures(
         &mut self,
         subject: ChangeSubject<'_>,
-        target: RequestTarget<'_>,
+        target: ExampleTarget<'_>,
         parameters: BySide<&RecordType>,
         passes: &[Formula],
     ) {
@@ -70,7 +70,7 @@ impl PolicyComparison<'_> {
     fn vary_declared_arguments(
         &mut self,
         milder: Side,
-        target: RequestTarget<'_>,
+        target: ExampleTarget<'_>,
         parameters: &RecordType,
         base: &Solution,
     ) -> Option<Example> {
@@ -102,7 +102,7 @@ impl PolicyComparison<'_> {
     fn add_undeclared_argument(
         &self,
         milder: Side,
-        target: RequestTarget<'_>,
+        target: ExampleTarget<'_>,
         parameters: BySide<&RecordType>,
         base: &Solution,
     ) -> Option<Example> {

@@ -29,7 +29,7 @@ pub(super) struct TestInput {
 
 /// The kind of request that an example is to send.
 #[derive(Clone, Copy)]
-pub(super) enum RequestTarget<'a> {
+pub(super) enum ExampleTarget<'a> {
     /// The op of this name.
     Op(&'a str),
     /// A call that has a part of this kind. With no name, it is a call of an undeclared tool.
@@ -40,18 +40,18 @@ pub(super) enum RequestTarget<'a> {
 
 impl TestInput {
     /// Builds the input that `solution` describes. `policy` says what arguments the request takes.
-    pub fn new(policy: &Policy, target: RequestTarget<'_>, solution: &Solution) -> Self {
+    pub fn new(policy: &Policy, target: ExampleTarget<'_>, solution: &Solution) -> Self {
         let builder = ExampleRequestBuilder { policy, solution };
         let request = match target {
-            RequestTarget::Op(name) => builder.op(name),
-            RequestTarget::Call { tool, kind } => Some(builder.call(tool, kind)),
-            RequestTarget::Trips => None,
+            ExampleTarget::Op(name) => builder.op(name),
+            ExampleTarget::Call { tool, kind } => Some(builder.call(tool, kind)),
+            ExampleTarget::Trips => None,
         };
         Self { session: session_values(solution), request }
     }
 }
 
-impl<'a> RequestTarget<'a> {
+impl<'a> ExampleTarget<'a> {
     /// Lists a call for each tool and each kind of part to which a rule on `rule_target` applies.
     pub fn calls_covered_by(
         policy: &'a Policy,

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use super::replay::Difference;
 use super::side::{BySide, Side};
-use super::test_input::{RequestTarget, part_kinds};
+use super::test_input::{ExampleTarget, part_kinds};
 use super::{ChangeSubject, PolicyComparison};
 use crate::analysis::solver::Formula;
 use crate::base::value::{RecordType, Type};
@@ -30,8 +30,8 @@ pub(super) struct PartCase<'p> {
 
 impl<'p> PartCase<'p> {
     /// Says what kind of request an example of this case needs.
-    pub fn request_target(&self) -> RequestTarget<'p> {
-        RequestTarget::Call { tool: self.tool_name, kind: self.kind }
+    pub fn request_target(&self) -> ExampleTarget<'p> {
+        ExampleTarget::Call { tool: self.tool_name, kind: self.kind }
     }
 
     /// Returns the target whose arguments the rules of `side` read in this case.
@@ -108,7 +108,7 @@ impl<'p> PolicyComparison<'p> {
         let any_arguments = RecordType::new(Vec::new(), true);
         let parameters = tools.map(|tool| tool.map_or(&any_arguments, |tool| &tool.parameters));
         let subject = ChangeSubject { label: &label, location: None };
-        let target = RequestTarget::Call { tool: Some(name), kind: PartKind::Call };
+        let target = ExampleTarget::Call { tool: Some(name), kind: PartKind::Call };
         self.compare_signatures(subject, target, parameters, &[]);
 
         let splitting = tools.map(CallSplitting::of);
@@ -127,7 +127,7 @@ impl<'p> PolicyComparison<'p> {
 
         let example = [milder, milder.other()].into_iter().find_map(|side| {
             part_kinds(self.policies[side], ids[side]).into_iter().find_map(|kind| {
-                let target = RequestTarget::Call { tool: Some(name), kind };
+                let target = ExampleTarget::Call { tool: Some(name), kind };
                 self.find_example_by_rules(side, target, Difference::Milder(milder))
             })
         });

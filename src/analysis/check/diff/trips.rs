@@ -10,7 +10,7 @@
 use super::PolicyComparison;
 use super::replay::Difference;
 use super::side::{BySide, Side};
-use super::test_input::RequestTarget;
+use super::test_input::ExampleTarget;
 use crate::analysis::solver::{Formula, PathView};
 use crate::base::value::{Type, Value};
 use crate::engine::policy::{Comparison, Expr, ExprInput, Mark, RuleTarget, Trip};
@@ -131,7 +131,7 @@ impl<'p> PolicyComparison<'p> {
         let stops_for_good = restrains_to.is_some_and(|mark| mark != Mark::Waits);
         if !stops_for_good && let Some(solution) = self.solve(&[new.is_due, !old.is_due]) {
             let difference = Difference::MoreTrips(Side::New);
-            let example = self.find_example(Side::New, RequestTarget::Trips, &solution, difference);
+            let example = self.find_example(Side::New, ExampleTarget::Trips, &solution, difference);
             let message =
                 format!("trip `{}` is due more often, and so re-arms later", new.trip.name);
             self.diff.unproved.push(self.change(
@@ -161,7 +161,7 @@ impl<'p> PolicyComparison<'p> {
         };
 
         let example =
-            self.find_example(side, RequestTarget::Trips, &solution, Difference::MoreTrips(side));
+            self.find_example(side, ExampleTarget::Trips, &solution, Difference::MoreTrips(side));
         let message = format!("trip `{}` {what}", trip.name);
         let change = self.change(message, Some(side.at(trip.span)), example);
 
@@ -193,7 +193,7 @@ impl<'p> PolicyComparison<'p> {
 
                 let example = self.find_example(
                     Side::New,
-                    RequestTarget::Trips,
+                    ExampleTarget::Trips,
                     &solution,
                     Difference::State,
                 );

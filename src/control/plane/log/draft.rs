@@ -58,7 +58,7 @@ pub enum Author {
 }
 
 /// The name and the role of an [`Author`].
-pub struct Sender {
+pub struct RecordSender {
     pub name: String,
     pub role: String,
 }
@@ -246,9 +246,9 @@ impl<'a> RecordDraft<'a> {
 
 impl Author {
     /// The name and the role to put on record. `principal` gave the current command.
-    pub fn sender(self, principal: &Principal, session: &LoadedSession) -> Sender {
+    pub fn sender(self, principal: &Principal, session: &LoadedSession) -> RecordSender {
         if self == Self::Engine {
-            return Sender { name: ENGINE.to_owned(), role: ENGINE.to_owned() };
+            return RecordSender { name: ENGINE.to_owned(), role: ENGINE.to_owned() };
         }
 
         // A session's own loop names no role, so the policy supplies one.
@@ -256,7 +256,7 @@ impl Author {
             let (policy, _) = session.engine()?;
             Some(policy.role_name(principal.role_in(policy)?))
         });
-        Sender { name: principal.name.clone(), role: role.unwrap_or_default().to_owned() }
+        RecordSender { name: principal.name.clone(), role: role.unwrap_or_default().to_owned() }
     }
 }
 

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::error::ProgramEntryError;
-use super::role::{ArgRole, OperandRoles, RoleSet};
+use super::role::{ArgRole, ArgumentRoles, OperandRoles};
 use crate::base::value::Text;
 
 /// A longer filter is never taken to be safe, which bounds the time that the regexes take.
@@ -40,7 +40,7 @@ pub(in crate::engine::parts) struct ProgramEntry {
 pub(in crate::engine::parts) struct FlagSpec {
     /// All the ways to write the flag, such as `-o` and `--output`.
     pub spellings: Arc<[Text]>,
-    pub roles: RoleSet,
+    pub roles: ArgumentRoles,
 }
 
 /// A property of a program as a whole. The table lists these under `traits`, in kebab case.
@@ -93,7 +93,7 @@ pub(super) struct RawEntry {
     operands: Option<OperandRoles>,
     /// For each set of roles, the flags that have it, written as in `-a|--all -l`.
     #[serde(default)]
-    flags: BTreeMap<RoleSet, String>,
+    flags: BTreeMap<ArgumentRoles, String>,
     /// For each list of flags, the roles that the operands have if one of those flags is given.
     when: Option<BTreeMap<String, OperandRoles>>,
     default: Option<Text>,
@@ -209,7 +209,7 @@ impl ProgramEntry {
 
 /// Turns the `flags` of a [`RawEntry`] into a map from each spelling to its flag.
 fn parse_flags(
-    lists: &BTreeMap<RoleSet, String>,
+    lists: &BTreeMap<ArgumentRoles, String>,
 ) -> Result<FxHashMap<Text, FlagSpec>, ProgramEntryError> {
     let mut flags = FxHashMap::default();
     for (roles, list) in lists {

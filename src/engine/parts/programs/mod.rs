@@ -29,7 +29,7 @@ use crate::base::value::Text;
 use entry::RawEntry;
 pub(super) use entry::{FlagSpec, ProgramEntry, ProgramTrait};
 use error::ProgramEntryError;
-pub(super) use role::{ArgRole, RoleSet};
+pub(super) use role::{ArgRole, ArgumentRoles};
 
 /// The built-in table, together with the entries that a policy adds to it.
 #[derive(Debug, Default)]

@@ -106,7 +106,7 @@ pub(in crate::engine::parts) enum ArgRole {
 /// A set of roles, with one bit for each. The table writes it with spaces between the names.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
-pub(in crate::engine::parts) struct RoleSet(u64);
+pub(in crate::engine::parts) struct ArgumentRoles(u64);
 
 /// The roles of a program's operands, by position.
 ///
@@ -116,13 +116,13 @@ pub(in crate::engine::parts) struct RoleSet(u64);
 #[serde(try_from = "Vec<String>")]
 pub(in crate::engine::parts) struct OperandRoles {
     /// The items before the one that repeats.
-    leading: Vec<RoleSet>,
-    repeated: Option<RoleSet>,
+    leading: Vec<ArgumentRoles>,
+    repeated: Option<ArgumentRoles>,
     /// The item after the one that repeats.
-    last: Option<RoleSet>,
+    last: Option<ArgumentRoles>,
 }
 
-impl RoleSet {
+impl ArgumentRoles {
     pub fn has(self, role: ArgRole) -> bool {
         self.0 & Self::from(role).0 != 0
     }
@@ -159,13 +159,13 @@ impl RoleSet {
     }
 }
 
-impl From<ArgRole> for RoleSet {
+impl From<ArgRole> for ArgumentRoles {
     fn from(role: ArgRole) -> Self {
         Self(1 << role as u8)
     }
 }
 
-impl TryFrom<String> for RoleSet {
+impl TryFrom<String> for ArgumentRoles {
     type Error = Error;
 
     fn try_from(text: String) -> Result<Self, Error> {
@@ -175,12 +175,12 @@ impl TryFrom<String> for RoleSet {
 
 impl OperandRoles {
     /// Gives the same roles to any number of operands.
-    pub fn repeating(roles: impl Into<RoleSet>) -> Self {
+    pub fn repeating(roles: impl Into<ArgumentRoles>) -> Self {
         Self { repeated: Some(roles.into()), ..Self::default() }
     }
 
     /// Returns the roles that the operand at `index` has if it is not the last one.
-    pub fn non_final(&self, index: usize) -> Option<RoleSet> {
+    pub fn non_final(&self, index: usize) -> Option<ArgumentRoles> {
         self.leading.get(index).copied().or(self.repeated)
     }
 
@@ -188,7 +188,12 @@ impl OperandRoles {
     ///
     /// `may_shift` says that this operand, or one before it, may expand to several words, as a glob
     /// does. The operand may then really be at a later position, so it gets those roles too.
-    pub fn for_operand(&self, index: usize, count: usize, may_shift: bool) -> Option<RoleSet> {
+    pub fn for_operand(
+        &self,
+        index: usize,
+        count: usize,
+        may_shift: bool,
+    ) -> Option<ArgumentRoles> {
         // The leading items and one repeat are filled before the last item is.
         let is_last = index + 1 == count && (index > self.leading.len() || may_shift);
         let mut roles = match self.last {
@@ -218,7 +223,7 @@ impl TryFrom<Vec<String>> for OperandRoles {
         for item in &items {
             let repeats = item.ends_with("...");
             let names = item.strip_suffix("...").unwrap_or(item);
-            let roles = RoleSet::parse(names)?;
+            let roles = ArgumentRoles::parse(names)?;
             if !roles.takes_value() {
                 return Err(ProgramEntryError::FlagRoleOnOperand(names.to_owned()));
             }

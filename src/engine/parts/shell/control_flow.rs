@@ -7,9 +7,9 @@ use std::mem;
 use std::rc::Rc;
 
 use super::argument::ArgShape;
-use super::state::{ExitStates, ShellState, StateSet, VariableValue};
+use super::state::{ExitStates, ShellState, ShellStates, VariableValue};
 use super::syntax::tree::{
-    AndOr, AndOrList, CaseArm, CommandList, CompoundCommand, IfBranch, Pipeline, PipelineStage,
+    AndOr, AndOrList, CaseArm, CommandList, CompoundCommand, IfBranch, PipedCommand, Pipeline,
     Script, ShellWord,
 };
 use super::syntax::{ShellSyntaxError, is_variable_name};
@@ -30,7 +30,7 @@ impl CommandSplitter<'_> {
         &mut self,
         script: &Script,
         list: &CommandList,
-        mut states: StateSet,
+        mut states: ShellStates,
     ) -> ExitStates {
         let mut exit = ExitStates::default();
         for and_or in list {
@@ -49,7 +49,7 @@ impl CommandSplitter<'_> {
         &mut self,
         script: &Script,
         list: &AndOrList,
-        states: &StateSet,
+        states: &ShellStates,
     ) -> ExitStates {
         let mut exit = self.follow_pipeline(script, &list.first, states);
         for (operator, pipeline) in &list.later {
@@ -71,7 +71,7 @@ impl CommandSplitter<'_> {
         &mut self,
         script: &Script,
         pipeline: &Pipeline,
-        states: &StateSet,
+        states: &ShellStates,
     ) -> ExitStates {
         let mut exit =
             self.with_scoped_feeders(|this| this.follow_stages(script, pipeline, states));
@@ -93,7 +93,7 @@ impl CommandSplitter<'_> {
         &mut self,
         script: &Script,
         pipeline: &Pipeline,
-        states: &StateSet,
+        states: &ShellStates,
     ) -> ExitStates {
         let mut exit = ExitStates::default();
         let mut first_program = self.programs_run.len();
@@ -116,7 +116,7 @@ impl CommandSplitter<'_> {
     fn follow_stage(
         &mut self,
         script: &Script,
-        stage: &PipelineStage,
+        stage: &PipedCommand,
         state: &Rc<ShellState>,
     ) -> ExitStates {
         if !self.spend(ITEM_COST + state.size() / 16) {
@@ -125,9 +125,9 @@ impl CommandSplitter<'_> {
 
         let mut state = Rc::clone(state);
         let compound = match stage {
-            PipelineStage::Simple(command) => return self.follow_simple(script, command, state),
-            PipelineStage::Compound(compound) => compound,
-            PipelineStage::Function(body) => {
+            PipedCommand::Simple(command) => return self.follow_simple(script, command, state),
+            PipedCommand::Compound(compound) => compound,
+            PipedCommand::Function(body) => {
                 // The body is still followed once, in case it does something that is forbidden.
                 self.add_unknown("a function changes what later commands mean");
                 body
@@ -188,7 +188,7 @@ impl CommandSplitter<'_> {
         &mut self,
         script: &Script,
         branches: &[IfBranch],
-        states: StateSet,
+        states: ShellStates,
     ) -> ExitStates {
         let mut exit = ExitStates::default();
         // The states in which every condition so far has failed.
@@ -219,14 +219,14 @@ impl CommandSplitter<'_> {
         subject: &ShellWord,
         arms: &[CaseArm],
         mut state: Rc<ShellState>,
-    ) -> StateSet {
+    ) -> ShellStates {
         // The words are expanded only for the commands that they may run. Any arm may match.
         let patterns = arms.iter().flat_map(|arm| &arm.patterns);
         for word in patterns.chain([subject]) {
             self.expand_unsplit(word, &mut state);
         }
 
-        let mut entering = StateSet::from(state);
+        let mut entering = ShellStates::from(state);
         let mut after = entering.clone();
         for arm in arms.iter().filter(|arm| !arm.body.is_empty()) {
             let after_arm = self.follow_list(script, &arm.body, entering.clone()).into_all();
@@ -245,7 +245,7 @@ impl CommandSplitter<'_> {
         words: &[ShellWord],
         body: &CommandList,
         mut state: Rc<ShellState>,
-    ) -> StateSet {
+    ) -> ShellStates {
         let Some(name) = variable.as_unquoted().filter(|name| is_variable_name(name)) else {
             self.add_part(Part::from_error(ShellSyntaxError::UnsupportedConstruct));
             return state.into();
@@ -253,10 +253,10 @@ impl CommandSplitter<'_> {
         let values = self.expand_loop_values(words, &mut state);
         self.add_shell_step(script.text(&variable.range), "", &[Text::from(name)], &state);
 
-        let mut states = StateSet::from(state);
-        let mut early_exits = StateSet::default();
+        let mut states = ShellStates::from(state);
+        let mut early_exits = ShellStates::default();
         for value in values {
-            let iteration = |this: &mut Self, states: StateSet| {
+            let iteration = |this: &mut Self, states: ShellStates| {
                 let assigned = this
                     .update_states(&states, |this, state| this.assign(name, value.clone(), state));
                 this.follow_loop_body(script, body, assigned).or_if_unreachable(&states)
@@ -303,9 +303,9 @@ impl CommandSplitter<'_> {
     /// and a state has only so much to forget, so the computation ends.
     fn follow_loop(
         &mut self,
-        mut states: StateSet,
-        iteration: impl Fn(&mut Self, StateSet) -> StateSet,
-    ) -> StateSet {
+        mut states: ShellStates,
+        iteration: impl Fn(&mut Self, ShellStates) -> ShellStates,
+    ) -> ShellStates {
         for count in 1.. {
             let before = states.clone();
             states.extend(iteration(self, before.clone()));
@@ -325,8 +325,8 @@ impl CommandSplitter<'_> {
         &mut self,
         script: &Script,
         body: &CommandList,
-        mut states: StateSet,
-    ) -> StateSet {
+        mut states: ShellStates,
+    ) -> ShellStates {
         states.extend(self.follow_loop_body(script, body, states.clone()));
         states
     }
@@ -336,8 +336,8 @@ impl CommandSplitter<'_> {
         &mut self,
         script: &Script,
         body: &CommandList,
-        states: StateSet,
-    ) -> StateSet {
+        states: ShellStates,
+    ) -> ShellStates {
         let outer_exits = mem::take(&mut self.loop_exits);
         let mut after = self.follow_list(script, body, states).into_all();
         after.extend(self.loop_exits.clone());
@@ -350,10 +350,10 @@ impl CommandSplitter<'_> {
     /// Applies `update` to a copy of each state.
     fn update_states(
         &mut self,
-        states: &StateSet,
+        states: &ShellStates,
         update: impl Fn(&mut Self, &mut Rc<ShellState>),
-    ) -> StateSet {
-        let mut updated = StateSet::default();
+    ) -> ShellStates {
+        let mut updated = ShellStates::default();
         for mut state in states.iter().cloned() {
             update(self, &mut state);
             updated.extend(state.into());

@@ -12,7 +12,7 @@ use crate::base::value::pattern::{self, Dotfiles};
 use crate::base::value::{Text, path};
 use crate::engine::parts::PartKind;
 use crate::engine::parts::path_set::PathSet;
-use crate::engine::parts::programs::{ArgRole, ProgramTrait, RoleSet};
+use crate::engine::parts::programs::{ArgRole, ArgumentRoles, ProgramTrait};
 
 /// What it costs, for each byte of a filter, to match it against the entry's regexes.
 const FILTER_COST_PER_BYTE: usize = 64;
@@ -371,7 +371,12 @@ impl CommandSplitter<'_> {
     }
 
     /// Adds the parts for what a git pathspec names, beyond the path that it spells literally.
-    fn add_pathspec_effects(&mut self, argument: &ExpandedArg, roles: RoleSet, cwd: Option<&str>) {
+    fn add_pathspec_effects(
+        &mut self,
+        argument: &ExpandedArg,
+        roles: ArgumentRoles,
+        cwd: Option<&str>,
+    ) {
         let Some(text) = argument.as_literal() else { return };
         // These prefixes only leave paths out. Any other in parentheses can change how it matches.
         if [":!", ":^", ":(exclude)"].iter().any(|prefix| text.starts_with(prefix)) {

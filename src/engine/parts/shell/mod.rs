@@ -45,7 +45,7 @@ use rustc_hash::FxHashMap;
 use super::{Part, ProgramTable, ShellCommand};
 use crate::base::value::Text;
 use crate::base::value::path::BaseDirs;
-use state::{ShellState, StateSet};
+use state::{ShellState, ShellStates};
 use syntax::{Dialect, MAX_DEPTH, ShellSyntaxError};
 
 const MAX_COMMAND_BYTES: usize = 1 << 20;
@@ -78,7 +78,7 @@ pub(crate) fn split_command(
         depth: 0,
         programs_run: Vec::new(),
         feeders: Vec::new(),
-        loop_exits: StateSet::default(),
+        loop_exits: ShellStates::default(),
         downloads: FxHashMap::default(),
     };
     let state = Rc::new(ShellState::in_folder(bases.cwd.map(Text::from)));
@@ -105,7 +105,7 @@ struct CommandSplitter<'a> {
     /// a substitution, a variable or a downloaded file. Rules see them as `fed_by`.
     feeders: Vec<Text>,
     /// The states in which `break` or `continue` has left the body of a loop.
-    loop_exits: StateSet,
+    loop_exits: ShellStates,
     /// The path of each file that was downloaded, with the program that fetched it.
     downloads: FxHashMap<Text, Text>,
 }

@@ -30,7 +30,7 @@ const SCRIPT_ROLES: [(ArgRole, Dialect); 2] =
 
 /// What a program inherits from the simple command, and from any wrappers, around it.
 #[derive(Clone)]
-pub(super) struct CommandContext<'a> {
+pub(super) struct InheritedContext<'a> {
     /// The source text of the whole simple command.
     pub text: &'a str,
     /// The names of the variables that are assigned for the program.
@@ -41,7 +41,7 @@ pub(super) struct CommandContext<'a> {
     pub runs_in_shell: bool,
 }
 
-impl CommandContext<'_> {
+impl InheritedContext<'_> {
     /// Returns what it costs to copy the context for one more command.
     fn cost(&self) -> usize {
         let names: usize = self.assigned_names.iter().map(|name| ITEM_COST + name.len()).sum();
@@ -55,7 +55,7 @@ impl CommandSplitter<'_> {
     pub(super) fn run_program(
         &mut self,
         words: Vec<ExpandedArg>,
-        outer: &CommandContext<'_>,
+        outer: &InheritedContext<'_>,
         state: Rc<ShellState>,
         first_part: usize,
     ) -> ExitStates {
@@ -84,7 +84,7 @@ impl CommandSplitter<'_> {
             && invocation.entry.has_trait(ProgramTrait::Builtin)
             && !name.text.contains('/')
             && self.programs.has_entry_for(program);
-        let mut context = CommandContext { runs_in_shell: is_builtin, ..outer.clone() };
+        let mut context = InheritedContext { runs_in_shell: is_builtin, ..outer.clone() };
         context
             .assigned_names
             .extend(variable_changes(&invocation).map(|change| change.name.into()));
@@ -132,7 +132,7 @@ impl CommandSplitter<'_> {
 
     /// Adds an `unknown` part if `IFS` is assigned for any program but one such as `read`, which
     /// uses it only to split its own input.
-    fn check_ifs(&mut self, invocation: &Invocation<'_>, context: &CommandContext<'_>) {
+    fn check_ifs(&mut self, invocation: &Invocation<'_>, context: &InheritedContext<'_>) {
         let assigns_ifs = context.assigned_names.iter().any(|name| name == "IFS");
         if assigns_ifs && !invocation.has_argument(ArgRole::Variable) {
             self.add_unknown("assigning `IFS` changes how the shell reads what follows");
@@ -143,7 +143,7 @@ impl CommandSplitter<'_> {
     fn add_patch_parts(
         &mut self,
         invocation: &Invocation<'_>,
-        context: &CommandContext<'_>,
+        context: &InheritedContext<'_>,
         cwd: Option<&str>,
     ) {
         let patch = match invocation.arguments.iter().find(|argument| argument.is_operand) {
@@ -200,7 +200,7 @@ impl CommandSplitter<'_> {
     fn follow_inner_commands(
         &mut self,
         invocation: &Invocation<'_>,
-        context: &CommandContext<'_>,
+        context: &InheritedContext<'_>,
         state: &Rc<ShellState>,
         cwd: Option<Text>,
     ) -> Option<ExitStates> {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::argument::ExpandedArg;
-use super::run::CommandContext;
+use super::run::InheritedContext;
 use super::state::{ExitStates, ShellState, VariableValue};
 use super::syntax::tree::{AssignmentTarget, Script, ShellWord, SimpleCommand, WordPiece};
 use super::syntax::{ShellSyntaxError, is_variable_name};
@@ -77,7 +77,7 @@ impl CommandSplitter<'_> {
             self.attribute_parts(first_part, &step);
             ExitStates::regardless(state)
         } else {
-            let context = CommandContext { text, assigned_names, input, runs_in_shell: true };
+            let context = InheritedContext { text, assigned_names, input, runs_in_shell: true };
             self.run_program(arguments, &context, state, first_part)
         };
 

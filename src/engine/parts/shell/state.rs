@@ -2,7 +2,7 @@
 //!
 //! A [`ShellState`] describes the shell along one way through the script. A point can usually be
 //! reached in several ways: after `cd src; …` the shell is in `src` if the `cd` worked, and in the
-//! old folder if it failed. So the interpreter carries a [`StateSet`], and follows each command
+//! old folder if it failed. So the interpreter carries a [`ShellStates`], and follows each command
 //! once for each state in it.
 //!
 //! States are shared through `Rc`, and are copied only when a command changes one.
@@ -44,14 +44,14 @@ pub(super) enum VariableValue {
 
 /// The states in which a point of the script can be reached. It is empty after an `exit`.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct StateSet(SmallVec<[Rc<ShellState>; 2]>);
+pub(super) struct ShellStates(SmallVec<[Rc<ShellState>; 2]>);
 
 /// The states after a command, apart for success and failure, so that `&&`, `||` and `if` can
 /// continue from the right ones.
 #[derive(Debug, Default)]
 pub(super) struct ExitStates {
-    pub succeeded: StateSet,
-    pub failed: StateSet,
+    pub succeeded: ShellStates,
+    pub failed: ShellStates,
 }
 
 impl ShellState {
@@ -122,7 +122,7 @@ impl VariableValue {
     }
 }
 
-impl StateSet {
+impl ShellStates {
     pub fn iter(&self) -> impl Iterator<Item = &Rc<ShellState>> {
         self.0.iter()
     }
@@ -159,7 +159,7 @@ impl StateSet {
     }
 }
 
-impl From<Rc<ShellState>> for StateSet {
+impl From<Rc<ShellState>> for ShellStates {
     fn from(state: Rc<ShellState>) -> Self {
         Self(SmallVec::from_iter([state]))
     }
@@ -167,7 +167,7 @@ impl From<Rc<ShellState>> for StateSet {
 
 impl ExitStates {
     /// Describes a command that leaves the shell in `states` whether it succeeds or fails.
-    pub fn regardless(states: impl Into<StateSet>) -> Self {
+    pub fn regardless(states: impl Into<ShellStates>) -> Self {
         let states = states.into();
         Self { failed: states.clone(), succeeded: states }
     }
@@ -178,7 +178,7 @@ impl ExitStates {
     }
 
     /// Returns the states after both success and failure.
-    pub fn into_all(mut self) -> StateSet {
+    pub fn into_all(mut self) -> ShellStates {
         self.succeeded.extend(self.failed);
         self.succeeded
     }

@@ -7,7 +7,7 @@ mod parser;
 
 use super::argument::ExpandedArg;
 use crate::base::value::Text;
-use crate::engine::parts::programs::{ArgRole, ProgramEntry, ProgramTrait, RoleSet};
+use crate::engine::parts::programs::{ArgRole, ArgumentRoles, ProgramEntry, ProgramTrait};
 
 /// The arguments of one run of a program, sorted into flags, values and operands.
 pub(super) struct Invocation<'p> {
@@ -18,7 +18,7 @@ pub(super) struct Invocation<'p> {
     /// Every spelling of each flag that is given.
     pub flags: Vec<Text>,
     /// The roles of all those flags together.
-    pub flag_roles: RoleSet,
+    pub flag_roles: ArgumentRoles,
     /// The values of flags in the order in which they are given, and after them the operands.
     pub arguments: Vec<ClassifiedArg<'p>>,
     /// The operands as rules see them. Of a wrapped command, only the first word is among them.
@@ -32,7 +32,7 @@ pub(super) struct Invocation<'p> {
 pub(super) struct ClassifiedArg<'p> {
     /// The entry that gave the roles. For a flag before a subcommand, it is the program's own.
     pub entry: &'p ProgramEntry,
-    pub roles: RoleSet,
+    pub roles: ArgumentRoles,
     pub value: ExpandedArg,
     pub is_operand: bool,
 }
@@ -40,7 +40,7 @@ pub(super) struct ClassifiedArg<'p> {
 /// A command that the program runs, such as `make` in `timeout 5 make`.
 pub(super) struct WrappedCommand {
     /// The roles of the flag or operand that starts the command.
-    pub roles: RoleSet,
+    pub roles: ArgumentRoles,
     pub words: Vec<ExpandedArg>,
     /// How many of [`Invocation::arguments`] come before the command.
     pub arguments_before: usize,

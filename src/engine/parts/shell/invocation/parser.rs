@@ -11,7 +11,9 @@ use std::vec::IntoIter;
 use super::{ClassifiedArg, Invocation, WrappedCommand};
 use crate::base::value::Text;
 use crate::engine::parts::ProgramTable;
-use crate::engine::parts::programs::{ArgRole, FlagSpec, ProgramEntry, ProgramTrait, RoleSet};
+use crate::engine::parts::programs::{
+    ArgRole, ArgumentRoles, FlagSpec, ProgramEntry, ProgramTrait,
+};
 use crate::engine::parts::shell::argument::{ArgShape, ExpandedArg};
 
 /// No real program has this many distinct flags.
@@ -36,7 +38,7 @@ impl<'p> Invocation<'p> {
                 entry,
                 subcommand: Text::default(),
                 flags: Vec::new(),
-                flag_roles: RoleSet::default(),
+                flag_roles: ArgumentRoles::default(),
                 arguments: Vec::new(),
                 operands: Vec::new(),
                 wrapped: Vec::new(),
@@ -266,7 +268,7 @@ impl<'p> InvocationParser<'p> {
     }
 
     /// Reads the value of a flag from the words that follow it.
-    fn read_separate_value(&mut self, roles: RoleSet) {
+    fn read_separate_value(&mut self, roles: ArgumentRoles) {
         if self.has_trait(ProgramTrait::Loose)
             && self.words.as_slice().first().is_some_and(|next| next.text.starts_with('-'))
         {
@@ -295,7 +297,7 @@ impl<'p> InvocationParser<'p> {
     }
 
     /// Reads the command of `find -exec`, which ends at `;`, or at a `+` after `{}`.
-    fn read_command_for_each(&mut self, roles: RoleSet) {
+    fn read_command_for_each(&mut self, roles: ArgumentRoles) {
         let mut words: Vec<ExpandedArg> = Vec::new();
         while let Some(word) = self.words.next() {
             let follows_placeholder = words.last().is_some_and(|last| last.text == "{}");
@@ -310,7 +312,7 @@ impl<'p> InvocationParser<'p> {
     }
 
     /// Reads all the remaining words as the arguments of `program`.
-    fn read_wrapped_command(&mut self, roles: RoleSet, program: ExpandedArg) {
+    fn read_wrapped_command(&mut self, roles: ArgumentRoles, program: ExpandedArg) {
         if let Some(glob) = self.pending_operands.iter().find(|operand| operand.may_be_several()) {
             self.add_unknown(format!("`{}` may hold the command", glob.text));
         }
@@ -422,7 +424,7 @@ impl<'p> InvocationParser<'p> {
     }
 
     /// Adds the value of a flag, or an assignment.
-    fn add_value(&mut self, roles: RoleSet, value: ExpandedArg) {
+    fn add_value(&mut self, roles: ArgumentRoles, value: ExpandedArg) {
         if !value.is_known() && value.may_be_several() {
             self.add_unknown(format!("`{}` may be several words", value.text));
         }
@@ -431,7 +433,7 @@ impl<'p> InvocationParser<'p> {
         self.invocation.arguments.push(ClassifiedArg { entry, roles, value, is_operand: false });
     }
 
-    fn add_wrapped(&mut self, roles: RoleSet, words: Vec<ExpandedArg>) {
+    fn add_wrapped(&mut self, roles: ArgumentRoles, words: Vec<ExpandedArg>) {
         let arguments_before = self.invocation.arguments.len();
         self.invocation.wrapped.push(WrappedCommand { roles, words, arguments_before });
     }

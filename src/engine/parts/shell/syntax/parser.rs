@@ -28,7 +28,7 @@ use std::vec::IntoIter;
 use super::ShellSyntaxError;
 use super::token::{ShellSymbol, ShellToken};
 use super::tree::{
-    AndOr, AndOrList, CaseArm, CommandList, CompoundCommand, IfBranch, Pipeline, PipelineStage,
+    AndOr, AndOrList, CaseArm, CommandList, CompoundCommand, IfBranch, PipedCommand, Pipeline,
     Redirect, RedirectKind, RedirectedCompound, ShellWord, SimpleCommand, WordPiece,
 };
 
@@ -134,13 +134,13 @@ impl ShellParser {
         Ok(Pipeline { is_negated, stages })
     }
 
-    fn parse_stage(&mut self) -> ParseResult<PipelineStage> {
+    fn parse_stage(&mut self) -> ParseResult<PipedCommand> {
         match self.peek(0) {
             None => Err(ShellSyntaxError::Invalid),
             Some(ShellToken::Symbol(ShellSymbol::Function)) => self.parse_function(),
-            Some(ShellToken::Symbol(_)) => self.parse_compound().map(PipelineStage::Compound),
+            Some(ShellToken::Symbol(_)) => self.parse_compound().map(PipedCommand::Compound),
             Some(ShellToken::Word(_)) if self.is_at_empty_parentheses(1) => self.parse_function(),
-            Some(_) => self.parse_simple().map(PipelineStage::Simple),
+            Some(_) => self.parse_simple().map(PipedCommand::Simple),
         }
     }
 
@@ -191,7 +191,7 @@ impl ShellParser {
         Ok(Redirect { descriptor, kind, target })
     }
 
-    fn parse_function(&mut self) -> ParseResult<PipelineStage> {
+    fn parse_function(&mut self) -> ParseResult<PipedCommand> {
         self.eat(ShellSymbol::Function);
         let name = self.expect_word()?;
         if name.assignment_target().is_some() {
@@ -204,7 +204,7 @@ impl ShellParser {
             self.expect(ShellSymbol::CloseParenthesis)?;
         }
         self.skip_newlines();
-        self.parse_compound().map(PipelineStage::Function)
+        self.parse_compound().map(PipedCommand::Function)
     }
 }
 

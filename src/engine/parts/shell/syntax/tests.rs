@@ -1,6 +1,6 @@
 //! Tests of the grammar's edge cases. The scripts are only parsed, and never run.
 
-use super::tree::{CompoundCommand, PipelineStage, RedirectKind, SimpleCommand};
+use super::tree::{CompoundCommand, PipedCommand, RedirectKind, SimpleCommand};
 use super::*;
 
 fn parse_bash(text: &str) -> Result<Script, ShellSyntaxError> {
@@ -8,13 +8,13 @@ fn parse_bash(text: &str) -> Result<Script, ShellSyntaxError> {
 }
 
 /// Returns a stage of the script's first pipeline.
-fn stage(script: &Script, index: usize) -> &PipelineStage {
+fn stage(script: &Script, index: usize) -> &PipedCommand {
     &script.commands[0].first.stages[index]
 }
 
 fn simple_stage(script: &Script, index: usize) -> &SimpleCommand {
     match stage(script, index) {
-        PipelineStage::Simple(command) => command,
+        PipedCommand::Simple(command) => command,
         other => panic!("not a simple command: {other:?}"),
     }
 }
@@ -121,7 +121,7 @@ fn each_here_document_gets_its_own_body() {
 #[test]
 fn only_arms_that_end_in_an_ampersand_fall_through() {
     let script = parse_bash("case a in b) ;; c) ;& d) ;;& e) esac").unwrap();
-    let PipelineStage::Compound(compound) = stage(&script, 0) else { panic!() };
+    let PipedCommand::Compound(compound) = stage(&script, 0) else { panic!() };
     let CompoundCommand::Case { arms, .. } = &compound.command else { panic!() };
 
     let falls_through: Vec<_> = arms.iter().map(|arm| arm.falls_through).collect();

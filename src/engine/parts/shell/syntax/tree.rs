@@ -48,12 +48,12 @@ pub struct Pipeline {
     /// Whether `!` inverts the exit status.
     pub is_negated: bool,
     /// The commands, of which there are none if `!` or `time` stands alone.
-    pub stages: Vec<PipelineStage>,
+    pub stages: Vec<PipedCommand>,
 }
 
 /// One command of a pipeline.
 #[derive(Debug)]
-pub enum PipelineStage {
+pub enum PipedCommand {
     Simple(SimpleCommand),
     Compound(Box<RedirectedCompound>),
     /// The definition of a function, of which only the body is kept.
