@@ -38,11 +38,11 @@ struct OpMove {
 struct ReachedSession {
     session: Session,
     /// How the search got here. The start has none.
-    arrival: Option<ReachedSession>,
+    arrival: Option<IncomingMove>,
 }
 
 #[derive(Clone, Copy)]
-struct ReachedSession {
+struct IncomingMove {
     /// An index into [`RemedySearch::reached`].
     from: usize,
     /// An index into [`RemedySearch::moves`].
@@ -117,7 +117,7 @@ impl<'a> RemedySearch<'a> {
                     let goal_passes =
                         self.policy.decide(&session, self.goal).verdict == Verdict::Pass;
                     if goal_passes || seen.insert(self.relevant_values(&session)) {
-                        let arrival = Some(ReachedSession { from, move_index });
+                        let arrival = Some(IncomingMove { from, move_index });
                         self.reached.push(ReachedSession { session, arrival });
                     }
                     if goal_passes {
@@ -166,7 +166,7 @@ impl<'a> RemedySearch<'a> {
         steps
     }
 
-    fn describe_step(&self, arrival: ReachedSession, result: &Session) -> RemedyStep {
+    fn describe_step(&self, arrival: IncomingMove, result: &Session) -> RemedyStep {
         let policy = self.policy;
         let OpMove { op, request } = &self.moves[arrival.move_index];
 

@@ -104,7 +104,7 @@ impl ExprTranslator<'_> {
         }
 
         match expr {
-            // FormulaEvaluation short-circuits: `a and b` fails if `a` fails, or `a` is true and `b`
+            // Evaluation short-circuits: `a and b` fails if `a` fails, or `a` is true and `b`
             // fails.
             Expr::And(operands) | Expr::Or(operands) => {
                 let mut remainder_fails = Formula::FALSE;

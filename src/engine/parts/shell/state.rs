@@ -2,7 +2,7 @@
 //!
 //! A [`ShellState`] describes the shell along one way through the script. A point can usually be
 //! reached in several ways: after `cd src; …` the shell is in `src` if the `cd` worked, and in the
-//! old folder if it failed. So the interpreter carries a [`ShellStates`], and follows each command
+//! old folder if it failed. So the interpreter carries a set, [`ShellStates`], and follows each command
 //! once for each state in it.
 //!
 //! States are shared through `Rc`, and are copied only when a command changes one.
