@@ -25,7 +25,7 @@ use crate::control::plane::{
 pub(super) struct WaitOptions {
     pub timeout: Duration,
     /// Whether the client will ask again after the timeout. If it won't, the plane must then give
-    /// a final answer, which for a call that is still waiting is a refusal on record.
+    /// a final answer, which for a held or throttled call is a refusal on record.
     pub will_ask_again: bool,
 }
 

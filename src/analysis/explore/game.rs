@@ -180,7 +180,7 @@ where
         for _ in 1..self.max_ops {
             work += plans.len() + opponent_moves.edge_count() + self.graph.len();
             if work > self.graph.max_work {
-                return Err(ExploreError::TooMuchWork);
+                return Err(ExploreError::WorkLimit);
             }
 
             let now_safe = nodes_that_cannot_leave(&opponent_moves, winning);

@@ -74,12 +74,12 @@ impl<'p> StateGraph<'p> {
             next += 1;
 
             if states.len() > max_states {
-                return Err(ExploreError::TooManyStates(max_states));
+                return Err(ExploreError::StateLimit(max_states));
             }
             if work + move_table.evaluation_work() > max_work {
-                return Err(ExploreError::TooMuchWork);
+                return Err(ExploreError::WorkLimit);
             }
-            if next % PROGRESS_INTERVAL == 0
+            if next.is_multiple_of(PROGRESS_INTERVAL)
                 && let Some(report_progress) = limits.progress
             {
                 report_progress(states.len());

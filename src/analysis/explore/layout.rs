@@ -40,7 +40,7 @@ impl StateLayout {
             let ty = &policy[*var].ty;
             let width = ty.cardinality().unwrap_or(1).next_power_of_two().trailing_zeros();
             if bits_used + width > PackedState::BITS {
-                return Err(ExploreError::TooManyBits);
+                return Err(ExploreError::FinitePartTooWide);
             }
 
             let mask = ((1 << width) - 1) << bits_used;

@@ -65,7 +65,7 @@ pub(crate) struct StateEdge {
 /// It may gain fields, so start from the default.
 ///
 /// ```
-/// let mut limits = opgate::check::Limits::default();
+/// let mut limits = opgate::check::ExploreLimits::default();
 /// limits.max_states = 1_000;
 /// ```
 #[derive(Clone, Copy)]
@@ -87,16 +87,16 @@ impl Default for ExploreLimits<'_> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum ExploreError {
     #[error("the policy has more than {0} reachable states; `--max-states` raises the limit")]
-    TooManyStates(usize),
+    StateLimit(usize),
     #[error(
         "the policy has too many moves to try in all its states; `--max-states` raises the limit"
     )]
-    TooMuchWork,
+    WorkLimit,
     #[error(
         "the `bool` and enum vars that change take more than {} bits together",
         layout::PackedState::BITS
     )]
-    TooManyBits,
+    FinitePartTooWide,
     #[error("one move can turn out in more than {} ways", limits::MAX_OUTCOMES)]
-    TooManyOutcomes,
+    OutcomeLimit,
 }

@@ -189,7 +189,7 @@ impl<'p> MoveTable<'p> {
     ) -> Result<Rc<MoveResult>, ExploreError> {
         self.layout.unpack(state, &mut cache.scratch_session);
         let result =
-            self.evaluate(&self.moves[move_index], cache).ok_or(ExploreError::TooManyOutcomes)?;
+            self.evaluate(&self.moves[move_index], cache).ok_or(ExploreError::OutcomeLimit)?;
 
         cache.size += 1 + result.updates.len();
         if cache.size > MAX_CACHE_SIZE {

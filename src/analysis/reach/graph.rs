@@ -1,7 +1,7 @@
 //! The rules of reach, written once, as the arcs of a petgraph graph.
 //!
-//! To keep the two graphs apart, a topology has *nodes* and *edges*, and the graph that is built
-//! from it has *vertices* and *arcs*. Each node has two vertices:
+//! A topology has *nodes* and *edges*. To avoid confusion, the graph that is built from it has
+//! *vertices* and *arcs*. Each node has two vertices:
 //!
 //! - A path that arrives at the node's **control vertex** can act as the node, with all its edges.
 //! - A path that arrives at its **content vertex** can change what the node holds, and so
@@ -16,6 +16,9 @@
 //! | `a` reads `b` | control of `a` → control of `b` | read | only if `b` is a secret |
 //! | … and `a` is an agent | content of `b` → control of `a` | influence | yes |
 //! | … and `a` is a secret | content of `b` → content of `a` | none | yes |
+//!
+//! A secret's edges are the access that it grants to whoever reads it. An edge also has a *gate*,
+//! which says whether the policy lets calls along it.
 //!
 //! Every search in the neighbouring modules is then ordinary reachability over these arcs.
 
@@ -145,31 +148,30 @@ fn arcs_of(topology: &Topology) -> Vec<ReachArc> {
 
     let mut arcs = Vec::with_capacity(topology.edges().len());
     for (index, edge) in (0..).zip(topology.edges()) {
-        let arc =
-            |from, to, impact| ReachArc { from, to, edge: index, impact: impact, continues: true };
-        let user = control_vertex(edge.from);
-        let used = control_vertex(edge.to);
-        let used_content = content_vertex(edge.to);
+        let arc = |from, to, impact| ReachArc { from, to, edge: index, impact, continues: true };
+        let from_control = control_vertex(edge.from);
+        let to_control = control_vertex(edge.to);
+        let to_content = content_vertex(edge.to);
 
         match edge.access {
             Access::Write => {
-                arcs.push(arc(user, used, Some(Impact::Write)));
+                arcs.push(arc(from_control, to_control, Some(Impact::Write)));
                 if content_matters[edge.to.index()] {
-                    arcs.push(arc(user, used_content, None));
+                    arcs.push(arc(from_control, to_content, None));
                 }
             }
             Access::Read => {
                 let reads_secret = kinds[edge.to.index()] == NodeKind::Secret;
                 arcs.push(ReachArc {
                     continues: reads_secret,
-                    ..arc(user, used, Some(Impact::Read))
+                    ..arc(from_control, to_control, Some(Impact::Read))
                 });
                 match kinds[edge.from.index()] {
-                    NodeKind::Agent => arcs.push(arc(used_content, user, Some(Impact::Influence))),
-                    // Whoever holds the secret reads what the secret reads.
-                    NodeKind::Secret => {
-                        arcs.push(arc(used_content, content_vertex(edge.from), None))
+                    NodeKind::Agent => {
+                        arcs.push(arc(to_content, from_control, Some(Impact::Influence)))
                     }
+                    // Whoever holds the secret reads what the secret reads.
+                    NodeKind::Secret => arcs.push(arc(to_content, content_vertex(edge.from), None)),
                     _ => {}
                 }
             }

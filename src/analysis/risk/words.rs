@@ -55,8 +55,8 @@ fn is_word_boundary(previous: CharClass, current: CharClass, following: &str) ->
     match (previous, current) {
         (Lower, Lower) | (Digit, Digit) => false,
         (_, Separator | Digit) | (Digit, _) | (Lower, Upper) => true,
-        // The last capital of a run starts a word if two small letters follow it. So `APIKey` is
-        // two words, and `APIs` is one.
+        // In a sequence of capitals, the last starts a word if two lower-case letters follow it.
+        // So `APIKey` is two words, and `APIs` is one.
         (Upper, Upper) => {
             let next_two = following.chars().take(2);
             next_two.filter(|character| CharClass::of(*character) == Lower).count() == 2

@@ -57,7 +57,7 @@ impl Diagnostic {
             message: message.into(),
             position: span.position(),
             help: None,
-            span: span,
+            span,
             related: Vec::new(),
         }
     }

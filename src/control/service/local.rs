@@ -1,7 +1,8 @@
 //! The transport that runs the control plane in this process, directly on a store.
 //!
-//! The plane is pure: it reads no clock, opens no transaction and never blocks. This module
-//! supplies the time and the randomness, wraps commands in transactions, and does the waiting.
+//! The control plane decides what each command does to sessions. It reads no clock, opens no
+//! transaction and never blocks. This module supplies the time and the randomness, wraps commands in
+//! transactions, and does the waiting.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -88,7 +89,8 @@ impl LocalTransport {
         }
     }
 
-    /// Fires every trip (an automatic op) that is due, and expires every call that is overdue.
+    /// Sends each of the policies' automatic control messages (*trips*) that is due, and expires each
+    /// call that has waited too long for approval.
     pub fn sweep(&self) -> Result<(), Error> {
         // One command handles a batch of sessions, and says whether more are due.
         while let Reply::Swept(true) = self.execute_without_sweep(&CommandRequest::sweep())?.reply {
@@ -97,6 +99,7 @@ impl LocalTransport {
     }
 
     fn new_context(&self) -> Result<CommandContext, Error> {
+        // These bytes salt the records, and name a new session that is given no id.
         let mut entropy = [0; 24];
         getrandom::fill(&mut entropy).map_err(StoreError::no_randomness)?;
         Ok(CommandContext { now: (self.clock)(), entropy })
@@ -109,13 +112,15 @@ impl LocalTransport {
         by: &Principal,
         command: Command,
         timeout: Duration,
-        token: Option<&CancellationToken>,
+        cancellation: Option<&CancellationToken>,
     ) -> Result<Reply, Error> {
         let start = Instant::now();
         let mut request = CommandRequest { by: by.clone(), command, can_wait: !timeout.is_zero() };
 
         loop {
             let CommandResponse { reply, watch } = self.execute_one(&request)?;
+
+            // A watch says when to ask again. Without one, the reply is final.
             let Some(watch) = watch else { return Ok(reply) };
 
             let mut pause = timeout.saturating_sub(start.elapsed());
@@ -125,9 +130,9 @@ impl LocalTransport {
             }
 
             // A store's wait can't be interrupted, so a wait that has a token is made of short ones.
-            if let Some(token) = token {
+            if let Some(cancellation) = cancellation {
                 self.store.wait(&watch, pause.min(CANCELLATION_CHECK_INTERVAL))?;
-                token.check()?;
+                cancellation.check()?;
             } else {
                 self.store.wait(&watch, pause)?;
             }
@@ -148,10 +153,10 @@ impl Transport for LocalTransport {
         by: &Principal,
         command: Command,
         timeout: Duration,
-        token: &CancellationToken,
+        cancellation: &CancellationToken,
     ) -> Result<Reply, Error> {
-        token.check()?;
-        self.execute_until_final(by, command, timeout, Some(token))
+        cancellation.check()?;
+        self.execute_until_final(by, command, timeout, Some(cancellation))
     }
 
     fn poll(&self, by: &Principal, command: Command) -> Result<Reply, Error> {

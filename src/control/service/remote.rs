@@ -124,22 +124,22 @@ impl RemoteTransport {
     }
 
     /// Polls the server until the answer is final. The last poll tells the server that the caller
-    /// will not ask again, which always gets a final answer.
+    /// will not ask again, which gets a final answer unless the server is stopping.
     fn execute_until_final(
         &self,
         by: &Principal,
         command: Command,
         timeout: Duration,
-        token: Option<&CancellationToken>,
+        cancellation: Option<&CancellationToken>,
     ) -> Result<Reply, Error> {
-        let max_poll = if token.is_some() { MAX_CANCELLABLE_POLL } else { MAX_POLL };
+        let max_poll = if cancellation.is_some() { MAX_CANCELLABLE_POLL } else { MAX_POLL };
         let start = Instant::now();
         let mut request = RemoteRequest::new(by, command);
         let mut remaining = timeout;
 
         loop {
-            if let Some(token) = token {
-                token.check()?;
+            if let Some(cancellation) = cancellation {
+                cancellation.check()?;
             }
 
             request.wait_ms = remaining.min(max_poll).as_millis() as u32;
@@ -225,9 +225,9 @@ impl Transport for RemoteTransport {
         by: &Principal,
         command: Command,
         timeout: Duration,
-        token: &CancellationToken,
+        cancellation: &CancellationToken,
     ) -> Result<Reply, Error> {
-        self.execute_until_final(by, command, timeout, Some(token))
+        self.execute_until_final(by, command, timeout, Some(cancellation))
     }
 
     fn poll(&self, by: &Principal, command: Command) -> Result<Reply, Error> {

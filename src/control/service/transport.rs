@@ -22,9 +22,9 @@ pub trait Transport: Send + Sync {
         by: &Principal,
         command: Command,
         timeout: Duration,
-        token: &CancellationToken,
+        cancellation: &CancellationToken,
     ) -> Result<Reply, Error> {
-        token.check()?;
+        cancellation.check()?;
         self.execute(by, command, timeout)
     }
 

@@ -33,7 +33,7 @@ impl Compiler<'_> {
                 name: Value::Text(name.text.clone()),
                 parameters,
                 only: decl.only,
-                actions: actions,
+                actions,
                 // Each `calls(…)` that counts this tool widens the window.
                 window: None,
             });

@@ -88,7 +88,7 @@ impl Policy {
                 let is_certain = always_passes && !oracle.could_fail();
                 return Some(AbstractOutcomes {
                     possible: outcomes,
-                    is_certain: is_certain,
+                    is_certain,
                     extra_evaluations,
                 });
             }

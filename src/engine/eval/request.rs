@@ -79,7 +79,7 @@ impl Request {
     ) -> Self {
         Self {
             policy_id: policy.id,
-            kind: kind,
+            kind,
             role,
             has_unknown_role: false,
             arguments,

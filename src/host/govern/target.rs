@@ -20,6 +20,8 @@ use crate::host::process::{Exit, Supervisor};
 const MAX_CAPTURED_BYTES: u64 = 1 << 20;
 /// The longest pause between two looks at the target's session.
 const MAX_POLL_INTERVAL: Duration = Duration::from_millis(25);
+/// The time between an interrupt and killing the target.
+const INTERRUPT_GRACE: Duration = Duration::from_millis(250);
 /// How long the end of the output may take to arrive, once every known process has been killed.
 const OUTPUT_CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -115,6 +117,8 @@ impl TargetRunner<'_> {
         capture: &OutputCapture,
     ) -> Result<Exit, TargetError> {
         let start = Instant::now();
+        let mut interrupted_at = None;
+
         loop {
             // The pause starts short, so that a quick command is not slowed down.
             supervisor.poll([], (start.elapsed() / 4).min(MAX_POLL_INTERVAL))?;
@@ -123,7 +127,11 @@ impl TargetRunner<'_> {
             {
                 return Ok(exit);
             }
-            if self.interrupt.is_cancelled() {
+
+            // Ctrl-C reaches the target too, so it gets a moment to clean up and exit by itself.
+            if self.interrupt.is_cancelled()
+                && interrupted_at.get_or_insert_with(Instant::now).elapsed() >= INTERRUPT_GRACE
+            {
                 return Err(TargetError::Interrupted);
             }
 

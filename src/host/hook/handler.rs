@@ -8,7 +8,7 @@ use serde_json::json;
 use super::event::HookEvent;
 use super::hosts::HookStage;
 use super::judge::{CallJudge, JudgeOptions};
-use super::labels::{HOST_CAME_NOTE, HOST_LEFT_NOTE, is_managed_by_hooks};
+use super::labels::{HOST_ENTERED_NOTE, HOST_EXITED_NOTE, is_managed_by_hooks};
 use super::ops::{end_stopped_session, take_ops};
 use super::refused::RefusalMarker;
 use super::response::{HookDecision, HookResponse};
@@ -88,7 +88,7 @@ impl EventHandler<'_> {
         for session in self.sessions.all() {
             // A session that this event has just started needs no note. Its creation says as much.
             if session.status.attached || session.status.supervised {
-                self.note_host(session, HOST_CAME_NOTE)?;
+                self.note_host(session, HOST_ENTERED_NOTE)?;
             }
         }
 
@@ -103,7 +103,7 @@ impl EventHandler<'_> {
     fn leave_conversation(&self) -> Result<(), service::Error> {
         self.refusal_marker.remove_all_of_conversation();
         for session in self.sessions.all() {
-            self.note_host(session, HOST_LEFT_NOTE)?;
+            self.note_host(session, HOST_EXITED_NOTE)?;
         }
         Ok(())
     }

@@ -150,8 +150,10 @@ impl<'a> CallJudge<'a> {
         let main = &self.sessions.main;
         // If the parent's calls are spaced out, a subagent with no limits of its own takes its turn
         // among them.
-        let paced_parent =
-            self.sessions.parent().filter(|parent| parent.status.paced && main.is_unchanged());
+        let paced_parent = self
+            .sessions
+            .parent()
+            .filter(|parent| parent.status.has_call_gap() && main.is_unchanged());
 
         match reviewing_ancestor.or(paced_parent) {
             Some(stricter) if self.recheck(main, call)?.ruling.passed() => Ok(stricter),

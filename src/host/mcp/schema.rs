@@ -7,8 +7,13 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-/// How many arrays, choices and references deep a schema is followed. It also ends a cycle of `$ref`s.
+/// How many arrays, `anyOf` or `oneOf` branches and references deep a schema is followed. This bound
+/// also ends a cycle of `$ref`s.
 const MAX_SCHEMA_DEPTH: usize = 8;
+/// The depth down to which `anyOf` and `oneOf` are followed.
+const MAX_BRANCH_DEPTH: usize = 1;
+/// The longest list of types that is followed, such as `["string", "null"]`.
+const MAX_LISTED_TYPES: usize = 2;
 const ANY_JSON: &str = "json";
 
 /// What a schema allows.
@@ -66,7 +71,7 @@ fn translate(root: &Value, schema: &Value, depth: usize) -> SchemaType {
     SchemaType { non_null, is_nullable }
 }
 
-/// Lists the types of which a value may have any one.
+/// Lists the schema's alternative types. A valid value has one of them.
 fn alternatives(root: &Value, schema: &Value, depth: usize) -> Vec<SchemaType> {
     if depth > MAX_SCHEMA_DEPTH {
         return Vec::new();
@@ -77,18 +82,20 @@ fn alternatives(root: &Value, schema: &Value, depth: usize) -> Vec<SchemaType> {
         return target.map(|target| translate(root, target, depth + 1)).into_iter().collect();
     }
 
-    // Choices are followed only near the top, and lists of types only if they are short. Otherwise
+    // Branches are followed only near the top, and lists of types only if they are short. Otherwise
     // a small schema could take exponential time.
     if let Some(choices) = schema["anyOf"].as_array().or(schema["oneOf"].as_array())
         && schema["type"].is_null()
-        && depth <= 1
+        && depth <= MAX_BRANCH_DEPTH
     {
         return choices.iter().map(|choice| translate(root, choice, depth + 1)).collect();
     }
 
     let translate_name = |name| translate_type_name(root, schema, name, depth);
     match &schema["type"] {
-        Value::Array(names) if names.len() <= 2 => names.iter().map(translate_name).collect(),
+        Value::Array(names) if names.len() <= MAX_LISTED_TYPES => {
+            names.iter().map(translate_name).collect()
+        }
         name => vec![translate_name(name)],
     }
 }

@@ -131,8 +131,16 @@ impl SessionStatus {
             }
         }
 
-        self.paced = CALL_GAP_VARS.iter().any(|name| var_if_set(name).is_some());
+        self.paced = self.has_call_gap();
         self.budgets = budgets;
+    }
+
+    /// Whether the session's calls must be kept apart in time.
+    ///
+    /// Code that enforces the gap must ask this, and not read `paced`. A status without that key
+    /// reads as `false` there, which would let calls through.
+    pub(crate) fn has_call_gap(&self) -> bool {
+        CALL_GAP_VARS.iter().any(|name| self.vars.get(*name).is_some_and(|gap| !gap.is_null()))
     }
 
     /// Empties the fields that are worked out for each reader, which are not part of the stored

@@ -25,10 +25,11 @@ use transaction::SqliteTransaction;
 /// How often a waiter looks for another process's commit.
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
-/// The size from which the write-ahead log is merged into the main file when the store is closed.
+/// On close, the write-ahead log is merged into the main file only if it is at least this large.
 ///
 /// The first process to open a store reads all of that log, and the last to close it pays several
-/// syncs to merge it. Hooks open and close the store for every call, so both must stay cheap.
+/// syncs to merge it. `opgate hook` opens and closes the store for every tool call, so both must
+/// stay cheap.
 const MIN_WAL_BYTES_TO_MERGE: u64 = 512 << 10;
 
 /// A store in one SQLite file, which only its owner can read.
@@ -57,7 +58,7 @@ impl SqliteStore {
         format!("{}{suffix}", self.path.display())
     }
 
-    /// Whether there is a record that `watch` has not seen, or its session doesn't exist.
+    /// Whether the log has a record newer than `watch.seen`, or the watched session doesn't exist.
     fn is_wait_over(&self, watch: &Watch) -> Result<bool, Error> {
         let connection = self.connection();
         let position =

@@ -48,7 +48,7 @@ impl CommandSplitter<'_> {
         }
 
         let Some(target) = invocation.values_with(ArgRole::ChangeFolder).last() else {
-            return ExitStates::regardless(state);
+            return ExitStates::on_success_or_failure(state);
         };
         let old_cwd = state_before.cwd.clone().map_or(VariableValue::UNKNOWN, VariableValue::Known);
         let moved = Rc::make_mut(&mut state);

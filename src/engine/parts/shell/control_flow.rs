@@ -39,7 +39,7 @@ impl CommandSplitter<'_> {
 
             // A background command runs in a subshell, so its changes are lost.
             if and_or.in_background {
-                exit = ExitStates::regardless(states.clone());
+                exit = ExitStates::on_success_or_failure(states.clone());
             }
         }
         exit
@@ -80,7 +80,7 @@ impl CommandSplitter<'_> {
             // Some shells run the last stage in a subshell, so its changes may or may not last.
             let mut after = exit.into_all();
             after.extend(states.clone());
-            exit = ExitStates::regardless(after);
+            exit = ExitStates::on_success_or_failure(after);
         }
         if pipeline.is_negated {
             mem::swap(&mut exit.succeeded, &mut exit.failed);
@@ -181,7 +181,7 @@ impl CommandSplitter<'_> {
                 })
             }
         };
-        ExitStates::regardless(after)
+        ExitStates::on_success_or_failure(after)
     }
 
     fn follow_if(

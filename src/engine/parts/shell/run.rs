@@ -60,9 +60,9 @@ impl CommandSplitter<'_> {
         first_part: usize,
     ) -> ExitStates {
         let mut words = words.into_iter();
-        let Some(name) = words.next() else { return ExitStates::regardless(state) };
+        let Some(name) = words.next() else { return ExitStates::on_success_or_failure(state) };
         if !self.spend(outer.cost() + state.cwd_length()) {
-            return ExitStates::regardless(state);
+            return ExitStates::on_success_or_failure(state);
         }
 
         let program = self.program_name(&name, state.cwd.as_deref());
@@ -102,7 +102,7 @@ impl CommandSplitter<'_> {
 
         let wrapped_exit = self.follow_inner_commands(&invocation, &context, &state, cwd);
         let exit = match wrapped_exit {
-            _ if !is_builtin => ExitStates::regardless(state),
+            _ if !is_builtin => ExitStates::on_success_or_failure(state),
             // A builtin wrapper, as in `command cd src`, runs its command in the same shell.
             Some(exit) => exit,
             None => self.apply_builtin(&invocation, state),

@@ -75,7 +75,7 @@ impl CommandSplitter<'_> {
         let mut exit = if arguments.is_empty() {
             let step = self.add_shell_step(text, keyword.unwrap_or(""), &assigned_names, &state);
             self.attribute_parts(first_part, &step);
-            ExitStates::regardless(state)
+            ExitStates::on_success_or_failure(state)
         } else {
             let context = InheritedContext { text, assigned_names, input, runs_in_shell: true };
             self.run_program(arguments, &context, state, first_part)

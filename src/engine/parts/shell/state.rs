@@ -1,7 +1,7 @@
 //! What is known about the shell at one point of a script.
 //!
-//! A [`ShellState`] describes the shell along one way through the script. A point can usually be
-//! reached in several ways: after `cd src; …` the shell is in `src` if the `cd` worked, and in the
+//! A [`ShellState`] describes the shell along one path through the script. A point can usually be
+//! reached by several paths: after `cd src; …` the shell is in `src` if the `cd` worked, and in the
 //! old folder if it failed. So the interpreter carries a set, [`ShellStates`], and follows each command
 //! once for each state in it.
 //!
@@ -18,7 +18,7 @@ const MAX_STATES: usize = 8;
 /// What each variable adds to the size of a state, beyond its text.
 const VARIABLE_OVERHEAD_BYTES: usize = 256;
 
-/// The shell's folder and variables along one way through the script.
+/// The shell's folder and variables along one execution path through the script.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct ShellState {
     /// The current folder, if it is known.
@@ -36,7 +36,7 @@ pub(super) enum VariableValue {
     GlobMatch(Text),
     /// Some whole number.
     Number,
-    /// Anything at all. The value holds the output of the programs in `feeders`.
+    /// Anything at all. The value may contain the output of the programs in `feeders`.
     Unknown {
         feeders: Vec<Text>,
     },
@@ -46,7 +46,7 @@ pub(super) enum VariableValue {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct ShellStates(SmallVec<[Rc<ShellState>; 2]>);
 
-/// The states after a command, apart for success and failure, so that `&&`, `||` and `if` can
+/// The states after a command, kept separately for success and failure, so that `&&`, `||` and `if` can
 /// continue from the right ones.
 #[derive(Debug, Default)]
 pub(super) struct ExitStates {
@@ -90,7 +90,7 @@ impl ShellState {
         size
     }
 
-    /// Forgets whatever is different in `other`, so that the state is true of both ways.
+    /// Forgets whatever is different in `other`, so that the state is true of both paths.
     fn merge(&mut self, other: &Self) {
         if self.cwd != other.cwd {
             self.cwd = None;
@@ -167,7 +167,7 @@ impl From<Rc<ShellState>> for ShellStates {
 
 impl ExitStates {
     /// Describes a command that leaves the shell in `states` whether it succeeds or fails.
-    pub fn regardless(states: impl Into<ShellStates>) -> Self {
+    pub fn on_success_or_failure(states: impl Into<ShellStates>) -> Self {
         let states = states.into();
         Self { failed: states.clone(), succeeded: states }
     }
