@@ -1,4 +1,4 @@
-//! `opgate fmt`.
+//! The formatter, `opgate fmt`: the layout that it gives, and how it treats files.
 
 use std::fs;
 
@@ -7,16 +7,18 @@ use proptest::test_runner::RngSeed;
 
 use crate::support::{Folder, ROOT, TOUR, compile};
 
+/// Formats `text` through standard input, and asserts that the command succeeds.
 fn formatted(text: &str) -> String {
-    let ran = Folder::with(&[]).feed("fmt -", text);
-    assert_eq!(ran.status, 0, "{}", ran.err);
-    ran.out
+    let output = Folder::with(&[]).feed("fmt -", text);
+    assert_eq!(output.status, 0, "{}", output.err);
+    output.out
 }
 
 #[test]
 fn every_shipped_policy_is_formatted() {
     let output =
         Folder::with(&[]).command("fmt --check").arg(format!("{ROOT}/policies")).output().unwrap();
+
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
 }
 
@@ -73,49 +75,85 @@ fn check_changes_nothing_and_a_syntax_error_stops_all_writing() {
         ("sub/b.opg", "const b = 1\n"),
         ("notes.txt", "x"),
     ]);
-    let read = || fs::read_to_string(folder.path().join("a.opg")).unwrap();
-    assert_eq!((folder.run("fmt --check .").status, read()), (1, "const  a=1".to_owned()));
+    let text_of_a = || fs::read_to_string(folder.path().join("a.opg")).unwrap();
+
+    assert_eq!(folder.run("fmt --check .").status, 1);
+    assert_eq!(text_of_a(), "const  a=1");
+
+    // A syntax error in one file keeps the other files from being written too.
     folder.write("sub/c.opg", "const = 1");
-    assert_eq!((folder.run("fmt .").status, read()), (2, "const  a=1".to_owned()));
+    assert_eq!(folder.run("fmt .").status, 2);
+    assert_eq!(text_of_a(), "const  a=1");
+
     folder.write("sub/c.opg", "");
-    assert_eq!((folder.run("fmt .").status, read()), (0, "const a = 1\n".to_owned()));
+    assert_eq!(folder.run("fmt .").status, 0);
+    assert_eq!(text_of_a(), "const a = 1\n");
     assert_eq!(folder.run("fmt --check .").status, 0);
 }
 
 #[test]
 fn a_file_keeps_its_mark_and_its_line_endings() {
+    // The mark is the byte order mark, U+FEFF.
     let saved = format!("\u{feff}{}", TOUR.replace('\n', "\r\n"));
+
     assert_eq!(formatted(&saved.replace("state ", "state   ")), saved);
 }
 
-/// The tour, with each space or line break outside its comments and texts replaced.
-fn scrambled(gaps: &[usize]) -> String {
+/// Returns the tour with each whitespace character outside its strings replaced by other spacing or
+/// by a comment. `choices` picks the replacements in turn, and is repeated as often as needed.
+fn scrambled(choices: &[usize]) -> String {
     const GAPS: [&str; 9] =
         [" ", " ", " ", "  ", "\t", "\n", "\n\n\n ", " # a note\n", "\n  # alone\n\n"];
-    let (mut gaps, mut in_text) = (gaps.iter().cycle(), false);
-    let mut each = |c: char| {
-        in_text ^= c == '"';
-        if c.is_whitespace() && !in_text {
-            GAPS[gaps.next().unwrap() % GAPS.len()].to_owned()
-        } else {
-            c.to_string()
+
+    // The first line is a comment, which a line break would turn into code.
+    let source = TOUR.split_once('\n').unwrap().1;
+    let mut choices = choices.iter().cycle();
+    let mut in_string = false;
+    let mut scrambled = String::new();
+    for character in source.chars() {
+        if character == '"' {
+            in_string = !in_string;
         }
-    };
-    TOUR.split_once('\n').unwrap().1.chars().map(&mut each).collect()
+        if character.is_whitespace() && !in_string {
+            scrambled.push_str(GAPS[choices.next().unwrap() % GAPS.len()]);
+        } else {
+            scrambled.push(character);
+        }
+    }
+    scrambled
+}
+
+fn without_whitespace(text: &str) -> String {
+    text.split_whitespace().collect()
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 48,
+        rng_seed: RngSeed::Fixed(4),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
+    /// Generates the tour with random spacing and comments, and compares the formatter's output
+    /// with its input.
     #[test]
-    fn it_keeps_comments_and_meaning_and_changes_nothing_the_second_time(gaps in prop::collection::vec(0..9_usize, 1..200)) {
-        let before = scrambled(&gaps);
+    fn it_keeps_comments_and_meaning_and_changes_nothing_the_second_time(
+        choices in prop::collection::vec(0..9_usize, 1..200),
+    ) {
+        let before = scrambled(&choices);
+
         let after = formatted(&before);
-        prop_assert_eq!(after.split_whitespace().collect::<String>(), before.split_whitespace().collect::<String>());
+
+        // Only whitespace changes, and each comment still ends its line.
+        prop_assert_eq!(without_whitespace(&after), without_whitespace(&before));
         prop_assert_eq!(after.matches("# a note\n").count(), before.matches("# a note\n").count());
+
+        // The policy still behaves as the tour does.
         let policy = compile(&after);
         prop_assert_eq!(policy.prove(&Default::default()).states, Some(60));
         prop_assert!(policy.run_tests().iter().all(|test| test.ok));
+
         prop_assert_eq!(formatted(&after), after);
     }
 }

@@ -1,4 +1,7 @@
-//! The tools for authors: `init`, `fmt`, `lsp`, completions and help.
+//! Tests of the tools for policy authors.
+//!
+//! This file covers `opgate init`, the help text, shell completions and the TextMate grammar. The
+//! modules `fmt` and `lsp` cover the formatter and the language server.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
@@ -15,6 +18,7 @@ use support::Folder;
 #[test]
 fn a_new_project_is_proved_tested_clean_and_formatted() {
     let folder = Folder::with(&[]);
+
     for command in [
         "init",
         "check --deny-warnings",
@@ -24,18 +28,20 @@ fn a_new_project_is_proved_tested_clean_and_formatted() {
         "blast --to mail",
         "audit",
     ] {
-        let ran = folder.run(command);
-        assert_eq!(ran.status, 0, "{command}: {}{}", ran.out, ran.err);
+        let output = folder.run(command);
+        assert_eq!(output.status, 0, "{command}: {}{}", output.out, output.err);
     }
 }
 
 #[test]
 fn outside_a_project_a_command_says_what_it_lacks() {
     let folder = Folder::with(&[("policy.opg", "not a policy")]);
+
     for command in ["check", "test"] {
         assert!(folder.run(command).err.contains("about the built-in std/control"));
         assert_eq!(folder.run(&format!("{command} std/control")).err, "");
     }
+
     folder.run("blast").assert_refused("name a topology");
     folder.run("audit").assert_refused("name a topology");
     folder.run("fmt").assert_refused("name the files");
@@ -46,9 +52,15 @@ fn outside_a_project_a_command_says_what_it_lacks() {
 #[test]
 fn init_overwrites_nothing() {
     let folder = Folder::with(&[("policy.opg", "mine")]);
+    // The link's target doesn't exist, so writing through the link would create it.
     std::os::unix::fs::symlink("elsewhere", folder.path().join("topology.toml")).unwrap();
-    let ran = folder.run("init --format json");
-    assert_eq!((ran.status, &ran.json()["written"]), (1, &serde_json::json!(["opgate.toml"])));
+
+    let output = folder.run("init --format json");
+
+    assert_eq!(
+        (output.status, &output.json()["written"]),
+        (1, &serde_json::json!(["opgate.toml"]))
+    );
     assert_eq!(fs::read_to_string(folder.path().join("policy.opg")).unwrap(), "mine");
     assert!(!folder.path().join("elsewhere").exists());
 }
@@ -57,23 +69,26 @@ fn init_overwrites_nothing() {
 fn every_command_has_an_example_and_completions() {
     let folder = Folder::with(&[]);
     let script = folder.run("completions fish").out;
-    let mut open = vec![String::new()];
-    while let Some(command) = open.pop() {
+
+    // The walk starts at `opgate` itself, and finds each subcommand in its parent's help.
+    let mut unvisited = vec![String::new()];
+    while let Some(command) = unvisited.pop() {
         let help = folder.run(&format!("{command} --help")).out;
         assert!(help.contains("Example"), "opgate {command} --help");
-        let listed = help
-            .lines()
-            .skip_while(|line| *line != "Commands:")
-            .skip(1)
-            .take_while(|line| !line.is_empty());
-        for name in
-            listed.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help")
-        {
+
+        for name in subcommands(&help) {
             assert!(script.contains(name), "{name}");
-            open.push(format!("{command} {name}"));
+            unvisited.push(format!("{command} {name}"));
         }
     }
     assert!(script.contains("decide"));
+}
+
+/// Returns the names in the `Commands:` section of a help text, except `help`.
+fn subcommands(help: &str) -> impl Iterator<Item = &str> {
+    let after_heading = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let section = after_heading.take_while(|line| !line.is_empty());
+    section.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help")
 }
 
 #[test]
@@ -83,6 +98,8 @@ fn the_textmate_grammar_knows_every_keyword() {
         serde_json::from_str::<serde_json::Value>(grammar).unwrap()["scopeName"],
         "source.opgate"
     );
+
+    // The keywords are the lower-case words that stand in quotes in the parser's grammar.
     let words: Vec<&str> = grammar.split(|c: char| !c.is_alphabetic()).collect();
     let is_word = |text: &&str| text.len() > 1 && text.chars().all(char::is_lowercase);
     for keyword in include_str!("../../grammar/opgate.pest").split('"').filter(is_word) {

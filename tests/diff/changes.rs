@@ -1,13 +1,16 @@
-//! One edit at a time, and what is said of it in each direction.
+//! Single edits of a policy, and the kinds of change that the diff reports when each edit is made
+//! and when it is undone.
 
 use std::fmt::Write;
 
 use opgate::check::Diff;
 
-use crate::{CONTROL, compile, diff};
+use crate::{CONTROL, checked_diff, compile};
 
+/// The text of the built-in policy `std/coding-agent`.
 const AGENT: &str = include_str!("../../policies/std/coding-agent.opg");
 
+/// A small policy with declarations of many kinds, which most tests here edit.
 const SHOP: &str = r#"
 reason NO "no"
 role boss can control, watch
@@ -41,42 +44,64 @@ require stoppable: boss can force state == stopped within 1
 require low-stays: once tier == low never tier != low
 "#;
 
+/// Names the kinds of change that a diff holds, such as `loosened lost`.
 fn kinds(diff: &Diff) -> String {
-    let counts =
-        [diff.loosened.len(), diff.unproved.len(), diff.tightened.len(), diff.requirements.len()];
-    let each = ["loosened", "unproved", "tightened", "lost"].into_iter().zip(counts);
-    each.filter(|(_, count)| *count > 0).map(|(kind, _)| kind).collect::<Vec<_>>().join(" ")
+    let counts = [
+        ("loosened", diff.loosened.len()),
+        ("unproved", diff.unproved.len()),
+        ("tightened", diff.tightened.len()),
+        ("lost", diff.requirements.len()),
+    ];
+    let present: Vec<&str> =
+        counts.into_iter().filter(|(_, count)| *count > 0).map(|(kind, _)| kind).collect();
+    present.join(" ")
 }
 
-fn show(diff: &Diff) -> String {
+/// Lists each change with its example, and then each lost requirement.
+fn describe(diff: &Diff) -> String {
     let mut text = String::new();
     for change in diff.loosened.iter().chain(&diff.unproved).chain(&diff.tightened) {
         let example = change.example.as_ref().map(ToString::to_string).unwrap_or_default();
         writeln!(text, "  {}", change.message).unwrap();
-        example.lines().for_each(|line| writeln!(text, "      {line}").unwrap());
+        for line in example.lines() {
+            writeln!(text, "      {line}").unwrap();
+        }
     }
-    diff.requirements
-        .iter()
-        .for_each(|it| writeln!(text, "  {} {:?}", it.name, it.status).unwrap());
+    for requirement in &diff.requirements {
+        writeln!(text, "  {} {:?}", requirement.name, requirement.status).unwrap();
+    }
     text
 }
 
-/// Each edit is the text replaced, what replaces it, and the kinds of change made and undone.
-fn check(base: &str, edits: &[(&str, &str, &str, &str)]) -> String {
-    let (old, mut all, mut wrong) = (compile(base), String::new(), String::new());
+/// One row of a table of edits: the text to replace, its replacement, the [`kinds`] that are
+/// expected for making the edit, and those that are expected for undoing it.
+type EditCase<'a> = (&'a str, &'a str, &'a str, &'a str);
+
+/// Makes each edit to `base` on its own, and asserts the kinds of change in both directions.
+/// Returns a description of every diff, for a snapshot.
+fn assert_edits(base: &str, edits: &[EditCase<'_>]) -> String {
+    let old = compile(base);
+    let mut all_reports = String::new();
+    // Mismatches are collected, so that one run shows them all.
+    let mut wrong = String::new();
+
     for (from, to, made, undone) in edits {
         assert!(base.contains(from), "{from}");
         let new = compile(&base.replacen(from, to, 1));
-        for (from, to, expected, diff) in
-            [(from, to, made, diff(&old, &new)), (to, from, undone, diff(&new, &old))]
-        {
-            let report = format!("{from:?} → {to:?}: {}\n{}", kinds(&diff), show(&diff));
-            wrong += if kinds(&diff) == *expected { "" } else { &report };
-            all += &report;
+        let forward = (from, to, made, checked_diff(&old, &new));
+        let backward = (to, from, undone, checked_diff(&new, &old));
+
+        for (from, to, expected, diff) in [forward, backward] {
+            let report = format!("{from:?} → {to:?}: {}\n{}", kinds(&diff), describe(&diff));
+            if kinds(&diff) != *expected {
+                wrong += &report;
+            }
+            all_reports += &report;
         }
     }
+
     assert!(wrong.is_empty(), "{wrong}");
-    all
+    all_reports
 }
 
 #[test]
@@ -100,21 +125,25 @@ fn plain_tightenings_are_known_and_undoing_them_is_shown() {
         ("used.spend >= 50", "used.spend >= 40"),
         ("trip broke", "trip slow: send hold because NO when used.turns > 9 trip broke"),
     ];
-    insta::assert_snapshot!(check(
+
+    insta::assert_snapshot!(assert_edits(
         SHOP,
         &edits.map(|(from, to)| (from, to, "tightened", "loosened"))
     ));
 }
 
-/// Under `default review`, the calls that it no longer passes would lose its effects when approved.
+/// Under `default review`, a call that the narrower rule doesn't match can still be approved, and
+/// it then runs without the rule's effects.
 #[test]
 fn to_narrow_a_rule_with_effects_tightens_only_if_the_rest_is_refused() {
     let edits =
         [("most = 100", "most = 99.5"), ("<= 500", "<= 400"), ("example.com", "docs.example.com")];
+
     let refusing = SHOP.replace("default review", "default fail");
-    check(&refusing, &edits.map(|(from, to)| (from, to, "tightened", "loosened")));
+    assert_edits(&refusing, &edits.map(|(from, to)| (from, to, "tightened", "loosened")));
+
     let (from, to) = edits[2];
-    let shown = check(SHOP, &[(from, to, "unproved tightened", "loosened unproved")]);
+    let shown = assert_edits(SHOP, &[(from, to, "unproved tightened", "loosened unproved")]);
     assert!(shown.contains("rule `web`, on a call that is approved, changes `tainted`"), "{shown}");
 }
 
@@ -122,15 +151,19 @@ fn to_narrow_a_rule_with_effects_tightens_only_if_the_rest_is_refused() {
 fn a_var_that_becomes_optional_is_another_var() {
     let old = compile("var n: int = 5 rule a: pass on any rule b: fail on any when n > 3");
     let new = compile("var n: int? = 0 rule a: pass on any rule b: fail on any when (n ?? 9) > 3");
-    assert!(!diff(&old, &new).is_no_looser());
+
+    assert!(!checked_diff(&old, &new).is_no_looser());
 }
 
 #[test]
 fn a_limit_on_calls_is_shown_by_meeting_it() {
     let free = "tool pay() rule a: pass on pay";
     let limited = compile(&format!("{free} rule b: fail on pay when calls(pay, 1h) >= 10"));
-    let found = diff(&limited, &compile(free));
-    assert_eq!(found.loosened[0].example.as_ref().unwrap().requests.len(), 11);
+
+    let diff = checked_diff(&limited, &compile(free));
+
+    // Ten calls reach the limit, and the next one shows the difference.
+    assert_eq!(diff.loosened[0].example.as_ref().unwrap().requests.len(), 11);
 }
 
 #[test]
@@ -144,17 +177,20 @@ fn one_item_of_a_long_list_is_found() {
         let rules = "rule a: pass on mail when all it in args.to: it in names rule b: pass on ping when args.to in names";
         compile(&format!("{head} {rules}"))
     };
+
     for count in [5, 64, 5_000] {
-        let (short, long) = (policy(count), policy(count + 1));
-        let found = diff(&short, &long);
-        assert_eq!((kinds(&found).as_str(), found.loosened.len()), ("loosened", 2), "{count}");
-        assert_eq!(kinds(&diff(&long, &short)), "tightened", "{count}");
+        let short = policy(count);
+        let long = policy(count + 1);
+
+        let diff = checked_diff(&short, &long);
+        assert_eq!((kinds(&diff).as_str(), diff.loosened.len()), ("loosened", 2), "{count}");
+        assert_eq!(kinds(&checked_diff(&long, &short)), "tightened", "{count}");
     }
 }
 
 #[test]
 fn other_changes_are_never_passed() {
-    insta::assert_snapshot!(check(
+    insta::assert_snapshot!(assert_edits(
         SHOP,
         &[
             ("can report", "can report, watch", "loosened", "tightened"),
@@ -193,17 +229,21 @@ fn a_rewording_is_no_change() {
         ("sum: decimal, kind: text?", "kind: text?, sum: decimal"),
         ("\"no\"", "\"nope\""),
     ];
-    check(SHOP, &edits.map(|(from, to)| (from, to, "", "")));
+
+    assert_edits(SHOP, &edits.map(|(from, to)| (from, to, "", "")));
+
+    // The order of the declarations doesn't matter either.
     let reversed: Vec<&str> = SHOP.lines().rev().collect();
-    assert_eq!(show(&diff(&compile(SHOP), &compile(&reversed.join("\n")))), "");
+    assert_eq!(describe(&checked_diff(&compile(SHOP), &compile(&reversed.join("\n")))), "");
+
     for text in [CONTROL, AGENT] {
-        assert_eq!(show(&diff(&compile(text), &compile(text))), "");
+        assert_eq!(describe(&checked_diff(&compile(text), &compile(text))), "");
     }
 }
 
 #[test]
 fn edits_of_the_built_in_policies() {
-    check(
+    assert_edits(
         CONTROL,
         &[
             ("drain_deadline = 10m", "drain_deadline = 5m", "tightened", "loosened"),
@@ -225,7 +265,7 @@ fn edits_of_the_built_in_policies() {
             ("  refuse NO_OBJECTIVE when not has objective\n", "", "loosened", "tightened"),
         ],
     );
-    check(
+    assert_edits(
         AGENT,
         &[
             ("\"/etc/shadow\",", "\"/etc/shadow\", \"~/.vault/**\",", "tightened", "loosened"),
@@ -244,15 +284,18 @@ fn edits_of_the_built_in_policies() {
 
 #[test]
 fn one_change_among_thousands_of_rules_is_found() {
-    let policy = |odd: &str| {
+    let policy = |middle_rule_suffix: &str| {
         let mut text = "tool open(file: path) only reads file\n".to_owned();
         for n in 0..3_000 {
-            let (verdict, end) = (["pass", "fail"][n % 2], if n == 1_500 { odd } else { "/a" });
+            let verdict = ["pass", "fail"][n % 2];
+            let end = if n == 1_500 { middle_rule_suffix } else { "/a" };
             writeln!(text, "rule r{n}: {verdict} on read when path under \"/d{n}{end}\"").unwrap();
         }
         compile(&text)
     };
-    let found = diff(&policy("/a"), &policy(""));
-    assert_eq!((kinds(&found).as_str(), found.loosened.len()), ("loosened", 1));
-    assert_eq!(found.loosened[0].message, "rule `r1500` changed");
+
+    let diff = checked_diff(&policy("/a"), &policy(""));
+
+    assert_eq!((kinds(&diff).as_str(), diff.loosened.len()), ("loosened", 1));
+    assert_eq!(diff.loosened[0].message, "rule `r1500` changed");
 }

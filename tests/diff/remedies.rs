@@ -1,14 +1,21 @@
+//! Remedies. A remedy is a sequence of ops after which a refused op would pass.
+
 use opgate::check::Remedy;
 use opgate::{Decider, Policy, Verdict};
 
 use crate::{CONTROL, compile};
 
-/// The remedy, which is first tried out if there is one.
-fn remedy(policy: &Policy, request: &str) -> Option<String> {
+/// Returns the text of the remedy for a JSON request, or `None` if the request is not a refused op.
+///
+/// If the remedy has steps, this function also sends them, and asserts that the request then
+/// passes.
+fn checked_remedy(policy: &Policy, request: &str) -> Option<String> {
     let mut decider = Decider::new(policy);
     let request = decider.read(request.as_bytes());
     let mut session = decider.session().clone();
+
     let remedy = policy.remedy(&session, &request)?;
+
     if let Remedy::Found { steps } = &remedy {
         for step in steps {
             let args = serde_json::to_string(&step.args).unwrap();
@@ -21,38 +28,43 @@ fn remedy(policy: &Policy, request: &str) -> Option<String> {
     Some(remedy.to_string())
 }
 
-const NONE: &str = "no sequence of ops makes it pass";
+/// The remedy's text when the search has shown that no remedy exists.
+const IMPOSSIBLE: &str = "no sequence of ops makes it pass";
 
 #[test]
 fn the_control_ops_get_their_remedies() {
     let policy = compile(CONTROL);
-    let long =
+    let overlong_steer =
         format!(r#"{{"op":"steer","role":"operator","args":{{"text":"{}"}}}}"#, "x".repeat(4001));
+
     for (request, expected) in [
         (
             r#"{"op":"redirect","role":"operator","args":{"goal":"a"}}"#,
             r#"operator sends set-objective(goal: "x")"#,
         ),
         (r#"{"op":"resume","role":"operator"}"#, "operator or autopilot sends hold"),
-        (r#"{"op":"resume","role":"operator","session":{"state":"draining"}}"#, NONE),
-        (r#"{"op":"terminate","role":"agent"}"#, NONE),
-        (r#"{"op":"redirect","role":"operator"}"#, NONE),
-        (&long, NONE),
+        (r#"{"op":"resume","role":"operator","session":{"state":"draining"}}"#, IMPOSSIBLE),
+        (r#"{"op":"terminate","role":"agent"}"#, IMPOSSIBLE),
+        (r#"{"op":"redirect","role":"operator"}"#, IMPOSSIBLE),
+        (&overlong_steer, IMPOSSIBLE),
     ] {
-        assert_eq!(remedy(&policy, request).as_deref(), Some(expected), "{request}");
+        assert_eq!(checked_remedy(&policy, request).as_deref(), Some(expected), "{request}");
     }
 }
 
 #[test]
 fn only_a_refused_op_has_one() {
     let policy = compile(CONTROL);
+
     for request in
         [r#"{"op":"hold","role":"operator"}"#, r#"{"op":"hodl"}"#, r#"{"tool":"x"}"#, "?"]
     {
-        assert_eq!(remedy(&policy, request), None);
+        assert_eq!(checked_remedy(&policy, request), None);
     }
 }
 
+/// A policy in which `take` passes only after a trip has opened the vault, which needs the right
+/// number and the right text. `forge` never passes, because no integer is half of 7.
 const VAULT: &str = r#"
     reason NO "no"
     role keeper can keep
@@ -71,13 +83,15 @@ const VAULT: &str = r#"
 
 #[test]
 fn a_remedy_goes_through_data_and_trips() {
-    let found = remedy(&compile(VAULT), r#"{"op":"take","role":"guest"}"#).unwrap();
+    let remedy = checked_remedy(&compile(VAULT), r#"{"op":"take","role":"guest"}"#).unwrap();
+
     let expected = r#"keeper sends raise(by: 4), then keeper sends raise(by: 4), then guest sends enter(word: "sesame")"#;
-    assert_eq!(found, expected);
+    assert_eq!(remedy, expected);
 }
 
 #[test]
 fn what_turns_on_data_is_never_called_impossible() {
-    let found = remedy(&compile(VAULT), r#"{"op":"forge","role":"guest"}"#).unwrap();
-    assert_eq!(found, "no sequence of ops was found that makes it pass");
+    let remedy = checked_remedy(&compile(VAULT), r#"{"op":"forge","role":"guest"}"#).unwrap();
+
+    assert_eq!(remedy, "no sequence of ops was found that makes it pass");
 }

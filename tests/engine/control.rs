@@ -1,52 +1,65 @@
-//! `std/control`, held to the control vocabulary as it is specified.
+//! The built-in policy `std/control`, compared with its specification.
+//!
+//! [`OPS`] and [`may_send`] state the specification apart from the policy: what each op does in
+//! each state, and which roles may send it.
 
 use opgate::check::CheckOptions;
-
-use crate::support::passes_its_tests;
 use opgate::{Decider, Landing, Policy};
 use serde_json::json;
+
+use crate::support::passes_its_tests;
 
 const STATES: [&str; 6] = ["running", "throttled", "paused", "draining", "terminating", "stopped"];
 const ROLES: [&str; 5] = ["operator", "viewer", "approver", "autopilot", "agent"];
 
-const NOW: Option<Landing> = Some(Landing::Immediate);
-const TURN: Option<Landing> = Some(Landing::NextTurn);
-const QUIET: Option<Landing> = Some(Landing::Quiesce);
-const ENGINE: Option<Landing> = None;
+// When an op takes effect in the agent's loop.
+const IMMEDIATE: Option<Landing> = Some(Landing::Immediate);
+const NEXT_TURN: Option<Landing> = Some(Landing::NextTurn);
+const QUIESCE: Option<Landing> = Some(Landing::Quiesce);
+/// The engine carries out the op itself, so the op never lands in the loop.
+const IN_ENGINE: Option<Landing> = None;
 
-/// An op, its arguments, when it lands, and a letter for each state: the first letter of the state
-/// that it leads to (`x` for terminating), `=` if the state stays, `n` for a no-op, `-` for the
-/// state's own refusal, and `!` for `NOT_PAUSED`.
+/// Each op's name, valid arguments, landing, and outcomes.
+///
+/// The outcomes are one character for each of [`STATES`], in order:
+///
+/// - A letter other than `n`: the op leads to the state with that initial, or with `x` to
+///   `terminating`.
+/// - `=`: the op passes, and the state stays.
+/// - `n`: the op passes as a no-op.
+/// - `-`: the state refuses the op with its own reason.
+/// - `!`: the op is refused with `NOT_PAUSED`.
 const OPS: [(&str, &str, Option<Landing>, &str); 27] = [
-    ("hold", "{}", TURN, "ppn---"),
-    ("resume", "{}", NOW, "!rr---"),
-    ("throttle", "{}", TURN, "t===--"),
-    ("drain", "{}", QUIET, "dddn--"),
-    ("terminate", "{}", NOW, "xxxxn-"),
-    ("set-budget", r#"{"turns":9}"#, TURN, "===---"),
-    ("set-pace", r#"{"gap":"1s"}"#, TURN, "===---"),
-    ("set-priority", r#"{"priority":1}"#, ENGINE, "===---"),
-    ("set-envelope", r#"{"spend":1.5}"#, TURN, "===---"),
-    ("set-objective", r#"{"goal":"g"}"#, TURN, "===---"),
-    ("redirect", r#"{"goal":"g"}"#, TURN, "===---"),
-    ("add-constraint", r#"{"folder":"/a"}"#, ENGINE, "====--"),
-    ("set-autonomy", r#"{"level":"free"}"#, ENGINE, "===---"),
-    ("isolate", "{}", ENGINE, "====--"),
-    ("rejoin", "{}", ENGINE, "===---"),
-    ("edit-state", r#"{"key":"k","value":1}"#, TURN, "===---"),
-    ("signal", r#"{"name":"n"}"#, TURN, "===---"),
-    ("steer", r#"{"text":"t"}"#, TURN, "===---"),
-    ("approve", r#"{"call":"c"}"#, ENGINE, "===---"),
-    ("deny", r#"{"call":"c"}"#, ENGINE, "====--"),
-    ("query", "{}", ENGINE, "======"),
-    ("subscribe", "{}", ENGINE, "======"),
-    ("checkpoint", "{}", QUIET, "======"),
-    ("fork", r#"{"id":"i"}"#, QUIET, "===---"),
-    ("broadcast", "{}", ENGINE, "======"),
-    ("progress", r#"{"score":1}"#, ENGINE, "===---"),
-    ("finish", "{}", ENGINE, "sssss-"),
+    ("hold", "{}", NEXT_TURN, "ppn---"),
+    ("resume", "{}", IMMEDIATE, "!rr---"),
+    ("throttle", "{}", NEXT_TURN, "t===--"),
+    ("drain", "{}", QUIESCE, "dddn--"),
+    ("terminate", "{}", IMMEDIATE, "xxxxn-"),
+    ("set-budget", r#"{"turns":9}"#, NEXT_TURN, "===---"),
+    ("set-pace", r#"{"gap":"1s"}"#, NEXT_TURN, "===---"),
+    ("set-priority", r#"{"priority":1}"#, IN_ENGINE, "===---"),
+    ("set-envelope", r#"{"spend":1.5}"#, NEXT_TURN, "===---"),
+    ("set-objective", r#"{"goal":"g"}"#, NEXT_TURN, "===---"),
+    ("redirect", r#"{"goal":"g"}"#, NEXT_TURN, "===---"),
+    ("add-constraint", r#"{"folder":"/a"}"#, IN_ENGINE, "====--"),
+    ("set-autonomy", r#"{"level":"free"}"#, IN_ENGINE, "===---"),
+    ("isolate", "{}", IN_ENGINE, "====--"),
+    ("rejoin", "{}", IN_ENGINE, "===---"),
+    ("edit-state", r#"{"key":"k","value":1}"#, NEXT_TURN, "===---"),
+    ("signal", r#"{"name":"n"}"#, NEXT_TURN, "===---"),
+    ("steer", r#"{"text":"t"}"#, NEXT_TURN, "===---"),
+    ("approve", r#"{"call":"c"}"#, IN_ENGINE, "===---"),
+    ("deny", r#"{"call":"c"}"#, IN_ENGINE, "====--"),
+    ("query", "{}", IN_ENGINE, "======"),
+    ("subscribe", "{}", IN_ENGINE, "======"),
+    ("checkpoint", "{}", QUIESCE, "======"),
+    ("fork", r#"{"id":"i"}"#, QUIESCE, "===---"),
+    ("broadcast", "{}", IN_ENGINE, "======"),
+    ("progress", r#"{"score":1}"#, IN_ENGINE, "===---"),
+    ("finish", "{}", IN_ENGINE, "sssss-"),
 ];
 
+/// Whether the specification lets `role` send `op`.
 fn may_send(role: &str, op: &str) -> bool {
     let observes = ["query", "subscribe"].contains(&op);
     match role {
@@ -58,59 +71,81 @@ fn may_send(role: &str, op: &str) -> bool {
     }
 }
 
-/// The reason, the state afterwards, and whether it is a no-op.
-fn specified(
+/// The parts of an answer to an op that the specification fixes.
+#[derive(Debug, PartialEq)]
+struct OpOutcome<'a> {
+    /// The reason, if the op is refused.
+    reason: Option<&'a str>,
+    /// The state afterwards.
+    state: &'a str,
+    noop: bool,
+}
+
+/// Returns the outcome when `role` sends `op` in `state`. `letter` is that state's character in
+/// [`OPS`].
+fn specified_outcome(
     op: &str,
     letter: char,
     state: &'static str,
     role: &str,
-) -> (Option<&'static str>, &'static str, bool) {
+) -> OpOutcome<'static> {
+    let refused = |reason| OpOutcome { reason: Some(reason), state, noop: false };
+    let leads_to = |state| OpOutcome { reason: None, state, noop: false };
+
+    if !may_send(role, op) {
+        return refused("NOT_PERMITTED");
+    }
     match letter {
-        _ if !may_send(role, op) => (Some("NOT_PERMITTED"), state, false),
-        '-' if state == "stopped" => (Some("SESSION_STOPPED"), state, false),
-        '-' => (Some("SESSION_STOPPING"), state, false),
-        '!' => (Some("NOT_PAUSED"), state, false),
-        '=' | 'n' => (None, state, letter == 'n'),
-        'x' => (None, "terminating", false),
-        _ => (None, STATES.into_iter().find(|state| state.starts_with(letter)).unwrap(), false),
+        '-' if state == "stopped" => refused("SESSION_STOPPED"),
+        '-' => refused("SESSION_STOPPING"),
+        '!' => refused("NOT_PAUSED"),
+        '=' => leads_to(state),
+        'n' => OpOutcome { reason: None, state, noop: true },
+        'x' => leads_to("terminating"),
+        _ => leads_to(STATES.into_iter().find(|state| state.starts_with(letter)).unwrap()),
     }
 }
 
-fn control() -> Policy {
+fn control_policy() -> Policy {
     Policy::built_in("std/control").unwrap()
 }
 
 #[test]
 fn every_op_in_every_state_from_every_role() {
-    let policy = control();
-    let (vocabulary, mut decider) = (policy.vocabulary(), Decider::new(&policy));
-    assert_eq!(
-        (&vocabulary.states[..], &vocabulary.roles[..], vocabulary.ops.len()),
-        (&STATES[..], &ROLES[..], OPS.len())
-    );
+    let policy = control_policy();
+    let vocabulary = policy.vocabulary();
+    let mut decider = Decider::new(&policy);
+
+    assert_eq!(&vocabulary.states[..], &STATES[..]);
+    assert_eq!(&vocabulary.roles[..], &ROLES[..]);
+    assert_eq!(vocabulary.ops.len(), OPS.len());
+
     for (op, arguments, landing, letters) in OPS {
         let entry = vocabulary.ops.iter().find(|entry| entry.name == op).unwrap();
         assert_eq!((entry.at, entry.witness.is_some()), (landing, landing.is_some()), "{op}");
         assert_eq!(entry.cascades, ["drain", "terminate"].contains(&op), "{op}");
+
         for (state, letter) in STATES.into_iter().zip(letters.chars()) {
             for role in ROLES {
+                let expected = specified_outcome(op, letter, state, role);
+
+                // The evaluator gives the specified answer.
                 let session = json!({ "state": state, "objective": "o", "health": "stalled" });
                 let answer = decider.answer(format!(
                     r#"{{"op":"{op}","role":"{role}","args":{arguments},"session":{session}}}"#
                 ));
-                let wanted = specified(op, letter, state, role);
-                assert_eq!(
-                    (answer.reason, answer.state, answer.noop),
-                    wanted,
-                    "{role} sends {op} in {state}"
-                );
-                let listed =
-                    entry.answers.iter().find(|it| (it.state, it.role) == (state, role)).unwrap();
-                assert_eq!(
-                    (listed.reason, listed.to, listed.noop),
-                    wanted,
-                    "the table's {op} in {state}"
-                );
+                let decided =
+                    OpOutcome { reason: answer.reason, state: answer.state, noop: answer.noop };
+                assert_eq!(decided, expected, "{role} sends {op} in {state}");
+
+                // The vocabulary, which `opgate ops` prints, lists the same answer.
+                let row = entry
+                    .answers
+                    .iter()
+                    .find(|row| row.state == state && row.role == role)
+                    .unwrap();
+                let listed = OpOutcome { reason: row.reason, state: row.to, noop: row.noop };
+                assert_eq!(listed, expected, "the table's {op} in {state}");
             }
         }
     }
@@ -118,27 +153,31 @@ fn every_op_in_every_state_from_every_role() {
 
 #[test]
 fn it_proves_its_requirements_and_passes_its_tests() {
-    let policy = control();
+    let policy = control_policy();
+
     let proofs = policy.prove(&CheckOptions::default());
+
     assert!(proofs.all_proved() && proofs.requirements.len() > 10, "{proofs:?}");
     assert!(policy.run_tests().iter().all(|test| test.ok));
 }
 
 #[test]
 fn each_kill_level_has_its_op() {
-    let policy = control();
+    let policy = control_policy();
     let vocabulary = policy.vocabulary();
+
     let levels = vocabulary
         .ops
         .iter()
         .flat_map(|op| op.provides.iter().map(|level| (level.name(), op.name)));
-    let wanted = [
+
+    let expected = [
         ("throttle", "throttle"),
         ("hard_stop", "terminate"),
         ("degrade", "set-autonomy"),
         ("isolate", "isolate"),
     ];
-    assert_eq!(levels.collect::<Vec<_>>(), wanted);
+    assert_eq!(levels.collect::<Vec<_>>(), expected);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! What an author is told of a faulty policy.
+//! The error messages for a faulty policy.
 //!
 //! The tests here put many errors in one policy, to show that one run reports them all. `codes` has
 //! one small case for each code.
@@ -7,14 +7,15 @@ mod codes;
 
 use opgate::Policy;
 
-fn shown(text: &str) -> String {
+/// Returns a faulty policy followed by its rendered errors, for a snapshot.
+fn source_and_errors(text: &str) -> String {
     let text = text.trim_start_matches('\n');
     format!("{text}\n--------\n{}", Policy::compile("p.opg", text).unwrap_err())
 }
 
 #[test]
 fn syntax() {
-    insta::assert_snapshot!(shown(
+    insta::assert_snapshot!(source_and_errors(
         r#"
 rule a pass on any
 rule b: pass on any when 1 = 1
@@ -32,7 +33,7 @@ require g: never
 
 #[test]
 fn names() {
-    insta::assert_snapshot!(shown(
+    insta::assert_snapshot!(source_and_errors(
         r#"
 use "std/control"
 tool refund(amount: decimel, order: text)
@@ -50,7 +51,7 @@ require r: operater can force isolated within 1
 
 #[test]
 fn types() {
-    insta::assert_snapshot!(shown(
+    insta::assert_snapshot!(source_and_errors(
         r#"
 var limit: int?
 var name: text = 3
@@ -70,7 +71,7 @@ require g: never used.turns > 3
 
 #[test]
 fn lifecycle() {
-    insta::assert_snapshot!(shown(
+    insta::assert_snapshot!(source_and_errors(
         r#"
 reason NO "no"
 role boss can rule
@@ -89,7 +90,7 @@ test "empty" { boss sends flip }
 
 #[test]
 fn a_missing_file_hides_the_errors_that_follow_from_it() {
-    insta::assert_snapshot!(shown(
+    insta::assert_snapshot!(source_and_errors(
         "use \"std/contrl\"\nrule a: fail ISOLATED on any when isolated"
     ));
 }
@@ -100,12 +101,14 @@ fn a_policys_text_cannot_drive_the_terminal() {
         Policy::compile("p\x1b[2J.opg", "rule a: pass on \"\x1b[31m\u{9b}\" # \x1b]0;x\x07")
             .unwrap_err()
             .to_string();
+
     assert!(!message.contains(['\x1b', '\x07', '\u{9b}']), "{message:?}");
 }
 
 #[test]
 fn habits_from_other_languages_get_one_error_with_advice() {
     let rule = |condition| format!("tool t(a: text?) rule r: pass on t when {condition}");
+
     for (text, advice) in [
         (rule(r#"tool not in ["x"]"#), "not (x in list)"),
         (rule(r#"tool contains "x""#), "*part*"),
@@ -125,13 +128,17 @@ fn habits_from_other_languages_get_one_error_with_advice() {
 #[test]
 fn a_failed_test_of_an_op_says_what_would_make_it_pass() {
     let text = r#"use "std/control" test "it" { operator sends redirect(goal: "x") => pass }"#;
+
     let failure = crate::support::compile(text).run_tests().remove(0).failure.unwrap();
+
     assert!(failure.help.unwrap().contains("after operator sends set-objective"));
 }
 
 #[test]
 fn an_error_far_into_a_line_keeps_its_column() {
     let text = format!("const a = \"{}\" const b = nobody", "é".repeat(5_000));
+
     let shown = Policy::compile("p.opg", &text).unwrap_err().to_string();
+
     assert!(shown.contains("p.opg:1:5024") && shown.contains("= nobody"), "{shown}");
 }

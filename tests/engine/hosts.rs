@@ -1,4 +1,7 @@
-//! However a host is spelt, and wherever its text comes from, it is the same host.
+//! Host names are normalised before they are compared.
+//!
+//! Case, a final dot, percent escapes, Unicode forms and numeric forms of an IP address must not
+//! change a verdict, whether the name comes from an argument, a literal or a var.
 
 use serde_json::json;
 
@@ -6,20 +9,21 @@ use crate::support::{answer, compile, errors, passes_its_tests};
 
 #[test]
 fn text_is_parsed_before_it_is_found_in_a_domain() {
-    // With the spare rules, the index files all of them.
-    for spare in [0, 8] {
-        let others = (0..spare)
+    // With the extra rules, there are enough rules for the evaluator to look them up in its index.
+    for extra_count in [0, 8] {
+        let extra_rules = (0..extra_count)
             .map(|at| format!("rule r{at}: fail on ping when args.to under \"h{at}.org\"\n"));
         let policy = compile(&format!(
             r#"tool ping(to: text)
             rule all: pass on ping when args.to under ["example.com", "127.0.0.1"]
             rule some: fail on ping when args.to under ["secret.example.com", "bücher.example.com", "127.0.0.1"]
             {}"#,
-            others.collect::<String>()
+            extra_rules.collect::<String>()
         ));
         let ping =
             |to| answer(&policy, json!({ "tool": "ping", "args": { "to": to } }).to_string());
-        for (wanted, hosts) in [
+
+        for (expected, hosts) in [
             ("pass", &["example.com", "A.Example.com.", "é.example.com"][..]),
             ("fail NO_RULE", &["badexample.com", "example.com.org"]),
             (
@@ -46,7 +50,9 @@ fn text_is_parsed_before_it_is_found_in_a_domain() {
                 ],
             ),
         ] {
-            hosts.iter().for_each(|host| assert_eq!(ping(*host), wanted, "{host}"));
+            for host in hosts {
+                assert_eq!(ping(*host), expected, "{host}");
+            }
         }
     }
 }
@@ -92,8 +98,10 @@ fn a_domain_that_could_match_nothing_is_not_stored() {
 
 #[test]
 fn a_glob_that_no_host_can_match_is_an_error() {
-    let rule = |glob| errors(&format!("rule r: fail on fetch when host matches {glob:?}"));
-    assert_eq!(rule("*.bücher.de"), ["bad-pattern"]);
-    assert_eq!(rule("https://*.evil.org"), ["bad-pattern"]);
-    assert_eq!(rule("*.Evil.org"), [""; 0]);
+    let errors_for_glob =
+        |glob| errors(&format!("rule r: fail on fetch when host matches {glob:?}"));
+
+    assert_eq!(errors_for_glob("*.bücher.de"), ["bad-pattern"]);
+    assert_eq!(errors_for_glob("https://*.evil.org"), ["bad-pattern"]);
+    assert_eq!(errors_for_glob("*.Evil.org"), [""; 0]);
 }

@@ -1,4 +1,7 @@
-//! What the language means, told by policies that test themselves.
+//! The meaning of the policy language.
+//!
+//! Most tests here are a policy with `test` blocks of its own, which hold the real assertions. The
+//! last two tests cover a policy's digest.
 
 use opgate::{Policy, PolicyDigest};
 
@@ -184,22 +187,25 @@ fn a_used_declaration_can_be_left_out_and_the_importers_default_wins() {
           expect state == paused
         }"#,
     );
+
     assert_eq!(errors(r#"use "std/control" const storm_length = 2"#), ["duplicate-name"]);
 }
 
 #[test]
 fn an_optional_is_usable_only_where_it_is_guarded() {
-    let rule = |condition| {
+    let errors_for = |condition| {
         errors(&format!("var n: int? var m: int? rule r: pass on any when {condition}"))
     };
+
     for guarded in [
         "has n and n > 1",
         "(n ?? 0) > 1",
         "if has n then n > 1 else false",
         "has n and has m and n < m",
     ] {
-        assert_eq!(rule(guarded), [""; 0], "{guarded}");
+        assert_eq!(errors_for(guarded), [""; 0], "{guarded}");
     }
+
     for open in [
         "n > 1",
         "has n or n > 1",
@@ -208,7 +214,7 @@ fn an_optional_is_usable_only_where_it_is_guarded() {
         "if has n then true else n > 1",
         "not has n and n > 1",
     ] {
-        assert_eq!(rule(open), ["maybe-none"], "{open}");
+        assert_eq!(errors_for(open), ["maybe-none"], "{open}");
     }
 }
 
@@ -246,6 +252,7 @@ fn any_except_is_any_without_some_kinds() {
           agent calls save(file: "/a") => fail NO_RULE
         }"#,
     );
+
     assert_eq!(errors("rule r: pass on any except reads"), ["unknown-name"]);
     assert_eq!(
         errors("rule r: pass on any except read, write, delete, fetch, run, call"),
@@ -262,6 +269,7 @@ fn a_comment_ends_at_any_line_break() {
     }
 }
 
+/// A policy whose digest a test fixes. Any edit to this text changes the digest.
 const PINNED_POLICY: &str = "role operator can control
 state running initial
 state killed aborts refuses REFUSED

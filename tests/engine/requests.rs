@@ -1,4 +1,8 @@
-//! Requests and sessions as JSON, well formed and not.
+//! Requests and sessions at the library's boundary.
+//!
+//! The tests cover JSON that is well formed and JSON that is not, the types of arguments, saving
+//! and restoring a session, and values that are passed to a policy other than the one that made
+//! them.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -11,7 +15,9 @@ use serde_json::json;
 
 use crate::support::{TOUR, answer, compile};
 
-const TYPES: &str = r#"
+/// A policy whose tool `t` has an optional argument of every type. It passes every well-formed
+/// call, unless `d` is over 50 or `p` is under `/etc`.
+const TYPED_POLICY: &str = r#"
 enum Colour = red, green
 tool t(b: bool?, i: int?, d: decimal?, w: duration?, s: text?, p: path?, u: url?, j: json?, e: Colour?,
        l: [int]?, r: { x: int, y: text? }?)
@@ -23,7 +29,8 @@ rule etc: fail on t when has args.p and args.p under "/etc"
 
 #[test]
 fn what_is_no_request_is_malformed() {
-    let policy = compile(TYPES);
+    let policy = compile(TYPED_POLICY);
+
     for text in [
         "",
         "null",
@@ -48,6 +55,8 @@ fn what_is_no_request_is_malformed() {
     ] {
         assert_eq!(answer(&policy, text), "fail MALFORMED", "{text}");
     }
+
+    // This request is not valid UTF-8.
     assert_eq!(
         answer(&policy, b"{\"tool\":\"open\",\"args\":{\"x\":1,\"y\":\"\xff\"}}"),
         "fail MALFORMED"
@@ -56,7 +65,8 @@ fn what_is_no_request_is_malformed() {
 
 #[test]
 fn a_key_that_stands_twice_is_malformed_at_any_depth() {
-    let policy = compile(TYPES);
+    let policy = compile(TYPED_POLICY);
+
     for text in [
         r#"{"tool":"t","tool":"t"}"#,
         r#"{"tool":"t","args":{"i":1,"i":1}}"#,
@@ -77,9 +87,10 @@ fn a_key_that_stands_twice_is_malformed_at_any_depth() {
 
 #[test]
 fn arguments_are_held_to_their_types() {
-    let policy = compile(TYPES);
+    let policy = compile(TYPED_POLICY);
     let call =
         |arguments: &str| answer(&policy, format!(r#"{{"tool":"t","args":{{{arguments}}}}}"#));
+
     for good in [
         "",
         r#""i":null"#,
@@ -99,6 +110,7 @@ fn arguments_are_held_to_their_types() {
     ] {
         assert_eq!(call(good), "pass", "{good}");
     }
+
     for bad in [
         r#""b":1"#,
         r#""i":1.5"#,
@@ -124,20 +136,23 @@ fn arguments_are_held_to_their_types() {
     ] {
         assert_eq!(call(bad), "fail MALFORMED", "{bad}");
     }
+
+    // A decimal is compared exactly. As a float, this number would round to 50 and pass.
     assert_eq!(call(r#""d":50.000000000000000001"#), "fail REFUSED");
+
+    // A tool that accepts undeclared arguments still needs its declared ones.
     assert_eq!(answer(&policy, r#"{"tool":"open","args":{"y":1}}"#), "fail MALFORMED");
     assert_eq!(answer(&policy, r#"{"tool":"open","args":{"y":1,"x":1}}"#), "pass");
 }
 
 #[test]
 fn keys_may_come_in_any_order() {
-    let policy = compile(TYPES);
+    let policy = compile(TYPED_POLICY);
     let entries = [r#""tool":"t""#, r#""args":{"p":"../etc/x"}"#, r#""cwd":"/srv""#];
+
     for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
-        assert_eq!(
-            answer(&policy, format!("{{{}}}", order.map(|place| entries[place]).join(","))),
-            "fail REFUSED"
-        );
+        let request = format!("{{{}}}", order.map(|index| entries[index]).join(","));
+        assert_eq!(answer(&policy, request), "fail REFUSED");
     }
 }
 
@@ -150,14 +165,18 @@ fn an_op_is_judged_in_the_stated_order() {
             format!(r#"{{"op":"{op}","role":{role},"args":{arguments},"session":{session}}}"#),
         )
     };
-    let (goal, worst) = (r#"{"goal":"g"}"#, r#"{"state":"stopped","tainted":true}"#);
-    assert_eq!(send("nothing", r#""nobody""#, "{}", worst), "fail UNKNOWN_OP");
+    let goal = r#"{"goal":"g"}"#;
+    let stopped_and_tainted = r#"{"state":"stopped","tainted":true}"#;
+
+    // The first request has every fault. Each step mends one, which uncovers the next reason.
+    assert_eq!(send("nothing", r#""nobody""#, "{}", stopped_and_tainted), "fail UNKNOWN_OP");
     for role in [r#""nobody""#, r#""viewer""#, r#""engine""#, "null"] {
-        assert_eq!(send("redirect", role, "{}", worst), "fail NOT_PERMITTED");
+        assert_eq!(send("redirect", role, "{}", stopped_and_tainted), "fail NOT_PERMITTED");
     }
+
     let operator = r#""operator""#;
-    assert_eq!(send("redirect", operator, "{}", worst), "fail MALFORMED");
-    assert_eq!(send("redirect", operator, goal, worst), "fail TAINTED");
+    assert_eq!(send("redirect", operator, "{}", stopped_and_tainted), "fail MALFORMED");
+    assert_eq!(send("redirect", operator, goal, stopped_and_tainted), "fail TAINTED");
     assert_eq!(send("redirect", operator, goal, r#"{"state":"stopped"}"#), "fail SESSION_STOPPED");
     assert_eq!(send("redirect", operator, goal, "{}"), "fail NO_OBJECTIVE");
     assert_eq!(send("redirect", operator, goal, r#"{"objective":"o"}"#), "pass");
@@ -167,6 +186,8 @@ fn an_op_is_judged_in_the_stated_order() {
 fn one_request_leaves_nothing_behind_for_the_next() {
     let policy = compile(TOUR);
     let mut decider = Decider::new(&policy);
+
+    // One request changes the session, and another fails when its session is partly read.
     assert_eq!(
         decider.answer(r#"{"op":"set-budget","role":"operator","args":{"turns":0}}"#).state,
         "draining"
@@ -175,6 +196,7 @@ fn one_request_leaves_nothing_behind_for_the_next() {
         decider.answer(r#"{"session":{"isolated":true,"state":"paused","x":1}}"#).reason,
         Some("MALFORMED")
     );
+
     let answer = decider.answer(r#"{"tool":"refund","args":{"order":"a","amount":1}}"#);
     assert_eq!((answer.verdict, answer.state), (Verdict::Pass, "running"));
 }
@@ -183,6 +205,7 @@ fn one_request_leaves_nothing_behind_for_the_next() {
 fn a_saved_session_comes_back_whole() {
     let policy = compile(r#"use "std/control" tool t() rule few: pass on t when calls(t, 1m) < 2"#);
     let mut session = policy.session();
+
     let mut identity = Identity::new("s");
     identity.lane = "l".into();
     identity.wave = "w".into();
@@ -190,8 +213,11 @@ fn a_saved_session_comes_back_whole() {
     identity.own_files = vec!["/p".into()];
     identity.root = Some("/srv".into());
     session.identify(identity);
+
     session.advance(Duration::from_millis(61_001));
     session.used.spend = "0.1234567890123456789012".parse().unwrap();
+
+    // Each request changes another part of the session.
     for request in [
         r#"{"tool":"t"}"#,
         r#"{"op":"set-envelope","role":"operator","args":{"spend":1234567890.1234567890123}}"#,
@@ -205,15 +231,18 @@ fn a_saved_session_comes_back_whole() {
         );
         assert_eq!(policy.restore(&policy.save(&session)).unwrap(), session);
     }
+
     assert!(policy.restore("").is_err() && policy.restore(r#"{"state":"gone"}"#).is_err());
 }
 
 #[test]
 fn another_policys_session_or_request_is_refused() {
-    let (lax, other) = (compile("rule r: pass on any"), compile(TOUR));
-    for (session, request) in
-        [(other.session(), lax.call("t").build()), (lax.session(), other.call("refund").build())]
-    {
+    let lax = compile("rule r: pass on any");
+    let other = compile(TOUR);
+    let foreign_session = (other.session(), lax.call("t").build());
+    let foreign_request = (lax.session(), other.call("refund").build());
+
+    for (session, request) in [foreign_session, foreign_request] {
         assert_eq!(lax.decide(&session, &request).reason(&lax), Some("POLICY_ERROR"));
     }
 }
@@ -332,9 +361,9 @@ fn a_named_decision_passes_a_review_only_once_it_is_approved() {
     assert_eq!(session.used.calls, 1);
 }
 
-/// The verdict and the reason for a call of the tool `t` of [`TYPES`].
+/// Returns the verdict and the reason for a call of the tool `t` of [`TYPED_POLICY`].
 fn answer_with_args(arguments: &impl Serialize) -> String {
-    let policy = compile(TYPES);
+    let policy = compile(TYPED_POLICY);
     let request = policy.call("t").cwd("/etc").build_with_args(arguments);
     let answer = policy.decide_named(&policy.session(), &request);
     format!("{} {}", answer.verdict, answer.reason.unwrap_or_default()).trim_end().to_owned()
@@ -378,38 +407,61 @@ fn arguments_that_json_cannot_hold_are_malformed() {
 fn a_policy_can_be_shared_between_threads() {
     let policy = compile(TOUR);
     let hold = policy.op("hold").role("operator");
+
     let verdict = std::thread::scope(|scope| {
         scope.spawn(|| policy.decide(&policy.session(), &hold.build()).verdict()).join()
     });
+
     assert_eq!(verdict.unwrap(), Verdict::Pass);
 }
 
+/// Damages `text`. Each edit overwrites up to 3 bytes with up to 6 bytes from elsewhere in the
+/// text.
+///
+/// An edit is three arbitrary numbers, which are reduced to fit: where to write, where to copy
+/// from, and one number that gives both lengths.
 fn mutated(text: &str, edits: &[(usize, usize, usize)]) -> Vec<u8> {
     let mut bytes = text.as_bytes().to_vec();
-    for (at, from, length) in edits {
-        let piece: Vec<u8> = text.bytes().skip(from % text.len()).take(length % 7).collect();
-        let at = at % (bytes.len() + 1);
-        bytes.splice(at..(at + length % 4).min(bytes.len()), piece);
+    for (target, source, length) in edits {
+        let inserted: Vec<u8> = text.bytes().skip(source % text.len()).take(length % 7).collect();
+        let start = target % (bytes.len() + 1);
+        let end = (start + length % 4).min(bytes.len());
+        bytes.splice(start..end, inserted);
     }
     bytes
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
+    /// Damages a valid request at random, and compares the engine's JSON reader with `serde_json`:
+    /// whatever `serde_json` rejects must be malformed.
     #[test]
-    fn only_valid_json_can_pass(edits in prop::collection::vec(any::<(usize, usize, usize)>(), 1..4)) {
+    fn only_valid_json_can_pass(
+        edits in prop::collection::vec(any::<(usize, usize, usize)>(), 1..4),
+    ) {
         let request = r#"{"tool":"t","args":{"d":1.5e1,"p":"~/é","j":[{}],"r":{"x":1}},"home":"/h","session":{"used":{"wall":"1s"}}}"#;
         let bytes = mutated(request, &edits);
+
         let is_json = serde_json::from_slice::<serde_json::Value>(&bytes).is_ok();
-        prop_assert!(is_json || answer(&compile(TYPES), &bytes) == "fail MALFORMED");
+        prop_assert!(is_json || answer(&compile(TYPED_POLICY), &bytes) == "fail MALFORMED");
     }
 
+    /// Damages the tour at random. The compiler must not panic, and each error must point into the
+    /// file.
     #[test]
-    fn a_damaged_policy_compiles_or_gets_errors_within_its_text(edits in prop::collection::vec(any::<(usize, usize, usize)>(), 1..4)) {
+    fn a_damaged_policy_compiles_or_gets_errors_within_its_text(
+        edits in prop::collection::vec(any::<(usize, usize, usize)>(), 1..4),
+    ) {
         let text = String::from_utf8(mutated(TOUR, &edits)).unwrap();
+
         if let Err(errors) = Policy::compile("p.opg", &text) {
-            prop_assert!(errors.0.iter().all(|error| error.position.line <= text.lines().count() + 1));
+            let last_line = text.lines().count() + 1;
+            prop_assert!(errors.0.iter().all(|error| error.position.line <= last_line));
             prop_assert!(errors.to_string().contains("p.opg:"));
         }
     }
@@ -420,8 +472,11 @@ fn zeros_that_pad_a_number_change_nothing() {
     let policy = compile("tool t(n: decimal) rule r: pass on t when args.n == 10");
     let padding = "0".repeat(40);
     let call = |n: String| answer(&policy, format!(r#"{{"tool":"t","args":{{"n":{n}}}}}"#));
+
     assert_eq!(call(format!("10.{padding}")), "pass");
     assert_eq!(call(format!("0.1{padding}e2")), "pass");
+
+    // These numbers have more digits than a decimal can hold.
     assert_eq!(call(format!("10.{padding}1")), "fail MALFORMED");
     assert_eq!(call(format!("1{padding}")), "fail MALFORMED");
 }
@@ -433,6 +488,7 @@ fn an_explanation_shows_the_whole_clause_or_marks_the_cut() {
          rule r: fail on any\n           when true",
     );
     let clause = |request| policy.explain(&policy.session(), &policy.request(request)).clause;
+
     assert_eq!(clause(r#"{"op":"o","role":"a"}"#).unwrap(), "refuse REFUSED when true or false");
     assert_eq!(clause(r#"{"tool":"t"}"#).unwrap(), "rule r: fail on any …");
 }
@@ -441,6 +497,9 @@ fn an_explanation_shows_the_whole_clause_or_marks_the_cut() {
 fn an_undeclared_argument_may_not_pass_for_a_declared_one() {
     let policy = compile("tool t(files: [path]?, ..) rule r: pass on t");
     let call = |key| answer(&policy, format!(r#"{{"tool":"t","args":{{"{key}":["/etc"]}}}}"#));
+
     assert_eq!(["files", "filed", "filés"].map(call), ["pass"; 3]);
+
+    // A tool that ignores case would read each of these keys as `files`. `ſ` folds to `s`.
     assert_eq!(["Files", "FILES", "fileſ"].map(call), ["fail MALFORMED"; 3]);
 }

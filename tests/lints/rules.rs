@@ -1,14 +1,18 @@
-//! The lints on rules.
+//! The lints on rules and declarations: rules that never match, rules that stricter rules always
+//! override, rules that repeat others, and declarations that nothing uses.
 
 use std::fmt::Write;
 
 use crate::{codes, findings};
 
+// The lists of codes that a case may expect.
 const NEVER: &[&str] = &["rule-never-matches"];
 const OVERRIDDEN: &[&str] = &["overridden-rule"];
 const REPEATED: &[&str] = &["repeated-rule"];
 const CLEAN: &[&str] = &[];
 
+/// The declarations that most cases add their rules to. No op sets `level` to `high`, and `tainted`
+/// is true exactly when `level` is `middle`.
 const HEAD: &str = r#"
 role operator can control
 enum Level = low, middle, high
@@ -21,14 +25,15 @@ op taint { needs control from running, paused set tainted = true set level = mid
 tool t(n: int, d: decimal, s: text, p: path, u: url, l: Level, o: int?, list: [text], w: duration)
 "#;
 
+/// Asserts which lints report the policy that is [`HEAD`] and `rules`.
 #[track_caller]
-fn assert_codes(rules: &str, wanted: &[&str]) {
-    assert_eq!(codes(&format!("{HEAD}{rules}")), wanted, "{rules}");
+fn assert_codes(rules: &str, expected: &[&str]) {
+    assert_eq!(codes(&format!("{HEAD}{rules}")), expected, "{rules}");
 }
 
 #[test]
 fn conditions_that_cannot_hold() {
-    for (condition, wanted) in [
+    for (condition, expected) in [
         ("false", NEVER),
         ("args.n > 5 and args.n < 6", NEVER),
         ("args.d > 5 and args.d < 6", CLEAN),
@@ -63,8 +68,9 @@ fn conditions_that_cannot_hold() {
         ("args.n > args.d and args.n <= args.d", NEVER),
         ("args.n * args.n < 0", CLEAN),
     ] {
-        assert_codes(&format!("rule r: fail on t when {condition}"), wanted);
+        assert_codes(&format!("rule r: fail on t when {condition}"), expected);
     }
+
     assert_codes("rule a: pass on t rule r: fail on op hold when state == paused", CLEAN);
     assert_codes("rule a: pass on t rule r: fail on write", NEVER);
     assert_eq!(codes("rule r: fail on write"), CLEAN);
@@ -72,6 +78,7 @@ fn conditions_that_cannot_hold() {
 
 #[test]
 fn conditions_that_imply_others() {
+    // In each pair, the narrow condition implies the wide one.
     for (narrow, wide) in [
         ("args.n <= 5", "args.d == 0 or args.n < 6"),
         ("args.n in [1, 2]", "args.n < 3"),
@@ -86,6 +93,7 @@ fn conditions_that_imply_others() {
         let pair = |first, second| {
             format!("rule narrow: {first} on t when {narrow}\nrule wide: {second} on t when {wide}")
         };
+
         assert_codes(&pair("pass", "fail"), OVERRIDDEN);
         assert_codes(&pair("review", "fail"), OVERRIDDEN);
         assert_codes(&pair("pass", "pass"), REPEATED);
@@ -97,8 +105,11 @@ fn conditions_that_imply_others() {
 fn several_stricter_rules_override_together() {
     let rules = "rule a: fail on t when args.n < 10  rule b: review on t when args.n >= 10
         rule c: fail on t when args.n == 12  rule d: pass on t when args.n > 0";
-    let found = findings(&format!("{HEAD}{rules}"));
-    assert_eq!(found, ["overridden-rule: `d` is always overridden by `a` and `b`"]);
+
+    let reported = findings(&format!("{HEAD}{rules}"));
+    assert_eq!(reported, ["overridden-rule: `d` is always overridden by `a` and `b`"]);
+
+    // With a gap at 10, there is a call that `d` decides.
     assert_codes(&rules.replace(">= 10", "> 10"), CLEAN);
 }
 
@@ -107,7 +118,8 @@ fn targets_count() {
     let head = "tool open(file: path) only reads file  tool edit(file: path) reads file writes file
         tool a(x: int, y: int)  tool b(y: int, x: int)  rule others: review on a, b when args.y == 7
         rule system: review on edit when args.file under \"/etc\"";
-    for (rules, wanted) in [
+
+    for (rules, expected) in [
         ("rule r: pass on open  rule s: fail on read", OVERRIDDEN),
         ("rule r: pass on edit  rule s: review on read", CLEAN),
         ("rule r: pass on read, write  rule s: fail on read", CLEAN),
@@ -127,7 +139,7 @@ fn targets_count() {
             CLEAN,
         ),
     ] {
-        assert_eq!(codes(&format!("{head}\n{rules}")), wanted, "{rules}");
+        assert_eq!(codes(&format!("{head}\n{rules}")), expected, "{rules}");
     }
 }
 
@@ -139,16 +151,21 @@ fn a_rule_with_effects_or_a_reason_of_its_own_is_no_repeat() {
         CLEAN,
     );
     assert_codes("rule a: review on t  rule b: pass on t then set tainted = true", CLEAN);
-    let (narrow, wide) = ("rule narrow: fail BIG on t when args.n > 9", "rule wide: fail on t");
+
+    // The first matching rule gives the reason, so the narrow rule matters only if it comes first.
+    let narrow = "rule narrow: fail BIG on t when args.n > 9";
+    let wide = "rule wide: fail on t";
     assert_codes(&format!("reason BIG \"big\" {narrow} {wide}"), CLEAN);
     assert_codes(&format!("reason BIG \"big\" {wide} {narrow}"), REPEATED);
 }
 
 #[test]
 fn of_equal_rules_all_but_the_first_are_reported() {
-    let found = findings(&format!("{HEAD} rule a: pass on t rule b: pass on t rule c: pass on t"));
-    let wanted = ["b", "c"].map(|name| format!("repeated-rule: `{name}` adds nothing to `a`"));
-    assert_eq!(found, wanted);
+    let reported =
+        findings(&format!("{HEAD} rule a: pass on t rule b: pass on t rule c: pass on t"));
+
+    let expected = ["b", "c"].map(|name| format!("repeated-rule: `{name}` adds nothing to `a`"));
+    assert_eq!(reported, expected);
 }
 
 #[test]
@@ -158,6 +175,7 @@ fn one_slip_is_found_among_thousands_of_folders() {
         writeln!(text, "rule r{n}: pass on read when path under \"/srv/{}/{n}\"", n / 50).unwrap();
     }
     text += "rule closed: fail on read when path under \"/srv/58/2901\"";
+
     assert_eq!(findings(&text), ["overridden-rule: `r2901` is always overridden by `closed`"]);
 }
 
@@ -165,6 +183,7 @@ fn one_slip_is_found_among_thousands_of_folders() {
 fn a_built_in_rule_is_never_blamed() {
     let text = "use \"std/coding-agent\"\nrule no-programs: fail on run";
     assert_eq!(codes(text), CLEAN);
+
     let text = "use \"std/coding-agent\"\nrule keys: pass on read when path under \"~/.ssh/keys\"";
     assert_eq!(
         findings(text),
@@ -183,6 +202,7 @@ fn declarations_that_nothing_uses() {
         tool "spare tool"(n: int)  tool open(file: path) reads file  tool named(n: int)
         rule reading: pass on read
         rule by-name: fail on call when tool in ["named"]"#;
+
     let names = [
         "reason `SPARE`",
         "role `ghost`",
@@ -194,13 +214,13 @@ fn declarations_that_nothing_uses() {
     ];
     assert_eq!(
         findings(text),
-        names.map(|it| format!("unused-declaration: the {it} is never used"))
+        names.map(|name| format!("unused-declaration: the {name} is never used"))
     );
 }
 
 #[test]
 fn a_program_that_is_not_listed_has_no_subcommand() {
-    for (condition, wanted) in [
+    for (condition, expected) in [
         (r#"program == "acme" and subcommand == "apply""#, NEVER),
         (r#"program in ["acme", "bin/zeta"] and subcommand in ["apply", "push"]"#, NEVER),
         (r#"program in ["acme", "git"] and subcommand == "push""#, CLEAN),
@@ -209,6 +229,6 @@ fn a_program_that_is_not_listed_has_no_subcommand() {
     ] {
         let text =
             format!("tool sh(line: text) only runs line  rule r: fail on run when {condition}");
-        assert_eq!(codes(&text), wanted, "{condition}");
+        assert_eq!(codes(&text), expected, "{condition}");
     }
 }

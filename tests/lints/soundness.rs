@@ -1,4 +1,8 @@
-//! What the lints say of random rules, against the real evaluator on every request of a small world.
+//! A property test that the lints on rules never report a rule that matters.
+//!
+//! The test generates random rules for one tool, and deletes those that the lints report. It then
+//! compares the real evaluator's verdicts before and after, on every call of a small grid of
+//! arguments.
 
 use std::collections::BTreeSet;
 
@@ -11,6 +15,7 @@ use serde_json::json;
 
 use crate::{compile, lint};
 
+/// The comparisons from which conditions are built. Many of them imply or exclude each other.
 const ATOMS: &[&str] = &[
     "args.n < 1",
     "args.n <= 1",
@@ -35,67 +40,100 @@ const ATOMS: &[&str] = &[
     "args.h under \"w.x.org\"",
     "args.h == \"W.x.org\"",
 ];
-const HEAD: &str = "tool t(n: int, d: decimal, p: path, h: text)";
 
-fn rule() -> impl Strategy<Value = String> {
+/// The first line of each generated policy.
+const TOOL: &str = "tool t(n: int, d: decimal, p: path, h: text)";
+
+/// Generates the text of a rule from its verdict onwards.
+fn any_rule() -> impl Strategy<Value = String> {
     let atom = select(ATOMS).prop_map(str::to_owned);
     let condition = atom.prop_recursive(2, 4, 2, |inner| {
         prop_oneof![
-            1 => inner.clone().prop_map(|it| format!("not ({it})")),
+            1 => inner.clone().prop_map(|operand| format!("not ({operand})")),
             3 => (inner.clone(), select(&["and", "and", "or"][..]), inner)
                 .prop_map(|(left, word, right)| format!("({left}) {word} ({right})")),
         ]
     });
+
     (select(&["pass", "review", "fail"][..]), condition)
         .prop_map(|(verdict, condition)| format!("{verdict} on t when {condition}"))
 }
 
-/// The verdict and the deciding rule for each request.
-fn answers(policy: &Policy, world: &[String]) -> Vec<(Verdict, Option<String>)> {
+/// Returns the verdict and the deciding rule for a call with each of the given arguments.
+fn answers(policy: &Policy, grid: &[String]) -> Vec<(Verdict, Option<String>)> {
     let session = policy.session();
     let answer = |arguments: &String| {
         let decision =
             policy.decide(&session, &policy.call("t").args(arguments).home("/a").build());
         (decision.verdict(), decision.rule(policy).map(str::to_owned))
     };
-    world.iter().map(answer).collect()
+    grid.iter().map(answer).collect()
 }
 
-fn world() -> Vec<String> {
-    let mut world = Vec::new();
-    for (n, d) in (0..4).flat_map(|n| [0.0, 0.5, 1.0, 2.5].map(|d| (n, d))) {
-        for p in ["/a", "/a/b", "/a/b/c", "/A/b", "/c", "/d"] {
-            let hosts = ["x.org", "W.x.org", "w.x.org", "y.org"];
-            world.extend(hosts.map(|h| json!({ "n": n, "d": d, "p": p, "h": h }).to_string()));
+/// Returns every combination of a few values for each argument, as JSON. The values lie on both
+/// sides of the bounds in [`ATOMS`].
+fn argument_grid() -> Vec<String> {
+    let mut grid = Vec::new();
+    for n in 0..4 {
+        for d in [0.0, 0.5, 1.0, 2.5] {
+            for p in ["/a", "/a/b", "/a/b/c", "/A/b", "/c", "/d"] {
+                for h in ["x.org", "W.x.org", "w.x.org", "y.org"] {
+                    grid.push(json!({ "n": n, "d": d, "p": p, "h": h }).to_string());
+                }
+            }
         }
     }
-    world
+    grid
+}
+
+/// Generates the lines of a policy: [`TOOL`], and then the rules `r0`, `r1` and so on.
+fn random_policy_lines(runner: &mut TestRunner) -> Vec<String> {
+    let rules = proptest::collection::vec(any_rule(), 2..9).new_tree(runner).unwrap().current();
+
+    let mut lines = vec![TOOL.to_owned()];
+    for (n, rule) in rules.iter().enumerate() {
+        lines.push(format!("rule r{n}: {rule}"));
+    }
+    lines
 }
 
 #[test]
 fn the_rules_that_are_reported_can_all_go() {
-    let (mut runner, world, mut seen) = (TestRunner::deterministic(), world(), BTreeSet::new());
+    let mut runner = TestRunner::deterministic();
+    let grid = argument_grid();
+    let mut seen_codes = BTreeSet::new();
+
     for _ in 0..250 {
-        let rules =
-            proptest::collection::vec(rule(), 2..9).new_tree(&mut runner).unwrap().current();
-        let lines = rules.iter().enumerate().map(|(n, rule)| format!("rule r{n}: {rule}"));
-        let lines: Vec<String> = [HEAD.to_owned()].into_iter().chain(lines).collect();
+        let lines = random_policy_lines(&mut runner);
         let text = lines.join("\n");
-        let found = lint(&text);
-        if found.is_empty() {
+        let findings = lint(&text);
+        if findings.is_empty() {
             continue;
         }
-        let is_reported = |line: usize| found.iter().any(|it| it.position.line == line);
-        let kept = lines.iter().zip(1..).filter(|(_, line)| !is_reported(*line));
-        let kept = kept.map(|(text, _)| text.as_str()).collect::<Vec<_>>().join("\n");
-        let (before, after) = (answers(&compile(&text), &world), answers(&compile(&kept), &world));
-        assert!(before.iter().zip(&after).all(|(a, b)| a.0 == b.0), "{text}\n\n{kept}");
-        for finding in found {
+
+        // Deleting all the reported rules at once changes no verdict.
+        let mut kept_lines = Vec::new();
+        for (line, number) in lines.iter().zip(1..) {
+            if !findings.iter().any(|finding| finding.position.line == number) {
+                kept_lines.push(line.as_str());
+            }
+        }
+        let kept = kept_lines.join("\n");
+        let before = answers(&compile(&text), &grid);
+        let after = answers(&compile(&kept), &grid);
+        let same_verdicts = before.iter().zip(&after).all(|((old, _), (new, _))| old == new);
+        assert!(same_verdicts, "{text}\n\n{kept}");
+
+        // A reported rule decides no call, unless it only repeats another rule.
+        for finding in findings {
+            // Rule `r0` is on line 2.
             let name = Some(format!("r{}", finding.position.line - 2));
             let decides = before.iter().any(|(_, rule)| *rule == name);
             assert!(finding.code == "repeated-rule" || !decides, "{text}\n{finding}");
-            seen.insert(finding.code);
+            seen_codes.insert(finding.code);
         }
     }
-    assert_eq!(seen, ["overridden-rule", "repeated-rule", "rule-never-matches"].into());
+
+    // The random policies must have set off each of the lints.
+    assert_eq!(seen_codes, ["overridden-rule", "repeated-rule", "rule-never-matches"].into());
 }
