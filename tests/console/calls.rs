@@ -1,4 +1,4 @@
-//! Answering calls from the console.
+//! Tests of approving, editing and denying calls in the console's inbox.
 
 use serde_json::json;
 
@@ -8,34 +8,51 @@ use crate::tmux::Tmux;
 #[test]
 #[ignore = "needs tmux"]
 fn a_call_is_approved_only_once_its_end_has_been_shown() {
-    let fleet = Fleet::of(&["one"]);
+    let fleet = Fleet::new(&["one"]);
     let args = json!({"command": format!("ls{}; the-end", " ".repeat(4_000))});
     assert!(fleet.call("one", "Bash", &args).waiting);
-    let top = Tmux::top(&fleet.world, &[]);
-    top.sees("h hold").sees("inbox: 1 call").press("Tab Enter").sees("lines 1-").loses("the-end");
-    top.press("y").sees("read it to its end first");
-    assert_eq!(fleet.waiting(), ["c-1"]);
-    top.press("End").sees("the-end").press("y").sees("one: approve applied").sees("inbox: empty");
+    let top = Tmux::start_top(&fleet.dir, &[]);
+
+    // The spaces push the end of the command off the first page.
+    top.wait_for("h hold")
+        .wait_for("inbox: 1 call")
+        .press("Tab Enter")
+        .wait_for("lines 1-")
+        .wait_for_no("the-end");
+    top.press("y").wait_for("read it to its end first");
+    assert_eq!(fleet.inbox_ids(), ["c-1"]);
+
+    top.press("End")
+        .wait_for("the-end")
+        .press("y")
+        .wait_for("one: approve applied")
+        .wait_for("inbox: empty");
     assert!(fleet.call("one", "Bash", &args).ruling.passed());
 }
 
 #[test]
 #[ignore = "needs tmux"]
 fn a_call_can_be_changed_or_refused() {
-    let fleet = Fleet::of(&["one"]);
-    let (first, second) = (json!({"to": "all"}), json!({"to": "press"}));
-    assert!(
-        fleet.call("one", "mail", &first).waiting && fleet.call("one", "mail", &second).waiting
-    );
-    let top = Tmux::top(&fleet.world, &[]);
-    top.sees("h hold").sees("inbox: 2 calls").press("Tab e").sees(r#"│ {"to":"all"}"#);
-    top.press("BSpace BSpace Enter").sees("this is no JSON object");
-    top.write(r#"-staff"}"#).press("Enter").sees("These are your arguments").sees("│ all-staff");
-    top.press("y").sees("inbox: 1 call");
+    let fleet = Fleet::new(&["one"]);
+    let first = json!({"to": "all"});
+    let second = json!({"to": "press"});
+    assert!(fleet.call("one", "mail", &first).waiting);
+    assert!(fleet.call("one", "mail", &second).waiting);
+    let top = Tmux::start_top(&fleet.dir, &[]);
+
+    // The first call is edited. Text that is not JSON is refused, and can be corrected.
+    top.wait_for("h hold").wait_for("inbox: 2 calls").press("Tab e").wait_for(r#"│ {"to":"all"}"#);
+    top.press("BSpace BSpace Enter").wait_for("this is no JSON object");
+    top.type_text(r#"-staff"}"#)
+        .press("Enter")
+        .wait_for("These are your arguments")
+        .wait_for("│ all-staff");
+    top.press("y").wait_for("inbox: 1 call");
     assert_eq!(fleet.call("one", "mail", &first).args.unwrap().value(), json!({"to": "all-staff"}));
 
-    top.press("Down d").sees("deny c-2 of one").write("not yet").press("Enter");
-    top.sees("inbox: empty");
+    // The second call is denied, with a note.
+    top.press("Down d").wait_for("deny c-2 of one").type_text("not yet").press("Enter");
+    top.wait_for("inbox: empty");
     assert_eq!(
         fleet.call("one", "mail", &second).ruling.message(),
         "ana denied this call: not yet"
@@ -45,13 +62,20 @@ fn a_call_can_be_changed_or_refused() {
 #[test]
 #[ignore = "needs tmux"]
 fn an_agent_cannot_swap_the_call_that_is_being_read() {
-    let fleet = Fleet::of(&["one"]);
+    let fleet = Fleet::new(&["one"]);
     fleet.call("one", "Bash", &json!({"command": "ls"}));
-    let top = Tmux::top(&fleet.world, &[]);
-    top.sees("h hold").sees("inbox: 1 call").press("Tab Enter").sees("│ ls").sees("y approve");
+    let top = Tmux::start_top(&fleet.dir, &[]);
+    top.wait_for("h hold")
+        .wait_for("inbox: 1 call")
+        .press("Tab Enter")
+        .wait_for("│ ls")
+        .wait_for("y approve");
+
+    // The agent replaces the call while the user reads it.
     fleet.service.agent("one").withdraw("c-1").unwrap();
     fleet.call("one", "Bash", &json!({"command": "something else"}));
-    top.press("y").sees("refused UNKNOWN_CALL").sees("one c-2");
-    top.press("Enter y").sees("no call is selected");
-    assert_eq!(fleet.waiting(), ["c-2"]);
+
+    top.press("y").wait_for("refused UNKNOWN_CALL").wait_for("one c-2");
+    top.press("Enter y").wait_for("no call is selected");
+    assert_eq!(fleet.inbox_ids(), ["c-2"]);
 }

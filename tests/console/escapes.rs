@@ -1,4 +1,5 @@
-//! Agents' text stays text in a terminal.
+//! Tests that text from an agent can't control the user's terminal: each command that shows such
+//! text must write its control characters as escapes, such as `\u{202e}`.
 
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use crate::fleet::Fleet;
 use crate::tmux::Tmux;
 
 /// Characters that act on a terminal, reorder a line, or can't be seen.
-const ACTIVE: [char; 10] = [
+const UNSAFE_CHARS: [char; 10] = [
     '\u{1b}',
     '\u{7}',
     '\r',
@@ -22,23 +23,25 @@ const ACTIVE: [char; 10] = [
     '\u{e0041}',
 ];
 
-/// A session whose agent has put them wherever it can.
-fn hostile() -> Fleet {
-    let text = format!("\u{1b}]2;owned\u{7}\u{1b}[2J{}", String::from_iter(ACTIVE));
-    let fleet = Fleet::of(&["one"]);
+/// Creates a session whose agent has put those characters in every field that it can. The text also
+/// has the sequences that set the window's title and clear the screen.
+fn fleet_with_unsafe_text() -> Fleet {
+    let text = format!("\u{1b}]2;owned\u{7}\u{1b}[2J{}", String::from_iter(UNSAFE_CHARS));
+    let fleet = Fleet::new(&["one"]);
     let agent = fleet.service.agent("one");
+
     let call = Call::new(&text, json!({&text: text, "list": [text]}));
     let call = Call { cwd: Some(format!("/{text}")), ..call };
     assert!(agent.gate(call, Duration::ZERO).unwrap().waiting);
     agent.note("seen", json!(text)).unwrap();
     agent.send(Op::new(&text)).unwrap();
     fleet.send("one", "set-objective", json!({"goal": text}));
-    for name in ACTIVE.map(|active| format!("child{active}")) {
-        let named = Some(name.clone());
-        // The plane refuses some of these names outright.
+
+    for name in UNSAFE_CHARS.map(|active| format!("child{active}")) {
+        // The service refuses some of these names outright.
         let _ = agent.delegate(NewSession {
-            id: named.clone(),
-            wave: named,
+            id: Some(name.clone()),
+            wave: Some(name.clone()),
             labels: vec![name],
             ..NewSession::child_of("one")
         });
@@ -48,16 +51,20 @@ fn hostile() -> Fleet {
 
 #[test]
 fn ps_inbox_and_log_show_them_as_escapes() {
-    let fleet = hostile();
+    let fleet = fleet_with_unsafe_text();
+
     for args in [&["ps"][..], &["ps", "one"], &["inbox"], &["log"], &["send", "query", "one"]] {
-        let mut command = fleet.world.command(crate::world::OPGATE);
+        let mut command = fleet.dir.command(crate::world::OPGATE);
         // As on a terminal, where nothing is stripped from the output.
         let output = command.env("CLICOLOR_FORCE", "1").args(args).output().unwrap();
         assert!(output.status.success(), "{output:?}");
-        let text = String::from_utf8(output.stdout).unwrap();
-        let styles = ["0", "1", "2", "31", "32", "33"].map(|code| format!("\u{1b}[{code}m"));
-        let text = styles.iter().fold(text, |text, style| text.replace(style, ""));
-        assert!(!text.contains(ACTIVE), "{args:?}: {text:?}");
+
+        // The command's own colours are the only escape sequences allowed.
+        let mut text = String::from_utf8(output.stdout).unwrap();
+        for code in ["0", "1", "2", "31", "32", "33"] {
+            text = text.replace(&format!("\u{1b}[{code}m"), "");
+        }
+        assert!(!text.contains(UNSAFE_CHARS), "{args:?}: {text:?}");
         assert!(args == ["ps"] || text.contains("\\u{202e}"), "{args:?}: {text}");
     }
 }
@@ -65,21 +72,24 @@ fn ps_inbox_and_log_show_them_as_escapes() {
 #[test]
 #[ignore = "needs tmux"]
 fn the_console_shows_them_as_escapes() {
-    let fleet = hostile();
-    let top = Tmux::top(&fleet.world, &[]);
-    // So wide that no escape is wrapped.
+    let fleet = fleet_with_unsafe_text();
+    let top = Tmux::start_top(&fleet.dir, &[]);
+    // The window is made so wide that no escape is wrapped.
     top.run(&["resize-window", "-x", "400", "-y", "40"]);
-    top.sees("i isolate").sees("inbox: 1 call");
+    top.wait_for("i isolate").wait_for("inbox: 1 call");
+
+    // The keys open the session's details, the log, the call, and the editor of its arguments.
     for (keys, shown) in [
         ("Space", "var objective"),
         ("q l Home", "── log"),
         ("q Tab Enter End", "list:"),
         ("e", "Arg"),
     ] {
-        assert!(!top.screen().contains(ACTIVE));
-        top.press(keys).sees(shown).sees("\\u{202e}");
+        assert!(!top.screen().contains(UNSAFE_CHARS));
+        top.press(keys).wait_for(shown).wait_for("\\u{202e}");
     }
-    top.sees("\\u{200b}\\u{e0041}");
-    assert!(!top.screen().contains(ACTIVE));
-    assert_ne!(top.fact("pane_title"), "owned");
+
+    top.wait_for("\\u{200b}\\u{e0041}");
+    assert!(!top.screen().contains(UNSAFE_CHARS));
+    assert_ne!(top.variable("pane_title"), "owned");
 }

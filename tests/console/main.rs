@@ -1,4 +1,5 @@
-//! What people look at: `opgate graph`, `opgate top`, and agents' text in a terminal.
+//! Tests of the output that people look at: the diagrams of `opgate graph`, the interactive console
+//! `opgate top`, and the way in which agents' text is shown in a terminal.
 #![cfg(all(feature = "cli", unix))]
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 

@@ -1,4 +1,6 @@
-//! `opgate hook`: on recorded events, in the hosts' settings, and under the real hosts.
+//! Tests of `opgate hook`, which a host (Claude Code, Codex or Gemini CLI) runs at each event of a
+//! conversation. They cover its answers to recorded events, its installation in the hosts'
+//! settings, and, in `agents`, its effect on the real hosts.
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 

@@ -1,4 +1,5 @@
-//! `hook install`, `hook uninstall` and `hook doctor`.
+//! Tests of the commands that work on a host's settings file: `hook install`, `hook uninstall`, and
+//! `hook doctor`, which reports whether the host would really run the hook.
 
 use std::os::unix::fs::{PermissionsExt, symlink};
 
@@ -6,56 +7,65 @@ use proptest::prelude::{Just, Strategy, any, prop_oneof};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 
-use crate::hook::{At, HOSTS, Hook, Said, feed};
-use crate::world::{OPGATE, World};
+use crate::hook::{Event, HOSTS, HookOutput, HookRunner, spawn_with_input};
+use crate::world::{OPGATE, TestDir};
 
-const CLAUDE: &str = ".claude/settings.json";
+const CLAUDE_SETTINGS: &str = ".claude/settings.json";
 
-pub fn succeeds(world: &World, words: &str) {
-    let output = world.opgate(&Vec::from_iter(words.split(' ')));
+/// Runs `opgate` with the space-separated `words`, and checks that it succeeds.
+pub fn assert_succeeds(dir: &TestDir, words: &str) {
+    let output = dir.opgate(&Vec::from_iter(words.split(' ')));
     assert!(output.status.success(), "{words}: {output:?}");
 }
 
-fn file_of(host: &str) -> String {
+/// Returns the file in a project from which a host loads its hooks.
+fn settings_file(host: &str) -> String {
     format!(".{host}/{}.json", if host == "codex" { "hooks" } else { "settings" })
 }
 
-fn faults(world: &World, host: &str) -> String {
-    world.json(&["hook", "doctor", host])[0][0]["faults"].to_string()
+/// Returns the faults that `hook doctor` finds for a host, as the text of a JSON array.
+fn doctor_faults(dir: &TestDir, host: &str) -> String {
+    dir.opgate_json(&["hook", "doctor", host])[0][0]["faults"].to_string()
 }
 
 #[test]
 fn the_installed_command_works_from_anywhere_with_no_environment() {
     for host in HOSTS {
-        let hook = Hook::new(host);
-        let world = &hook.world;
-        world.write(
+        let hook = HookRunner::new(host);
+        let dir = &hook.dir;
+        dir.write(
             "it's.opg",
             "use \"std/coding-agent\"\nrule mine: fail UNLISTED on run when program == \"ls\"",
         );
-        succeeds(
-            world,
+
+        assert_succeeds(
+            dir,
             &format!("hook install {host} --policy it's.opg --store other.db --lane=-x"),
         );
-        let settings: Value = serde_json::from_str(&world.read(&file_of(host))).unwrap();
+
+        let settings: Value = serde_json::from_str(&dir.read(&settings_file(host))).unwrap();
+        // Gemini counts in milliseconds, and the others in seconds.
         let (event, timeout) =
             if host == "gemini" { ("BeforeTool", 600_000) } else { ("PreToolUse", 600) };
         let handler = &settings["hooks"][event][0]["hooks"][0];
-        assert_eq!(
-            (&handler["timeout"], handler["onFailure"] == "block"),
-            (&json!(timeout), host != "gemini")
-        );
-        let (line, mut command) = (handler["command"].as_str().unwrap(), world.command("/bin/sh"));
+        assert_eq!(handler["timeout"], json!(timeout));
+        assert_eq!(handler["onFailure"] == "block", host != "gemini");
+
+        // A handler is either a program with its arguments, or one line for a shell.
+        let line = handler["command"].as_str().unwrap();
+        let mut command = dir.command("/bin/sh");
         match handler["args"].as_array() {
             Some(args) => command
                 .args(["-c", "\"$0\" \"$@\"", line])
                 .args(args.iter().filter_map(Value::as_str)),
             None => command.args(["-c", line]),
         };
-        command.env_clear().env("HOME", world.path("home")).current_dir(world.path("project"));
-        Said::by(feed(&mut command, hook.shell(At::Before, "ls").to_string().as_bytes()))
-            .denies("rule mine");
-        assert_eq!(world.json(&["ps", "--store", "other.db"])[0][0]["lane"], "-x");
+        command.env_clear().env("HOME", dir.path("home")).current_dir(dir.path("project"));
+        let input = hook.shell_event(Event::BeforeTool, "ls").to_string();
+        let output = HookOutput::wait_for(spawn_with_input(&mut command, input.as_bytes()));
+
+        output.assert_denies("rule mine");
+        assert_eq!(dir.opgate_json(&["ps", "--store", "other.db"])[0][0]["lane"], "-x");
     }
 }
 
@@ -78,26 +88,35 @@ fn uninstalling_gives_back_every_byte() {
             ),
         ),
     ];
+
     for (host, original) in files {
-        let (world, file) = (World::new(), file_of(host));
-        world.write(&file, &original);
-        succeeds(&world, &format!("hook install {host}"));
-        let (installed, faults) = (world.read(&file), faults(&world, host));
+        let dir = TestDir::new();
+        let file = settings_file(host);
+        dir.write(&file, &original);
+
+        assert_succeeds(&dir, &format!("hook install {host}"));
+        let installed = dir.read(&file);
+        let faults = doctor_faults(&dir, host);
+        // The only fault allowed is that the host does not trust the hook yet.
         assert!(
             faults == "[]" || (faults.contains("trust") && !faults.contains("\",\"")),
             "{faults}"
         );
+        // The file's line endings are not mixed.
         assert_eq!(installed.contains("\r\n"), !installed.replace("\r\n", "").contains('\n'));
-        succeeds(&world, &format!("hook install {host} --wait 1m"));
-        succeeds(&world, &format!("hook install {host}"));
-        assert_eq!(world.read(&file), installed);
-        succeeds(&world, &format!("hook uninstall {host}"));
-        assert_eq!(world.read(&file), original);
+
+        // Installing again replaces the hook, and does not add another.
+        assert_succeeds(&dir, &format!("hook install {host} --wait 1m"));
+        assert_succeeds(&dir, &format!("hook install {host}"));
+        assert_eq!(dir.read(&file), installed);
+
+        assert_succeeds(&dir, &format!("hook uninstall {host}"));
+        assert_eq!(dir.read(&file), original);
     }
 }
 
-/// Files from which the host loads nothing, with what is wrong in each.
-const UNLOADED: [(&str, &str, &str); 8] = [
+/// Settings from which a host loads nothing: the host, the file's text, and a part of the error.
+const UNLOADABLE_FILES: [(&str, &str, &str); 8] = [
     ("claude", "{ // mine\n}", "a comment"),
     ("claude", r#"{"hooks":{"PreToolUse":[{"type":"command","command":"true"}]}}"#, "`hooks`"),
     ("claude", r#"{"hooks":{"PreToolUse":[{"hooks":[{"command":"true"}]}]}}"#, "`type`"),
@@ -110,48 +129,88 @@ const UNLOADED: [(&str, &str, &str); 8] = [
 
 #[test]
 fn a_file_that_the_host_would_not_load_gets_no_hook_and_has_no_live_one() {
-    for (host, text, why) in UNLOADED {
-        let world = World::new();
-        world.write(&file_of(host), text);
-        let output = world.opgate(&["hook", "install", host]);
-        let is_said = String::from_utf8_lossy(&output.stderr).contains(why);
-        assert!(output.status.code() == Some(2) && is_said, "{output:?}");
-        assert_eq!(world.read(&file_of(host)), text);
+    for (host, text, why) in UNLOADABLE_FILES {
+        let dir = TestDir::new();
+        dir.write(&settings_file(host), text);
+
+        let output = dir.opgate(&["hook", "install", host]);
+
+        let names_cause = String::from_utf8_lossy(&output.stderr).contains(why);
+        assert!(output.status.code() == Some(2) && names_cause, "{output:?}");
+        assert_eq!(dir.read(&settings_file(host)), text);
     }
-    let world = World::new();
-    succeeds(&world, "hook install claude");
-    world.write(CLAUDE, &(world.read(CLAUDE) + "// opgate's\n"));
-    assert!(faults(&world, "claude").contains("a comment"));
-    succeeds(&world, "hook uninstall claude");
-    assert_eq!(world.read(CLAUDE), "{}\n// opgate's\n");
+
+    // A file that is spoiled after the installation is reported, and can still be cleaned.
+    let dir = TestDir::new();
+    assert_succeeds(&dir, "hook install claude");
+    dir.write(CLAUDE_SETTINGS, &(dir.read(CLAUDE_SETTINGS) + "// opgate's\n"));
+    assert!(doctor_faults(&dir, "claude").contains("a comment"));
+
+    assert_succeeds(&dir, "hook uninstall claude");
+    assert_eq!(dir.read(CLAUDE_SETTINGS), "{}\n// opgate's\n");
 }
 
 #[test]
 fn a_policy_for_another_agent_or_one_that_the_hook_ignores_is_pointed_out() {
-    let world = World::new();
-    let notes = || world.json(&["hook", "doctor"])[0][0]["notes"].to_string();
-    succeeds(&world, "hook install claude");
+    let dir = TestDir::new();
+    let notes = || dir.opgate_json(&["hook", "doctor"])[0][0]["notes"].to_string();
+
+    assert_succeeds(&dir, "hook install claude");
     assert_eq!(notes(), "[]");
-    succeeds(&world, "init");
+
+    // The hook was installed before the project had a policy, so it does not use that policy.
+    assert_succeeds(&dir, "init");
     assert!(notes().contains("ignores opgate.toml"), "{}", notes());
-    let said = world.opgate(&["hook", "install", "claude"]).stdout;
-    assert!(String::from_utf8(said).unwrap().contains("doesn't declare the tool `Bash`"));
+
+    // Installing again takes the project's policy, which was not written for this host's tools.
+    let stdout = dir.opgate(&["hook", "install", "claude"]).stdout;
+    assert!(String::from_utf8(stdout).unwrap().contains("doesn't declare the tool `Bash`"));
     assert!(notes().contains("`Bash`") && !notes().contains("ignores"), "{}", notes());
 }
 
 #[test]
 fn only_codex_finds_the_hook_from_a_folder_below() {
-    let world = World::new();
-    [".git/HEAD", "src/main.rs"].iter().for_each(|file| world.write(file, ""));
+    let dir = TestDir::new();
+    for file in [".git/HEAD", "src/main.rs"] {
+        dir.write(file, "");
+    }
+
     for (host, is_found) in [("claude", false), ("codex", true)] {
-        succeeds(&world, &format!("hook install {host}"));
-        let mut doctor = world.command(OPGATE);
-        let said = doctor.args(["hook", "doctor", host]).current_dir(world.path("src")).output();
-        let said = String::from_utf8(said.unwrap().stdout).unwrap();
+        assert_succeeds(&dir, &format!("hook install {host}"));
+
+        let mut doctor = dir.command(OPGATE);
+        doctor.args(["hook", "doctor", host]).current_dir(dir.path("src"));
+        let said = String::from_utf8(doctor.output().unwrap().stdout).unwrap();
+
         assert_eq!(said.contains("not installed"), !is_found, "{said}");
     }
 }
 
+/// A generated handler: whether it is opgate's, and the white space or comment on both its sides.
+type Handler = (bool, &'static str);
+
+/// Writes a settings file for Codex. Each event has groups, and each group has handlers.
+fn settings_text(events: &[Vec<Vec<Handler>>]) -> String {
+    let handler_text = |(is_ours, gap): &Handler| {
+        let command = if *is_ours { "opgate hook codex" } else { "theirs" };
+        format!("{gap}{}{gap}", json!({"command": command}))
+    };
+    let group_text = |handlers: &Vec<Handler>| {
+        let handlers = Vec::from_iter(handlers.iter().map(handler_text));
+        format!(r#"{{"hooks":[{}]}}"#, handlers.join(","))
+    };
+
+    let mut members = Vec::new();
+    for (groups, name) in events.iter().zip(["Stop", "PreToolUse"]) {
+        let groups = Vec::from_iter(groups.iter().map(group_text));
+        members.push(format!(r#""{name}":[{}]"#, groups.join(",")));
+    }
+    format!(r#"{{"hooks":{{{}}},"z":1}}"#, members.join(","))
+}
+
+/// Generates settings in which opgate's handlers and other handlers are mixed in any order, among
+/// comments. After the uninstallation the file must still parse, with none of opgate's handlers and
+/// as many others as before.
 #[test]
 fn uninstalling_leaves_all_other_handlers_wherever_they_stand() {
     let gap = prop_oneof![Just(""), Just("\n  "), Just(" // a, ]\n"), Just("/* , */")];
@@ -163,32 +222,20 @@ fn uninstalling_leaves_all_other_handlers_wherever_they_stand() {
         failure_persistence: None,
         ..Config::default()
     };
+
     let outcome = TestRunner::new(config).run(&events, |events| {
-        let handler = |(is_ours, gap): &(bool, &str)| {
-            format!(
-                "{gap}{}{gap}",
-                json!({"command": if *is_ours { "opgate hook codex" } else { "theirs" }})
-            )
-        };
-        let group = |all: &Vec<_>| {
-            format!(r#"{{"hooks":[{}]}}"#, Vec::from_iter(all.iter().map(handler)).join(","))
-        };
-        let event = |(groups, name): (&Vec<_>, _)| {
-            format!(r#""{name}":[{}]"#, Vec::from_iter(groups.iter().map(group)).join(","))
-        };
-        let text = format!(
-            r#"{{"hooks":{{{}}},"z":1}}"#,
-            Vec::from_iter(events.iter().zip(["Stop", "PreToolUse"]).map(event)).join(",")
-        );
-        let world = World::new();
-        world.write(".codex/hooks.json", &text);
-        succeeds(&world, "hook uninstall codex");
-        let left = world.read(".codex/hooks.json").replace("// a, ]\n", "").replace("/* , */", "");
-        assert_eq!(serde_json::from_str::<Value>(&left).unwrap()["z"], 1);
-        assert!(
-            !left.contains("opgate")
-                && left.matches("theirs").count() == text.matches("theirs").count()
-        );
+        let text = settings_text(&events);
+        let dir = TestDir::new();
+        dir.write(".codex/hooks.json", &text);
+
+        assert_succeeds(&dir, "hook uninstall codex");
+
+        // Without its comments, the file must be plain JSON.
+        let remaining =
+            dir.read(".codex/hooks.json").replace("// a, ]\n", "").replace("/* , */", "");
+        assert_eq!(serde_json::from_str::<Value>(&remaining).unwrap()["z"], 1);
+        assert!(!remaining.contains("opgate"));
+        assert_eq!(remaining.matches("theirs").count(), text.matches("theirs").count());
         Ok(())
     });
     outcome.unwrap();
@@ -196,27 +243,30 @@ fn uninstalling_leaves_all_other_handlers_wherever_they_stand() {
 
 #[test]
 fn the_users_file_stays_a_link_with_its_permissions() {
-    let world = World::new();
-    world.write("dotfiles/claude.json", "");
-    world.write("home/.claude/other", "");
-    symlink(world.path("dotfiles/claude.json"), world.path("home/.claude/settings.json")).unwrap();
-    std::fs::set_permissions(world.path("dotfiles/claude.json"), PermissionsExt::from_mode(0o600))
+    let dir = TestDir::new();
+    dir.write("dotfiles/claude.json", "");
+    dir.write("home/.claude/other", "");
+    symlink(dir.path("dotfiles/claude.json"), dir.path("home/.claude/settings.json")).unwrap();
+    std::fs::set_permissions(dir.path("dotfiles/claude.json"), PermissionsExt::from_mode(0o600))
         .unwrap();
-    succeeds(&world, "hook install claude --user");
-    assert!(world.read("dotfiles/claude.json").contains("PreToolUse"));
-    assert_eq!(
-        std::fs::metadata(world.path("dotfiles/claude.json")).unwrap().permissions().mode() & 0o777,
-        0o600
-    );
-    succeeds(&world, "hook doctor");
-    world.write(".codex/config.toml", "");
-    symlink("../dotfiles/unborn.json", world.path(".codex/hooks.json")).unwrap();
-    succeeds(&world, "hook install codex");
-    assert!(world.read("dotfiles/unborn.json").contains("PreToolUse"));
+
+    assert_succeeds(&dir, "hook install claude --user");
+
+    assert!(dir.read("dotfiles/claude.json").contains("PreToolUse"));
+    let permissions = std::fs::metadata(dir.path("dotfiles/claude.json")).unwrap().permissions();
+    assert_eq!(permissions.mode() & 0o777, 0o600);
+    assert_succeeds(&dir, "hook doctor");
+
+    // A link is followed even if its target does not exist yet.
+    dir.write(".codex/config.toml", "");
+    symlink("../dotfiles/unborn.json", dir.path(".codex/hooks.json")).unwrap();
+    assert_succeeds(&dir, "hook install codex");
+    assert!(dir.read("dotfiles/unborn.json").contains("PreToolUse"));
 }
 
 #[test]
 fn nothing_is_installed_over_a_file_or_with_a_policy_that_cannot_be_read() {
+    // Each case is the settings, the policy, and a part of the error.
     let cases = [
         ("{\"a\": 1,\n}", "std/coding-agent", "line 2"),
         ("[]", "std/coding-agent", "an object"),
@@ -225,38 +275,47 @@ fn nothing_is_installed_over_a_file_or_with_a_policy_that_cannot_be_read() {
         (r#"{"hooks": {"Stop": 1}}"#, "std/coding-agent", "an object of lists"),
         ("{}", "missing.opg", "missing.opg"),
     ];
+
     for (text, policy, why) in cases {
-        let world = World::new();
-        world.write(CLAUDE, text);
-        let output = world.opgate(&["hook", "install", "claude", "--policy", policy]);
-        assert!(
-            output.status.code() == Some(2)
-                && String::from_utf8_lossy(&output.stderr).contains(why),
-            "{output:?}"
-        );
-        assert_eq!(world.read(CLAUDE), text);
+        let dir = TestDir::new();
+        dir.write(CLAUDE_SETTINGS, text);
+
+        let output = dir.opgate(&["hook", "install", "claude", "--policy", policy]);
+
+        let names_cause = String::from_utf8_lossy(&output.stderr).contains(why);
+        assert!(output.status.code() == Some(2) && names_cause, "{output:?}");
+        assert_eq!(dir.read(CLAUDE_SETTINGS), text);
     }
 }
 
 #[test]
 fn the_doctor_finds_each_way_in_which_a_hook_is_dead() {
-    let world = World::new();
-    assert_eq!(world.opgate(&["hook", "doctor"]).status.code(), Some(1));
-    world.write("p.opg", "use \"std/coding-agent\"");
-    HOSTS.iter().for_each(|host| succeeds(&world, &format!("hook install {host} --policy p.opg")));
-    assert!(faults(&world, "gemini").contains("doesn't trust"));
-    let folders = json!({ "/": "DO_NOT_TRUST", world.path("home"): "TRUST_PARENT" });
-    world.write("home/.gemini/trustedFolders.json", &folders.to_string());
-    let reports = world.json(&["hook", "doctor"]).remove(0);
-    let summary =
-        |at: usize| json!([reports[at]["live"], reports[at]["kill_levels"][3]["support"]]);
+    let dir = TestDir::new();
+    assert_eq!(dir.opgate(&["hook", "doctor"]).status.code(), Some(1));
+
+    dir.write("p.opg", "use \"std/coding-agent\"");
+    for host in HOSTS {
+        assert_succeeds(&dir, &format!("hook install {host} --policy p.opg"));
+    }
+
+    // Gemini and Codex run a hook only once the user trusts it. Here only Gemini is told to.
+    assert!(doctor_faults(&dir, "gemini").contains("doesn't trust"));
+    let folders = json!({ "/": "DO_NOT_TRUST", dir.path("home"): "TRUST_PARENT" });
+    dir.write("home/.gemini/trustedFolders.json", &folders.to_string());
+    let reports = dir.opgate_json(&["hook", "doctor"]).remove(0);
+    let summary = |index: usize| {
+        let report = &reports[index];
+        json!([report["live"], report["kill_levels"][3]["support"]])
+    };
     assert_eq!(
         [0, 1, 2].map(summary),
         [json!([true, "partial"]), json!([false, "none"]), json!([true, "partial"])]
     );
-    assert!(faults(&world, "codex").contains("trust"));
-    let sound = world.read(CLAUDE);
-    let harms = [
+    assert!(doctor_faults(&dir, "codex").contains("trust"));
+
+    // Each edit breaks working settings: a text, its replacement, and a part of the fault.
+    let working = dir.read(CLAUDE_SETTINGS);
+    let edits = [
         (OPGATE, "/gone/opgate", "can't be found"),
         ("\"block\"", "\"continue\"", "if the hook were killed"),
         ("\"timeout\": 600", "\"timeout\": 60", "give up"),
@@ -266,13 +325,19 @@ fn the_doctor_finds_each_way_in_which_a_hook_is_dead() {
         ("p.opg", "q.opg", "policy can't be used"),
         ("--wait", "--what", "--what"),
     ];
-    for (from, to, why) in harms {
-        world.write(CLAUDE, &sound.replace(from, to));
-        assert!(faults(&world, "claude").contains(why), "{why}: {}", faults(&world, "claude"));
+    for (from, to, why) in edits {
+        dir.write(CLAUDE_SETTINGS, &working.replace(from, to));
+        assert!(
+            doctor_faults(&dir, "claude").contains(why),
+            "{why}: {}",
+            doctor_faults(&dir, "claude")
+        );
     }
-    world.write(CLAUDE, &sound);
-    world.write(".claude/settings.local.json", r#"{"disableAllHooks": true}"#);
-    assert!(faults(&world, "claude").contains("disableAllHooks"));
-    world.write("home/.gemini/settings.json", r#"{"hooksConfig": {"enabled": false}}"#);
-    assert!(faults(&world, "gemini").contains("hooksConfig.enabled"));
+
+    // Another settings file can turn all hooks off.
+    dir.write(CLAUDE_SETTINGS, &working);
+    dir.write(".claude/settings.local.json", r#"{"disableAllHooks": true}"#);
+    assert!(doctor_faults(&dir, "claude").contains("disableAllHooks"));
+    dir.write("home/.gemini/settings.json", r#"{"hooksConfig": {"enabled": false}}"#);
+    assert!(doctor_faults(&dir, "gemini").contains("hooksConfig.enabled"));
 }

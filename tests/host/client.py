@@ -1,9 +1,10 @@
-"""The official MCP client, worked by JSON lines.
+"""The official MCP client, driven by lines of JSON on its standard input.
 
 Usage: client.py MODE COMMAND...
 
 `{"call": TOOL, "args": {...}}` starts a call, and `{"cancel": true}` cancels the latest one. The
-first line out tells of the connection, and each later one of a call's first progress or its end.
+first line of output describes the connection. Each later line reports a call's first progress
+notice, or its end.
 """
 
 import asyncio
@@ -16,8 +17,8 @@ from mcp import Client, StdioServerParameters
 from mcp.types import ElicitResult
 
 
-def say(**facts: object) -> None:
-    print(json.dumps(facts), flush=True)
+def report(**fields: object) -> None:
+    print(json.dumps(fields), flush=True)
 
 
 async def elicit(context: object, params: object) -> ElicitResult:
@@ -25,23 +26,25 @@ async def elicit(context: object, params: object) -> ElicitResult:
 
 
 async def call(client: Client, order: dict[str, Any]) -> None:
-    is_noticed = False
+    has_reported_progress = False
 
-    async def note(progress: float, total: float | None, message: str | None) -> None:
-        nonlocal is_noticed
-        if not is_noticed:
-            say(notice=message)
-        is_noticed = True
+    async def on_progress(
+        progress: float, total: float | None, message: str | None
+    ) -> None:
+        nonlocal has_reported_progress
+        if not has_reported_progress:
+            report(notice=message)
+        has_reported_progress = True
 
     try:
         result = await client.call_tool(
-            order["call"], order["args"], progress_callback=note
+            order["call"], order["args"], progress_callback=on_progress
         )
     except asyncio.CancelledError:
-        say(cancelled=True)
+        report(cancelled=True)
         raise
     text = "\n".join(block.text for block in result.content if block.type == "text")
-    say(error=result.is_error, text=text)
+    report(error=result.is_error, text=text)
 
 
 async def main(mode: str, command: str, *args: str) -> None:
@@ -50,7 +53,7 @@ async def main(mode: str, command: str, *args: str) -> None:
     )
     async with Client(server, mode=mode, elicitation_callback=elicit) as client:
         tools = await client.list_tools()
-        say(revision=client.protocol_version, tools=len(tools.tools))
+        report(revision=client.protocol_version, tools=len(tools.tools))
         calls: list[asyncio.Task[None]] = []
         while line := await asyncio.to_thread(sys.stdin.readline):
             order = json.loads(line)

@@ -1,5 +1,6 @@
-//! The public client that all the adapters share: its look at the disk, its cancellable waits, and
-//! arguments from any `Serialize`. Each test runs on a store, and again through a server.
+//! Tests of the public client that all the adapters share: how it follows links on the disk, how
+//! its waits are cancelled, and how it takes arguments from any `Serialize`. Each test runs on a
+//! store, and again through a server.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::symlink;
@@ -16,7 +17,7 @@ use opgate::{FsSnapshot, Landing, Policy};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::world::{OPGATE, PATIENCE, Running, World, lines, until};
+use crate::world::{ChildGuard, OPGATE, TIMEOUT, TestDir, wait_for_server_url, wait_until};
 
 const POLICY: &str = r#"
 use "std/control"
@@ -33,70 +34,78 @@ rule deploys: review RISKY on deploy
 rule small: pass on refund when args.amount <= 50
 "#;
 
+/// The timeout of a request that must not wait.
 const NOW: Duration = Duration::ZERO;
+
 /// Far longer than any test may take, so that only a cancellation can end such a wait in time.
 const FOREVER: Duration = Duration::from_secs(3_600);
 
 /// A folder with a secret and a link to it, and the session `s`.
 struct Fixture<'a> {
-    world: &'a World,
+    dir: &'a TestDir,
+    /// The client that sends ops.
     operator: Service,
+    /// The client that makes the session's calls.
     agent: Loop,
 }
 
 /// Runs `test` on a store, and then through a server.
 fn on_store_and_server(test: impl Fn(&Fixture<'_>)) {
-    let world = new_world();
-    let service = Service::open(world.path("store.db")).unwrap();
-    test(&Fixture::new(&world, service.clone(), &service));
+    let dir = prepare_dir();
+    let service = Service::open(dir.path("store.db")).unwrap();
+    test(&Fixture::new(&dir, service.clone(), &service));
 
-    let world = new_world();
+    let dir = prepare_dir();
     let make_token = |role| {
-        let output = world.opgate(&["token", "make", role, "--role", role, "--policy", "p.opg"]);
+        let output = dir.opgate(&["token", "make", role, "--role", role, "--policy", "p.opg"]);
         String::from_utf8(output.stdout).unwrap().trim().to_owned()
     };
-    let tokens = ["operator", "agent"].map(make_token);
+    let operator_token = make_token("operator");
+    let agent_token = make_token("agent");
 
-    let mut serve = world.command(OPGATE);
+    let mut serve = dir.command(OPGATE);
     serve.args(["serve", "--listen", "127.0.0.1:0", "--policy", "p.opg"]);
-    let mut server = Running::start(serve.stdout(Stdio::piped()).stderr(Stdio::null()));
-    let output = server.0.stdout.take().unwrap();
-    let greeting = lines(|| output).recv_timeout(PATIENCE).unwrap();
-    let url = greeting.split_whitespace().last().unwrap();
+    let mut server = ChildGuard::spawn(serve.stdout(Stdio::piped()).stderr(Stdio::null()));
+    let url = wait_for_server_url(&mut server);
 
-    let [operator, runtime] = tokens.map(|token| Service::connect(url, &token).unwrap());
-    test(&Fixture::new(&world, operator, &runtime));
+    let operator = Service::connect(&url, &operator_token).unwrap();
+    let runtime = Service::connect(&url, &agent_token).unwrap();
+    test(&Fixture::new(&dir, operator, &runtime));
 }
 
-fn new_world() -> World {
-    let world = World::new();
-    world.write("p.opg", POLICY);
-    world.write(".env", "KEY=1");
-    world.write("notes", "");
-    symlink(".env", world.path("link")).unwrap();
-    world
+/// Creates a folder with the policy, the secret `.env`, a `link` to it, and the harmless `notes`.
+fn prepare_dir() -> TestDir {
+    let dir = TestDir::new();
+    dir.write("p.opg", POLICY);
+    dir.write(".env", "KEY=1");
+    dir.write("notes", "");
+    symlink(".env", dir.path("link")).unwrap();
+    dir
 }
 
 impl<'a> Fixture<'a> {
-    fn new(world: &'a World, operator: Service, runtime: &Service) -> Self {
+    /// Creates the session through `runtime`, the client that the agent's program would hold.
+    fn new(dir: &'a TestDir, operator: Service, runtime: &Service) -> Self {
         let policy = Policy::compile("p.opg", POLICY).unwrap();
-        runtime
-            .create(NewSession { fallback: true, ..NewSession::new(policy).named("s") })
-            .unwrap();
-        Self { world, operator, agent: runtime.agent("s") }
+        let session = NewSession { fallback: true, ..NewSession::new(policy).named("s") };
+        runtime.create(session).unwrap();
+
+        Self { dir, operator, agent: runtime.agent("s") }
     }
 
     /// A call on the absolute path of a file in the folder.
     fn call(&self, tool: &str, file: &str) -> Call {
-        Call::new(tool, json!({ "file": self.world.path(file) }))
+        Call::new(tool, json!({ "file": self.dir.path(file) }))
     }
 
+    /// Sends an op that must pass, and returns its id.
     fn send(&self, op: Op) -> Option<String> {
         let response = self.operator.send("s", op).unwrap();
         assert!(response.ruling.passed(), "{}", response.ruling);
         response.id
     }
 
+    /// Lists the ids of the calls that wait for an approval.
     fn inbox_ids(&self) -> Vec<String> {
         let inbox = self.operator.inbox(Selector::default()).unwrap();
         inbox.into_iter().map(|request| request.call).collect()
@@ -110,8 +119,8 @@ impl<'a> Fixture<'a> {
         answer: impl FnOnce(&str),
     ) -> Result<GateResponse, Error> {
         thread::scope(|scope| {
-            let waiter = scope.spawn(|| agent.gate(call, PATIENCE));
-            until("the call is in the inbox", || self.inbox_ids().len() == 1);
+            let waiter = scope.spawn(|| agent.gate(call, TIMEOUT));
+            wait_until("the call is in the inbox", || self.inbox_ids().len() == 1);
             answer(&self.inbox_ids()[0]);
             waiter.join().unwrap()
         })
@@ -131,13 +140,16 @@ fn gate_refuses_a_link_to_a_secret() {
         assert_eq!(outcome(agent.gate(fixture.call("view", "link"), NOW)), "SECRET");
         assert_eq!(outcome(agent.poll(fixture.call("view", "link"))), "SECRET");
 
-        let cwd = Some(fixture.world.path(""));
+        let cwd = Some(fixture.dir.path(""));
         let relative = Call { cwd, ..Call::new("view", json!({ "file": "link" })) };
-        assert_eq!(outcome(agent.gate(relative, PATIENCE)), "SECRET");
+        assert_eq!(outcome(agent.gate(relative, TIMEOUT)), "SECRET");
 
         let unknown = agent.service().agent("nobody").gate(fixture.call("view", "notes"), NOW);
         // A store answers with a verdict, and a server with an error.
-        let code = unknown.map_or_else(|error| error.code(), |response| response.ruling.code());
+        let code = match unknown {
+            Ok(response) => response.ruling.code(),
+            Err(error) => error.code(),
+        };
         assert_eq!(code, Some(ReasonCode::UnknownSession));
     });
 }
@@ -147,6 +159,7 @@ fn only_the_client_looks_at_the_disk_and_only_if_the_call_has_no_snapshot() {
     on_store_and_server(|fixture| {
         let call = fixture.call("view", "link");
         let with_snapshot = Call { survey: Some(FsSnapshot::default()), ..call.clone() };
+
         assert_eq!(outcome(fixture.agent.gate(with_snapshot, NOW)), "pass");
         assert_eq!(outcome(fixture.agent.without_disk().gate(call.clone(), NOW)), "pass");
 
@@ -161,11 +174,12 @@ fn only_the_client_looks_at_the_disk_and_only_if_the_call_has_no_snapshot() {
 fn a_link_that_appears_during_a_wait_is_followed() {
     on_store_and_server(|fixture| {
         let response = fixture.gate_reviewed(&fixture.agent, fixture.call("save", "new"), |id| {
-            symlink(".env", fixture.world.path("new")).unwrap();
+            symlink(".env", fixture.dir.path("new")).unwrap();
             // The loop may notice the link first, and take the call out of the inbox.
             let approve = Op::new("approve").args(json!({ "call": id }));
             fixture.operator.send("s", approve).unwrap();
         });
+
         assert_eq!(outcome(response), "SECRET");
     });
 }
@@ -173,16 +187,17 @@ fn a_link_that_appears_during_a_wait_is_followed() {
 #[test]
 fn links_in_an_approvers_arguments_are_followed() {
     on_store_and_server(|fixture| {
-        symlink("notes", fixture.world.path("harmless")).unwrap();
+        symlink("notes", fixture.dir.path("harmless")).unwrap();
 
         for (file, expected) in [("link", "SECRET"), ("harmless", "pass")] {
-            let args = json!({ "file": fixture.world.path(file) });
+            let args = json!({ "file": fixture.dir.path(file) });
             let response = fixture.gate_reviewed(&fixture.agent, fixture.call("save", "a"), |id| {
                 fixture.send(Op::new("approve").args(json!({ "call": id, "args": args })));
             });
 
             let edited_args = response.as_ref().unwrap().args.as_ref().map(|args| args.value());
-            assert_eq!(edited_args, (expected == "pass").then_some(args));
+            let expected_args = if expected == "pass" { Some(args) } else { None };
+            assert_eq!(edited_args, expected_args);
             assert_eq!(outcome(response), expected);
         }
     });
@@ -204,6 +219,7 @@ fn a_cancelled_call_never_passes_and_leaves_the_inbox() {
         assert_eq!(cancelled, Err(Error::Cancelled));
         assert_eq!(fixture.inbox_ids(), [""; 0]);
 
+        // The token stays cancelled for later calls, but the session can still be finished.
         assert_eq!(agent.gate(fixture.call("view", "notes"), NOW), Err(Error::Cancelled));
         assert_eq!(agent.poll(fixture.call("view", "notes")), Err(Error::Cancelled));
         agent.finish().unwrap();
@@ -214,6 +230,7 @@ fn a_cancelled_call_never_passes_and_leaves_the_inbox() {
 #[test]
 fn a_token_ends_every_kind_of_wait() {
     on_store_and_server(|fixture| {
+        // With the session held and a steer that nobody witnesses, each wait below would go on.
         let hold = fixture.send(Op::new("hold")).unwrap();
         fixture.agent.attach(&[]).unwrap();
         fixture.agent.witness(&hold).unwrap();
@@ -238,6 +255,7 @@ fn a_token_ends_every_kind_of_wait() {
 
             let cancelled_at = Instant::now();
             token.cancel();
+
             assert_eq!(
                 waiters.map(|waiter| waiter.join().unwrap()),
                 [const { Some(Error::Cancelled) }; 5]
@@ -260,6 +278,7 @@ fn arguments_come_from_any_serialize() {
             let call = Call::from_serialize("refund", &Refund { amount }).unwrap();
             fixture.agent.gate(call, NOW).unwrap().ruling.passed()
         };
+
         assert!(gate(50) && !gate(51));
 
         fixture.send(Op::from_serialize("steer", &BTreeMap::from([("text", "left")])).unwrap());
@@ -283,14 +302,14 @@ fn pending_ops_keep_only_what_was_deferred() {
         let ids = ["witness", "decline", "defer"]
             .map(|text| fixture.send(Op::new("steer").args(json!({ "text": text }))).unwrap());
 
-        let mut ops = PendingOps::from(fixture.agent.boundary(Landing::Quiesce, NOW).unwrap().ops);
-        let handled =
-            ops.acknowledge_ready(&fixture.agent, |op| match op.args.value()["text"].as_str() {
-                Some("witness") => OpHandling::Witness,
-                Some("decline") => OpHandling::Decline("it can't".into()),
-                _ => OpHandling::Defer,
-            });
-        handled.unwrap();
+        let boundary = fixture.agent.boundary(Landing::Quiesce, NOW).unwrap();
+        let mut ops = PendingOps::from(boundary.ops);
+        ops.acknowledge_ready(&fixture.agent, |op| match op.args.value()["text"].as_str() {
+            Some("witness") => OpHandling::Witness,
+            Some("decline") => OpHandling::Decline("it can't".into()),
+            _ => OpHandling::Defer,
+        })
+        .unwrap();
 
         assert_eq!(ops.iter().map(|op| &op.id).collect::<Vec<_>>(), [&ids[2]]);
         assert_eq!(

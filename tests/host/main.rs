@@ -1,4 +1,5 @@
-//! `opgate run` and `opgate mcp`, through the real binary and real processes.
+//! Tests of the commands that host an agent or a server, `opgate run` and `opgate mcp`, through the
+//! real binary and real processes. They also cover the client library that those commands share.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 

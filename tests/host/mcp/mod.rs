@@ -1,4 +1,5 @@
-//! `opgate mcp`, with the test playing both the client and the server.
+//! Tests of `opgate mcp`, the gate that stands between an MCP client and an MCP server. Each test
+//! plays both the client and the server, through the fixture in this file.
 
 mod control;
 mod framing;
@@ -11,7 +12,7 @@ use std::sync::mpsc::Receiver;
 
 use serde_json::{Value, json};
 
-use crate::world::{OPGATE, PATIENCE, Running, World, lines};
+use crate::world::{ChildGuard, OPGATE, TIMEOUT, TestDir, spawn_line_reader};
 
 const POLICY: &str = r#"
     use "std/control"
@@ -27,111 +28,140 @@ const POLICY: &str = r#"
     rule no-prod: fail on deploy when args.to == "prod"
     rule secrets: fail SECRET on read when path matches "**/.env"
 "#;
-/// Joins the server's streams to two FIFOs.
-const SERVER: &str = "echo $$ > server-id; cat from-server & cat > to-server";
 
-struct Gate {
-    process: Running,
-    client_says: Option<ChildStdin>,
-    client_hears: Receiver<String>,
-    server_says: File,
-    server_hears: Receiver<String>,
+/// A server that relays its input and output through two FIFOs, whose other ends the test holds.
+const FIFO_SERVER: &str = "echo $$ > server-id; cat from-server & cat > to-server";
+
+/// A running `opgate mcp`, with the streams on both of its sides.
+struct GateProcess {
+    process: ChildGuard,
+    /// Where the test writes as the client, until it closes the connection.
+    client_writer: Option<ChildStdin>,
+    /// The lines that reach the client.
+    client_lines: Receiver<String>,
+    /// Where the test writes as the server.
+    server_writer: File,
+    /// The lines that reach the server.
+    server_lines: Receiver<String>,
 }
 
-impl Gate {
-    fn new(world: &World) -> Self {
-        Self::with(world, &["--session", "s"], &[SERVER])
+impl GateProcess {
+    /// Starts a gate as the session `s`, in front of [`FIFO_SERVER`].
+    fn start(dir: &TestDir) -> Self {
+        Self::start_with(dir, &["--session", "s"], &[FIFO_SERVER])
     }
 
-    fn with(world: &World, options: &[&str], script: &[&str]) -> Self {
-        world.write("p.opg", POLICY);
-        let fifos = "rm -f to-server from-server; mkfifo to-server from-server";
-        assert!(world.command("sh").args(["-c", fifos]).status().unwrap().success());
-        let mut command = world.command(OPGATE);
+    /// Starts a gate with further `options`, in front of a shell script and its arguments. The
+    /// script must copy at least its first line of input to `to-server`, which shows that it is
+    /// ready. The gate's standard error goes to the file `stderr`.
+    fn start_with(dir: &TestDir, options: &[&str], script: &[&str]) -> Self {
+        dir.write("p.opg", POLICY);
+        let make_fifos = "rm -f to-server from-server; mkfifo to-server from-server";
+        assert!(dir.command("sh").args(["-c", make_fifos]).status().unwrap().success());
+
+        let mut command = dir.command(OPGATE);
         command.args(["mcp", "--policy", "p.opg", "--grace", "100ms"]).args(options);
-        command.args(["--", "sh", "-c"]).args(script).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut process =
-            Running::start(command.stderr(File::create(world.path("stderr")).unwrap()));
-        let (output, to_server) = (process.0.stdout.take().unwrap(), world.path("to-server"));
-        let mut gate = Self {
-            client_says: process.0.stdin.take(),
-            client_hears: lines(|| output),
-            server_says: File::options()
-                .read(true)
-                .write(true)
-                .open(world.path("from-server"))
-                .unwrap(),
-            server_hears: lines(|| File::open(to_server).unwrap()),
-            process,
-        };
-        gate.assert_server_heard_nothing();
+        command.args(["--", "sh", "-c"]).args(script);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.stderr(File::create(dir.path("stderr")).unwrap());
+        let mut process = ChildGuard::spawn(&mut command);
+
+        let stdout = process.child.stdout.take().unwrap();
+        let client_writer = process.child.stdin.take();
+        let client_lines = spawn_line_reader(|| stdout);
+
+        // Opening a FIFO for reading as well does not block until the server opens the other end.
+        let server_writer =
+            File::options().read(true).write(true).open(dir.path("from-server")).unwrap();
+        let to_server = dir.path("to-server");
+        let server_lines = spawn_line_reader(|| File::open(to_server).unwrap());
+
+        let mut gate = Self { process, client_writer, client_lines, server_writer, server_lines };
+        gate.assert_server_received_nothing();
         gate
     }
 
+    /// Closes the gate's input, as a client does when it exits.
+    fn close_client(&mut self) {
+        self.client_writer = None;
+    }
+
+    /// Writes raw bytes as the client.
     fn client_writes(&mut self, bytes: impl AsRef<[u8]>) {
-        self.client_says.as_ref().unwrap().write_all(bytes.as_ref()).unwrap();
+        self.client_writer.as_ref().unwrap().write_all(bytes.as_ref()).unwrap();
     }
 
+    /// Writes raw text as the server.
     fn server_writes(&mut self, text: &str) {
-        self.server_says.write_all(text.as_bytes()).unwrap();
+        self.server_writer.write_all(text.as_bytes()).unwrap();
     }
 
-    fn ask(&mut self, message: &Value) {
+    /// Sends one message as the client.
+    fn client_sends(&mut self, message: &Value) {
         self.client_writes(format!("{message}\n"));
     }
 
-    fn answer(&mut self, id: i32, result: Value) {
+    /// Sends the result of the request `id` as the server.
+    fn server_replies(&mut self, id: i32, result: Value) {
         self.server_writes(&format!("{}\n", json!({"jsonrpc": "2.0", "id": id, "result": result})));
     }
 
+    /// Waits for the next message that reaches the server.
     #[track_caller]
-    fn at_server(&self) -> Value {
-        serde_json::from_str(&self.server_hears.recv_timeout(PATIENCE).unwrap()).unwrap()
+    fn next_at_server(&self) -> Value {
+        serde_json::from_str(&self.server_lines.recv_timeout(TIMEOUT).unwrap()).unwrap()
     }
 
+    /// Waits for the next message that reaches the client.
     #[track_caller]
-    fn at_client(&self) -> Value {
-        serde_json::from_str(&self.client_hears.recv_timeout(PATIENCE).unwrap()).unwrap()
+    fn next_at_client(&self) -> Value {
+        serde_json::from_str(&self.client_lines.recv_timeout(TIMEOUT).unwrap()).unwrap()
     }
 
+    /// Sends a message as the client, and checks that it is the next to reach the server.
     #[track_caller]
     fn assert_forwarded(&mut self, message: &Value) {
-        self.ask(message);
-        assert_eq!(self.at_server(), *message);
+        self.client_sends(message);
+        assert_eq!(self.next_at_server(), *message);
     }
 
-    /// The next message to the client must be a tool's error that holds `text`.
+    /// Returns the client's next message, which must be a tool's error that contains `text`.
     #[track_caller]
     fn assert_refused(&mut self, text: &str) -> Value {
-        let reply = self.at_client();
+        let reply = self.next_at_client();
         assert_eq!(reply["result"]["isError"], true, "{reply}");
         assert!(reply["result"]["content"][0]["text"].as_str().unwrap().contains(text), "{reply}");
         reply
     }
 
-    /// Lines keep their order, so one that gets through shows that none came before it.
+    /// Checks that no unread message has reached the server. Lines keep their order, so a marker
+    /// that arrives next shows that nothing came before it.
     #[track_caller]
-    fn assert_server_heard_nothing(&mut self) {
+    fn assert_server_received_nothing(&mut self) {
         self.assert_forwarded(&json!({"jsonrpc": "2.0", "method": "notifications/mark"}));
     }
 
+    /// Checks that no unread message has reached the client, with a marker from the server.
     #[track_caller]
-    fn assert_client_heard_nothing(&mut self) {
-        self.answer(-1, json!({}));
-        assert_eq!(self.at_client()["id"], -1);
+    fn assert_client_received_nothing(&mut self) {
+        self.server_replies(-1, json!({}));
+        assert_eq!(self.next_at_client()["id"], -1);
     }
 }
 
-fn call(id: i32, tool: &str, arguments: Value) -> Value {
+/// Builds a `tools/call` request.
+fn tool_call(id: i32, tool: &str, arguments: Value) -> Value {
     let params = json!({"name": tool, "arguments": arguments});
     json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params})
 }
 
-fn modern(mut request: Value) -> Value {
+/// Marks a request as belonging to the protocol's revision 2026-07-28.
+fn in_newer_revision(mut request: Value) -> Value {
     request["params"]["_meta"] = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28"});
     request
 }
 
-fn cancel(id: i32) -> Value {
+/// Builds the notification that cancels the request `id`.
+fn cancellation(id: i32) -> Value {
     json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}})
 }
