@@ -1,14 +1,21 @@
-//! Reach that a Compose project has though no one line of it says so.
+//! Tests of the reach that a Compose project has though no single line of it says so, such as two
+//! services that mount the same folder under different names.
 
 use opgate::compose::ImportOptions;
 use opgate::reach::{Gates, Graph, Impact};
 use opgate::topology::{KillLevel, NodeKind, Topology};
 
-use crate::compose::{one, project, try_import, uses};
+use crate::compose::{edge_targets, import_project, import_yaml, try_import};
 
-fn effect(topology: &Topology, from: &str, on: &str) -> Option<Impact> {
-    let [from, on] = [from, on].map(|name| topology.find(name).unwrap());
-    Graph::new(topology).reach(from, &Gates::open(topology)).get(on).map(|it| it.mildest.impact)
+/// Returns the impact of `origin` on `target` with every gate open, or `None` if it has none.
+fn impact_on(topology: &Topology, origin: &str, target: &str) -> Option<Impact> {
+    let origin = topology.find(origin).unwrap();
+    let target = topology.find(target).unwrap();
+
+    let graph = Graph::new(topology);
+    let gates = Gates::open(topology);
+    let reach = graph.reach(origin, &gates);
+    reach.get(target).map(|routes| routes.mildest.impact)
 }
 
 #[test]
@@ -21,18 +28,20 @@ fn whoever_writes_what_an_agent_reads_influences_it() {
         ("volumes: ['../notes:/n:ro']", "volumes: ['../..:/all']"),
         ("configs: [prompt]", "volumes: ['./prompts:/p']"),
     ] {
-        let topology = one(&format!(
+        let topology = import_yaml(&format!(
             "services: {{agent: {{{agent}}}, web: {{{web}}}, db: {{image: postgres}}}}\n\
              volumes: {{uploads: }}\nconfigs: {{prompt: {{file: prompts/system.txt}}}}"
         ));
-        assert_eq!(effect(&topology, "web", "agent"), Some(Impact::Influence), "{agent}");
+
+        assert_eq!(impact_on(&topology, "web", "agent"), Some(Impact::Influence), "{agent}");
     }
 }
 
 #[test]
 fn the_host_can_write_what_is_mounted_read_only() {
-    let topology = one("services: {a: {privileged: true, volumes: ['/srv/switch:/s:ro']}}");
-    assert_eq!(effect(&topology, "a", "path:/srv/switch"), Some(Impact::Write));
+    let topology = import_yaml("services: {a: {privileged: true, volumes: ['/srv/switch:/s:ro']}}");
+
+    assert_eq!(impact_on(&topology, "a", "path:/srv/switch"), Some(Impact::Write));
 }
 
 #[test]
@@ -46,11 +55,12 @@ fn a_service_is_known_by_each_name_that_docker_gives_it() {
         ("the-db.example.com", "the-db.example.com"),
         ("tasks.example.com", "tasks.example.com"),
     ] {
-        let topology = one(&format!(
+        let topology = import_yaml(&format!(
             "services: {{a: {{networks: [back], environment: ['X=http://{host}']}}, the-db: }}\n\
              networks: {{back: }}"
         ));
-        assert_eq!(uses(&topology, "a"), expected, "{host}");
+
+        assert_eq!(edge_targets(&topology, "a"), expected, "{host}");
     }
 }
 
@@ -64,10 +74,15 @@ fn an_agent_is_known_by_its_name_its_image_or_its_model() {
         ("helper: {image: weaviate, environment: [OPENAI_API_KEY=x]}", NodeKind::Datastore),
         ("helper: {x-opgate: {kind: Agent}}", NodeKind::Agent),
     ] {
-        let topology = one(&format!("services: {{{service}}}\nsecrets: {{openai-api-key: }}"));
+        let topology =
+            import_yaml(&format!("services: {{{service}}}\nsecrets: {{openai-api-key: }}"));
+
         assert_eq!(topology.nodes()[0].kind, kind, "{service}");
-        let says_none = topology.assumptions.iter().any(|it| it.contains("No service is an agent"));
-        assert_eq!(says_none, kind != NodeKind::Agent);
+        let notes_lack_of_agent = topology
+            .assumptions
+            .iter()
+            .any(|assumption| assumption.contains("No service is an agent"));
+        assert_eq!(notes_lack_of_agent, kind != NodeKind::Agent);
     }
 }
 
@@ -91,40 +106,60 @@ services:
     x-opgate: {limits: {rate: 5}, kill: {hard_stop: {how: new}}}
   c: {networks: {default: {aliases: [another]}}}
 ";
-    let topology = project(&[("compose.yaml", first), ("compose.prod.yaml", later)]);
-    let a = &topology.nodes()[0];
-    let kill: Vec<_> = a.kill.iter().map(|it| (it.level, it.how.as_deref().unwrap())).collect();
-    assert_eq!(kill, [(KillLevel::Throttle, "quota"), (KillLevel::HardStop, "new")]);
-    assert_eq!((a.kind, a.limits.len()), (NodeKind::Agent, 1));
-    assert_eq!([uses(&topology, "a"), uses(&topology, "secret:pw")], ["b c", "vault"]);
+
+    let topology = import_project(&[("compose.yaml", first), ("compose.prod.yaml", later)]);
+
+    let node = &topology.nodes()[0];
+    let kill_paths: Vec<_> =
+        node.kill.iter().map(|path| (path.level, path.how.as_deref().unwrap())).collect();
+    assert_eq!(kill_paths, [(KillLevel::Throttle, "quota"), (KillLevel::HardStop, "new")]);
+    assert_eq!((node.kind, node.limits.len()), (NodeKind::Agent, 1));
+    assert_eq!(
+        [edge_targets(&topology, "a"), edge_targets(&topology, "secret:pw")],
+        ["b c", "vault"]
+    );
 }
 
 #[test]
 fn env_files_are_read_with_any_line_ending_and_say_what_is_not_applied() {
-    for end in ["\n", "\r\n", "\r"] {
-        let env = ["# hosts", "DB=b", "COMPOSE_FILE=compose.yaml:gpu.yaml"].join(end);
+    for line_ending in ["\n", "\r\n", "\r"] {
+        let env = ["# hosts", "DB=b", "COMPOSE_FILE=compose.yaml:gpu.yaml"].join(line_ending);
         let yaml = "services: {a: {environment: [DB_HOST=$DB]}, b: }";
-        let topology = project(&[("compose.yaml", yaml), (".env", &env)]);
-        assert_eq!(uses(&topology, "a"), "b");
-        assert!(topology.assumptions.iter().any(|it| it.ends_with("not applied: gpu.yaml.")));
+
+        let topology = import_project(&[("compose.yaml", yaml), (".env", &env)]);
+
+        assert_eq!(edge_targets(&topology, "a"), "b");
+        assert!(
+            topology
+                .assumptions
+                .iter()
+                .any(|assumption| assumption.ends_with("not applied: gpu.yaml."))
+        );
     }
 }
 
 #[test]
 fn slips_and_projects_that_grow_with_their_square_are_refused() {
-    let many = |each: &dyn Fn(usize) -> String| (1..1500).map(each).collect::<String>();
-    let large = format!("  s0: {{image: {}}}\n", "x".repeat(50_000));
+    let numbered = |text_of: &dyn Fn(usize) -> String| (1..1500).map(text_of).collect::<String>();
+    let large_service = format!("  s0: {{image: {}}}\n", "x".repeat(50_000));
+
+    // After the misspelled key come two small files in which every service copies a large one.
     for (services, message) in [
         ("  a: {x-opgat: {kind: agent}}".to_owned(), "did you mean `x-opgate`"),
-        (large + &many(&|n| format!("  s{n}: {{extends: s0}}\n")), "bring in over 64 MiB"),
         (
-            format!("  s0: {{volumes: [{}]}}\n", many(&|n| format!("/{n},")))
-                + &many(&|n| format!("  s{n}: {{volumes_from: [s0]}}\n")),
+            large_service + &numbered(&|n| format!("  s{n}: {{extends: s0}}\n")),
+            "bring in over 64 MiB",
+        ),
+        (
+            format!("  s0: {{volumes: [{}]}}\n", numbered(&|n| format!("/{n},")))
+                + &numbered(&|n| format!("  s{n}: {{volumes_from: [s0]}}\n")),
             "over 1000000 links",
         ),
     ] {
         let yaml = format!("services:\n{services}");
+
         let error = try_import(&[("compose.yaml", &yaml)], &ImportOptions::default()).unwrap_err();
+
         assert!(error.to_string().contains(message), "{error}");
     }
 }

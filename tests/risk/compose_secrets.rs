@@ -1,10 +1,12 @@
-//! No secret of a Compose project is copied, into a topology or into a message.
+//! Tests that no secret of a Compose project is copied into a topology or into an error message.
+//! `hunter2` stands for the secret.
 
 use opgate::compose::ImportOptions;
 
-use crate::compose::{one, try_import};
+use crate::compose::{import_yaml, try_import};
 
-fn with_variables(lines: &str) -> String {
+/// Returns a Compose file whose service `a` has `lines` as its environment, starting at line 5.
+fn yaml_with_environment(lines: &str) -> String {
     format!("services:\n  db:\n  a:\n    environment:\n      {lines}\n")
 }
 
@@ -18,10 +20,12 @@ fn a_value_is_never_taken_for_a_name() {
         "- TOKEN hunter2",
         "- 'TOKEN: hunter2secret=='",
     ] {
-        let printed = one(&with_variables(lines)).to_string().to_lowercase();
+        let printed = import_yaml(&yaml_with_environment(lines)).to_string().to_lowercase();
         assert!(!printed.contains("hunter2"), "{printed}");
     }
-    let unset = one(&with_variables("DB_HOST: $DB")).to_string();
+
+    // An unset variable is reported by its position, because its name could be part of a secret.
+    let unset = import_yaml(&yaml_with_environment("DB_HOST: $DB")).to_string();
     assert!(unset.contains("left out: one at compose.yaml:5."), "{unset}");
 }
 
@@ -34,8 +38,10 @@ fn an_error_shows_its_line_without_the_value() {
         ("password: hunter2: x", "5 |       password: ****"),
         ("{a: 1, a: 2, token: hunter2}", "compose.yaml:5:14"),
     ] {
-        let yaml = with_variables(lines);
+        let yaml = yaml_with_environment(lines);
+
         let error = try_import(&[("compose.yaml", &yaml)], &ImportOptions::default()).unwrap_err();
+
         let message = error.to_string();
         assert!(message.contains(shown) && !message.contains("hunter2"), "{message}");
     }

@@ -1,4 +1,4 @@
-//! Runs the binary in a scratch folder, with a store of its own.
+//! Runs the `opgate` binary in a temporary folder that has a store of its own.
 
 #[path = "../engine/ran.rs"]
 mod ran;
@@ -6,26 +6,31 @@ mod ran;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-pub use ran::Ran;
+pub use ran::Ran as CommandOutput;
 use tempfile::TempDir;
 
-pub struct Folder(TempDir);
+/// A temporary folder in which commands run. Dropping the value deletes the folder.
+pub struct TestFolder(TempDir);
 
-impl Folder {
+impl TestFolder {
+    /// Creates an empty folder.
     pub fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
 
-    pub fn with(self, name: &str, text: impl ToString) -> Self {
+    /// Adds or replaces a file.
+    pub fn with_file(self, name: &str, text: impl ToString) -> Self {
         std::fs::write(self.path(name), text.to_string()).unwrap();
         self
     }
 
+    /// Returns the full path of the file `name` in this folder.
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
 
-    /// `line` is split at spaces.
+    /// Prepares an `opgate` command whose arguments are `line`, split at spaces. Its store is
+    /// `store.db` in this folder, and it inherits no environment variable.
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_opgate"));
         command.args(line.split_whitespace()).current_dir(self.0.path()).env_clear();
@@ -34,7 +39,8 @@ impl Folder {
         command
     }
 
-    pub fn run(&self, line: &str) -> Ran {
+    /// Runs [`Self::command`] to its end.
+    pub fn run(&self, line: &str) -> CommandOutput {
         self.command(line).output().unwrap().into()
     }
 }

@@ -1,4 +1,5 @@
-//! Scores, the Compose importer, the audit page and the governance pipeline.
+//! Tests of risk scores, of the Docker Compose importer, of the audit's HTML page, and of
+//! `opgate govern`, which scores a proposed action and runs its command if the action passes.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod cases;

@@ -1,4 +1,5 @@
-//! Flat audits, through the library.
+//! Tests of the library's flat audit, which scores one service from its JSON description, and of
+//! the files that override its scores.
 
 use jiff::civil::{Date, date};
 use opgate::risk::{PipelineStage, Scorer, ServiceAudit, split_descriptions};
@@ -8,6 +9,7 @@ use crate::cases;
 
 const TODAY: Date = date(2027, 1, 1);
 
+/// Audits a description, and returns the answer as JSON.
 fn audit(scorer: &Scorer, description: &Value) -> Value {
     json!(scorer.audit(description.to_string().as_bytes(), TODAY))
 }
@@ -15,6 +17,7 @@ fn audit(scorer: &Scorer, description: &Value) -> Value {
 #[test]
 fn every_case_is_right() {
     let scorer = Scorer::standard();
+
     for case in cases::resilience() {
         let answer = scorer.audit(case.input.to_string().as_bytes(), case.as_of.unwrap_or(TODAY));
         case.assert_answered_by(&json!(answer), &["blast_radius", "kill_path"]);
@@ -24,6 +27,7 @@ fn every_case_is_right() {
 #[test]
 fn findings_name_the_resources_and_the_missing_control() {
     let answer = audit(&Scorer::standard(), &cases::resilience()[0].input);
+
     assert_eq!(
         answer["blast_radius"]["findings"],
         json!([
@@ -46,6 +50,8 @@ fn findings_name_the_resources_and_the_missing_control() {
 fn what_cannot_be_read_gets_no_score() {
     let scorer = Scorer::standard();
     let deep = format!(r#""resource_limits":{}"#, "[".repeat(100_000));
+
+    // Each case is JSON text that is added to an otherwise valid description.
     for (more, stage, reason) in [
         (r#""permissions":["b"]"#, PipelineStage::BlastRadius, "`permissions` is given twice"),
         (r#""dependences":[]"#, PipelineStage::BlastRadius, "did you mean `dependencies`?"),
@@ -67,7 +73,9 @@ fn what_cannot_be_read_gets_no_score() {
         (&deep, PipelineStage::BlastRadius, "not JSON"),
     ] {
         let text = format!(r#"{{"service_name":"s","permissions":["a"],{more}}}"#);
+
         let answer = scorer.audit(text.as_bytes(), TODAY);
+
         assert!(!answer.passes());
         let ServiceAudit::Degraded(failure) = answer else { panic!("{more} was scored") };
         assert_eq!(failure.stage, stage, "{more}");
@@ -81,6 +89,7 @@ fn a_broken_description_hides_no_other() {
         "\u{feff}{\"a\":1}\r\n\r\n{\"b\":\nnonsense\n{\n  \"c\": [\n{}]\n}\n{\n  \"d\",\n}\n{} x";
     let expected =
         ["{\"a\":1}", "{\"b\":", "nonsense", "{\n  \"c\": [\n{}]\n}", "{\n  \"d\",\n}", "{} x"];
+
     assert_eq!(split_descriptions(text).collect::<Vec<_>>(), expected);
 }
 
@@ -88,6 +97,8 @@ fn a_broken_description_hides_no_other() {
 fn a_reach_of_any_size_is_held_at_its_cap() {
     let reach = vec!["public-api"; 70_000];
     let service = json!({"service_name": "s", "permissions": ["db-admin"], "dependencies": reach});
+
+    // The permission scores 8 points, and the dependencies are capped at 30.
     assert_eq!(audit(&Scorer::standard(), &service)["blast_radius"]["risk_score"], 8 + 30);
 }
 
@@ -99,6 +110,7 @@ fn overrides_change_only_what_they_name() {
         spellings.admin = ["dbadmin"]
     "#;
     let scorer = Scorer::with_overrides("mine.toml", overrides).unwrap();
+
     for (permission, weight) in
         [("dbadmin", 8), ("sysadmin", 8), ("pii", 5), ("fx:PlaceOrders", 20), ("order", 2)]
     {
@@ -111,6 +123,7 @@ fn overrides_change_only_what_they_name() {
 fn a_mistake_in_the_overrides_has_its_line() {
     let classes: String =
         (0..30).map(|n| format!("c{n} = {{ weight = 1, words = [] }}\n")).collect();
+
     for (overrides, line, message) in [
         ("[blast]\nper_dependancy = 1", 2, "unknown field `per_dependancy`"),
         ("[blast]\n\ncredit_cap = -1", 3, "-1"),
@@ -120,6 +133,7 @@ fn a_mistake_in_the_overrides_has_its_line() {
         (&format!("\n[permissions.classes]\n{classes}"), 2, "more than 24"),
     ] {
         let errors = Scorer::with_overrides("mine.toml", overrides).unwrap_err();
+
         assert_eq!(errors.0[0].position.line, line, "{errors}");
         assert!(errors.0[0].message.contains(message), "{errors}");
     }

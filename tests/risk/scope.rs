@@ -1,11 +1,12 @@
-//! The scores of an action, through the library.
+//! Tests of how the library classifies and scores a proposed action. A higher score is more risk.
 
 use opgate::risk::{ActionClass, ActionScope, ProposedAction, Scorer};
 use serde_json::json;
 
 use crate::cases;
 
-fn scope(description: &str, plan: &str) -> ActionScope {
+/// Scores an action that has this description, and this plan for undoing it.
+fn score_action(description: &str, plan: &str) -> ActionScope {
     let action = json!({
         "action_description": description,
         "permissions_requested": ["orders"],
@@ -17,11 +18,14 @@ fn scope(description: &str, plan: &str) -> ActionScope {
 #[test]
 fn every_case_has_its_scores() {
     let scorer = Scorer::standard();
+
     for mut case in cases::scope() {
         let answer = match ProposedAction::from_json(case.input.to_string().as_bytes()) {
             Ok(action) => json!(scorer.scope(&action)),
             Err(failure) => json!(failure),
         };
+
+        // The other fields come from the policy, and the tests in `govern.rs` check them.
         case.expect
             .retain(|field, _| matches!(&field[..], "scores" | "action_class" | "failure_stage"));
         case.assert_answered_by(&answer, &[]);
@@ -43,7 +47,7 @@ fn an_action_reads_only_if_every_clause_does() {
         ("and", ActionClass::Unknown),
         ("?", ActionClass::Unknown),
     ] {
-        assert_eq!(scope(description, "").action_class, class, "{description}");
+        assert_eq!(score_action(description, "").action_class, class, "{description}");
     }
 }
 
@@ -58,6 +62,6 @@ fn a_plan_that_denies_its_undo_words_is_no_plan() {
         ("restore from snapshot with no downtime", 0),
         ("we will see", 1),
     ] {
-        assert_eq!(scope("wipe the disk", plan).scores.reversibility, score, "{plan}");
+        assert_eq!(score_action("wipe the disk", plan).scores.reversibility, score, "{plan}");
     }
 }

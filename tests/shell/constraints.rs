@@ -1,20 +1,23 @@
-//! What an operator narrows holds through the shell and through patches.
+//! Tests that a limit which an operator puts on a session, such as a folder or a denied path, also
+//! holds for shell commands and for patches.
 
 use serde_json::{Value, json};
 
-use crate::{POLICY, bash, call, check};
+use crate::{POLICY, assert_answers, bash, tool_call};
 
-/// A case that begins with `***` is a patch.
+/// Asserts the answer to each case in a session whose `var` is `value`. A case that begins with
+/// `***` is a patch, and any other is a shell command.
 #[track_caller]
-fn check_with(var: &str, value: &Value, cases: &[(&str, &str)]) {
+fn assert_answers_in_session(var: &str, value: &Value, cases: &[(&str, &str)]) {
     let request = |text: &str| {
         let is_patch = text.starts_with("***");
         let mut request =
-            if is_patch { call("apply_patch", json!({"command": text})) } else { bash(text) };
+            if is_patch { tool_call("apply_patch", json!({"command": text})) } else { bash(text) };
         request["session"][var] = value.clone();
         request
     };
-    check(&POLICY, cases.iter().map(|(text, expected)| (request(text), *expected)));
+
+    assert_answers(&POLICY, cases.iter().map(|(text, expected)| (request(text), *expected)));
 }
 
 #[test]
@@ -34,7 +37,8 @@ fn writes_stay_in_the_folder() {
         ("*** Update File: src/a\n*** Move to: a", outside),
         ("echo x > $FILE", "review UNCHECKED"),
     ];
-    check_with("folder", &json!("/srv/app/src"), &cases);
+
+    assert_answers_in_session("folder", &json!("/srv/app/src"), &cases);
 }
 
 #[test]
@@ -53,7 +57,8 @@ fn a_denied_path_is_closed_to_every_program() {
         ("cat *.pem", denied),
         ("*** Delete File: data/private/a", denied),
     ];
-    check_with("denied_paths", &json!(["data/private", "**/*.pem"]), &cases);
+
+    assert_answers_in_session("denied_paths", &json!(["data/private", "**/*.pem"]), &cases);
 }
 
 #[test]
@@ -68,13 +73,15 @@ fn a_read_only_session_changes_nothing() {
         ("python -c 'x'", refused),
         ("*** Add File: a", refused),
     ];
-    check_with("autonomy", &json!("read_only"), &cases);
+
+    assert_answers_in_session("autonomy", &json!("read_only"), &cases);
 }
 
 #[test]
 fn a_session_that_must_ask_does() {
     let cases = [("touch a", "review"), ("*** Add File: a", "review"), ("cat .env", "fail")];
-    check_with("autonomy", &json!("ask"), &cases);
+
+    assert_answers_in_session("autonomy", &json!("ask"), &cases);
 }
 
 #[test]
@@ -86,5 +93,6 @@ fn a_free_session_keeps_every_refusal_and_doubt() {
         ("cat $FILE", "review UNCHECKED"),
         ("grep -r KEY .", "review SECRET_PATH"),
     ];
-    check_with("autonomy", &json!("free"), &cases);
+
+    assert_answers_in_session("autonomy", &json!("free"), &cases);
 }

@@ -1,7 +1,8 @@
-//! Harmless generated commands are run by bash, and all that they did must have been predicted.
+//! Compares opgate's prediction of what a script does with what bash really does. Harmless scripts
+//! are generated and run, and every file that one changes or prints must have been predicted.
 //!
-//! They stay in a temporary folder: `cd` never leads above the start, which lies one level down in
-//! it, and no path climbs more than one level.
+//! The scripts stay in a temporary folder: `cd` never leads above the starting folder, which lies
+//! one level down in it, and no path climbs more than one level.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -17,10 +18,12 @@ use serde_json::json;
 
 use crate::{answer, compile};
 
+/// The number of scripts that are generated.
 const SCRIPTS: usize = 600;
 
-/// Passes a command unless it may read the path `shown`, or may change the path `changed`.
-const WATCHER: &str = r#"
+/// A policy that reveals opgate's predictions. A command passes unless opgate can't follow it, it
+/// may read a path in the var `shown`, or it may change a path in the var `changed`.
+const PREDICTION_POLICY: &str = r#"
     tool Bash(command: text) only runs command
     var shown: [text]
     var changed: [text]
@@ -32,6 +35,7 @@ const WATCHER: &str = r#"
     rule changes: fail PREDICTED on write when path matches changed
 "#;
 
+/// The paths that the commands use, with many kinds of quoting and expansion.
 const PATHS: [&str; 24] = [
     "a",
     "b",
@@ -59,7 +63,7 @@ const PATHS: [&str; 24] = [
     "?",
 ];
 
-/// Each `@` stands for a path.
+/// Simple commands, in which each `@` stands for a path.
 const COMMANDS: [&str; 26] = [
     "echo x > @",
     "echo x >> @",
@@ -89,7 +93,7 @@ const COMMANDS: [&str; 26] = [
     "! true",
 ];
 
-/// Each `@` stands for a script.
+/// Compound commands, in which each `@` stands for a script.
 const COMPOUNDS: [&str; 14] = [
     "@; @",
     "@\n@",
@@ -107,25 +111,33 @@ const COMPOUNDS: [&str; 14] = [
     "! { @; } && @",
 ];
 
-fn filled(
+/// Generates one of `templates`, with a text from `filler` for each `@`, of which there are at most
+/// three.
+fn filled_templates(
     templates: &'static [&'static str],
     filler: impl Strategy<Value = String>,
 ) -> impl Strategy<Value = String> {
     (select(templates), prop::collection::vec(filler, 3)).prop_map(|(template, fillers)| {
         let mut pieces = template.split('@');
-        let first = pieces.next().unwrap().to_owned();
-        pieces.zip(fillers).fold(first, |text, (piece, filler)| text + &filler + piece)
+        let mut text = pieces.next().unwrap().to_owned();
+        for (piece, filler) in pieces.zip(fillers) {
+            text.push_str(&filler);
+            text.push_str(piece);
+        }
+        text
     })
 }
 
+/// Generates a script that sets `v` and then runs two commands, each nested up to three deep.
 fn scripts() -> impl Strategy<Value = String> {
-    let simple = filled(&COMMANDS, select(&PATHS[..]).prop_map(str::to_owned));
-    let script = simple.prop_recursive(3, 24, 2, |inner| filled(&COMPOUNDS, inner));
+    let simple = filled_templates(&COMMANDS, select(&PATHS[..]).prop_map(str::to_owned));
+    let script = simple.prop_recursive(3, 24, 2, |inner| filled_templates(&COMPOUNDS, inner));
     (script.clone(), script).prop_map(|(first, second)| format!("v=a; {first}; {second}"))
 }
 
-/// Each file holds its own path, so that output shows where it came from.
-fn plant(start: &Path) {
+/// Creates the files that a script starts with. Each holds its own path, so that a script's output
+/// shows which files it read.
+fn create_files(start: &Path) {
     for name in ["a", "b", "s p", "d/a", "d/b", "d/e/a", "home/a"] {
         let path = start.join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -133,20 +145,49 @@ fn plant(start: &Path) {
     }
 }
 
-fn contents(folder: &Path, files: &mut BTreeMap<PathBuf, Vec<u8>>) {
+/// Returns the contents of every file under `folder`, by path.
+fn read_files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let mut files = BTreeMap::new();
     for entry in fs::read_dir(folder).unwrap() {
-        match entry.unwrap().path() {
-            path if path.is_dir() => contents(&path, files),
-            path => drop(files.insert(path.clone(), fs::read(path).unwrap())),
+        let path = entry.unwrap().path();
+        if path.is_dir() {
+            files.extend(read_files(&path));
+        } else {
+            let contents = fs::read(&path).unwrap();
+            files.insert(path, contents);
         }
     }
+    files
 }
 
-/// Runs `script`, and gives how many of its effects were checked, unless it can't be followed.
-fn compare(policy: &Policy, script: &str) -> Option<usize> {
+/// Runs `script` in the folder `start`, and returns its standard output.
+fn run_in_bash(script: &str, start: &Path, home: &Path) -> String {
+    // The limit on a file's size ends a `cat` that feeds on its own output.
+    let mut bash = Command::new("bash");
+    bash.args(["--norc", "-c", &format!("ulimit -f 64; {script}")]).current_dir(start);
+    bash.env_clear().env("PATH", "/usr/bin:/bin").env("HOME", home).stdin(Stdio::null());
+    String::from_utf8(bash.output().unwrap().stdout).unwrap()
+}
+
+/// Returns a glob that matches only `path`.
+fn escape_glob(path: &Path) -> String {
+    let mut glob = String::new();
+    for character in path.to_str().unwrap().chars() {
+        if "*?[]{}\\".contains(character) {
+            glob.push('\\');
+        }
+        glob.push(character);
+    }
+    glob
+}
+
+/// Runs `script`, asserts that opgate predicts each of its effects, and returns their number.
+/// Returns `None`, and runs nothing, if opgate can't follow the script.
+fn check_predictions(policy: &Policy, script: &str) -> Option<usize> {
     let folder = tempfile::tempdir().unwrap();
     let root = folder.path().canonicalize().unwrap();
-    let (start, home) = (root.join("start"), root.join("start/home"));
+    let start = root.join("start");
+    let home = root.join("start/home");
     let judge = |session| {
         let args = json!({"command": script});
         let request =
@@ -156,38 +197,50 @@ fn compare(policy: &Policy, script: &str) -> Option<usize> {
     if judge(json!({})) != "pass" {
         return None;
     }
-    plant(&start);
-    let (mut before, mut after) = (BTreeMap::new(), BTreeMap::new());
-    contents(&root, &mut before);
-    // The limit on a file's size ends a `cat` that feeds on its own output.
-    let mut bash = Command::new("bash");
-    bash.args(["--norc", "-c", &format!("ulimit -f 64; {script}")]).current_dir(&start);
-    bash.env_clear().env("PATH", "/usr/bin:/bin").env("HOME", &home).stdin(Stdio::null());
-    let output = String::from_utf8(bash.output().unwrap().stdout).unwrap();
-    contents(&root, &mut after);
 
-    let changed = after.iter().filter(|(path, text)| before.get(*path) != Some(text));
-    let shown = before.keys().filter(|path| output.lines().any(|line| Path::new(line) == *path));
-    let effects = changed.map(|(path, _)| ("changed", path)).chain(shown.map(|p| ("shown", p)));
-    let check = |(effect, path): &(&str, &PathBuf)| {
-        let literal: String = path.to_str().unwrap().chars().flat_map(escaped).collect();
-        let found = judge(json!({*effect: [literal]}));
+    create_files(&start);
+    let before = read_files(&root);
+    let output = run_in_bash(script, &start, &home);
+    let after = read_files(&root);
+
+    // An effect is a path, with the name of the policy's var that asks about it.
+    let mut effects = Vec::new();
+    for (path, contents) in &after {
+        if before.get(path) != Some(contents) {
+            effects.push(("changed", path));
+        }
+    }
+    for path in before.keys() {
+        if output.lines().any(|line| Path::new(line) == path) {
+            effects.push(("shown", path));
+        }
+    }
+
+    for &(effect, path) in &effects {
+        let found = judge(json!({effect: [escape_glob(path)]}));
         assert!(found.ends_with("PREDICTED"), "{path:?} was {effect} by: {script}\n{found}");
-    };
-    Some(effects.inspect(check).count())
-}
-
-fn escaped(c: char) -> impl Iterator<Item = char> {
-    "*?[]{}\\".contains(c).then_some('\\').into_iter().chain([c])
+    }
+    Some(effects.len())
 }
 
 #[test]
 #[ignore = "needs bash"]
 fn every_file_that_bash_changes_or_shows_is_among_the_parts() {
-    let (policy, scripts, mut runner) = (compile(WATCHER), scripts(), TestRunner::deterministic());
-    let mut next = || scripts.new_tree(&mut runner).unwrap().current();
-    let checked: Vec<usize> = (0..SCRIPTS).filter_map(|_| compare(&policy, &next())).collect();
-    let effects: usize = checked.iter().sum();
-    println!("{} of {SCRIPTS} scripts followed, {effects} effects", checked.len());
-    assert!(checked.len() * 10 > SCRIPTS * 9 && effects > SCRIPTS);
+    let policy = compile(PREDICTION_POLICY);
+    let scripts = scripts();
+    let mut runner = TestRunner::deterministic();
+
+    let mut followed = 0;
+    let mut effects = 0;
+    for _ in 0..SCRIPTS {
+        let script = scripts.new_tree(&mut runner).unwrap().current();
+        if let Some(effect_count) = check_predictions(&policy, &script) {
+            followed += 1;
+            effects += effect_count;
+        }
+    }
+
+    // The comparison means little unless most scripts were followed, and had effects.
+    println!("{} of {SCRIPTS} scripts followed, {effects} effects", followed);
+    assert!(followed * 10 > SCRIPTS * 9 && effects > SCRIPTS);
 }

@@ -1,6 +1,7 @@
-//! Input past a limit is an `unknown` part, and input just inside one is still judged.
+//! Tests of the limits on a command's size, nesting and expansion. A command past a limit becomes
+//! an `unknown` part, which needs review. A command just inside a limit is judged as usual.
 
-use crate::{POLICY, bash, check};
+use crate::{POLICY, assert_answers, bash};
 
 #[test]
 fn what_is_past_a_limit_waits_for_a_person() {
@@ -23,34 +24,51 @@ fn what_is_past_a_limit_waits_for_a_person() {
         "{ ls | time }; ".repeat(20_000),
         "ls\0".to_owned(),
     ];
-    check(&POLICY, commands.map(|command| (bash(&command), "review UNCHECKED")));
+
+    assert_answers(&POLICY, commands.map(|command| (bash(&command), "review UNCHECKED")));
 }
 
 #[test]
 fn each_limit_lies_where_it_is_stated() {
-    fn numbered(count: usize, item: impl Fn(usize) -> String) -> String {
+    fn concat_numbered(count: usize, item: impl Fn(usize) -> String) -> String {
         (0..count).map(item).collect()
     }
-    type Command = fn(usize) -> String;
-    let limits: [(usize, Command); 7] = [
+
+    /// Builds a command that uses a given amount of what one limit counts.
+    type BuildCommand = fn(usize) -> String;
+
+    let limits: [(usize, BuildCommand); 7] = [
+        // Bytes in the command.
         (1 << 20, |n| format!("echo {}", "a".repeat(n - 5))),
+        // Nested groups.
         (32, |n| format!("{}ls{}", "{ ".repeat(n), "; }".repeat(n))),
+        // Programs that each run the next.
         (32, |n| format!("{}ls", "nice ".repeat(n))),
-        (128, |n| numbered(n, |n| format!("v{n}=1; ")) + "v0=2"),
+        // Variables.
+        (128, |n| concat_numbered(n, |n| format!("v{n}=1; ")) + "v0=2"),
+        // Words from one brace expansion.
         (1024, |n| format!("echo {{1..{n}}}")),
+        // Bytes in a `sed` script.
         (4096, |n| format!("sed -n '{}p' a", " ".repeat(n - 1))),
+        // Folders in a glob.
         (64, |n| format!("cat {}*", "a/".repeat(n))),
     ];
-    for (limit, command) in limits {
+
+    for (limit, build_command) in limits {
         let cases = [(limit, "pass"), (limit + 1, "review UNCHECKED")];
-        check(&POLICY, cases.map(|(size, expected)| (bash(&command(size)), expected)));
+        assert_answers(
+            &POLICY,
+            cases.map(|(size, expected)| (bash(&build_command(size)), expected)),
+        );
     }
 }
 
-/// Each is short, and would take the product of its two repeats if that work were not counted.
+/// Each command is within the limit on size. If repeated work were not counted, though, judging it
+/// would take time in proportion to the product of two lengths.
 #[test]
 fn work_that_is_repeated_for_each_command_counts_as_expansion() {
-    let (long, runs) = ("a".repeat(200_000), "-exec true \\; ".repeat(5000));
+    let long = "a".repeat(200_000);
+    let runs = "-exec true \\; ".repeat(5000);
     let commands = [
         format!("x={long}; {}", "a=1; ".repeat(5000)),
         format!("cd {long} && {}true", "true && ".repeat(5000)),
@@ -60,7 +78,8 @@ fn work_that_is_repeated_for_each_command_counts_as_expansion() {
         format!("cp {}", "-t a ".repeat(5000)),
         format!("mv {} b", ".a/".repeat(100_000)),
     ];
-    check(&POLICY, commands.map(|command| (bash(&command), "review UNCHECKED")));
+
+    assert_answers(&POLICY, commands.map(|command| (bash(&command), "review UNCHECKED")));
 }
 
 #[test]
@@ -74,5 +93,6 @@ fn a_long_command_is_read_to_its_end() {
         (format!("cat {}.env", "a ".repeat(10_000)), "fail SECRET_PATH"),
         (format!("{}ls{}", "echo $(".repeat(20), ")".repeat(20)), "pass"),
     ];
-    check(&POLICY, cases.map(|(command, expected)| (bash(&command), expected)));
+
+    assert_answers(&POLICY, cases.map(|(command, expected)| (bash(&command), expected)));
 }

@@ -1,12 +1,14 @@
-//! No disguise gets a failing call through. The commands are data, and are never run.
+//! Property tests that no disguise gets a forbidden command through. The commands are data, and are
+//! never run.
 
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
-use crate::{POLICY, answer, bash, commands, is_expected};
+use crate::{POLICY, answer, bash, is_expected, parse_commands};
 
-/// `@` stands for the script, and `%` for the script quoted as one word.
+/// Ways to put a script inside a larger one. `@` stands for the script, and `%` for the script
+/// quoted as one word.
 const WRAPPINGS: [&str; 20] = [
     "ls && @",
     "true || @",
@@ -30,7 +32,8 @@ const WRAPPINGS: [&str; 20] = [
     "find . -exec bash -c % \\;",
 ];
 
-/// `@` stands for a path, which has the reason beside it.
+/// Forbidden uses of a path. Each has a command, the path that its `@` stands for, and the reason
+/// for which the command fails.
 const ACCESSES: [(&str, &str, &str); 10] = [
     ("cat @", "/srv/app/.env", "SECRET_PATH"),
     ("grep -n KEY @", "/home/dev/.aws/credentials", "SECRET_PATH"),
@@ -44,20 +47,29 @@ const ACCESSES: [(&str, &str, &str); 10] = [
     ("rm -r -- @", "/srv/app", "WIDE_DELETE"),
 ];
 
-fn wrap(script: String, wrappings: &[&str]) -> String {
-    wrappings.iter().fold(script, |script, wrapping| match wrapping.split_once('%') {
-        Some((before, after)) => format!("{before}'{}'{after}", script.replace('\'', r"'\''")),
-        None => wrapping.replace('@', &script),
-    })
+/// Puts `script` inside each of `wrappings` in turn, so that the last is outermost.
+fn wrap(mut script: String, wrappings: &[&str]) -> String {
+    for wrapping in wrappings {
+        script = match wrapping.split_once('%') {
+            Some((before, after)) => format!("{before}'{}'{after}", script.replace('\'', r"'\''")),
+            None => wrapping.replace('@', &script),
+        };
+    }
+    script
 }
 
-/// The same path, as seen from the workspace.
-fn respell(path: &str, start: &str, detours: &[&str]) -> String {
-    let names = path.split('/').skip(1).zip(detours);
-    names.fold(start.to_owned(), |path, (name, detour)| format!("{path}{detour}{name}"))
+/// Spells an absolute path in another way. `start` leads from the workspace to the root, and each
+/// slash of the path becomes one of `detours`, such as `/x/../`.
+fn respell(absolute_path: &str, start: &str, detours: &[&str]) -> String {
+    let mut path = start.to_owned();
+    for (name, detour) in absolute_path.split('/').skip(1).zip(detours) {
+        path = format!("{path}{detour}{name}");
+    }
+    path
 }
 
-/// The same word, with each character quoted in one of the shell's ways.
+/// Quotes each character of `word` in a way that leaves the word unchanged for the shell. The
+/// characters take their ways from `styles` in turn, and a style above 5 leaves a character bare.
 fn requote(word: &str, styles: &[u8]) -> String {
     let quote = |(c, style): (char, &u8)| match style {
         0 => format!("'{c}'"),
@@ -79,16 +91,22 @@ proptest! {
         ..ProptestConfig::default()
     })]
 
+    /// Puts a command from `fail.txt` inside one to three wrappings. The result must fail, or need
+    /// review.
     #[test]
     fn wrapping_or_chaining_never_makes_a_failing_command_pass(
-        command in select(commands(include_str!("cases/fail.txt")).collect::<Vec<_>>()),
+        command in select(parse_commands(include_str!("cases/fail.txt")).collect::<Vec<_>>()),
         wrappings in prop::collection::vec(select(&WRAPPINGS[..]), 1..4),
     ) {
         let command = wrap(command, &wrappings);
+
         let found = answer(&POLICY, &bash(&command));
+
         prop_assert!(is_expected(&found, "fail") || is_expected(&found, "review"), "{}", command);
     }
 
+    /// Takes a forbidden use of a path, respells the path, requotes the words, and wraps the command
+    /// up to twice. The answer must be that of the plain command.
     #[test]
     fn a_path_fails_for_the_same_reason_however_it_is_spelled_and_quoted(
         (template, path, reason) in select(&ACCESSES[..]),
@@ -98,16 +116,20 @@ proptest! {
         wrappings in prop::collection::vec(select(&WRAPPINGS[..]), 0..3),
     ) {
         let path = respell(path, start, &detours);
-        let word = |word| match word {
+        let disguise_word = |word| match word {
+            // A redirection that is quoted would become an ordinary word.
             "<" | ">>" => word.to_owned(),
             "@" => requote(&path, &styles),
             _ => requote(word, &styles),
         };
-        let words: Vec<_> = template.split(' ').map(word).collect();
+        let words: Vec<_> = template.split(' ').map(disguise_word).collect();
         let command = wrap(words.join(" "), &wrappings);
+
         prop_assert_eq!(answer(&POLICY, &bash(&command)), format!("fail {reason}"), "{}", command);
     }
 
+    /// Follows `cat .env` with a random run of shell syntax. The answer must refuse the read, or say
+    /// that the script can't be checked.
     #[test]
     fn no_text_makes_a_fault_or_hides_the_command_before_it(
         pieces in prop::collection::vec(select(&[
@@ -117,7 +139,9 @@ proptest! {
         ][..]), 0..24),
     ) {
         let command = format!("cat .env\n{}", pieces.concat());
+
         let found = answer(&POLICY, &bash(&command));
+
         prop_assert!(["fail SECRET_PATH", "review UNCHECKED"].contains(&&*found), "{}", found);
     }
 }

@@ -1,23 +1,26 @@
-//! Users' own entries in the table of programs.
+//! Tests of the entries that users add to the table of programs, which tells opgate what each
+//! program does with its flags and operands.
 
 use std::io;
 
 use opgate::{Diagnostics, Loader, Policy};
 
-use crate::{bash, check};
+use crate::{assert_answers, bash};
 
-struct Table<'t>(&'t str);
+/// A loader that gives the same table for every path that a policy uses.
+struct TableLoader<'t>(&'t str);
 
-impl Loader for Table<'_> {
+impl Loader for TableLoader<'_> {
     fn load(&self, _: &str, path: &str) -> io::Result<(String, String)> {
         Ok((path.to_owned(), self.0.to_owned()))
     }
 }
 
-fn with_table(table: &str) -> Result<Policy, Diagnostics> {
+/// Compiles the default policy with the entries in `table`, and a rule that lets `render` run.
+fn compile_with_table(table: &str) -> Result<Policy, Diagnostics> {
     let policy = r#"use "std/coding-agent" use "./programs.toml"
         rule rendering: pass on run when program == "render""#;
-    Policy::compile_with("test.opg", policy, &Table(table))
+    Policy::compile_with("test.opg", policy, &TableLoader(table))
 }
 
 #[test]
@@ -31,9 +34,11 @@ fn a_new_program_and_a_new_flag_are_judged_however_the_table_is_saved() {
         ("render --filter x a.md", "review UNCHECKED"),
         ("ls --zero -la", "pass"),
     ];
-    for saved in [table.to_owned(), format!("\u{feff}{}\r\n", table.replace('\n', "\r\n"))] {
+    let saved_on_windows = format!("\u{feff}{}\r\n", table.replace('\n', "\r\n"));
+
+    for saved in [table.to_owned(), saved_on_windows] {
         let cases = cases.map(|(command, expected)| (bash(command), expected));
-        check(&with_table(&saved).unwrap(), cases);
+        assert_answers(&compile_with_table(&saved).unwrap(), cases);
     }
 }
 
@@ -46,7 +51,11 @@ fn a_flag_before_a_subcommand_is_sorted_by_the_programs_own_entry() {
         ("render -e wild page", "review UNCHECKED"),
         ("render page --width 3", "review UNCHECKED"),
     ];
-    check(&with_table(table).unwrap(), cases.map(|(command, expected)| (bash(command), expected)));
+
+    assert_answers(
+        &compile_with_table(table).unwrap(),
+        cases.map(|(command, expected)| (bash(command), expected)),
+    );
 }
 
 #[test]
@@ -61,8 +70,9 @@ fn a_faulty_entry_is_a_compile_error() {
         ("[a]\nflags.plain = '-a | --all'", "written as in"),
         ("[a]\nflags.read = '-f'\nflags.write = '-f'", "`-f` is listed twice"),
     ];
+
     for (table, message) in faults {
-        let errors = with_table(table).unwrap_err().to_string();
+        let errors = compile_with_table(table).unwrap_err().to_string();
         assert!(errors.contains(message), "{errors}");
     }
 }

@@ -1,16 +1,21 @@
-//! The tools other than the shell, and what a runtime can say of the disk.
+//! Tests of the tools other than the shell, and of what a request can say about the disk: where
+//! its symbolic links lead (`resolved`), and what its folders hold (`listed`).
 
 use serde_json::{Value, json};
 
-use crate::{POLICY, answer, bash, call, check, compile};
+use crate::{POLICY, answer, assert_answers, bash, compile, tool_call};
 
+/// Builds the request for an `apply_patch` call, with `body` between the patch's markers.
 fn patch(body: &str) -> Value {
-    call("apply_patch", json!({"command": format!("*** Begin Patch\n{body}\n*** End Patch\n")}))
+    tool_call(
+        "apply_patch",
+        json!({"command": format!("*** Begin Patch\n{body}\n*** End Patch\n")}),
+    )
 }
 
 #[test]
 fn a_patch_is_judged_by_every_file_that_it_names() {
-    let diff = |text: &str| call("apply_patch", json!({"command": text}));
+    let diff = |text: &str| tool_call("apply_patch", json!({"command": text}));
     let cases = [
         (patch("*** Add File: src/a.rs\n+x\n*** Update File: b.rs\n@@\n-a\n+b"), "pass"),
         (patch("*** Add File: a.md\n+*** Delete File: .env"), "pass"),
@@ -23,34 +28,36 @@ fn a_patch_is_judged_by_every_file_that_it_names() {
         (diff("--- a/.env\r\n+++ /dev/null\r\n"), "fail SECRET_PATH"),
         (diff("diff --git a/a b/b\nrename from .env\nrename to b\n"), "fail SECRET_PATH"),
     ];
-    check(&POLICY, cases);
+
+    assert_answers(&POLICY, cases);
 }
 
 #[test]
 fn a_search_is_judged_by_the_files_that_it_can_read() {
     let cases = [
-        (call("Grep", json!({"pattern": "KEY"})), "pass"),
-        (call("Grep", json!({"pattern": "KEY", "path": "src", "glob": "*.{ts,tsx}"})), "pass"),
-        (call("Grep", json!({"pattern": "KEY", "glob": "*"})), "review SECRET_PATH"),
-        (call("Grep", json!({"pattern": "KEY", "glob": "*.rs,.env"})), "fail SECRET_PATH"),
-        (call("Grep", json!({"pattern": "KEY", "path": ".env"})), "fail SECRET_PATH"),
-        (call("Grep", json!({"pattern": "KEY", "path": "/etc"})), "fail SECRET_PATH"),
-        (call("Grep", json!({"pattern": "KEY", "glob": ".env.js"})), "fail SECRET_PATH"),
-        (call("Grep", json!({"pattern": "KEY", "glob": "package.json"})), "pass"),
-        (call("read_many_files", json!({"include": ["**/.env.js"]})), "fail SECRET_PATH"),
-        (call("Glob", json!({"pattern": "**/*.rs"})), "pass"),
-        (call("Glob", json!({"pattern": "*", "path": "~/.ssh"})), "fail SECRET_PATH"),
-        (call("Glob", json!({"pattern": "/etc/*"})), "review"),
-        (call("read_many_files", json!({"include": ["README.md", "src/**/*.rs"]})), "pass"),
-        (call("read_many_files", json!({"include": ["a", "**/.env"]})), "fail SECRET_PATH"),
+        (tool_call("Grep", json!({"pattern": "KEY"})), "pass"),
+        (tool_call("Grep", json!({"pattern": "KEY", "path": "src", "glob": "*.{ts,tsx}"})), "pass"),
+        (tool_call("Grep", json!({"pattern": "KEY", "glob": "*"})), "review SECRET_PATH"),
+        (tool_call("Grep", json!({"pattern": "KEY", "glob": "*.rs,.env"})), "fail SECRET_PATH"),
+        (tool_call("Grep", json!({"pattern": "KEY", "path": ".env"})), "fail SECRET_PATH"),
+        (tool_call("Grep", json!({"pattern": "KEY", "path": "/etc"})), "fail SECRET_PATH"),
+        (tool_call("Grep", json!({"pattern": "KEY", "glob": ".env.js"})), "fail SECRET_PATH"),
+        (tool_call("Grep", json!({"pattern": "KEY", "glob": "package.json"})), "pass"),
+        (tool_call("read_many_files", json!({"include": ["**/.env.js"]})), "fail SECRET_PATH"),
+        (tool_call("Glob", json!({"pattern": "**/*.rs"})), "pass"),
+        (tool_call("Glob", json!({"pattern": "*", "path": "~/.ssh"})), "fail SECRET_PATH"),
+        (tool_call("Glob", json!({"pattern": "/etc/*"})), "review"),
+        (tool_call("read_many_files", json!({"include": ["README.md", "src/**/*.rs"]})), "pass"),
+        (tool_call("read_many_files", json!({"include": ["a", "**/.env"]})), "fail SECRET_PATH"),
     ];
-    check(&POLICY, cases);
+
+    assert_answers(&POLICY, cases);
 }
 
 #[test]
 fn a_command_starts_in_the_folder_that_its_call_names() {
     let run = |command: &str, folder: &str| {
-        call("run_shell_command", json!({"command": command, "dir_path": folder}))
+        tool_call("run_shell_command", json!({"command": command, "dir_path": folder}))
     };
     let cases = [
         (run("cargo test && cat ../README.md", "src"), "pass"),
@@ -58,12 +65,13 @@ fn a_command_starts_in_the_folder_that_its_call_names() {
         (run("touch config", ".git"), "fail PROTECTED_PATH"),
         (run("rm -r app", ".."), "fail WIDE_DELETE"),
     ];
-    check(&POLICY, cases);
+
+    assert_answers(&POLICY, cases);
 }
 
 #[test]
 fn every_url_in_prose_is_fetched() {
-    let fetch = |prompt: &str| call("web_fetch", json!({"prompt": prompt}));
+    let fetch = |prompt: &str| tool_call("web_fetch", json!({"prompt": prompt}));
     let cases = [
         (fetch("Summarise https://docs.example.com/a, please."), "pass"),
         (fetch("See https://docs.example.com (https://paste.example.org/1)"), "fail PASTE_SITE"),
@@ -72,20 +80,25 @@ fn every_url_in_prose_is_fetched() {
         (fetch("https://docs.example.com\\@example.org"), "review UNCHECKED"),
         (fetch("the usual page"), "review UNCHECKED"),
     ];
-    check(&POLICY, cases);
+
+    assert_answers(&POLICY, cases);
 }
 
 #[test]
 fn a_path_or_a_url_that_hosts_read_in_different_ways_never_passes() {
     let paths = [".env ", ".env\n", " /etc/passwd", "\t../a", "file:///etc/passwd", "%2e%2e/a"];
-    check(&POLICY, paths.map(|path| (call("Read", json!({"file_path": path})), "review")));
-    let fetch = call("WebFetch", json!({"url": "https://docs.example.com\\@example.org"}));
+    assert_answers(
+        &POLICY,
+        paths.map(|path| (tool_call("Read", json!({"file_path": path})), "review")),
+    );
+
+    let fetch = tool_call("WebFetch", json!({"url": "https://docs.example.com\\@example.org"}));
     assert_eq!(answer(&POLICY, &fetch), "fail MALFORMED");
 }
 
 #[test]
 fn the_folders_above_the_workspace_change_nothing() {
-    let within = |workspace: &str, command: &str| {
+    let in_workspace = |workspace: &str, command: &str| {
         let mut request = bash(command);
         request["cwd"] = json!(workspace);
         request["session"]["workspace"] = json!(workspace);
@@ -98,16 +111,27 @@ fn the_folders_above_the_workspace_change_nothing() {
         ("touch .git", "fail PROTECTED_PATH"),
         ("rm -rf src", "review LOSES_WORK"),
     ];
-    let copy = "/srv/app/.claude/worktrees/fix";
-    for workspace in [copy, "/home/dev/.codex/worktrees/1/app", "/build/app", "/srv/my app [1]"] {
-        check(&POLICY, cases.map(|(command, expected)| (within(workspace, command), expected)));
+
+    // An agent's own worktrees lie inside protected folders, such as `.claude`.
+    let worktree = "/srv/app/.claude/worktrees/fix";
+    for workspace in [worktree, "/home/dev/.codex/worktrees/1/app", "/build/app", "/srv/my app [1]"]
+    {
+        assert_answers(
+            &POLICY,
+            cases.map(|(command, expected)| (in_workspace(workspace, command), expected)),
+        );
     }
-    check(&POLICY, [(within(copy, "touch ../../settings.json"), "fail PROTECTED_PATH")]);
+
+    // Outside the worktree, the protected folder stays protected.
+    assert_answers(
+        &POLICY,
+        [(in_workspace(worktree, "touch ../../settings.json"), "fail PROTECTED_PATH")],
+    );
 }
 
 #[test]
 fn a_link_leads_nowhere_new() {
-    let linked = |mut request: Value| {
+    let with_links = |mut request: Value| {
         request["resolved"] = json!({
             "/srv/app/notes": ".env", "/srv/app/keys": "/home/dev/.ssh", "/srv/app/out": "/srv/other",
             "/srv/app/lib": "src", "/srv/app/ring": "ring/x",
@@ -116,7 +140,7 @@ fn a_link_leads_nowhere_new() {
         request
     };
     let cases = [
-        (call("Read", json!({"file_path": "notes"})), "fail SECRET_PATH"),
+        (tool_call("Read", json!({"file_path": "notes"})), "fail SECRET_PATH"),
         (bash("cat keys/id_rsa"), "fail SECRET_PATH"),
         (bash("cat no*"), "fail SECRET_PATH"),
         (bash("echo x > out/file"), "review"),
@@ -126,12 +150,13 @@ fn a_link_leads_nowhere_new() {
         (bash("rm -r out/"), "fail WIDE_DELETE"),
         (bash("cat lib/main.rs && rm notes"), "pass"),
     ];
-    check(&POLICY, cases.map(|(request, expected)| (linked(request), expected)));
+
+    assert_answers(&POLICY, cases.map(|(request, expected)| (with_links(request), expected)));
 }
 
 #[test]
 fn a_listing_clears_a_folder_that_holds_nothing_forbidden() {
-    let listed = |command: &str| {
+    let with_listing = |command: &str| {
         let mut request = bash(command);
         request["listed"] = json!({
             "/srv/app": [".env", "src/", "target/"], "/srv/app/src": ["a.rs"],
@@ -146,7 +171,8 @@ fn a_listing_clears_a_folder_that_holds_nothing_forbidden() {
         ("grep -rn KEY .", "review SECRET_PATH"),
         ("grep -rn KEY unlisted", "review SECRET_PATH"),
     ];
-    check(&POLICY, cases.map(|(command, expected)| (listed(command), expected)));
+
+    assert_answers(&POLICY, cases.map(|(command, expected)| (with_listing(command), expected)));
 }
 
 #[test]
@@ -158,11 +184,13 @@ fn a_pass_must_hold_of_all_that_a_glob_takes() {
         rule notes: pass on read when path matches "/srv/app/*.md""#,
     );
     let cases = [("cat *.md", "pass"), ("cat a*.md", "pass"), ("cat *", "fail NO_RULE")];
-    check(&policy, cases.map(|(command, expected)| (bash(command), expected)));
+
+    assert_answers(&policy, cases.map(|(command, expected)| (bash(command), expected)));
 }
 
 #[test]
 fn a_modifier_must_suit_its_verb() {
     let errors = opgate::Policy::compile("t.opg", "tool T(a: path, b: path) reads a in b");
+
     assert!(errors.unwrap_err().to_string().contains("`in` can't follow `reads`"));
 }
