@@ -1,7 +1,8 @@
-//! The live plane beside bare SQLite on the same disk, with the same durability.
+//! Measures live sessions in a store, beside bare SQLite on the same disk with the same durability.
 //!
 //! A disk's speed drifts, so the things that are compared take turns, and each figure is a median.
-//! The large store has 100,000 sessions and a million records, and takes a gigabyte.
+//! The large store has 100,000 sessions and a million records, and takes a gigabyte. The option
+//! `--quick` stops before that store is built.
 
 use std::error::Error;
 use std::path::Path;
@@ -16,162 +17,216 @@ use opgate::{Landing, Policy};
 use rusqlite::Connection;
 use serde_json::json;
 
-type Outcome<T = ()> = Result<T, Box<dyn Error>>;
-type Job<'a> = (&'a str, &'a mut dyn FnMut(usize) -> Outcome);
+type BenchResult<T = ()> = Result<T, Box<dyn Error>>;
+
+/// One of the things that [`compare`] times: its name, and its work, which takes the round's number.
+type Job<'a> = (&'a str, &'a mut dyn FnMut(usize) -> BenchResult);
 
 const POLICY: &str = r#"
 use "std/control"
 tool write_file(file: path, ..) only writes file
 rule workspace: pass on write when path under "/srv/app"
 "#;
-const LANE: usize = 10_000;
 
-fn main() -> Outcome {
+/// The number of sessions in a lane, which is a label that groups sessions. It is also the number
+/// of commands in each commit that fills a store.
+const LANE_SIZE: usize = 10_000;
+
+fn main() -> BenchResult {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
     let path = |name: &str| folder.path().join(name);
     let policy = Arc::new(Policy::compile("bench.opg", POLICY)?);
     let bare = Connection::open(path("bare.db"))?;
     bare.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE t (id INTEGER PRIMARY KEY, a TEXT)")?;
 
-    let small = fill(&path("small.db"), &policy, 10, 10)?;
-    let lane = fill(&path("lane.db"), &policy, LANE, LANE)?;
-    broadcast(&lane, &bare)?;
-    wake(&small, &path("small.db"))?;
+    let small_store = fill_store(&path("small.db"), &policy, 10, 10)?;
+    let lane_store = fill_store(&path("lane.db"), &policy, LANE_SIZE, LANE_SIZE)?;
+    measure_broadcast(&lane_store, &bare)?;
+    measure_resume(&small_store, &path("small.db"))?;
     if std::env::args().any(|word| word == "--quick") {
         return Ok(());
     }
-    let large = fill(&path("large.db"), &policy, 100_000, 1_000_000)?;
-    let row = call(0).args.to_string();
-    let mut commit = |_| insert(&bare, &row, 1);
+
+    let large_store = fill_store(&path("large.db"), &policy, 100_000, 1_000_000)?;
+    let row = write_call(0).args.to_string();
+    let mut commit_row = |_| insert_rows(&bare, &row, 1);
     compare(
         "a durable gated call",
         2_000,
         &mut [
-            ("bare commit of one row", &mut commit),
-            ("10 sessions", &mut |n| gate(&small, n % 10)),
-            ("100,000 sessions", &mut |n| gate(&large, n * 7919 % 100_000)),
+            ("bare commit of one row", &mut commit_row),
+            ("10 sessions", &mut |round| gate_call(&small_store, round % 10)),
+            // A prime stride spreads the calls over the whole store.
+            ("100,000 sessions", &mut |round| gate_call(&large_store, round * 7919 % 100_000)),
         ],
     )?;
-    drop(fill(&path("cold.db"), &policy, 11, 11)?);
+
+    // The first ten sessions make calls, and the eleventh, `s-10`, receives the ops.
+    drop(fill_store(&path("cold.db"), &policy, 11, 11)?);
     compare(
         "from a closed store",
         200,
         &mut [
-            ("bare commit of one row", &mut commit),
-            ("open, compile, gate, close", &mut |n| gate(&Service::open(path("cold.db"))?, n % 10)),
+            ("bare commit of one row", &mut commit_row),
+            ("open, compile, gate, close", &mut |round| {
+                gate_call(&Service::open(path("cold.db"))?, round % 10)
+            }),
             ("`opgate send`, whole process", &mut |_| {
-                opgate(&path("cold.db"), "send isolate s-10")
+                run_opgate(&path("cold.db"), "send isolate s-10")
             }),
         ],
     )?;
-    read(&path("large.db"))
+
+    measure_queries(&path("large.db"))
 }
 
-fn call(n: usize) -> Call {
+/// Returns a call that writes the file numbered `n`, and that the policy passes.
+fn write_call(n: usize) -> Call {
     Call::new(
         "write_file",
         json!({ "file": format!("/srv/app/src/{n}.rs"), "text": "fn main() {}" }),
     )
 }
 
-fn gate(service: &Service, n: usize) -> Outcome {
-    let gated = service.agent(&format!("s-{n}")).gate(call(n), Duration::ZERO)?;
+/// Gates one call of the session numbered `n`. The call must pass.
+fn gate_call(service: &Service, n: usize) -> BenchResult {
+    let gated = service.agent(&format!("s-{n}")).gate(write_call(n), Duration::ZERO)?;
     if gated.ruling.passed() { Ok(()) } else { Err(gated.ruling.to_string().into()) }
 }
 
-fn insert(bare: &Connection, row: &str, rows: usize) -> Outcome {
+/// Inserts `count` copies of `row` into the bare SQLite database, in one commit.
+fn insert_rows(bare: &Connection, row: &str, count: usize) -> BenchResult {
     let transaction = bare.unchecked_transaction()?;
     let mut insert = bare.prepare_cached("INSERT INTO t (a) VALUES (?)")?;
-    (0..rows).try_for_each(|_| insert.execute([row]).map(drop))?;
+    for _ in 0..count {
+        insert.execute([row])?;
+    }
     Ok(transaction.commit()?)
 }
 
-/// A store of so many sessions and records, written in commits of 10,000.
-fn fill(path: &Path, policy: &Arc<Policy>, sessions: usize, records: usize) -> Outcome<Service> {
-    let (local, start) = (LocalTransport::new(open_store(path)?), Instant::now());
-    let order = |n: usize| {
-        let session = format!("s-{}", n % sessions);
-        let (by, command) = if n < sessions {
-            let lane = Some(format!("lane-{}", n / LANE));
-            let new = NewSession { lane, ..NewSession::new(Arc::clone(policy)).named(session) };
-            (Principal::new("operator", "operator"), Command::Create(Box::new(new)))
+/// Creates a store by running `records` commands. The first `sessions` of them each create a
+/// session, and the rest are calls, which go to the sessions in turn.
+fn fill_store(
+    path: &Path,
+    policy: &Arc<Policy>,
+    sessions: usize,
+    records: usize,
+) -> BenchResult<Service> {
+    let transport = LocalTransport::new(open_store(path)?);
+    let start = Instant::now();
+
+    let build_request = |index: usize| {
+        let session = format!("s-{}", index % sessions);
+        let by;
+        let command;
+        if index < sessions {
+            let lane = Some(format!("lane-{}", index / LANE_SIZE));
+            let new_session =
+                NewSession { lane, ..NewSession::new(Arc::clone(policy)).named(session) };
+            by = Principal::new("operator", "operator");
+            command = Command::Create(Box::new(new_session));
         } else {
-            (Principal::agent(&session), Command::Gate { session, call: Box::new(call(n)) })
-        };
+            by = Principal::agent(&session);
+            command = Command::Gate { session, call: Box::new(write_call(index)) };
+        }
         CommandRequest { by, command, can_wait: false }
     };
-    for first in (0..records).step_by(LANE) {
-        let orders: Vec<CommandRequest> = (first..records.min(first + LANE)).map(order).collect();
-        local.execute_all(&orders)?.into_iter().try_for_each(|outcome| outcome.map(drop))?;
+
+    for first in (0..records).step_by(LANE_SIZE) {
+        let end = records.min(first + LANE_SIZE);
+        let requests: Vec<CommandRequest> = (first..end).map(build_request).collect();
+        for result in transport.execute_all(&requests)? {
+            result?;
+        }
     }
-    if records > LANE {
+
+    if records > LANE_SIZE {
         println!(
             "{records} commands in grouped commits: {:.1?} each",
             start.elapsed() / records as u32
         );
     }
-    Ok(Service::new(Arc::new(local)))
+    Ok(Service::new(Arc::new(transport)))
 }
 
-/// Runs the jobs by turns, and prints each one's median beside that of the first.
-fn compare(title: &str, rounds: usize, jobs: &mut [Job<'_>]) -> Outcome {
-    let mut times = vec![Vec::new(); jobs.len()];
+/// Runs the jobs by turns. Prints each job's median time, its ratio to the first job's, and its mean.
+fn compare(title: &str, rounds: usize, jobs: &mut [Job<'_>]) -> BenchResult {
+    let mut times_by_job = vec![Vec::new(); jobs.len()];
     for round in 0..rounds {
-        for ((_, job), times) in jobs.iter_mut().zip(&mut times) {
+        for ((_, job), times) in jobs.iter_mut().zip(&mut times_by_job) {
             let start = Instant::now();
             job(round)?;
             times.push(start.elapsed());
         }
     }
+
     println!("{title}");
-    times.iter_mut().for_each(|times| times.sort());
-    let mean = |times: &[Duration]| times.iter().sum::<Duration>() / rounds as u32;
-    for ((name, _), own) in jobs.iter().zip(&times) {
-        let (median, ratio) =
-            (own[rounds / 2], own[rounds / 2].div_duration_f64(times[0][rounds / 2]));
-        println!("  {name:<36} {median:>9.2?} {ratio:>6.2}×   mean {:.2?}", mean(own));
+    for times in &mut times_by_job {
+        times.sort();
+    }
+    let first_median = times_by_job[0][rounds / 2];
+    for ((name, _), times) in jobs.iter().zip(&times_by_job) {
+        let median = times[rounds / 2];
+        let ratio = median.div_duration_f64(first_median);
+        let mean = times.iter().sum::<Duration>() / rounds as u32;
+        println!("  {name:<36} {median:>9.2?} {ratio:>6.2}×   mean {:.2?}", mean);
     }
     Ok(())
 }
 
-fn broadcast(service: &Service, bare: &Connection) -> Outcome {
-    let mut send = |round: usize| {
+/// Compares sending one op to a whole lane with inserting a row for each of its sessions.
+fn measure_broadcast(service: &Service, bare: &Connection) -> BenchResult {
+    let mut broadcast = |round: usize| {
         let op = Op::new(["hold", "resume"][round % 2]);
         let answers = service.broadcast(Selector::lane("lane-0"), op, false)?;
         let accepted = answers.iter().filter(|sent| sent.ruling.passed()).count();
-        if accepted == LANE { Ok(()) } else { Err(format!("only {accepted} accepted").into()) }
+        if accepted == LANE_SIZE { Ok(()) } else { Err(format!("only {accepted} accepted").into()) }
     };
     let record = service.records(LogFilter::default()).next().ok_or("no record")??;
-    let (long, short) = (serde_json::to_string(&record)?, "x".repeat(50));
+    let long_row = serde_json::to_string(&record)?;
+    let short_row = "x".repeat(50);
+
     compare(
         "a broadcast to 10,000 sessions",
         5,
         &mut [
-            ("bare insert, rows as long as records", &mut |_| insert(bare, &long, LANE)),
-            ("bare insert, rows of 50 bytes", &mut |_| insert(bare, &short, LANE)),
-            ("broadcast", &mut send),
+            ("bare insert, rows as long as records", &mut |_| {
+                insert_rows(bare, &long_row, LANE_SIZE)
+            }),
+            ("bare insert, rows of 50 bytes", &mut |_| insert_rows(bare, &short_row, LANE_SIZE)),
+            ("broadcast", &mut broadcast),
         ],
     )
 }
 
-/// From before `resume` is sent until a loop that is parked on another connection has it.
-fn wake(service: &Service, path: &Path) -> Outcome {
+/// Prints the time from just before `resume` is sent until a paused agent loop receives it. The
+/// loop waits on another connection to the store at `path`.
+fn measure_resume(service: &Service, path: &Path) -> BenchResult {
     const ROUNDS: usize = 100;
-    let (agent, (woke, wakings)) = (Service::open(path)?.agent("s-0"), mpsc::channel());
+    let agent = Service::open(path)?.agent("s-0");
+    let (sender, receiver) = mpsc::channel();
+
     let mut times = Vec::new();
     for round in 0..ROUNDS {
-        agent.witness(&service.send("s-0", Op::new("hold"))?.id.ok_or("refused")?)?;
-        let (parked, woke) = (agent.clone(), woke.clone());
+        let hold_id = service.send("s-0", Op::new("hold"))?.id.ok_or("refused")?;
+        agent.witness(&hold_id)?;
+
+        let paused_agent = agent.clone();
+        let sender = sender.clone();
         thread::spawn(move || {
-            woke.send(parked.boundary(Landing::Quiesce, Duration::from_secs(60))).is_ok()
+            sender.send(paused_agent.boundary(Landing::Quiesce, Duration::from_secs(60))).is_ok()
         });
+        // The pause varies, so that the op arrives at every phase of the loop's polling.
         thread::sleep(Duration::from_micros(5_000 + 53 * round as u64));
+
         let start = Instant::now();
         service.send("s-0", Op::new("resume"))?;
-        let boundary = wakings.recv()??;
+        let boundary = receiver.recv()??;
         times.push(start.elapsed());
+
         agent.witness(&boundary.ops.first().ok_or("no op")?.id)?;
     }
+
     times.sort();
     println!(
         "a parked loop sees resume: median {:.2?}, worst {:.2?}",
@@ -181,19 +236,21 @@ fn wake(service: &Service, path: &Path) -> Outcome {
     Ok(())
 }
 
-fn opgate(store: &Path, line: &str) -> Outcome {
+/// Runs `opgate` on `store`, with `line` split at spaces as its arguments. The command must succeed.
+fn run_opgate(store: &Path, line: &str) -> BenchResult {
     let mut command = process::Command::new(env!("CARGO_BIN_EXE_opgate"));
     let status =
         command.args(line.split(' ')).arg("--store").arg(store).stdout(Stdio::null()).status()?;
     if status.success() { Ok(()) } else { Err(format!("{line}: {status}").into()) }
 }
 
-fn read(path: &Path) -> Outcome {
+/// Prints the time of one run of each command that reads the store at `path`.
+fn measure_queries(path: &Path) -> BenchResult {
     println!("on the large store");
     for line in ["log s-77", "inbox", "ps --lane lane-3", "ps", "log --verdict fail", "log verify"]
     {
         let start = Instant::now();
-        opgate(path, line)?;
+        run_opgate(path, line)?;
         println!("  opgate {line:<29} {:>9.2?}", start.elapsed());
     }
     Ok(())

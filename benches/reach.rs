@@ -1,4 +1,5 @@
-//! Loading, `blast` and `audit` on a generated topology of 100,000 nodes, beside a bare TOML parse.
+//! Measures loading, `opgate blast` and `opgate audit` on a generated topology of 100,000 nodes,
+//! beside the time that only parsing its TOML takes.
 //!
 //! The graph has twelve layers and five edges a node, mostly to the next layer. One edge in five
 //! only reads, and agents act through tools.
@@ -26,6 +27,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut criterion = Criterion::default().configure_from_args();
     let mut group = criterion.benchmark_group("topology");
     group.sample_size(10).sampling_mode(SamplingMode::Flat);
+
     group.bench_function("toml alone", |bencher| {
         bencher.iter(|| toml::de::DeTable::parse(black_box(&text)))
     });
@@ -37,23 +39,23 @@ fn main() -> Result<(), Box<dyn Error>> {
     });
     for command in ["blast", "audit"] {
         group.bench_function(format!("opgate {command}"), |bencher| {
-            bencher.iter(|| run(command, &file))
+            bencher.iter(|| run_opgate(command, &file))
         });
     }
+
     group.finish();
     criterion.final_summary();
     Ok(())
 }
 
 /// Runs one command of the real binary on `file`. Exit code 1 is an answer too: a failed audit.
-fn run(command: &str, file: &Path) {
+fn run_opgate(command: &str, file: &Path) {
     let status = Command::new(env!("CARGO_BIN_EXE_opgate"))
         .args([command, "--format", "json", "--as-of", &TODAY.to_string()])
         .arg(file)
         .stdout(Stdio::null())
         .status();
-    assert!(
-        matches!(status.map(|status| status.code()), Ok(Some(0 | 1))),
-        "{command} gave no answer"
-    );
+
+    let exit_code = status.map(|status| status.code());
+    assert!(matches!(exit_code, Ok(Some(0 | 1))), "{command} gave no answer");
 }

@@ -1,4 +1,4 @@
-//! The time that a shell command takes from JSON text to verdict.
+//! Measures the time that a shell command takes from JSON text to verdict. No command is run.
 #![allow(clippy::unwrap_used, missing_docs)]
 
 #[path = "workloads/shell.rs"]
@@ -9,7 +9,8 @@ use std::hint::black_box;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use opgate::{Decider, Policy};
 
-fn commands(criterion: &mut Criterion) {
+/// Measures judging each workload's commands with a policy that is already compiled.
+fn judge_commands(criterion: &mut Criterion) {
     let policy = Policy::built_in(shell::POLICY).unwrap();
     let mut decider = Decider::new(&policy);
     let mut group = criterion.benchmark_group("judge");
@@ -19,8 +20,8 @@ fn commands(criterion: &mut Criterion) {
             commands.iter().map(|command| shell::request(command)).collect();
 
         group.throughput(Throughput::Elements(requests.len() as u64));
-        group.bench_function(name, |bench| {
-            bench.iter(|| {
+        group.bench_function(name, |bencher| {
+            bencher.iter(|| {
                 for request in &requests {
                     black_box(decider.answer(request));
                 }
@@ -30,19 +31,19 @@ fn commands(criterion: &mut Criterion) {
     group.finish();
 }
 
-/// The work of a process that judges a single call, as a hook does.
+/// Measures the work of a process that judges a single call, as a hook does.
 fn cold_start(criterion: &mut Criterion) {
     let command = "cargo test 2>&1 | tail -30 && sed -n 1,20p src/lib.rs && git status";
     let request = shell::request(command);
 
-    criterion.bench_function("compile", |bench| bench.iter(|| Policy::built_in(shell::POLICY)));
-    criterion.bench_function("compile_and_judge", |bench| {
-        bench.iter(|| {
+    criterion.bench_function("compile", |bencher| bencher.iter(|| Policy::built_in(shell::POLICY)));
+    criterion.bench_function("compile_and_judge", |bencher| {
+        bencher.iter(|| {
             let policy = Policy::built_in(shell::POLICY).unwrap();
             Decider::new(&policy).answer(&request).verdict
         });
     });
 }
 
-criterion_group!(benches, commands, cold_start);
+criterion_group!(benches, judge_commands, cold_start);
 criterion_main!(benches);

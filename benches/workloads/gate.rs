@@ -1,4 +1,5 @@
-//! Rules on tool calls. A fifth of the rules refuse, refusal wins, and so does the lack of a rule.
+//! Workloads of rules on tool calls. A fifth of the rules refuse. A call passes if a passing rule
+//! matches it and no refusing rule does.
 
 use serde_json::json;
 
@@ -20,9 +21,9 @@ pub struct Gate {
 
 /// A tool and the rules on it.
 pub struct Tool {
-    /// Its name.
+    /// The tool's name.
     pub name: String,
-    /// Its rules.
+    /// The rules on the tool.
     pub rules: Vec<Rule>,
 }
 
@@ -49,79 +50,115 @@ pub enum Test {
 }
 
 impl Gate {
-    /// `rules` rules, five to a tool, on at least four tools.
-    pub fn many_tools(rules: usize) -> Self {
+    /// Generates `rule_count` random rules, five to a tool, on at least four tools.
+    pub fn many_tools(rule_count: usize) -> Self {
         let mut random = Random(2);
-        let tool = |at| Tool { name: format!("tool_{at}"), rules: Vec::new() };
-        let mut tools: Vec<Tool> = (0..(rules / 5).max(4)).map(tool).collect();
-        for at in 0..rules {
-            let count = 1 + random.below(3);
-            let kinds = random.several(count, &[0, 1, 2, 3]);
-            let tests = kinds.into_iter().map(|kind| Test::generate(kind, &mut random)).collect();
-            let place = at % tools.len();
-            tools[place].rules.push(Rule { refuses: random.chance(20), tests });
+        let tool_count = (rule_count / 5).max(4);
+        let new_tool = |at| Tool { name: format!("tool_{at}"), rules: Vec::new() };
+        let mut tools: Vec<Tool> = (0..tool_count).map(new_tool).collect();
+
+        for index in 0..rule_count {
+            let test_count = 1 + random.below(3);
+            let arguments = random.pick_distinct(test_count, &Argument::ALL);
+            let tests = arguments
+                .into_iter()
+                .map(|argument| Test::generate(argument, &mut random))
+                .collect();
+            tools[index % tool_count].rules.push(Rule { refuses: random.chance(20), tests });
         }
         Self::with_requests(tools, random)
     }
 
-    /// `rules` rules on one tool, which differ only by folder.
-    pub fn one_tool(rules: usize) -> Self {
-        let project = |at: usize| format!("/srv/team{}/project{}", at / 100, at % 100);
-        let rule = |at| {
-            // Each refusal is carved out of the folder that the rule before it opens.
-            let refuses = at % 5 == 4;
-            let folder = if refuses { project(at - 1) + "/secrets" } else { project(at) };
+    /// Generates `rule_count` rules on one tool, which differ only by folder.
+    pub fn one_tool(rule_count: usize) -> Self {
+        let project_folder =
+            |index: usize| format!("/srv/team{}/project{}", index / 100, index % 100);
+        let new_rule = |index| {
+            // Each refusal covers a subfolder of the folder that the rule before it allows.
+            let refuses = index % 5 == 4;
+            let folder = if refuses {
+                project_folder(index - 1) + "/secrets"
+            } else {
+                project_folder(index)
+            };
             Rule { refuses, tests: vec![Test::Folder(folder)] }
         };
-        let tool = Tool { name: "tool_0".into(), rules: (0..rules).map(rule).collect() };
+
+        let tool = Tool { name: "tool_0".into(), rules: (0..rule_count).map(new_rule).collect() };
         Self::with_requests(vec![tool], Random(3))
     }
 
+    /// Completes a workload with random calls of `tools`.
     fn with_requests(tools: Vec<Tool>, mut random: Random) -> Self {
-        let requests = (0..REQUESTS).map(|_| request(random.pick(&tools), &mut random)).collect();
+        let requests =
+            (0..REQUESTS).map(|_| random_request(random.pick(&tools), &mut random)).collect();
         Self { tools, requests }
     }
 
-    /// Each rule, with the name of its tool.
+    /// Returns each rule, with the name of its tool.
     pub fn rules(&self) -> impl Iterator<Item = (&str, &Rule)> {
         self.tools.iter().flat_map(|tool| tool.rules.iter().map(|rule| (&*tool.name, rule)))
     }
 
-    /// The policy in opgate's language.
+    /// Returns the policy in opgate's language.
     pub fn policy(&self) -> String {
         let tools = join(&self.tools, "\n", |tool| {
             format!("tool {}(file: path, amount: int, region: text, mode: text)", tool.name)
         });
         let rules = join(self.rules().enumerate(), "\n", |(at, (tool, rule))| {
             let verdict = if rule.refuses { "fail DENIED" } else { "pass" };
-            let when = join(&rule.tests, " and ", |test| match test {
-                Test::Folder(folder) => format!("args.file under {folder:?}"),
-                Test::AtMost(most) => format!("args.amount <= {most}"),
-                Test::Region(regions) => format!("args.region in {regions:?}"),
-                Test::Mode(mode) => format!("args.mode == {mode:?}"),
-            });
+            let when = join(&rule.tests, " and ", Test::condition);
             format!("rule r{at}: {verdict} on {tool} when {when}")
         });
         format!("reason DENIED \"a rule refuses this call\"\n{tools}\n{rules}\n")
     }
 }
 
+/// One of the arguments that every tool takes.
+#[derive(Clone, Copy)]
+enum Argument {
+    File,
+    Amount,
+    Region,
+    Mode,
+}
+
+impl Argument {
+    const ALL: [Self; 4] = [Self::File, Self::Amount, Self::Region, Self::Mode];
+}
+
 impl Test {
-    fn generate(kind: usize, random: &mut Random) -> Self {
-        match kind {
-            0 => Self::Folder(format!("/srv/team{}/project{}", random.below(20), random.below(20))),
-            1 => Self::AtMost(50 + random.below(450) as i64),
-            2 => Self::Region(random.several(3, &REGIONS)),
-            _ => Self::Mode(MODES[random.below(MODES.len())]),
+    /// Generates a random test of `argument`.
+    fn generate(argument: Argument, random: &mut Random) -> Self {
+        match argument {
+            Argument::File => {
+                Self::Folder(format!("/srv/team{}/project{}", random.below(20), random.below(20)))
+            }
+            Argument::Amount => Self::AtMost(50 + random.below(450) as i64),
+            Argument::Region => Self::Region(random.pick_distinct(3, &REGIONS)),
+            Argument::Mode => Self::Mode(MODES[random.below(MODES.len())]),
+        }
+    }
+
+    /// Returns the test as a condition in opgate's language.
+    fn condition(&self) -> String {
+        match self {
+            Self::Folder(folder) => format!("args.file under {folder:?}"),
+            Self::AtMost(most) => format!("args.amount <= {most}"),
+            Self::Region(regions) => format!("args.region in {regions:?}"),
+            Self::Mode(mode) => format!("args.mode == {mode:?}"),
         }
     }
 }
 
-/// Random arguments, which more often than not are then made to meet one of the tool's rules.
-fn request(tool: &Tool, random: &mut Random) -> String {
+/// Generates a call of `tool` as JSON. Its arguments are random, but in three calls of five they
+/// are then changed to meet one of the tool's rules.
+fn random_request(tool: &Tool, random: &mut Random) -> String {
     let mut folder = format!("/srv/team{}/scratch{}", random.below(100), random.below(100));
     let mut amount = random.below(1_000);
-    let (mut region, mut mode) = (*random.pick(&REGIONS), *random.pick(&MODES));
+    let mut region = *random.pick(&REGIONS);
+    let mut mode = *random.pick(&MODES);
+
     if random.chance(60) {
         for test in &random.pick(&tool.rules).tests {
             match test {
@@ -132,6 +169,7 @@ fn request(tool: &Tool, random: &mut Random) -> String {
             }
         }
     }
+
     let file = format!("{folder}/src/file{}.txt", random.below(1_000));
     let args = json!({ "file": file, "amount": amount, "region": region, "mode": mode });
     json!({ "tool": tool.name, "args": args }).to_string()

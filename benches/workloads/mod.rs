@@ -1,6 +1,8 @@
 //! Seeded workloads, shared by the criterion benchmarks and by the comparison with other engines.
 //!
-//! Each is plain data, which every engine writes out in its own language.
+//! A *workload* is a policy with the requests that it decides. It is held as plain data, so that
+//! each engine can write the policy in its own language. The order in which random numbers are
+//! drawn defines a workload, so reordering the draws changes what is measured.
 
 pub mod control;
 pub mod gate;
@@ -16,46 +18,59 @@ use gate::Gate;
 
 /// The numbers of rules in the gate workloads.
 pub const SIZES: [usize; 4] = [10, 100, 1_000, 10_000];
-/// Requests in a workload: too many for a branch predictor to learn their order.
+/// The number of requests in a workload, too many for a branch predictor to learn their order.
 pub const REQUESTS: usize = 4_096;
 
-/// The name, opgate's policy and the requests of each workload of decisions.
+/// Returns the name, opgate's policy and the requests of each workload of decisions.
 pub fn decisions() -> Vec<(String, String, Vec<String>)> {
     let control = Control::generate();
-    let of_gate = |name: String, gate: Gate| (name, gate.policy(), gate.requests);
-    let mut all = vec![("control".into(), control.policy(), control.requests)];
-    all.extend(SIZES.map(|size| of_gate(format!("gate {size}"), Gate::many_tools(size))));
-    all.push(of_gate("one-tool 10000".into(), Gate::one_tool(10_000)));
-    all
+    let mut workloads = vec![("control".into(), control.policy(), control.requests)];
+
+    for size in SIZES {
+        let gate = Gate::many_tools(size);
+        workloads.push((format!("gate {size}"), gate.policy(), gate.requests));
+    }
+
+    let gate = Gate::one_tool(10_000);
+    workloads.push(("one-tool 10000".into(), gate.policy(), gate.requests));
+    workloads
 }
 
-/// Requests in opgate's own form.
+/// Requests that are already parsed, so that deciding them can be timed without reading JSON.
 pub struct Built {
-    /// Each distinct session that they carry.
+    /// Each distinct session that the requests carry.
     pub sessions: Vec<Session>,
-    /// Each request, after the place of its session.
+    /// Each request, after the index of its session in `sessions`.
     pub requests: Vec<(usize, Request)>,
 }
 
 impl Built {
-    /// Reads each of `requests`.
+    /// Parses each of `requests`, which are JSON.
     pub fn new(policy: &Policy, requests: &[String]) -> Self {
-        let (mut decider, mut sessions) = (Decider::new(policy), Vec::new());
-        let build = |json: &String| {
+        let mut decider = Decider::new(policy);
+        let mut sessions = Vec::new();
+        let mut parsed = Vec::with_capacity(requests.len());
+
+        for json in requests {
             let request = decider.read(json.as_bytes());
-            let known = sessions.iter().position(|session| session == decider.session());
-            let place = known.unwrap_or_else(|| {
-                sessions.push(decider.session().clone());
-                sessions.len() - 1
-            });
-            (place, request)
-        };
-        Self { requests: requests.iter().map(build).collect(), sessions }
+            let session_index =
+                match sessions.iter().position(|session| session == decider.session()) {
+                    Some(index) => index,
+                    None => {
+                        sessions.push(decider.session().clone());
+                        sessions.len() - 1
+                    }
+                };
+            parsed.push((session_index, request));
+        }
+        Self { sessions, requests: parsed }
     }
 
     /// Decides each request, and counts those that pass.
     pub fn passes(&self, policy: &Policy) -> usize {
-        let decide = |(place, request): &(usize, _)| policy.decide(&self.sessions[*place], request);
+        let decide = |(session_index, request): &(usize, _)| {
+            policy.decide(&self.sessions[*session_index], request)
+        };
         self.requests.iter().filter(|request| decide(request).verdict() == Verdict::Pass).count()
     }
 }
@@ -64,27 +79,30 @@ impl Built {
 struct Random(u64);
 
 impl Random {
+    /// Returns a number in `0..bound`.
     fn below(&mut self, bound: usize) -> usize {
         self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         (self.0 >> 33) as usize % bound
     }
 
+    /// Returns true `percent` times in a hundred.
     fn chance(&mut self, percent: usize) -> bool {
         self.below(100) < percent
     }
 
+    /// Returns one of `items`.
     fn pick<'a, T>(&mut self, items: &'a [T]) -> &'a T {
         &items[self.below(items.len())]
     }
 
-    /// `count` different ones of `items`.
-    fn several<T: Copy>(&mut self, count: usize, items: &[T]) -> Vec<T> {
-        let mut left = items.to_vec();
-        (0..count).map(|_| left.swap_remove(self.below(left.len()))).collect()
+    /// Returns `count` different elements of `items`.
+    fn pick_distinct<T: Copy>(&mut self, count: usize, items: &[T]) -> Vec<T> {
+        let mut remaining = items.to_vec();
+        (0..count).map(|_| remaining.swap_remove(self.below(remaining.len()))).collect()
     }
 }
 
-/// The text of each of `items`, with `separator` between them.
+/// Turns each of `items` into text, and joins the texts with `separator`.
 pub fn join<T>(
     items: impl IntoIterator<Item = T>,
     separator: &str,

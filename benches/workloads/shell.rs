@@ -5,7 +5,7 @@ use serde_json::json;
 /// The policy that judges the commands.
 pub const POLICY: &str = "std/coding-agent";
 
-/// The name and the commands of each workload.
+/// Returns the name and the commands of each workload.
 pub fn workloads() -> Vec<(String, Vec<String>)> {
     let case_lists = [
         ("pass", include_str!("../../tests/shell/cases/pass.txt")),
@@ -28,7 +28,7 @@ pub fn workloads() -> Vec<(String, Vec<String>)> {
     workloads
 }
 
-/// The JSON request with which an agent in `/srv/app` would run `command`.
+/// Returns the JSON request with which an agent in `/srv/app` would run `command`.
 pub fn request(command: &str) -> String {
     let request = json!({
         "tool": "Bash", "args": {"command": command}, "cwd": "/srv/app", "home": "/home/dev",
