@@ -1,83 +1,119 @@
-//! Servers that are killed or freeze, and a database that crashes, under load.
+//! Faults under load: a server is killed or freezes, or the database restarts.
+//!
+//! Worker threads send ops and make calls through both servers while the faults happen. Each thing
+//! that a server acknowledges is noted as a *fact*, a line such as `applied SESSION OP-ID`.
+//! Afterwards the facts are compared with the log.
 
 use std::collections::BTreeSet;
 use std::process::Command;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 use std::{env, thread};
 
 use rustix::process::Signal;
 
+use crate::fixture::*;
 use crate::fleet::Fleet;
-use crate::world::*;
 
 const WORKERS: usize = 8;
-/// Fewer than the workers, so that the servers contend for them.
+/// There are fewer sessions than workers, so that the servers contend for them.
 const SESSIONS: usize = 4;
 
-struct Load<'a> {
+/// What the workers share.
+struct Workload<'a> {
     fleet: &'a Fleet,
-    ids: Vec<String>,
-    rounds: AtomicUsize,
+    session_ids: Vec<String>,
+    /// How many rounds all workers together have completed.
+    completed_rounds: AtomicUsize,
 }
 
-impl Load<'_> {
-    /// Asks each server in turn until one answers.
-    fn insist<T>(&self, mut server: usize, ask: impl Fn(Service) -> Result<T, Error>) -> T {
-        eventually(|| {
+impl Workload<'_> {
+    /// Runs the workers until `fault` has been caused `times` times, and returns the acknowledged
+    /// facts. `fault` is told how many faults came before.
+    fn run(&self, times: usize, fault: impl Fn(&Workload<'_>, usize) + Sync) -> BTreeSet<String> {
+        thread::scope(|scope| {
+            let fault_thread = Arc::new(scope.spawn(|| {
+                for fault_index in 0..times {
+                    self.wait_for_progress();
+                    fault(self, fault_index);
+                }
+                self.wait_for_progress();
+            }));
+
+            let start_worker = |worker| {
+                let fault_thread = Arc::clone(&fault_thread);
+                scope.spawn(move || {
+                    let mut facts = Vec::new();
+                    let mut round = 0;
+                    while !fault_thread.is_finished() {
+                        facts.extend(self.run_round(worker, round));
+                        round += 1;
+                    }
+                    facts
+                })
+            };
+            let workers: Vec<_> = (0..WORKERS).map(start_worker).collect();
+            workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+        })
+    }
+
+    /// Sends an op, takes it through the other server, witnesses it and makes a call. Returns the
+    /// three facts that were acknowledged.
+    fn run_round(&self, worker: usize, round: usize) -> [String; 3] {
+        let id = &self.session_ids[(worker + round) % SESSIONS];
+
+        // The key makes it safe to send the op again when a response is lost.
+        let key = format!("{worker}-{round}");
+        let signal = Op::new("signal").args(json!({ "name": key })).key(key.clone());
+        let op = self.retry(worker, |client| client.send(id, signal.clone())).id.unwrap();
+
+        let boundary =
+            self.retry(worker + 1, |client| client.agent(id).boundary(Landing::Quiesce, NO_WAIT));
+        assert!(boundary.ops.iter().any(|delivery| delivery.id == op), "{id} lost {op}");
+        self.retry(worker, |client| client.agent(id).witness(&op));
+
+        let response = self.retry(worker, |client| client.agent(id).gate(search(), NO_WAIT));
+        let call = response.record.unwrap();
+
+        self.completed_rounds.fetch_add(1, Ordering::SeqCst);
+        [format!("op {id} {op} {key}"), format!("applied {id} {op}"), format!("call {id} {call}")]
+    }
+
+    /// Makes a request of each server in turn, from the one after `server`, until one can answer.
+    fn retry<T>(&self, mut server: usize, request: impl Fn(Service) -> Result<T, Error>) -> T {
+        wait_for(|| {
             server += 1;
-            match ask(self.fleet.via(server)) {
+            match request(self.fleet.client(server)) {
                 Err(Error::Store(_)) => None,
-                answer => Some(answer.unwrap()),
+                result => Some(result.unwrap()),
             }
         })
     }
 
-    /// Sends an op, takes it through the other server, makes a call, and says what was acknowledged.
-    fn round(&self, worker: usize, round: usize) -> [String; 3] {
-        let (id, key) = (&self.ids[(worker + round) % SESSIONS], format!("{worker}-{round}"));
-        let op = Op::new("signal").args(json!({ "name": key })).key(key.clone());
-        let op = self.insist(worker, |via| via.send(id, op.clone())).id.unwrap();
-        let boundary = self.insist(worker + 1, |via| via.agent(id).boundary(Landing::Quiesce, NOW));
-        assert!(boundary.ops.iter().any(|taken| taken.id == op), "{id} lost {op}");
-        self.insist(worker, |via| via.agent(id).witness(&op));
-        let call = self.insist(worker, |via| via.agent(id).gate(search(), NOW)).record.unwrap();
-        self.rounds.fetch_add(1, Ordering::SeqCst);
-        [format!("op {id} {op} {key}"), format!("applied {id} {op}"), format!("call {id} {call}")]
-    }
-
-    /// Returns once the workers have done some more.
-    fn goes_on(&self) {
-        let goal = self.rounds.load(Ordering::SeqCst) + 2 * WORKERS;
-        eventually(|| (self.rounds.load(Ordering::SeqCst) >= goal).then_some(()));
+    /// Waits until the workers have completed two more rounds each, on average.
+    fn wait_for_progress(&self) {
+        let goal = self.completed_rounds.load(Ordering::SeqCst) + 2 * WORKERS;
+        wait_until(|| self.completed_rounds.load(Ordering::SeqCst) >= goal);
     }
 }
 
-/// Causes a fault so many times under load. The log must then hold each op that was acknowledged
-/// just once, and no other, and each call that was answered.
-fn survives(times: usize, fault: impl Fn(&Load<'_>, usize) + Sync) {
+/// Causes a fault `times` times under load. The log must then hold each acknowledged op exactly
+/// once, no other op, and each call that was answered.
+fn check_fleet_survives(times: usize, fault: impl Fn(&Workload<'_>, usize) + Sync) {
     let fleet = Fleet::start();
-    let load = &Load { fleet: &fleet, ids: fleet.sessions(SESSIONS), rounds: 0.into() };
-    let acknowledged: BTreeSet<String> = thread::scope(|scope| {
-        let faults = std::sync::Arc::new(scope.spawn(|| {
-            for time in 0..times {
-                load.goes_on();
-                fault(load, time);
-            }
-            load.goes_on();
-        }));
-        let start = |worker| {
-            let faults = std::sync::Arc::clone(&faults);
-            let rounds = (0..).take_while(move |_| !faults.is_finished());
-            scope.spawn(move || Vec::from_iter(rounds.flat_map(|round| load.round(worker, round))))
-        };
-        let workers: Vec<_> = (0..WORKERS).map(start).collect();
-        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
-    });
+    let session_ids = fleet.create_sessions(SESSIONS);
+    let workload = Workload { fleet: &fleet, session_ids, completed_rounds: AtomicUsize::new(0) };
+
+    let acknowledged = workload.run(times, fault);
+
     let mut recorded = BTreeSet::new();
-    for record in fleet.via(0).records(LogFilter::default()) {
+    for record in fleet.client(0).records(LogFilter::default()) {
         let Record { envelope, lineage, .. } = record.unwrap();
         let Envelope { session, event, id, number, .. } = envelope;
-        let (id, trigger) = (id.unwrap_or_default(), lineage.unwrap().trigger);
+        let id = id.unwrap_or_default();
+        let trigger = lineage.unwrap().trigger;
+
         let fact = match event {
             RecordKind::Op => {
                 format!("op {session} {id} {}", trigger["args"]["name"].as_str().unwrap())
@@ -86,55 +122,65 @@ fn survives(times: usize, fault: impl Fn(&Load<'_>, usize) + Sync) {
             RecordKind::Call => format!("call {session} {number}"),
             _ => continue,
         };
+
+        // A call has no key, so a retry after a lost response may leave an extra record.
         assert!(event == RecordKind::Call || acknowledged.contains(&fact), "{fact} was done twice");
         assert!(recorded.insert(fact));
     }
+
     assert_eq!(acknowledged.difference(&recorded).next(), None);
-    assert_eq!(acknowledged.len(), 3 * load.rounds.load(Ordering::SeqCst));
-    assert!(fleet.via(1).verify(None).unwrap().ok);
-    assert!(fleet.run("log verify").starts_with("intact"));
+    assert_eq!(acknowledged.len(), 3 * workload.completed_rounds.load(Ordering::SeqCst));
+    assert!(fleet.client(1).verify(None).unwrap().ok);
+    assert!(fleet.run_on_store("log verify").starts_with("intact"));
 }
 
 #[test]
 #[ignore = "needs .ci/setup/postgres.sh"]
 fn killing_a_server_loses_nothing_that_was_acknowledged() {
-    survives(4, |load, server| {
-        load.fleet.signal(server, Signal::KILL);
-        load.goes_on();
-        load.fleet.replace(server);
+    // The fault's number picks the server, so the two are killed in turn.
+    check_fleet_survives(4, |workload, server| {
+        workload.fleet.signal(server, Signal::KILL);
+        workload.wait_for_progress();
+        workload.fleet.replace(server);
     });
 }
 
 #[test]
 #[ignore = "needs .ci/setup/postgres.sh"]
 fn restarting_the_database_loses_nothing_that_was_acknowledged() {
-    let control = env::var("OPGATE_POSTGRES_FOLDER").unwrap() + "/ctl";
-    survives(3, |_, time| {
+    let pg_ctl = env::var("OPGATE_POSTGRES_FOLDER").unwrap() + "/ctl";
+
+    check_fleet_survives(3, |_, fault_index| {
         // An immediate stop is a crash: what was not yet written to the write-ahead log is gone.
-        let mode = ["immediate", "fast"][time % 2];
-        assert!(Command::new(&control).args(["restart", "-m", mode]).status().unwrap().success());
+        let mode = ["immediate", "fast"][fault_index % 2];
+        assert!(Command::new(&pg_ctl).args(["restart", "-m", mode]).status().unwrap().success());
     });
 }
 
 #[test]
 #[ignore = "needs .ci/setup/postgres.sh"]
 fn a_server_that_freezes_in_a_transaction_does_not_keep_its_sessions() {
-    survives(1, |Load { fleet, ids, .. }, _| {
-        let schema = fleet.site.schema.as_ref().unwrap();
-        let stuck = format!(
+    check_fleet_survives(1, |Workload { fleet, session_ids, .. }, _| {
+        let schema = fleet.store.schema.as_ref().unwrap();
+        let count_stuck_transactions = format!(
             "SELECT count(*) FROM pg_stat_activity WHERE application_name = '{schema}'
             AND state = 'idle in transaction' AND backend_xid IS NOT NULL
             AND state_change < now() - interval '10 ms'"
         );
-        eventually(|| {
+
+        // The first server is frozen again and again, until it is caught in a transaction.
+        wait_until(|| {
             fleet.signal(0, Signal::CONT);
-            thread::sleep(std::time::Duration::from_millis(20));
+            thread::sleep(Duration::from_millis(20));
             fleet.signal(0, Signal::STOP);
-            (fleet.site.psql(&stuck) != "0").then_some(())
+            fleet.store.psql(&count_stuck_transactions) != "0"
         });
-        let states = ids.iter().map(|id| fleet.via(1).status(id).map(|status| status.state));
-        let states: Result<Vec<_>, _> = states.collect();
+
+        // The other server must reach every session in the meantime.
+        let read_state = |id: &String| fleet.client(1).status(id).map(|status| status.state);
+        let states: Result<Vec<_>, _> = session_ids.iter().map(read_state).collect();
         fleet.signal(0, Signal::CONT);
+
         assert_eq!(states.unwrap(), ["running"; SESSIONS]);
     });
 }

@@ -1,12 +1,17 @@
-//! Budgets and envelopes.
+//! Limits on what a session and its descendants may use.
+//!
+//! The op `set-budget` limits counts, such as turns and tokens. The op `set-envelope` limits time
+//! and money, and sets a floor on throughput. A session that reaches a limit drains.
 
 use std::thread;
 
-use crate::world::*;
+use crate::fixture::*;
 
 #[test]
 fn each_axis_drains_under_its_own_reason() {
     let none = Used::default();
+    // Each case is an op and its limit, the usage and the seconds of one step, and the reason. The
+    // first step stays within the limit, and the second does not.
     let cases = [
         ("set-budget", json!({ "turns": 2 }), Used { turns: 1, ..none }, 0, "OUT_OF_TURNS"),
         ("set-budget", json!({ "tokens": 20 }), Used { tokens: 10, ..none }, 0, "OUT_OF_TOKENS"),
@@ -34,52 +39,61 @@ fn each_axis_drains_under_its_own_reason() {
             "TOO_SLOW",
         ),
     ];
-    let world = World::new();
+    let fixture = Fixture::new();
+
     for (op, limit, used, seconds, reason) in cases {
-        let agent = world.start(session(reason));
-        world.accept(reason, op, limit);
-        for state in ["running".to_owned(), format!("draining {reason}")] {
+        // Each case has a session of its own, named after its reason.
+        let id = reason;
+        let agent = fixture.start(new_session(id));
+        fixture.send_ok(id, op, limit);
+
+        for expected_state in ["running".to_owned(), format!("draining {reason}")] {
             agent.report(used).unwrap();
-            world.pass_seconds(seconds);
-            assert_eq!(world.state(reason), state);
+            fixture.advance_seconds(seconds);
+            assert_eq!(fixture.state(id), expected_state);
         }
+
         agent.finish().unwrap();
-        assert_eq!(world.state(reason), format!("stopped {reason}"));
+        assert_eq!(fixture.state(id), format!("stopped {reason}"));
     }
 }
 
 #[test]
 fn context_is_a_level_and_not_a_total() {
-    let (world, agent) = World::with_session();
-    world.accept("s", "set-budget", json!({ "context_tokens": 100 }));
+    let (fixture, agent) = Fixture::with_session();
+    fixture.send_ok("s", "set-budget", json!({ "context_tokens": 100 }));
+
     for (tokens, state) in [(90, "running"), (90, "running"), (100, "draining OUT_OF_CONTEXT")] {
         agent.report(Used { context_tokens: Some(tokens), ..Used::default() }).unwrap();
-        assert_eq!(world.state("s"), state);
+        assert_eq!(fixture.state("s"), state);
     }
-    assert_eq!(
-        reason(agent.report(Used { spend: Decimal::NEGATIVE_ONE, ..Used::default() })),
-        "MALFORMED"
-    );
+
+    let negative_spend = Used { spend: Decimal::NEGATIVE_ONE, ..Used::default() };
+    assert_eq!(refusal_reason(agent.report(negative_spend)), "MALFORMED");
 }
 
 #[test]
 fn time_on_hold_is_not_slowness() {
-    let (world, agent) = World::with_session();
-    world.accept("s", "set-envelope", json!({ "min_throughput": 5 }));
-    world.accept("s", "hold", json!({}));
-    world.pass_seconds(3600);
-    world.accept("s", "resume", json!({}));
+    let (fixture, agent) = Fixture::with_session();
+    fixture.send_ok("s", "set-envelope", json!({ "min_throughput": 5 }));
+    fixture.send_ok("s", "hold", json!({}));
+    fixture.advance_seconds(3600);
+    fixture.send_ok("s", "resume", json!({}));
+
+    // 600 tokens are above the floor of 5 a second after 100 seconds, and below it after 130.
     agent.report(Used { tokens: 600, ..Used::default() }).unwrap();
-    world.pass_seconds(100);
-    assert_eq!(world.state("s"), "running");
-    world.pass_seconds(30);
-    assert_eq!(world.service.sessions(Selector::default(), false).unwrap()[0].state, "draining");
+    fixture.advance_seconds(100);
+    assert_eq!(fixture.state("s"), "running");
+
+    fixture.advance_seconds(30);
+    assert_eq!(fixture.service.sessions(Selector::default(), false).unwrap()[0].state, "draining");
 }
 
 #[test]
 fn a_limit_that_the_host_cannot_measure_is_refused() {
-    let world = World::new();
-    let agent = world.start(NewSession { measures: Some(vec![Measure::Calls]), ..session("s") });
+    let fixture = Fixture::new();
+    let counts_only_calls = NewSession { measures: Some(vec![Measure::Calls]), ..new_session("s") };
+    let agent = fixture.start(counts_only_calls);
     let limits = [
         ("set-budget", json!({ "calls": 5, "tokens": 5 })),
         ("set-budget", json!({ "turns": 5 })),
@@ -87,64 +101,85 @@ fn a_limit_that_the_host_cannot_measure_is_refused() {
         ("set-envelope", json!({ "min_throughput": 5 })),
         ("set-pace", json!({ "max_tokens": 5 })),
     ];
+
     for (op, args) in &limits {
-        assert_eq!(answer(&world.send("s", op, args.clone()).ruling), "fail UNMEASURED");
+        assert_eq!(verdict_text(&fixture.send("s", op, args.clone()).ruling), "fail UNMEASURED");
     }
-    assert_eq!(world.status("s").vars["call_limit"], Value::Null);
-    world.accept("s", "set-envelope", json!({ "wall": "1h" }));
+    assert_eq!(fixture.status("s").vars["call_limit"], Value::Null);
+
+    // Time needs no report from the host.
+    fixture.send_ok("s", "set-envelope", json!({ "wall": "1h" }));
+
     agent.attach(&Measure::ALL).unwrap();
     for (op, args) in limits {
-        world.accept("s", op, args);
+        fixture.send_ok("s", op, args);
     }
 }
 
 #[test]
 fn parallel_children_cannot_overspend_their_ancestor() {
-    for (op, limit, cost) in
-        [("set-budget", json!({ "calls": 10 }), 0), ("set-envelope", json!({ "spend": 3.2 }), 30)]
-    {
-        let (world, _) = World::with_session();
-        world.start(child("middle", "s"));
+    // Either limit has room for ten calls.
+    let cases =
+        [("set-budget", json!({ "calls": 10 }), 0), ("set-envelope", json!({ "spend": 3.2 }), 30)];
+
+    for (op, limit, cents_per_call) in cases {
+        let (fixture, _) = Fixture::with_session();
+        fixture.start(new_child("middle", "s"));
         let ids = ["a", "b", "c", "d"];
-        ids.iter().for_each(|id| drop(world.start(child(id, "middle"))));
-        world.accept("s", op, limit);
-        let spend = |id| {
-            let (agent, call) =
-                (world.reopened().agent(id), Call { cost: Decimal::new(cost, 2), ..search() });
-            thread::spawn(move || (0..6).filter(|_| gate(&agent, call.clone()) == "pass").count())
-        };
-        assert_eq!(ids.map(spend).map(|thread| thread.join().unwrap()).iter().sum::<usize>(), 10);
-        let used = world.status("s").used;
-        assert_eq!((used.calls, used.spend), (10, Decimal::new(cost * 10, 2)));
+        for id in ids {
+            fixture.start(new_child(id, "middle"));
+        }
+        fixture.send_ok("s", op, limit);
+
+        // Each grandchild tries six calls through a service of its own, and counts those that pass.
+        let threads = ids.map(|id| {
+            let agent = fixture.reopen().agent(id);
+            let call = Call { cost: Decimal::new(cents_per_call, 2), ..search() };
+            thread::spawn(move || {
+                let verdicts = (0..6).map(|_| gate(&agent, call.clone()));
+                verdicts.filter(|verdict| verdict == "pass").count()
+            })
+        });
+        let passed: usize = threads.into_iter().map(|thread| thread.join().unwrap()).sum();
+
+        assert_eq!(passed, 10);
+        let used = fixture.status("s").used;
+        assert_eq!(used.calls, 10);
+        assert_eq!(used.spend, Decimal::new(cents_per_call * 10, 2));
     }
 }
 
 #[test]
 fn a_call_may_cost_all_that_is_left_and_no_more() {
-    let (world, agent) = World::with_session();
-    world.accept("s", "set-envelope", json!({ "spend": 1 }));
-    let costing = |cents| gate(&agent, Call { cost: Decimal::new(cents, 2), ..search() });
-    assert_eq!(
-        [101, -1, 100, 0].map(costing),
-        ["fail OUT_OF_MONEY", "fail MALFORMED", "pass", "fail OUT_OF_MONEY"]
-    );
+    let (fixture, agent) = Fixture::with_session();
+    fixture.send_ok("s", "set-envelope", json!({ "spend": 1 }));
+    let gate_with_cost = |cents| gate(&agent, Call { cost: Decimal::new(cents, 2), ..search() });
+
+    assert_eq!(gate_with_cost(101), "fail OUT_OF_MONEY");
+    assert_eq!(gate_with_cost(-1), "fail MALFORMED");
+    assert_eq!(gate_with_cost(100), "pass");
+    assert_eq!(gate_with_cost(0), "fail OUT_OF_MONEY");
 }
 
 #[test]
 fn a_budget_binds_the_children_that_outlive_its_session() {
-    let (world, parent) = World::with_session();
-    let agent = world.start(child("c", "s"));
-    world.accept("s", "set-budget", json!({ "tokens": 10 }));
+    let (fixture, parent) = Fixture::with_session();
+    let child = fixture.start(new_child("c", "s"));
+    fixture.send_ok("s", "set-budget", json!({ "tokens": 10 }));
     parent.finish().unwrap();
-    agent.report(Used { tokens: 10, ..Used::default() }).unwrap();
-    assert_eq!(world.state("c"), "draining OUT_OF_TOKENS");
+
+    child.report(Used { tokens: 10, ..Used::default() }).unwrap();
+
+    assert_eq!(fixture.state("c"), "draining OUT_OF_TOKENS");
 }
 
 #[test]
 fn a_childs_call_fires_its_ancestors_overdue_trips() {
-    let (world, _) = World::with_session();
-    let agent = world.start(child("c", "s"));
-    world.accept("s", "set-envelope", json!({ "wall": "1m" }));
-    world.pass_seconds(60);
-    assert_eq!(taken(&agent, Landing::Quiesce), ["drain"]);
+    let (fixture, _) = Fixture::with_session();
+    let child = fixture.start(new_child("c", "s"));
+    fixture.send_ok("s", "set-envelope", json!({ "wall": "1m" }));
+
+    fixture.advance_seconds(60);
+
+    assert_eq!(take_ops(&child, Landing::Quiesce), ["drain"]);
 }

@@ -1,85 +1,101 @@
-//! Other processes on a store. Each is this test binary again, given a job to do.
+//! Child processes that work on a test's store.
+//!
+//! A child is this same test binary, started so that it runs only [`a_child_does_its_job`]. An
+//! environment variable tells that test which *job* to do.
 
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::time::Duration;
 
-use crate::world::*;
+use crate::fixture::*;
 
 #[expect(dead_code, reason = "only the example's `run` is called here")]
 #[path = "../../examples/agent_loop.rs"]
 mod agent_loop;
 
-const JOB: &str = "OPGATE_TEST_JOB";
+/// The environment variable that holds a child's job, store and argument, as a JSON array.
+const JOB_VARIABLE: &str = "OPGATE_TEST_JOB";
 
-/// A child, and the file that it prints to. It is killed when dropped.
-pub struct Process {
+/// A child process that does a job and prints to a file. The process is killed when this is
+/// dropped.
+pub struct JobProcess {
     child: Child,
-    output: PathBuf,
+    output_path: PathBuf,
 }
 
-impl Process {
-    /// `setup` is shell that runs first, in the same process.
-    pub fn start(site: &Site, job: &str, name: &str, setup: &str) -> Self {
-        let output = tempfile::NamedTempFile::new_in(&site.folder).unwrap().keep().unwrap().1;
+impl JobProcess {
+    /// Starts one of the jobs that [`a_child_does_its_job`] lists.
+    ///
+    /// `argument` is a loop's session id, or a racer's seed. `setup` is shell code that runs
+    /// before the job in the same process, and so can set its limits.
+    pub fn start(store: &TempStore, job: &str, argument: &str, setup: &str) -> Self {
+        let output_file = tempfile::NamedTempFile::new_in(&store.folder).unwrap();
+        let (_, output_path) = output_file.keep().unwrap();
+
         let child = Command::new("sh")
             .args(["-c", &format!("{setup}\nexec \"$@\""), "sh"])
             .arg(std::env::current_exe().unwrap())
             .args(["--exact", "process::a_child_does_its_job", "--nocapture", "--quiet"])
-            .env(JOB, json!([job, site.location, name]).to_string())
-            .stdout(File::create(&output).unwrap())
+            .env(JOB_VARIABLE, json!([job, store.location, argument]).to_string())
+            .stdout(File::create(&output_path).unwrap())
             .spawn()
             .unwrap();
-        Self { child, output }
+        Self { child, output_path }
     }
 
-    /// The whole lines that it has printed.
+    /// Returns the lines that the process has printed so far, without one that is half written.
     pub fn lines(&self) -> Vec<String> {
-        let text = fs::read_to_string(&self.output).unwrap();
+        let text = fs::read_to_string(&self.output_path).unwrap();
         text.split_inclusive('\n')
             .filter_map(|line| line.strip_suffix('\n'))
             .map(str::to_owned)
             .collect()
     }
 
-    /// The place of the first line from `start` on that holds `text`, once there is one.
+    /// Waits for a line that contains `text`, at the index `start` or later, and returns its index.
     #[track_caller]
-    pub fn prints(&self, start: usize, text: &str) -> usize {
-        start + eventually(|| self.lines().iter().skip(start).position(|line| line.contains(text)))
+    pub fn wait_for_line(&self, start: usize, text: &str) -> usize {
+        start + wait_for(|| self.lines().iter().skip(start).position(|line| line.contains(text)))
     }
 
-    pub fn exits_well(&mut self) -> bool {
-        eventually(|| self.child.try_wait().unwrap()).success()
+    /// Waits for the process to exit, and returns whether it succeeded.
+    pub fn exits_successfully(&mut self) -> bool {
+        wait_for(|| self.child.try_wait().unwrap()).success()
     }
 
-    /// Sends it SIGKILL, and says whether it was still running.
+    /// Sends SIGKILL, and returns whether the process was still running.
     pub fn kill(&mut self) -> bool {
         let _ = self.child.kill();
+        // A process that a signal ended has no exit code.
         self.child.wait().is_ok_and(|status| status.code().is_none())
     }
 }
 
-impl Drop for Process {
+impl Drop for JobProcess {
     fn drop(&mut self) {
         self.kill();
     }
 }
 
-/// In a child, this is where the job starts.
+/// In a child process, this is the job's entry point. In an ordinary run there is no job, and the
+/// test checks that a child can be started.
 #[test]
 fn a_child_does_its_job() {
-    let Ok(job) = std::env::var(JOB) else {
-        let (world, _) = World::with_session();
-        world.accept("s", "drain", json!({}));
-        assert!(Process::start(&world.site, "loop", "s", "").exits_well());
-        return assert_eq!(world.state("s"), "stopped");
+    let Ok(job_json) = std::env::var(JOB_VARIABLE) else {
+        let (fixture, _) = Fixture::with_session();
+        fixture.send_ok("s", "drain", json!({}));
+
+        assert!(JobProcess::start(&fixture.store, "loop", "s", "").exits_successfully());
+        assert_eq!(fixture.state("s"), "stopped");
+        return;
     };
-    let [job, store, name]: [String; 3] = serde_json::from_str(&job).unwrap();
+
+    let [job, location, argument]: [String; 3] = serde_json::from_str(&job_json).unwrap();
     match job.as_str() {
-        "loop" => agent_loop::run(&store, &name, Duration::from_millis(15)).unwrap(),
-        "slow loop" => agent_loop::run(&store, &name, Duration::from_secs(3600)).unwrap(),
-        "race" => crate::crashes::race(&store, name.parse().unwrap()),
-        _ => crate::sqlite::fill(&store),
+        "loop" => agent_loop::run(&location, &argument, Duration::from_millis(15)).unwrap(),
+        "slow loop" => agent_loop::run(&location, &argument, Duration::from_secs(3600)).unwrap(),
+        "race" => crate::crashes::race_until_killed(&location, argument.parse().unwrap()),
+        _ => crate::sqlite::fill_disk(&location),
     }
 }

@@ -1,75 +1,92 @@
-//! Starting, reloading and stopping a server.
+//! The server as a process: starting, reloading its policy, shutting down, and a store that fails.
 
 use rustix::process::Signal;
 
-use crate::world::*;
+use crate::fixture::*;
 
+/// A requirement that [`POLICY`] breaks, since an operator can hold a session.
 const REFUTED: &str = "require calm: never state == paused\n";
 
 #[test]
 fn it_does_not_start_unsafely() {
-    let folder = Folder::new();
-    let refusal = |policy: &str, options: &[&str]| {
+    let folder = TempFolder::new();
+    let start_error = |policy: &str, options: &[&str]| {
         folder.write("policy.opg", policy);
-        complaint(folder.serve(options).output().unwrap())
+        expect_error(folder.serve_command(options).output().unwrap())
     };
-    let local = ["--listen", "127.0.0.1:0"];
-    assert!(refusal(&format!("{POLICY}{REFUTED}"), &local).contains("`calm` is refuted"));
-    assert!(refusal("rule", &local).contains("policy.opg"));
-    assert!(refusal(POLICY, &["--listen", "0.0.0.0:0"]).contains("--behind-proxy"));
-    let missing = [&local[..], &["--tls-cert", "none.pem", "--tls-key", "none.key"]].concat();
-    assert!(refusal(POLICY, &missing).contains("none.pem"));
+    let loopback = ["--listen", "127.0.0.1:0"];
+
+    assert!(start_error(&format!("{POLICY}{REFUTED}"), &loopback).contains("`calm` is refuted"));
+    assert!(start_error("rule", &loopback).contains("policy.opg"));
+    assert!(start_error(POLICY, &["--listen", "0.0.0.0:0"]).contains("--behind-proxy"));
+
+    let missing_files =
+        [&loopback[..], &["--tls-cert", "none.pem", "--tls-key", "none.key"]].concat();
+    assert!(start_error(POLICY, &missing_files).contains("none.pem"));
 }
 
 #[test]
 fn a_policy_is_reloaded_whole_and_proved_or_not_at_all() {
-    let world = World::new();
-    let old = world.start("old");
-    let verdict = || world.operator.ok("POST /v1/decide", call("search"))["verdict"].clone();
+    let server = TestServer::new();
+    let old_agent = server.start_session("old");
+    let search_verdict =
+        || server.operator.request_ok("POST /v1/decide", call("search"))["verdict"].clone();
     let strict = POLICY.replace("pass on search", "fail on search");
+
     for fault in [REFUTED, "rule", "require n: node where external has hard_stop"] {
-        world.folder.write("policy.opg", &format!("{strict}{fault}"));
-        assert_eq!(world.operator.refusal("POST /v1/policy/reload", ""), "409 POLICY_ERROR");
-        assert_eq!(verdict(), "pass");
+        server.folder.write("policy.opg", &format!("{strict}{fault}"));
+        assert_eq!(server.operator.refusal("POST /v1/policy/reload", ""), "409 POLICY_ERROR");
+        assert_eq!(search_verdict(), "pass");
     }
-    world.folder.write("policy.opg", &strict);
-    world.signal(Signal::HUP);
-    until(|| verdict() == "fail");
-    assert_eq!(old.ok("POST /v1/sessions/old/calls", call("search"))["verdict"], "pass");
-    assert_eq!(
-        world.start("new").refusal("POST /v1/sessions/new/calls", call("search")),
-        "200 REFUSED"
-    );
+
+    server.folder.write("policy.opg", &strict);
+    server.signal(Signal::HUP);
+    wait_until(|| search_verdict() == "fail");
+
+    // A session keeps the policy that it began with.
+    let response = old_agent.request_ok("POST /v1/sessions/old/calls", call("search"));
+    assert_eq!(response["verdict"], "pass");
+    let new_agent = server.start_session("new");
+    assert_eq!(new_agent.refusal("POST /v1/sessions/new/calls", call("search")), "200 REFUSED");
 }
 
 #[test]
 fn a_shutdown_answers_those_who_wait_and_passes_nothing() {
-    let mut world = World::with(POLICY, &["--log-level", "debug"]);
-    let waiting = world.start("s").leave("/v1/sessions/s/calls?wait=600", call("deploy"));
-    let stream = events(world.operator.open("GET /v1/events?verdict=fail", &[], ""));
-    until(|| world.metric("opgate_waiters") == Some(1));
-    world.signal(Signal::TERM);
-    let (_, answer) = collect(waiting);
-    assert_eq!((&answer["verdict"], &answer["waiting"]), (&json!("review"), &json!(true)));
+    let mut server = TestServer::start(POLICY, &["--log-level", "debug"]);
+    let waiting =
+        server.start_session("s").start_post("/v1/sessions/s/calls?wait=600", call("deploy"));
+    let stream = read_events(server.operator.request("GET /v1/events?verdict=fail", &[], ""));
+    server.wait_for_metric("opgate_waiters", 1);
+
+    server.signal(Signal::TERM);
+
+    let (_, response) = read_response(waiting);
+    assert_eq!(response["verdict"], json!("review"));
+    assert_eq!(response["waiting"], json!(true));
     assert_eq!(stream.count(), 0);
-    assert!(world.server.wait().unwrap().success());
-    assert!(world.store.verify(None).unwrap().ok);
-    let log = world.folder.read("log");
+    assert!(server.process.wait().unwrap().success());
+    assert!(server.store.verify(None).unwrap().ok);
+
+    // The server's own log is JSON lines. It lists the requests, and holds no token.
+    let log = server.folder.read("log");
     let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert!(lines.iter().any(|it| it["route"] == "/v1/sessions" && it["status"] == 201), "{log}");
+    let is_creation = |line: &Value| line["route"] == "/v1/sessions" && line["status"] == 201;
+    assert!(lines.iter().any(is_creation), "{log}");
     assert!(!log.contains("opg_"));
 }
 
 #[test]
 fn a_store_that_fails_passes_no_call_and_shows_in_health() {
-    let world = World::new();
-    let agent = world.start("s");
-    let beside = rusqlite::Connection::open(world.folder.path("store.db")).unwrap();
-    beside.execute_batch("ALTER TABLE records RENAME TO away").unwrap();
+    let server = TestServer::new();
+    let agent = server.start_session("s");
+    let database = rusqlite::Connection::open(server.folder.path("store.db")).unwrap();
+
+    database.execute_batch("ALTER TABLE records RENAME TO away").unwrap();
     assert_eq!(agent.refusal("POST /v1/sessions/s/calls", call("search")), "503 STORE_FAILED");
-    until(|| agent.text("GET /health", "").0 == 503);
-    beside.execute_batch("ALTER TABLE away RENAME TO records").unwrap();
-    until(|| agent.text("GET /health", "").0 == 200);
-    assert_eq!(agent.ok("POST /v1/sessions/s/calls", call("search"))["verdict"], "pass");
-    assert!(world.store.verify(None).unwrap().ok);
+    wait_until(|| agent.request_text("GET /health", "").0 == 503);
+
+    database.execute_batch("ALTER TABLE away RENAME TO records").unwrap();
+    wait_until(|| agent.request_text("GET /health", "").0 == 200);
+    assert_eq!(agent.request_ok("POST /v1/sessions/s/calls", call("search"))["verdict"], "pass");
+    assert!(server.store.verify(None).unwrap().ok);
 }
