@@ -3,16 +3,16 @@
 //! The `authors` test binary includes this file by its path.
 
 #[allow(dead_code, reason = "each test binary uses a part of it")]
-#[path = "ran.rs"]
-mod ran;
+#[path = "command_output.rs"]
+mod command_output;
 
 use std::fs;
 use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::Command;
 
+pub use command_output::CommandOutput;
 use opgate::{Decider, Policy};
-pub use ran::Ran;
 use tempfile::TempDir;
 
 /// The root of the repository.
@@ -89,12 +89,12 @@ impl Folder {
     }
 
     /// Runs `opgate` to its end with an empty standard input.
-    pub fn run(&self, arguments: &str) -> Ran {
+    pub fn run(&self, arguments: &str) -> CommandOutput {
         self.feed(arguments, "")
     }
 
     /// Runs `opgate` to its end with `input` as its standard input.
-    pub fn feed(&self, arguments: &str, input: impl AsRef<[u8]>) -> Ran {
+    pub fn feed(&self, arguments: &str, input: impl AsRef<[u8]>) -> CommandOutput {
         // Unlike a pipe, a file takes input of any size without blocking the test.
         let mut file = tempfile::tempfile().unwrap();
         file.write_all(input.as_ref()).unwrap();

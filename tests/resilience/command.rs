@@ -1,12 +1,12 @@
 //! Runs the `opgate` binary in a temporary folder that holds the tour's policy and topology.
 
-#[path = "../engine/ran.rs"]
-mod ran;
+#[path = "../engine/command_output.rs"]
+mod command_output;
 
 use std::path::Path;
 use std::process::Command;
 
-use ran::Ran as CommandOutput;
+use command_output::CommandOutput;
 use tempfile::TempDir;
 
 /// A temporary folder in which commands run. Dropping the value deletes the folder.

@@ -316,6 +316,40 @@ fn a_choke_point_is_found_behind_thousands_that_can_be_got_around() {
     assert_eq!(found, [(rungs[NECK][0], 2 * (RUNGS - NECK) - 1)]);
 }
 
+/// Each half of a long chain has a bypass, so only the chain's end is a choke point. Almost any
+/// group of its nodes cuts the graph all the same, which makes removing groups useless here.
+#[test]
+fn a_choke_point_is_found_at_the_end_of_a_chain_with_two_bypasses() {
+    const HALF: usize = 2_000;
+
+    let mut topology = Topology::default();
+    let mut add_nodes = |prefix: &str, count: usize| -> Vec<NodeId> {
+        let names = (0..count).map(|number| format!("{prefix}{number}"));
+        names.map(|name| topology.insert(Node::new(name, NodeKind::Service))).collect()
+    };
+    let chain = add_nodes("chain", 2 * HALF + 2);
+    let first_bypass = add_nodes("first", HALF + 2);
+    let second_bypass = add_nodes("second", HALF + 2);
+    let leaves = add_nodes("leaf", 4 * HALF + 10);
+    let end = chain[2 * HALF + 1];
+
+    let first_detour = [&[chain[0]], &first_bypass[..], &[chain[HALF + 1]]].concat();
+    let second_detour = [&[chain[HALF]], &second_bypass[..], &[end]].concat();
+    for path in [&chain, &first_detour, &second_detour] {
+        for pair in path.windows(2) {
+            topology.connect(Edge::new(pair[0], pair[1], Access::Write));
+        }
+    }
+    for leaf in &leaves {
+        topology.connect(Edge::new(end, *leaf, Access::Write));
+    }
+
+    let found = Graph::new(&topology).choke_points(chain[0], &Gates::open(&topology));
+
+    let found: Vec<_> = found.iter().map(|point| (point.node, point.cuts)).collect();
+    assert_eq!(found, [(end, leaves.len() + 1)]);
+}
+
 /// Finds the choke points of the first node by removing each other node in turn. Returns the five
 /// greatest, each with the number of nodes that it cuts off.
 fn choke_points_by_removal(topology: &Topology, gates: &Gates) -> Vec<(NodeId, usize)> {

@@ -1,12 +1,12 @@
 //! Runs the `opgate` binary in a temporary folder that has a store of its own.
 
-#[path = "../engine/ran.rs"]
-mod ran;
+#[path = "../engine/command_output.rs"]
+mod command_output;
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-pub use ran::Ran as CommandOutput;
+pub use command_output::CommandOutput;
 use tempfile::TempDir;
 
 /// A temporary folder in which commands run. Dropping the value deletes the folder.

@@ -355,6 +355,11 @@ fn terminate_spares_the_children_of_a_shell_that_became_opgate() {
 fn an_interrupted_command_has_time_to_clean_up() {
     use std::os::unix::process::CommandExt;
 
+    // A child inherits an ignored signal, but not a handler. With a handler here, the command gets
+    // the default action even if this test was started in a shell's background.
+    let always = std::sync::Arc::new(true.into());
+    signal_hook::flag::register_conditional_default(signal_hook::consts::SIGINT, always).unwrap();
+
     // The shell runs its trap only once `sleep` has died of the same signal.
     let script = "trap 'sleep 0.05; exit 7' INT; : > started; while :; do sleep 1; done";
     let folder = actions_folder().with_file("script", script);

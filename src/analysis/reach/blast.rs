@@ -40,7 +40,7 @@ pub struct Blast<'a> {
     pub once_stopped: Vec<ReachAfterStop<'a>>,
     /// The nodes without which at least half of the reach is lost, the greatest first.
     pub choke_points: Vec<NamedChokePoint<'a>>,
-    /// What it would reach if nothing were removed. Only a scenario with removals has this.
+    /// The nodes that the removals take out of its reach. Only a scenario with removals has this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cut_off: Option<Vec<&'a str>>,
     /// What the answer takes for granted.

@@ -12,7 +12,8 @@
 //! The loss of a split node is found by removing the node and searching again. To save searches,
 //! nodes are removed in groups. No member loses more than its whole group does, so a group that
 //! loses too little is dismissed at once, and any other is halved (best-first branch and bound).
-//! Both methods are exact.
+//! Both methods give exact losses. Only a vast graph of split nodes can use up the searches, and
+//! the list may then lack a split node.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -31,10 +32,16 @@ use crate::topology::NodeId;
 
 const MAX_CHOKE_POINTS: usize = 5;
 
-/// The longest shortest path for which dominators are used. petgraph's algorithm takes quadratic
-/// time on some deep graphs, such as a long two-way ring, or a long chain whose nodes all write to
-/// one log. In a deeper graph, every node is handled as a split node is.
-const MAX_DEPTH_FOR_DOMINATORS: u32 = 256;
+/// In a graph that is deeper than this, removing groups is tried before dominators. petgraph's
+/// algorithm takes quadratic time on some deep graphs, such as a long two-way ring, or a long chain
+/// whose nodes all write to one log. The depth is only a hint, and does not catch every such graph.
+const SHALLOW_DEPTH: u32 = 256;
+
+/// The searches that such a try may use. They are enough to halve a million nodes five times over.
+const QUICK_SEARCHES: usize = 256;
+
+/// Bounds the arcs that the searches for split nodes visit, which could be quadratic in number.
+const MAX_ARC_VISITS: usize = 50_000_000;
 
 /// A node without which at least half of a reach is lost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,48 +59,86 @@ impl Graph<'_> {
     pub fn choke_points(&self, origin: NodeId, gates: &Gates) -> Vec<ChokePoint> {
         let graph = OriginGraph::new(self, origin, gates);
         let reach_size = graph.count_reached_without(&[]);
-        let min_loss = reach_size.div_ceil(2).max(2);
-        let measure_group = |nodes: Vec<NodeId>| {
-            let loss = reach_size - graph.count_reached_without(&nodes);
-            ChokeCandidate::new(nodes, loss)
-        };
+        let search = ChokeSearch { graph, reach_size, min_loss: reach_size.div_ceil(2).max(2) };
 
         // Most wide reaches have no choke point, which one search shows faster than dominators.
-        let mut unmeasured = graph.nodes_that_may_lose(min_loss);
-        if unmeasured.is_empty() {
+        let mut suspects = search.graph.nodes_that_may_lose(search.min_loss);
+        if suspects.is_empty() {
             return Vec::new();
         }
 
-        let mut candidates = BinaryHeap::new();
-        if graph.depth <= MAX_DEPTH_FOR_DOMINATORS {
-            unmeasured.retain(|node| graph.split_nodes.contains(node.index()));
-            for (node, loss) in graph.losses_by_dominators() {
-                if loss >= min_loss {
-                    candidates.push(ChokeCandidate::new(vec![node], loss));
-                }
+        if search.graph.depth > SHALLOW_DEPTH {
+            let result = search.rank(Vec::new(), suspects.clone(), QUICK_SEARCHES);
+            if result.is_complete {
+                return result.points;
             }
         }
+
+        let measured = search.graph.losses_by_dominators().collect();
+        suspects.retain(|node| search.graph.split_nodes.contains(node.index()));
+        let max_searches = MAX_ARC_VISITS / search.graph.csr.edge_count().max(1);
+        search.rank(measured, suspects, max_searches.max(QUICK_SEARCHES)).points
+    }
+}
+
+/// The search for the choke points of one origin.
+struct ChokeSearch {
+    graph: OriginGraph,
+    reach_size: usize,
+    /// The fewest nodes that a choke point must cut off.
+    min_loss: usize,
+}
+
+struct RankedChokePoints {
+    points: Vec<ChokePoint>,
+    /// False if the searches ran out. Each loss is still exact, but a choke point may be missing.
+    is_complete: bool,
+}
+
+impl ChokeSearch {
+    /// Picks the greatest choke points among the nodes whose loss is `measured` and those whose loss
+    /// is still `unmeasured`. It searches the graph about `max_searches` times at most.
+    fn rank(
+        &self,
+        measured: Vec<(NodeId, usize)>,
+        unmeasured: Vec<NodeId>,
+        max_searches: usize,
+    ) -> RankedChokePoints {
+        let mut candidates = BinaryHeap::new();
+        for (node, loss) in measured.into_iter().filter(|(_, loss)| *loss >= self.min_loss) {
+            candidates.push(ChokeCandidate::new(vec![node], loss));
+        }
         if !unmeasured.is_empty() {
-            candidates.push(measure_group(unmeasured));
+            candidates.push(self.measure_group(unmeasured));
         }
 
         // When a single node is on top of the heap, no node that remains can lose more.
-        let mut points = Vec::new();
-        while points.len() < MAX_CHOKE_POINTS
+        let mut result = RankedChokePoints { points: Vec::new(), is_complete: true };
+        let mut searches = 0;
+        while result.points.len() < MAX_CHOKE_POINTS
             && let Some(ChokeCandidate { loss, nodes: Reverse(nodes), .. }) = candidates.pop()
-            && loss >= min_loss
+            && loss >= self.min_loss
         {
             if let [node] = nodes[..] {
-                points.push(ChokePoint { node, cuts: loss });
-                continue;
-            }
-            // Nodes at one distance from the origin often cut the graph together though none does
-            // alone. They are neighbours in the list, so each half takes every other node.
-            for start in [0, 1] {
-                candidates.push(measure_group(nodes[start..].iter().copied().step_by(2).collect()));
+                result.points.push(ChokePoint { node, cuts: loss });
+            } else if searches >= max_searches {
+                result.is_complete = false;
+            } else {
+                // Nodes at one distance from the origin often cut the graph together though none
+                // does alone. They are neighbours in the list, so each half takes every other node.
+                for start in [0, 1] {
+                    let half = nodes[start..].iter().copied().step_by(2).collect();
+                    candidates.push(self.measure_group(half));
+                    searches += 1;
+                }
             }
         }
-        points
+        result
+    }
+
+    fn measure_group(&self, nodes: Vec<NodeId>) -> ChokeCandidate {
+        let loss = self.reach_size - self.graph.count_reached_without(&nodes);
+        ChokeCandidate::new(nodes, loss)
     }
 }
 

@@ -99,7 +99,7 @@ impl ExprTranslator<'_> {
     /// Returns a term that is known only by the structure of `expr`: its operator, and the terms of
     /// its operands. So `a + 1` is the same term wherever it stands, and is unrelated to `1 + a`.
     pub fn opaque_term(&mut self, expr: &Expr) -> TermId {
-        // `Test` is a compact form of `Compare`, and both must give the same term.
+        // `CompareToConst` is a compact form of `Compare`, and both must give the same term.
         if let Expr::CompareToConst(read, comparison, value) = expr {
             let sides = [Expr::Read(*read), Expr::Const(value.clone())];
             return self.opaque_term(&Expr::Compare(*comparison, Box::new(sides)));
@@ -151,7 +151,7 @@ impl ExprTranslator<'_> {
             }
             Expr::Match(_, Patterns::Computed(matcher, _)) => format!("{matcher:?}"),
             Expr::Quantifier { all, .. } => format!("all {all}"),
-            Expr::Arithmetic { operator, is_decimal: exact, .. } => format!("{operator:?} {exact}"),
+            Expr::Arithmetic { operator, is_decimal, .. } => format!("{operator:?} {is_decimal}"),
             Expr::Calls(tool, window) => format!("calls {:?} {window}", self.policy[*tool].name()),
             Expr::Field(_, index) => format!("field {index}"),
             Expr::UrlField(_, field) => format!("url {field:?}"),

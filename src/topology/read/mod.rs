@@ -19,7 +19,8 @@ use crate::base::diagnostic::Diagnostics;
 use fields::{FieldReader, TomlItem};
 
 /// The most bytes that a topology file may have. The TOML tree takes about 35 times the memory of
-/// its text, and up to 90 times if the edges are written as short inline tables.
+/// its text, and up to 90 times if the edges are written as short inline tables. A file made of
+/// nothing but tiny tables, which is no valid topology, takes about 240 times.
 pub(crate) const MAX_TOPOLOGY_BYTES: usize = 48 << 20;
 
 /// Stands for a node that an edge or a kill path fails to name.

@@ -14,7 +14,8 @@ use super::token::{ShellSymbol, ShellToken};
 use super::tree::{RedirectKind, ShellWord, WordPiece};
 use super::{ScriptEnd, ShellSyntaxError, word};
 
-/// A longer run of digits before a redirect is an ordinary word.
+/// A longer run of digits before a redirect is refused. Bash takes it for a descriptor if its value
+/// fits an integer, and otherwise for an argument.
 const MAX_DESCRIPTOR_DIGITS: usize = 4;
 
 /// The number of levels of nesting that one `case` counts as.
@@ -223,6 +224,9 @@ impl ShellLexer<'_, '_> {
             if let Some(descriptor) = parse_descriptor(text) {
                 self.tokens.push(ShellToken::Descriptor(descriptor, word));
                 return Ok(());
+            }
+            if text.bytes().all(|byte| byte.is_ascii_digit()) {
+                return Err(ShellSyntaxError::UnsupportedConstruct);
             }
             if text.starts_with('{') && text.ends_with('}') {
                 return Err(ShellSyntaxError::RedirectAssignsVariable);

@@ -7,7 +7,7 @@ use std::process::Output;
 use serde_json::Value;
 
 /// The result of running the binary once.
-pub struct Ran {
+pub struct CommandOutput {
     /// The exit status.
     pub status: i32,
     /// The text on standard output.
@@ -16,7 +16,7 @@ pub struct Ran {
     pub err: String,
 }
 
-impl From<Output> for Ran {
+impl From<Output> for CommandOutput {
     fn from(output: Output) -> Self {
         Self {
             status: output.status.code().unwrap(),
@@ -26,7 +26,7 @@ impl From<Output> for Ran {
     }
 }
 
-impl Ran {
+impl CommandOutput {
     /// Parses standard output as JSON.
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("{}{}", self.out, self.err))
