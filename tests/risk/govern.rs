@@ -352,7 +352,7 @@ fn terminate_spares_the_children_of_a_shell_that_became_opgate() {
 }
 
 #[test]
-fn an_interrupted_command_has_time_to_clean_up() {
+fn an_interrupted_command_can_clean_up_and_leaves_nothing_running() {
     use std::os::unix::process::CommandExt;
 
     // A child inherits an ignored signal, but not a handler. With a handler here, the command gets
@@ -361,15 +361,16 @@ fn an_interrupted_command_has_time_to_clean_up() {
     signal_hook::flag::register_conditional_default(signal_hook::consts::SIGINT, always).unwrap();
 
     // The shell runs its trap only once `sleep` has died of the same signal.
-    let script = "trap 'sleep 0.05; exit 7' INT; : > started; while :; do sleep 1; done";
-    let folder = actions_folder().with_file("script", script);
+    let script = format!("trap 'sleep 0.05; exit 7' INT; {ORPHANING}; while :; do sleep 1; done");
+    let folder = actions_folder().with_file("script", &script);
     let mut command = folder.command("govern pass.json --format json -- sh script");
     let child = command.process_group(0).spawn().unwrap();
-    wait_for(|| std::fs::metadata(folder.path("started")).ok());
+    let orphan = wait_for(|| std::fs::read_to_string(folder.path("started")).ok());
 
     // Ctrl-C signals the whole process group.
     let group = rustix::process::Pid::from_child(&child);
     rustix::process::kill_process_group(group, rustix::process::Signal::INT).unwrap();
 
     assert_eq!(wait_for_output(child).json()["target_output"]["exit_code"], 7);
+    assert!(!is_running(&orphan));
 }

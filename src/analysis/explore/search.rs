@@ -1,7 +1,7 @@
 //! Finds shortest paths from the start of the state graph.
 //!
-//! Where there is a choice, a certain edge is preferred. A path then depends on data only where it
-//! has to, and is easier for a person to reproduce.
+//! Among the edges between two states, a certain one, which depends on no data, is preferred, since
+//! it is easier for a person to reproduce.
 
 use fixedbitset::FixedBitSet;
 

@@ -159,8 +159,8 @@ impl<O: Oracle> EvalScope<'_, O> {
             Expr::ArgumentByTarget(indexes) => return self.argument_by_target(indexes),
 
             // These make a new one.
-            Expr::Arithmetic { operator, is_decimal: exact, operands } => {
-                let kind = if *exact { NumberKind::Decimal } else { NumberKind::Whole };
+            Expr::Arithmetic { operator, is_decimal, operands } => {
+                let kind = if *is_decimal { NumberKind::Decimal } else { NumberKind::Whole };
                 self.arithmetic_value(*operator, kind, operands)?
             }
             Expr::Size(operand) => self.size_value(operand)?,

@@ -29,7 +29,8 @@ use crate::engine::policy::{Policy, Verdict};
 pub struct NamedDecision<Name = String> {
     /// `pass`, `review` or `fail`.
     pub verdict: Verdict,
-    /// The reason for a `review` or a `fail`.
+    /// The reason for a `review` or a `fail`. A call that passed by approval keeps the reason for
+    /// its review.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<Name>,
     /// The rule that decided, if one did.

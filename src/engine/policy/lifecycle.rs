@@ -17,6 +17,7 @@ pub(crate) struct State {
     pub span: Option<Span>,
     pub mark: Mark,
     /// The reason with which the state refuses every op that has no answer of its own for it.
+    /// It is also the reason for the calls that the state refuses.
     pub refuses: Option<ReasonId>,
 }
 

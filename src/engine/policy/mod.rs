@@ -58,7 +58,7 @@ pub(crate) use rules::{DefaultRule, Rule, RuleTarget, Tool, ToolAction};
 #[derive(Debug)]
 pub struct Policy {
     /// A quick hash of the sources' texts. Sessions and requests carry it, so that the evaluator
-    /// can refuse those made for another policy. It is never stored or shown, as the digest is.
+    /// can refuse those made for another policy. Unlike the digest, it is never stored or shown.
     pub(crate) id: u64,
     /// Filled by the first call of [`Policy::digest`].
     pub(crate) digest: OnceLock<PolicyDigest>,

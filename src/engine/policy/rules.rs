@@ -2,8 +2,8 @@
 //!
 //! A tool's declaration says what it does with its arguments. From that, each call is split into
 //! *parts*: a copy, for example, is a `read` of one path and a `write` of another. Rules judge the
-//! parts. A part gets the strictest verdict among the rules that match it, or the policy's default
-//! if none does, and the call gets the strictest verdict among its parts.
+//! parts. A part gets the strictest verdict among the rules that match it. If none of them
+//! covers it, the policy's default counts too. The call gets the strictest verdict among its parts.
 
 use std::fmt;
 
@@ -104,7 +104,8 @@ pub(crate) struct Tool {
     pub name: Value,
     pub parameters: RecordType,
     /// Whether the tool does nothing but its actions. A call of any other tool also has a part of
-    /// the kind `call`, which stands for the call as a whole, and so has a call with no other part.
+    /// the kind `call`, which stands for the call as a whole. So does any call that would
+    /// otherwise have no part.
     pub only: bool,
     /// What the tool does, each with the index of the argument that it does it to.
     pub actions: Vec<(ToolAction, usize)>,

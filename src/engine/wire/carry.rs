@@ -218,7 +218,7 @@ mod tests {
     ";
 
     fn compile(text: &str) -> Policy {
-        Policy::compile("test.ops", text).unwrap()
+        Policy::compile("test.opg", text).unwrap()
     }
 
     fn nested_arrays(depth: usize) -> Json {

@@ -22,7 +22,7 @@ impl Policy {
         Ok(session)
     }
 
-    /// Sets the state or the var called `name` from `text`, as [`as_json`] reads it. Returns which
+    /// Sets the state or the var called `name` from `text`, as [`unquoted_text_to_json`] reads it. Returns which
     /// var was set.
     pub(crate) fn assign_text(
         &self,

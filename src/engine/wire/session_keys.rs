@@ -4,7 +4,7 @@
 //! {
 //!   "state": "paused",
 //!   "turn_limit": 20,
-//!   "own_files": ["/repo/agent.ops"],
+//!   "own_files": ["/repo/agent.opg"],
 //!   "used": { "turns": 3 },
 //!   "session": { "id": "a1", "engine": { "fired": ["over-budget"] } }
 //! }

@@ -87,8 +87,14 @@ impl TargetRunner<'_> {
         let (mut supervisor, mut child) = Supervisor::start_without_launcher(&mut command)?;
         let capture = OutputCapture::start(child.stdout.take());
         let exit = self.wait_for_exit(session, &mut supervisor, &capture)?;
-        // An action may be meant to start a service, so what the target leaves running stays.
-        supervisor.detach();
+
+        // An action may be meant to start a service, so what the target leaves running stays,
+        // unless the action was interrupted.
+        if self.interrupt.is_cancelled() {
+            supervisor.kill()?;
+        } else {
+            supervisor.detach();
+        }
 
         let output = capture.finish()?;
         let exit_code = match exit {

@@ -37,10 +37,21 @@ impl CommandSplitter<'_> {
             match copied_descriptor(redirect.kind, target) {
                 // Closing a descriptor, or copying one output to another, touches no new file.
                 Some("-") => {}
+                // Whether `1-` moves a descriptor or names a file depends on how it is quoted.
+                Some(source) if source.is_empty() || source.contains('-') => {
+                    self.add_unknown("a redirect may name either a descriptor or a file");
+                }
                 Some(source) if !source.starts_with('0') && !affects_input => {}
                 // The file behind the descriptor was judged for one direction only.
                 Some(_) => self.add_unknown("an input and an output share a descriptor"),
                 None => {
+                    // Bash expands the file name of `>&` a second time, so that `>&'$(cmd)'` runs
+                    // the command. Only a name that no expansion can change is taken as it stands.
+                    let is_expanded_again = redirect.kind == RedirectKind::CopyOutput;
+                    if is_expanded_again && !target.as_literal().is_some_and(is_plain_file_name) {
+                        self.add_unknown("the shell expands the target of `>&` twice");
+                    }
+
                     for kind in accesses {
                         self.add_access(*kind, target, state.cwd.as_deref());
                     }
@@ -50,6 +61,10 @@ impl CommandSplitter<'_> {
 
         if affects_input { Some(ExpandedArg::from_input()) } else { None }
     }
+}
+
+fn is_plain_file_name(name: &str) -> bool {
+    name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_./-".contains(&byte))
 }
 
 /// Returns what the command can do to the target of `redirect`, if that is a file.

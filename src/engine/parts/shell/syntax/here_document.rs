@@ -103,12 +103,16 @@ impl PendingHereDocument {
     /// Appends one line to `body`, without its line break. Returns whether line continuations
     /// joined it from several lines of the source.
     fn append_line(&self, cursor: &mut Cursor<'_>, body: &mut String) -> bool {
-        if self.strips_tabs {
-            cursor.take_raw_until(|byte| byte != b'\t');
-        }
-
+        let line_start = body.len();
         let mut was_continued = false;
+
         loop {
+            // Bash joins the lines first, and strips tabs afterwards. So tabs that follow a
+            // continuation are stripped too, if nothing came before them.
+            if self.strips_tabs && body.len() == line_start {
+                cursor.take_raw_until(|byte| byte != b'\t');
+            }
+
             let line = cursor.take_raw_until(|byte| byte == b'\n');
             cursor.take_raw_char();
 

@@ -218,18 +218,27 @@ impl ShellLexer<'_, '_> {
         {
             return Err(ShellSyntaxError::WordSpansHereDocument);
         }
+
+        // Bash takes `{name}>file` for a redirect that assigns to `name`, and the name may have a
+        // subscript with quotes in it.
+        let touches_redirect = matches!(self.cursor.peek(), Some(b'<' | b'>'));
+        if touches_redirect && is_in_braces(&word) {
+            return Err(ShellSyntaxError::RedirectAssignsVariable);
+        }
+
         let Some(text) = word.as_unquoted() else { return self.push_word(word) };
 
-        if let Some(b'<' | b'>') = self.cursor.peek() {
+        if touches_redirect {
             if let Some(descriptor) = parse_descriptor(text) {
+                // Other shells take more than one digit for an argument.
+                if text.len() > 1 {
+                    self.cursor.require_bash()?;
+                }
                 self.tokens.push(ShellToken::Descriptor(descriptor, word));
                 return Ok(());
             }
             if text.bytes().all(|byte| byte.is_ascii_digit()) {
                 return Err(ShellSyntaxError::UnsupportedConstruct);
-            }
-            if text.starts_with('{') && text.ends_with('}') {
-                return Err(ShellSyntaxError::RedirectAssignsVariable);
             }
         }
 
@@ -334,6 +343,12 @@ impl ShellLexer<'_, '_> {
 
 fn nesting_levels(closer: ShellSymbol) -> usize {
     if closer == ShellSymbol::Esac { CASE_LEVELS } else { 1 }
+}
+
+/// Whether a word starts with an unquoted `{` and ends with an unquoted `}`.
+fn is_in_braces(word: &ShellWord) -> bool {
+    matches!(word.pieces.first(), Some(WordPiece::Unquoted(text)) if text.starts_with('{'))
+        && matches!(word.pieces.last(), Some(WordPiece::Unquoted(text)) if text.ends_with('}'))
 }
 
 fn parse_descriptor(text: &str) -> Option<u16> {

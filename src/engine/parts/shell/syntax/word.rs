@@ -74,19 +74,45 @@ pub(super) fn read_arithmetic(cursor: &mut Cursor<'_>) -> Result<Box<ShellWord>,
 
 /// Reads what follows `[[`, up to and including its `]]`. Operators such as `&&`, `<` and `(` are
 /// dropped, because only the words can touch files or run commands.
+///
+/// In a regular expression or a pattern, bash keeps `|` and all that stands between parentheses
+/// inside one word, so a `]]` there does not end the condition. To end it too early could turn a
+/// command into a comment, as in `[[ a =~ (]] #) ]]; sudo ls`. So only a `]]` that follows a blank,
+/// outside all parentheses, is accepted.
 pub(super) fn read_condition(cursor: &mut Cursor<'_>) -> Result<Vec<ShellWord>, ShellSyntaxError> {
     let mut words = Vec::new();
+    let mut open_parentheses = 0_usize;
+
     loop {
+        let follows_blank = matches!(cursor.peek(), Some(b' ' | b'\t'));
         cursor.skip_blanks();
+
         match cursor.peek() {
             None | Some(b'\n' | b';' | b'#') => return Err(ShellSyntaxError::UnclosedCondition),
+            Some(b'(') => {
+                open_parentheses += 1;
+                cursor.advance();
+            }
+            Some(b')') => {
+                open_parentheses =
+                    open_parentheses.checked_sub(1).ok_or(ShellSyntaxError::Invalid)?;
+                cursor.advance();
+            }
             Some(byte) if ends_word(byte) && !cursor.is_at_process_substitution() => {
                 cursor.advance();
             }
             Some(_) => {
                 let word = read_in_context(cursor, WordContext::Unquoted)?;
-                if word.as_unquoted() == Some("]]") {
+                let is_end = word.as_unquoted() == Some("]]");
+                if is_end && follows_blank && open_parentheses == 0 {
                     return Ok(words);
+                }
+
+                // Within a group, bash also counts a parenthesis that stands inside `${…}`.
+                let may_upset_count =
+                    open_parentheses > 0 && cursor.source[word.range.clone()].contains(['(', ')']);
+                if is_end || may_upset_count {
+                    return Err(ShellSyntaxError::UnsupportedConstruct);
                 }
                 words.push(word);
             }
