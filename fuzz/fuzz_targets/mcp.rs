@@ -1,16 +1,30 @@
-//! No call is forwarded without a verdict, and whatever the gate writes itself is JSON.
+//! Fuzzes how the gate for the Model Context Protocol (MCP) reads a line. No tool call may be
+//! forwarded without a verdict, and every line that the gate writes itself must be JSON.
 #![no_main]
 
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+/// Panics if `line` is a tool call, or a batch of messages that holds one.
+fn assert_no_tool_call(line: &[u8]) {
+    let Ok(json) = serde_json::from_slice::<Value>(line) else {
+        return;
+    };
+
+    let messages = match &json {
+        Value::Array(batch) => batch.as_slice(),
+        message => std::slice::from_ref(message),
+    };
+    assert!(messages.iter().all(|message| message["method"] != "tools/call"));
+}
+
 libfuzzer_sys::fuzz_target!(|line: &[u8]| {
-    let (unjudged, replies) = opgate::host::mcp_line(line);
+    let (forwarded_unjudged, replies) = opgate::host::mcp_line(line);
+
     for reply in replies {
         serde_json::from_slice::<&RawValue>(&reply).unwrap();
     }
-    if let Some(json) = unjudged.and_then(|line| serde_json::from_slice::<Value>(&line).ok()) {
-        let messages = json.as_array().map_or(std::slice::from_ref(&json), Vec::as_slice);
-        assert!(messages.iter().all(|message| message["method"] != "tools/call"));
+    if let Some(forwarded) = forwarded_unjudged {
+        assert_no_tool_call(&forwarded);
     }
 });

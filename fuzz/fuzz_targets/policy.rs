@@ -1,4 +1,5 @@
-//! Any text compiles or gets diagnostics, and formatting changes neither that nor its own output.
+//! Fuzzes the policy compiler and the formatter. Any text must either compile into a policy that
+//! can be checked and tested, or get diagnostics.
 #![no_main]
 
 use opgate::Policy;
@@ -6,14 +7,19 @@ use opgate::check::CheckOptions;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let compiled = Policy::compile("policy.opg", text);
+
+    // Formatting is idempotent, and does not change whether the text compiles.
     if let Ok(formatted) = opgate::format("policy.opg", text) {
         assert_eq!(opgate::format("policy.opg", &formatted).unwrap(), formatted);
         assert_eq!(Policy::compile("policy.opg", &formatted).is_ok(), compiled.is_ok());
     }
+
     match compiled {
         Ok(policy) => {
+            // A low limit on the states to explore keeps each run short.
             let mut options = CheckOptions::default();
             options.limits.max_states = 200;
+
             policy.check(&options);
             policy.run_tests();
         }

@@ -1,49 +1,84 @@
-//! From a policy's text to its first decision, and how time grows with size.
+//! Measures how long a policy takes to load from its text, and how opgate's times grow with the
+//! size of a policy or a request.
 
 use anyhow::{Result, ensure};
 use cedar_policy::PolicySet;
 use opgate::{Decider, Policy, Verdict};
 
 use crate::engines::cedar;
-use crate::race::quickest;
 use crate::table;
+use crate::timing::fastest_of;
 use crate::workloads::gate::Gate;
 use crate::workloads::growth::{Case, SHAPES};
 
-/// opgate checks types and builds its index, while Cedar only parses.
+/// Prints the time to load each policy. opgate checks types and builds its index, while Cedar only
+/// parses.
 pub fn compare() -> Result<()> {
     table::heading("Loading a policy", &["Policy", "opgate", "Cedar", "Cedar ÷ opgate"]);
+
     let gates =
         [("gate 10000", Gate::many_tools(10_000)), ("one-tool 10000", Gate::one_tool(10_000))];
     for (name, gate) in gates {
-        let (own, other) = (gate.policy(), cedar::source(&gate));
-        let (own, _) = quickest(5, || Ok(Policy::compile(name, &own)?))?;
-        let (other, _) = quickest(5, || Ok(other.parse::<PolicySet>()?))?;
-        table::row([name.into(), table::time(own), table::time(other), table::ratio(other / own)]);
+        let opgate_source = gate.policy();
+        let cedar_source = cedar::source(&gate);
+
+        let opgate_seconds = fastest_of(5, || Ok(Policy::compile(name, &opgate_source)?))?.seconds;
+        let cedar_seconds = fastest_of(5, || Ok(cedar_source.parse::<PolicySet>()?))?.seconds;
+
+        table::row([
+            name.to_owned(),
+            table::time(opgate_seconds),
+            table::time(cedar_seconds),
+            table::ratio(cedar_seconds / opgate_seconds),
+        ]);
     }
+
+    // The built-in policies have no counterpart in Cedar, so its cells stay empty.
     for name in ["std/control", "std/coding-agent"] {
-        let (own, _) = quickest(50, || Ok(Policy::built_in(name)?))?;
-        table::row([name.into(), table::time(own), String::new(), String::new()]);
+        let seconds = fastest_of(50, || Ok(Policy::built_in(name)?))?.seconds;
+        table::row([name.to_owned(), table::time(seconds), String::new(), String::new()]);
     }
     Ok(())
 }
 
-pub fn growth() -> Result<()> {
+/// Prints the times of each shape of input, and the factor by which they grow when the input is ten
+/// times as large. A factor near ten means linear growth.
+pub fn measure_growth() -> Result<()> {
     let columns = ["What grows", "Size", "Compile", "At ten times", "Decide", "At ten times"];
     table::heading("Growth", &columns);
-    for (name, size, shape) in SHAPES {
-        let (small, large) = (times(name, &shape(size))?, times(name, &shape(10 * size))?);
-        let cells = [0, 1].map(|at| [table::time(small[at]), table::ratio(large[at] / small[at])]);
-        table::row([name.into(), size.to_string()].into_iter().chain(cells.into_iter().flatten()));
+
+    for (name, size, make_case) in SHAPES {
+        let small = time_case(name, &make_case(size))?;
+        let large = time_case(name, &make_case(10 * size))?;
+
+        table::row([
+            name.to_owned(),
+            size.to_string(),
+            table::time(small.compile_seconds),
+            table::ratio(large.compile_seconds / small.compile_seconds),
+            table::time(small.decide_seconds),
+            table::ratio(large.decide_seconds / small.decide_seconds),
+        ]);
     }
     Ok(())
 }
 
-/// The seconds to compile a case, and to answer its request from JSON.
-fn times(name: &str, case: &Case) -> Result<[f64; 2]> {
-    let (compile, policy) = quickest(3, || Ok(case.compile()?))?;
-    let mut decider = Decider::new(&policy);
-    let (decide, answer) = quickest(10, || Ok(decider.answer(&case.request)))?;
+/// How long opgate takes on one [`Case`].
+struct CaseTimes {
+    /// The time to compile the policy.
+    compile_seconds: f64,
+    /// The time to answer the request, from its JSON text.
+    decide_seconds: f64,
+}
+
+/// Times `case`, and checks that its request passes, since a refusal might skip the work.
+fn time_case(name: &str, case: &Case) -> Result<CaseTimes> {
+    let compiled = fastest_of(3, || Ok(case.compile()?))?;
+
+    let mut decider = Decider::new(&compiled.output);
+    let decided = fastest_of(10, || Ok(decider.answer(&case.request)))?;
+
+    let answer = decided.output;
     ensure!(answer.verdict == Verdict::Pass, "{name}: {answer:?}");
-    Ok([compile, decide])
+    Ok(CaseTimes { compile_seconds: compiled.seconds, decide_seconds: decided.seconds })
 }

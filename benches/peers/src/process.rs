@@ -1,32 +1,38 @@
-//! The time and the peak memory of whole processes.
+//! Measures the time and the peak memory of a whole child process.
 
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use wait4::Wait4;
 
-use crate::race::quickest;
 use crate::table;
+use crate::timing::fastest_of;
 
-pub struct Cost {
+/// The resources that a process used.
+pub struct ProcessUsage {
+    /// The wall-clock time from its start to its exit.
     pub seconds: f64,
-    pub bytes: u64,
+    /// Its peak resident memory.
+    pub peak_bytes: u64,
 }
 
-impl Cost {
-    /// Of the quickest of three runs, each of which must succeed.
-    pub fn of(command: &mut Command) -> Result<Self> {
+impl ProcessUsage {
+    /// Runs `command` three times with its output discarded, and returns the shortest time and the
+    /// first run's peak memory. Every run must succeed.
+    pub fn measure(command: &mut Command) -> Result<Self> {
         command.stdout(Stdio::null()).stderr(Stdio::null());
-        let (seconds, bytes) = quickest(3, || {
-            let used =
-                command.spawn().with_context(|| format!("can't run {command:?}"))?.wait4()?;
-            ensure!(used.status.success(), "{command:?} ended with {}", used.status);
-            Ok(used.rusage.maxrss)
+
+        let timed = fastest_of(3, || {
+            let mut child = command.spawn().with_context(|| format!("can't run {command:?}"))?;
+            let exit = child.wait4()?;
+            ensure!(exit.status.success(), "{command:?} ended with {}", exit.status);
+            Ok(exit.rusage.maxrss)
         })?;
-        Ok(Self { seconds, bytes })
+        Ok(Self { seconds: timed.seconds, peak_bytes: timed.output })
     }
 
-    pub fn cell(&self) -> String {
-        format!("{}, {}", table::time(self.seconds), table::memory(self.bytes))
+    /// Formats the time and the memory as one cell of a table.
+    pub fn to_cell(&self) -> String {
+        format!("{}, {}", table::time(self.seconds), table::memory(self.peak_bytes))
     }
 }

@@ -1,42 +1,66 @@
-//! The reach count of every node, beside a petgraph search from each.
+//! Compares two ways to count how many other nodes each node of a topology reaches: opgate counts
+//! for all nodes at once, and petgraph makes a depth-first search from each.
 
 use anyhow::{Result, bail, ensure};
 use opgate::reach::{Gates, Graph};
-use opgate::topology::Access;
+use opgate::topology::{Access, Topology};
 use petgraph::csr::Csr;
 use petgraph::visit::{Dfs, Walker};
 
-use crate::race::quickest;
 use crate::table;
+use crate::timing::fastest_of;
 use crate::workloads::layers;
 
 /// petgraph searches from one node in this many, evenly over the layers, and its time is scaled up.
-const STRIDE: usize = 100;
+const SAMPLE_STRIDE: usize = 100;
 
-/// Every edge writes, which makes reach plain reachability.
+/// Prints the time that each takes, and checks that their counts agree.
 pub fn compare() -> Result<()> {
+    // When every edge writes, opgate's reach is plain reachability, which petgraph can compute.
     let topology = layers::generate(Access::Write);
-    let (own, counts) = quickest(3, || Ok(Graph::new(&topology).counts(&Gates::open(&topology))))?;
+    let by_opgate = fastest_of(3, || Ok(Graph::new(&topology).counts(&Gates::open(&topology))))?;
+    let counts = by_opgate.output;
+    let node_count = counts.len();
 
-    let ends =
-        topology.edges().iter().map(|edge| (edge.from.index() as u32, edge.to.index() as u32));
-    let mut edges: Vec<_> = ends.collect();
-    // A loop on the last node makes the graph include it.
-    edges.push((counts.len() as u32 - 1, counts.len() as u32 - 1));
+    let graph = to_petgraph(&topology, node_count)?;
+    // A search also visits the node that it starts from, which does not count.
+    let count_reached = |node: usize| Dfs::new(&graph, node as u32).iter(&graph).count() as u32 - 1;
+    let by_petgraph = fastest_of(3, || {
+        Ok((0..node_count).step_by(SAMPLE_STRIDE).map(count_reached).collect::<Vec<_>>())
+    })?;
+    ensure!(
+        counts.iter().step_by(SAMPLE_STRIDE).eq(&by_petgraph.output),
+        "petgraph counts otherwise than opgate"
+    );
+
+    let petgraph_seconds = by_petgraph.seconds * SAMPLE_STRIDE as f64;
+    let columns = ["Nodes", "opgate", "petgraph, scaled from 1%", "petgraph ÷ opgate"];
+    table::heading("The reach count of every node", &columns);
+    table::row([
+        node_count.to_string(),
+        table::time(by_opgate.seconds),
+        table::time(petgraph_seconds),
+        table::ratio(petgraph_seconds / by_opgate.seconds),
+    ]);
+    Ok(())
+}
+
+/// Copies the edges of `topology` into petgraph's compressed sparse row graph.
+fn to_petgraph(topology: &Topology, node_count: usize) -> Result<Csr<(), ()>> {
+    let mut edges: Vec<(u32, u32)> = topology
+        .edges()
+        .iter()
+        .map(|edge| (edge.from.index() as u32, edge.to.index() as u32))
+        .collect();
+
+    // The graph ends at the highest node that has an edge, so the last node gets a loop.
+    let last_node = node_count as u32 - 1;
+    edges.push((last_node, last_node));
     edges.sort_unstable();
     edges.dedup();
+
     let Ok(graph) = Csr::<(), ()>::from_sorted_edges(&edges) else {
         bail!("petgraph refuses the edges");
     };
-    let count = |node| Dfs::new(&graph, node as u32).iter(&graph).count() as u32 - 1;
-    let sample = || Ok((0..counts.len()).step_by(STRIDE).map(count).collect::<Vec<_>>());
-    let (sampled, searched) = quickest(3, sample)?;
-    ensure!(counts.iter().step_by(STRIDE).eq(&searched), "petgraph counts otherwise than opgate");
-
-    let other = sampled * STRIDE as f64;
-    let columns = ["Nodes", "opgate", "petgraph, scaled from 1%", "petgraph ÷ opgate"];
-    table::heading("The reach count of every node", &columns);
-    let nodes = counts.len().to_string();
-    table::row([nodes, table::time(own), table::time(other), table::ratio(other / own)]);
-    Ok(())
+    Ok(graph)
 }

@@ -1,4 +1,6 @@
-//! What opgate allocates. It is a program apart, so that its counting allocator slows no peer.
+//! Counts what opgate allocates, and fails if deciding a parsed request allocates at all.
+//!
+//! This is a separate program so that its counting allocator slows no other comparison.
 
 use std::hint::black_box;
 
@@ -11,22 +13,48 @@ use peers::table;
 use peers::workloads::{self, Built, layers};
 
 fn main() -> Result<()> {
-    table::heading("Allocations a request", &["Workload", "Already built", "From JSON"]);
-    for (name, text, requests) in workloads::decisions() {
-        let policy = Policy::compile(&name, &text)?;
-        let (built, mut decider) = (Built::new(&policy, &requests), Decider::new(&policy));
-        let counts = [
-            measure(|| _ = black_box(built.passes(&policy))),
-            measure(|| requests.iter().for_each(|json| _ = black_box(decider.answer(json)))),
-        ];
-        ensure!(counts[0].count_total == 0, "`decide` allocates on {name}");
-        let each = counts.map(|it| format!("{:.1}", it.count_total as f64 / requests.len() as f64));
-        table::row([name].into_iter().chain(each));
-    }
-
-    let topology = layers::generate(Access::Write);
-    let used = measure(|| _ = black_box(Graph::new(&topology).counts(&Gates::open(&topology))));
-    let peak = table::memory(used.bytes_max);
-    println!("\nThe reach count of every node peaks at {peak} beyond the topology.");
+    print_decision_allocations()?;
+    print_reach_memory();
     Ok(())
+}
+
+/// Prints the mean number of allocations for one request of each workload.
+fn print_decision_allocations() -> Result<()> {
+    table::heading("Allocations a request", &["Workload", "Already built", "From JSON"]);
+
+    for (name, policy_source, requests) in workloads::decisions() {
+        let policy = Policy::compile(&name, &policy_source)?;
+        let built = Built::new(&policy, &requests);
+        let mut decider = Decider::new(&policy);
+
+        let from_parsed = measure(|| {
+            black_box(built.passes(&policy));
+        });
+        let from_json = measure(|| {
+            for json in &requests {
+                _ = black_box(decider.answer(json));
+            }
+        });
+        ensure!(from_parsed.count_total == 0, "`decide` allocates on {name}");
+
+        let per_request = |total: f64| format!("{:.1}", total / requests.len() as f64);
+        table::row([
+            name,
+            per_request(from_parsed.count_total as f64),
+            per_request(from_json.count_total as f64),
+        ]);
+    }
+    Ok(())
+}
+
+/// Prints the peak memory of counting how many nodes each node of a large topology reaches.
+fn print_reach_memory() {
+    let topology = layers::generate(Access::Write);
+
+    let allocated = measure(|| {
+        black_box(Graph::new(&topology).counts(&Gates::open(&topology)));
+    });
+
+    let peak = table::memory(allocated.bytes_max);
+    println!("\nThe reach count of every node peaks at {peak} beyond the topology.");
 }

@@ -1,5 +1,7 @@
-//! CEL, with one expression for each op or tool. A hand-written resolver lends it each request's
-//! values, so that binding them neither allocates nor hashes.
+//! The workloads in the Common Expression Language (CEL), with one expression for each op or tool.
+//!
+//! A hand-written resolver lends each request's values to the expression, so that binding them
+//! neither allocates nor hashes.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,62 +13,82 @@ use cel::context::VariableResolver;
 use cel::{Context, Env, Program, Value, extensions};
 use rustc_hash::FxHashMap;
 
-use super::{CallRequest, OpRequest, depths, folders, read};
-use crate::race::Entrant;
+use super::{CallRequest, OpRequest, RuleEffect, folder_depths, folders_with, parse_json};
+use crate::timing::PreparedEngine;
 use crate::workloads::control::Control;
 use crate::workloads::gate::{Gate, Rule, Test};
 use crate::workloads::join;
 
-pub fn control(control: &Control) -> Result<Entrant<'_>> {
+/// Prepares the control workload. An op's expression tests the role, the state and the amount.
+pub fn prepare_control(control: &Control) -> Result<PreparedEngine<'_>> {
     let sources = control.ops.iter().map(|op| {
+        let roles = one_of("role", &op.roles);
+        let states = one_of("state", &op.states);
         let guard = op.most.map(|most| format!(" && amount <= {most}")).unwrap_or_default();
-        let (roles, states) = (one_of("role", &op.roles), one_of("state", &op.states));
         (&*op.name, format!("{roles} && {states}{guard}"))
     });
-    entrant(Env::stdlib(), [], sources, &control.requests, |json| {
-        let OpRequest { op, role, args, session } = read(json)?;
+
+    prepare(Env::stdlib(), [], sources, &control.requests, |json| {
+        let OpRequest { op, role, args, session } = parse_json(json)?;
         let texts = [role, session.state, ""].map(CelString::from);
-        Ok(Variables { target: op, amount: args.amount.into(), texts })
+        Ok(RequestVariables { target: op, amount: args.amount.into(), texts })
     })
 }
 
-pub fn gate(gate: &Gate) -> Result<Entrant<'_>> {
+/// Prepares a gate workload. A tool's expression holds if a passing rule matches and no refusing
+/// rule does.
+pub fn prepare_gate(gate: &Gate) -> Result<PreparedEngine<'_>> {
     let sources = gate.tools.iter().map(|tool| {
-        let any = |refuses| {
-            let rules = tool.rules.iter().filter(|rule| rule.refuses == refuses);
-            Some(join(rules, " || ", condition)).filter(|any| !any.is_empty())
+        let any_rule_with = |effect: RuleEffect| {
+            let rules = tool.rules.iter().filter(|rule| rule.refuses == effect.refuses());
+            join(rules, " || ", rule_condition)
         };
-        let source = match (any(false), any(true)) {
-            (None, _) => "false".into(),
-            (Some(passes), None) => passes,
-            (Some(passes), Some(refuses)) => format!("({passes}) && !({refuses})"),
+        let passes = any_rule_with(RuleEffect::Pass);
+        let refuses = any_rule_with(RuleEffect::Refuse);
+
+        let source = if passes.is_empty() {
+            "false".to_owned()
+        } else if refuses.is_empty() {
+            passes
+        } else {
+            format!("({passes}) && !({refuses})")
         };
         (&*tool.name, source)
     });
-    entrant(Env::stdlib(), [], sources, &gate.requests, call)
+
+    prepare(Env::stdlib(), [], sources, &gate.requests, parse_call)
 }
 
-/// The folders are held as maps, in which the expression looks up the file's ancestors.
-pub fn one_tool(gate: &Gate) -> Result<Entrant<'_>> {
-    let map = |refuses| {
-        let folders = folders(gate).filter(|(_, other)| *other == refuses);
-        Value::from(folders.map(|(folder, _)| (folder.to_owned(), true)).collect::<HashMap<_, _>>())
-    };
-    let any = |map: &str, refuses| {
-        join(depths(gate, refuses), " || ", |depth| {
-            let folder = join(1..=depth, " + ", |at| format!("'/' + parts[{at}]"));
+/// Prepares the one-tool workload. The folders are held in two maps, in which the expression looks
+/// up the file's ancestors.
+pub fn prepare_one_tool(gate: &Gate) -> Result<PreparedEngine<'_>> {
+    let any_ancestor_in = |map: &str, effect: RuleEffect| {
+        join(folder_depths(gate, effect), " || ", |depth| {
+            let folder = join(1..=depth, " + ", |index| format!("'/' + parts[{index}]"));
             format!("size(parts) > {depth} && ({folder}) in {map}")
         })
     };
-    let (passes, refuses) = (any("passed", false), any("refused", true));
+    let passes = any_ancestor_in("passed", RuleEffect::Pass);
+    let refuses = any_ancestor_in("refused", RuleEffect::Refuse);
+    // CEL has no `let`. An `exists` over a list of one element binds `parts` instead.
     let source = format!("[file.split('/')].exists(parts, ({passes}) && !({refuses}))");
+
     let mut env = Env::stdlib();
     env.add_extension(extensions::strings)?;
-    let data = [("passed", map(false)), ("refused", map(true))];
-    entrant(env, data, [(&*gate.tools[0].name, source)].into_iter(), &gate.requests, call)
+
+    let folder_map = |effect: RuleEffect| {
+        let entries = folders_with(gate, effect).map(|folder| (folder.to_owned(), true));
+        Value::from(entries.collect::<HashMap<_, _>>())
+    };
+    let constants =
+        [("passed", folder_map(RuleEffect::Pass)), ("refused", folder_map(RuleEffect::Refuse))];
+
+    let sources = [(&*gate.tools[0].name, source)].into_iter();
+    prepare(env, constants, sources, &gate.requests, parse_call)
 }
 
-fn condition(rule: &Rule) -> String {
+/// Writes the condition under which `rule` matches.
+fn rule_condition(rule: &Rule) -> String {
     join(&rule.tests, " && ", |test| match test {
         Test::Folder(folder) => format!("file.startsWith('{folder}/')"),
         Test::AtMost(most) => format!("amount <= {most}"),
@@ -75,24 +97,22 @@ fn condition(rule: &Rule) -> String {
     })
 }
 
-/// A list after `in` would be built anew for each request.
+/// Writes the condition that `variable` equals one of `texts`. It avoids `in`, whose list would be
+/// built anew for each request.
 fn one_of(variable: &str, texts: &[&str]) -> String {
     format!("({})", join(texts, " || ", |text| format!("{variable} == {text:?}")))
 }
 
-struct Variables<'a> {
+/// The values of one request, as CEL variables.
+struct RequestVariables<'a> {
+    /// The name of the op or the tool, which selects the expression.
     target: &'a str,
     amount: CelInt,
+    /// A call's file, region and mode; or an op's role and state, and an unused empty text.
     texts: [CelString<'a>; 3],
 }
 
-fn call(json: &str) -> Result<Variables<'_>> {
-    let CallRequest { tool, args } = read(json)?;
-    let texts = [args.file, args.region, args.mode].map(CelString::from);
-    Ok(Variables { target: tool, amount: args.amount.into(), texts })
-}
-
-impl VariableResolver for Variables<'_> {
+impl VariableResolver for RequestVariables<'_> {
     fn resolve<'b>(&'b self, variable: &str) -> Option<CowVal<'b, 'b>> {
         Some(CowVal::Borrowed(match variable {
             "amount" => &self.amount,
@@ -104,20 +124,33 @@ impl VariableResolver for Variables<'_> {
     }
 }
 
-fn entrant<'a, const N: usize>(
+/// Parses the JSON of a tool call into its variables.
+fn parse_call(json: &str) -> Result<RequestVariables<'_>> {
+    let CallRequest { tool, args } = parse_json(json)?;
+    let texts = [args.file, args.region, args.mode].map(CelString::from);
+    Ok(RequestVariables { target: tool, amount: args.amount.into(), texts })
+}
+
+/// Compiles `sources`, which has the name and the expression of each op or tool. Every expression
+/// can read the named `constants`.
+fn prepare<'a, const N: usize>(
     env: Env,
-    data: [(&str, Value); N],
+    constants: [(&str, Value); N],
     sources: impl Iterator<Item = (&'a str, String)>,
     requests: &'a [String],
-    read: impl Fn(&'a str) -> Result<Variables<'a>> + 'a,
-) -> Result<Entrant<'a>> {
+    parse_request: impl Fn(&'a str) -> Result<RequestVariables<'a>> + 'a,
+) -> Result<PreparedEngine<'a>> {
     let compile = |source: String| env.compile(&source).map_err(|error| anyhow!("{error}"));
     let programs: FxHashMap<&str, Program> =
         sources.map(|(name, source)| Ok((name, compile(source)?))).collect::<Result<_>>()?;
-    let mut root = Context::with_env(Arc::new(env));
-    data.into_iter().for_each(|(name, value)| root.add_variable_from_value(name, value));
-    Entrant::new(requests, read, move |variables| {
-        let mut scope = root.new_inner_scope();
+
+    let mut root_scope = Context::with_env(Arc::new(env));
+    for (name, value) in constants {
+        root_scope.add_variable_from_value(name, value);
+    }
+
+    PreparedEngine::new(requests, parse_request, move |variables| {
+        let mut scope = root_scope.new_inner_scope();
         scope.set_variable_resolver(variables);
         let answer = Value::resolve_val(programs[variables.target].expression(), &scope)?;
         Ok(*answer.downcast_ref::<CelBool>().context("CEL gave no bool")?.inner())

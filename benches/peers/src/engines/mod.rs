@@ -1,4 +1,8 @@
-//! The workloads in each engine's language, in the fastest form that was found for it.
+//! Writes the workloads in each engine's language, in the fastest form that is known for it.
+//!
+//! There are three workloads: *control* has ops, *gate* has rules on many tools, and *one-tool* has
+//! rules on one tool that differ only by folder. A module's `prepare…` functions load them into its
+//! engine, ready to be timed. This module holds what several engines share.
 //!
 //! A peer may be helped by a hash map from op or tool to its rules, written by hand. All other
 //! logic is in the engine's own language. A peer only has to say yes or no, and trusts its input,
@@ -23,16 +27,18 @@ struct OpRequest<'a> {
     role: &'a str,
     args: OpArguments,
     #[serde(borrow)]
-    session: Session<'a>,
+    session: RequestSession<'a>,
 }
 
+/// The arguments that every op takes.
 #[derive(Deserialize)]
 struct OpArguments {
     amount: i64,
 }
 
+/// The session to which an op is sent.
 #[derive(Deserialize)]
-struct Session<'a> {
+struct RequestSession<'a> {
     state: &'a str,
 }
 
@@ -44,6 +50,7 @@ struct CallRequest<'a> {
     args: CallArguments<'a>,
 }
 
+/// The arguments that every tool takes.
 #[derive(Deserialize)]
 struct CallArguments<'a> {
     file: &'a str,
@@ -52,20 +59,41 @@ struct CallArguments<'a> {
     mode: &'a str,
 }
 
-fn read<'a, T: Deserialize<'a>>(text: &'a str) -> anyhow::Result<T> {
+/// Parses a request, which borrows its strings from `text`.
+fn parse_json<'a, T: Deserialize<'a>>(text: &'a str) -> anyhow::Result<T> {
     Ok(serde_json::from_str(text)?)
 }
 
-/// Each folder of the one-tool workload, and whether its rule refuses.
-fn folders(gate: &Gate) -> impl Iterator<Item = (&str, bool)> {
+/// Returns each folder of the one-tool workload, and whether its rule refuses.
+fn folder_rules(gate: &Gate) -> impl Iterator<Item = (&str, bool)> {
     gate.rules().filter_map(|(_, rule)| match &rule.tests[..] {
         [Test::Folder(folder)] => Some((folder.as_str(), rule.refuses)),
         _ => None,
     })
 }
 
-/// How many components the folders have whose rules refuse, or else pass.
-fn depths(gate: &Gate, refuses: bool) -> BTreeSet<usize> {
-    let folders = folders(gate).filter(|(_, other)| *other == refuses);
-    folders.map(|(folder, _)| folder.matches('/').count()).collect()
+/// What a rule does to the calls that it matches.
+#[derive(Clone, Copy)]
+enum RuleEffect {
+    Pass,
+    Refuse,
+}
+
+impl RuleEffect {
+    /// Returns the value that a rule with this effect has in its field `refuses`.
+    fn refuses(self) -> bool {
+        matches!(self, Self::Refuse)
+    }
+}
+
+/// Returns the folders of the one-tool workload whose rules have `effect`.
+fn folders_with(gate: &Gate, effect: RuleEffect) -> impl Iterator<Item = &str> {
+    folder_rules(gate)
+        .filter(move |(_, refuses)| *refuses == effect.refuses())
+        .map(|(folder, _)| folder)
+}
+
+/// Returns the distinct depths of the folders whose rules have `effect`. `/srv/app` has depth 2.
+fn folder_depths(gate: &Gate, effect: RuleEffect) -> BTreeSet<usize> {
+    folders_with(gate, effect).map(|folder| folder.matches('/').count()).collect()
 }
