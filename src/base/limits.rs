@@ -47,7 +47,8 @@ pub(crate) const MAX_REQUEST_BYTES: usize = 16 << 20;
 pub(crate) const MAX_PATH_BYTES: usize = 64 << 20;
 /// The depth of the JSON in a request.
 pub(crate) const MAX_JSON_NESTING: usize = 64;
-/// The number of steps that one decision may spend on walking lists and texts inside `any` or `all`.
+/// The number of steps that one decision may spend on walking lists and texts inside `any` or
+/// `all`.
 pub(crate) const MAX_NESTED_STEPS: usize = 10_000_000;
 
 // Proofs. A *move* is one op, trip or call that a proof tries in one state of the session.

@@ -56,7 +56,8 @@ enum HookCommand {
     Gemini(HookOptions),
 }
 
-/// The options of the hook itself. `install` takes them too, and writes them into the host's settings.
+/// The options of the hook itself. `install` takes them too, and writes them into the host's
+/// settings.
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 struct HookOptions {

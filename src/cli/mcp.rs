@@ -72,7 +72,8 @@ fn run_as_launcher(placement: NewSessionArgs, global: &GlobalArgs, service: &Ser
     let payload = GatePayload { session: status.session, ownership };
     let exit = launch_supervisor(&serde_json::to_string(&payload)?)?;
 
-    // The supervisor has ended the session already, unless it was killed or never started the server.
+    // The supervisor has ended the session already, unless it was killed or never started the
+    // server.
     if ownership == SessionOwnership::Exclusive {
         session.supervisor().finish()?;
     }

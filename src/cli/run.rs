@@ -61,7 +61,8 @@ pub(super) fn run(Args { program }: Args, global: &GlobalArgs) -> CliResult {
 }
 
 fn run_as_launcher(program: ProgramArgs, global: &GlobalArgs, service: &Service) -> CliResult {
-    // If nothing else names a policy, a coding agent gets that of the hook which is installed for it.
+    // If nothing else names a policy, a coding agent gets that of the hook which is installed for
+    // it.
     let mut global = global.clone();
     if !inherits_policy(&program.placement, &global) && !global.has_policy()? {
         global.policy = program.command.first().and_then(|name| hook::installed_policy(name));
@@ -81,7 +82,8 @@ fn run_as_launcher(program: ProgramArgs, global: &GlobalArgs, service: &Service)
 
     let exit = launch_supervisor(&id)?;
 
-    // The supervisor has ended the session already, unless it was killed or never started the program.
+    // The supervisor has ended the session already, unless it was killed or never started the
+    // program.
     if let Err(error) = service.agent(&id).supervisor().finish() {
         print_notice(&format!("session {id} could not be ended: {error}"));
     }

@@ -1,9 +1,10 @@
-//! Making a program that knows nothing of opgate obey its session. This is the core of `opgate run`.
+//! Making a program that knows nothing of opgate obey its session. This is the core of
+//! `opgate run`.
 //!
 //! The supervisor goes by the *mark* of the session's state, which says what an agent does in that
-//! state, so it works with the ops of any policy. It suspends the program's processes while the mark
-//! is `waits`, sends them SIGTERM on `drains`, and kills them on `aborts`. It *witnesses* an op
-//! (confirms it to the plane) only once the processes have really done what the op asks.
+//! state, so it works with the ops of any policy. It suspends the program's processes while the
+//! mark is `waits`, sends them SIGTERM on `drains`, and kills them on `aborts`. It *witnesses* an
+//! op (confirms it to the plane) only once the processes have really done what the op asks.
 
 use std::time::Duration;
 

@@ -20,7 +20,8 @@ pub(super) fn approval_request(ruling: &Ruling) -> String {
     printable(&text).into_owned()
 }
 
-/// Says that a session was stopped. `cause` is the reason of the trip (an automatic op) that did it.
+/// Says that a session was stopped. `cause` is the reason of the trip (an automatic op) that did
+/// it.
 pub(crate) fn session_stopped(session: &str, cause: Option<&str>) -> String {
     match cause {
         Some(cause) => format!("session {session} was stopped ({cause})"),

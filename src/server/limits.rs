@@ -41,7 +41,8 @@ pub(super) const MAX_BATCH_BYTES: usize = 256 << 10;
 pub(super) const MAX_WAITERS_PER_SESSION: usize = 256;
 /// The large bodies that are worked on at once, on a machine with no more cores than this.
 pub(super) const MIN_BODY_WORKERS: usize = 4;
-/// The tokens that are looked up at once. A flood of false tokens can occupy only this many threads.
+/// The tokens that are looked up at once. A flood of false tokens can occupy only this many
+/// threads.
 pub(super) const MAX_TOKEN_LOOKUPS: usize = 4;
 /// The lists of sessions, and pages of the log, that are read at once.
 pub(super) const MAX_READERS: usize = 4;

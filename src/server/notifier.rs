@@ -72,8 +72,8 @@ impl Subscription<'_> {
     /// Counts this subscription among its session's waiters, and returns how many there now are.
     /// The caller uses the count to enforce the limit for one session.
     ///
-    /// Subscribing alone does not count, because a request subscribes before its token's permissions
-    /// have been checked. Waiters on the whole log are not counted.
+    /// Subscribing alone does not count, because a request subscribes before its token's
+    /// permissions have been checked. Waiters on the whole log are not counted.
     pub fn register_waiter(&mut self) -> usize {
         if self.session.is_none() {
             return 0;

@@ -214,7 +214,8 @@ impl ServerPolicy {
         }
     }
 
-    /// Whether `op` pauses, limits or stops a session, and `by` has a trusted role that may send it.
+    /// Whether `op` pauses, limits or stops a session, and `by` has a trusted role that may send
+    /// it.
     fn can_restrain_with(&self, by: &Principal, op: &OpDefinition) -> bool {
         op.class.restrains
             && by.is_trusted_by(&self.policy)

@@ -96,8 +96,8 @@ struct RankedChokePoints {
 }
 
 impl ChokeSearch {
-    /// Picks the greatest choke points among the nodes whose loss is `measured` and those whose loss
-    /// is still `unmeasured`. It searches the graph about `max_searches` times at most.
+    /// Picks the greatest choke points among the nodes whose loss is `measured` and those whose
+    /// loss is still `unmeasured`. It searches the graph about `max_searches` times at most.
     fn rank(
         &self,
         measured: Vec<(NodeId, usize)>,

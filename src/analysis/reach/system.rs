@@ -48,8 +48,8 @@ impl System {
     ///
     /// That is usually `policy` itself. But a policy that only states requirements is enforced
     /// nowhere, so `std/control` stands in for it. Otherwise its default, which refuses every call,
-    /// would block every edge with a tool, and every `cannot reach` would hold trivially. The result
-    /// is `None` only if `std/control` does not compile.
+    /// would block every edge with a tool, and every `cannot reach` would hold trivially. The
+    /// result is `None` only if `std/control` does not compile.
     pub(super) fn enforced_policy<'a>(&'a self, policy: &'a Policy) -> Option<&'a Policy> {
         let has_only_requirements = policy.ops.is_empty()
             && policy.rules.is_empty()

@@ -1,8 +1,8 @@
 //! `opgate hook doctor`.
 //!
 //! A hook is *live* if its host would run it and obey it. A *fault* is anything that keeps it from
-//! being live, and a *note* is a warning that does not. The report also lists the *kill levels*, the
-//! four ways of restraining an agent, and says how well each works under the host.
+//! being live, and a *note* is a warning that does not. The report also lists the *kill levels*,
+//! the four ways of restraining an agent, and says how well each works under the host.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -131,8 +131,8 @@ impl HostReport {
         }
     }
 
-    /// Checks one installed hook, and opens the store and the policy that its command names. Returns
-    /// the policy, unless the hook uses a server's.
+    /// Checks one installed hook, and opens the store and the policy that its command names.
+    /// Returns the policy, unless the hook uses a server's.
     fn examine_hook(
         &mut self,
         settings: &HostSettings,
@@ -158,8 +158,8 @@ impl HostReport {
     }
 }
 
-/// Asks for a session that need not exist. A refusal that is about that session shows that the store
-/// or the server answers, and that it accepts the token.
+/// Asks for a session that need not exist. A refusal that is about that session shows that the
+/// store or the server answers, and that it accepts the token.
 fn check_plane_answers(live: &ConnectionArgs) -> Result<(), CliError> {
     let Err(error) = live.connect()?.status("doctor") else { return Ok(()) };
     match error.code() {
@@ -184,7 +184,8 @@ fn ignored_project_policy(hook_options: &GlobalArgs) -> Option<String> {
     ))
 }
 
-/// Says how well each kill level works. If the policy is not known, it is taken to provide them all.
+/// Says how well each kill level works. If the policy is not known, it is taken to provide them
+/// all.
 fn kill_level_support(host: Host, policy: Option<&Policy>) -> Vec<KillLevelSupport> {
     let row = |level, support, how| KillLevelSupport { level, support, how };
     let hard_stop = if host.can_stop_loop() {

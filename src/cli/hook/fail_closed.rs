@@ -1,9 +1,9 @@
 //! Making sure that a hook which goes wrong blocks the call.
 //!
-//! After nearly any failure of a hook, a host just runs the tool. Exit status 2 with text on standard
-//! error is the one failure that all hosts block on. So every error, panic, signal and hang is turned
-//! into that. The exception is an event that has nothing to block: there status 2 would tell a model
-//! that has finished to keep working, again and again, so the status is 1.
+//! After nearly any failure of a hook, a host just runs the tool. Exit status 2 with text on
+//! standard error is the one failure that all hosts block on. So every error, panic, signal and
+//! hang is turned into that. The exception is an event that has nothing to block: there status 2
+//! would tell a model that has finished to keep working, again and again, so the status is 1.
 
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -60,8 +60,8 @@ pub(super) fn read_event(host: Host) -> Result<Option<HookEvent>, EventError> {
 
 /// Reports a command line that can't be parsed, for any of opgate's commands.
 ///
-/// clap always exits with 2 for that. If the command is a hook that a host has started, the event is
-/// read first, to find out whether 2 is the right status.
+/// clap always exits with 2 for that. If the command is a hook that a host has started, the event
+/// is read first, to find out whether 2 is the right status.
 pub(in crate::cli) fn report_usage_error(error: &clap::Error) -> ExitCode {
     let words: Vec<_> = std::env::args_os().skip(1).collect();
     let is_named = |host: &Host| words.windows(2).any(|pair| pair == ["hook", host.name()]);
@@ -78,8 +78,9 @@ pub(in crate::cli) fn report_usage_error(error: &clap::Error) -> ExitCode {
     report_failure(host, error.to_string().trim_start_matches("error: ")).into()
 }
 
-/// Starts a thread that ends the process with a proper failure on a signal, or if the hook takes too
-/// long. Otherwise the host's own timeout would end the hook, and the host might then run the tool.
+/// Starts a thread that ends the process with a proper failure on a signal, or if the hook takes
+/// too long. Otherwise the host's own timeout would end the hook, and the host might then run the
+/// tool.
 fn start_watchdog(host: Host, wait: Duration) -> io::Result<()> {
     // A stack overflow aborts the process, and can't be caught as a panic.
     let always = Arc::new(AtomicBool::new(true));

@@ -17,8 +17,8 @@ use crate::cli::output::{self, CliError, CliResult};
 use crate::host::hook::{Host, HostSettings};
 use crate::project;
 
-/// How long a call may wait without `--wait`. It suits every host, because `install` sets the host's
-/// own timeout to match.
+/// How long a call may wait without `--wait`. It suits every host, because `install` sets the
+/// host's own timeout to match.
 const DEFAULT_WAIT: Duration = Duration::from_secs(540);
 
 /// Add the hook to a host's settings, and keep all else in the file

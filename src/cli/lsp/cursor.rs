@@ -13,8 +13,8 @@ pub(super) struct WordAtCursor<'t> {
 
 /// The ways to read the name at `offset`, in the order in which they should be tried.
 ///
-/// In `a-b` the hyphen may be part of one name or a minus sign, so the longest reading is first. The
-/// last is the text between the nearest quotes.
+/// In `a-b` the hyphen may be part of one name or a minus sign, so the longest reading is first.
+/// The last is the text between the nearest quotes.
 pub(super) fn readings_at(text: &str, offset: usize) -> Vec<WordAtCursor<'_>> {
     let mut readings = Vec::new();
     for joiners in [".-", ".", ""] {

@@ -22,7 +22,8 @@ pub(super) struct OpenDocuments {
 
 /// One open file.
 pub(super) struct OpenDocument {
-    /// The URI exactly as the editor spells it. An editor may not know it again in another spelling.
+    /// The URI exactly as the editor spells it. An editor may not know it again in another
+    /// spelling.
     pub uri: String,
     /// The path, with symbolic links resolved.
     pub path: PathBuf,

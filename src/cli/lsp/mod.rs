@@ -1,9 +1,9 @@
 //! `opgate lsp`, a server of the Language Server Protocol for policy files.
 //!
-//! An editor starts it, and sends it the text of each open file. `server` runs the message loop, and
-//! keeps those texts in `documents`. After each change, `diagnostics` checks the policies again.
-//! `requests` answers the editor's questions, for which `symbols` and `cursor` work out what the
-//! word under the cursor means.
+//! An editor starts it, and sends it the text of each open file. `server` runs the message loop,
+//! and keeps those texts in `documents`. After each change, `diagnostics` checks the policies
+//! again. `requests` answers the editor's questions, for which `symbols` and `cursor` work out what
+//! the word under the cursor means.
 
 mod cursor;
 mod diagnostics;

@@ -24,7 +24,8 @@ fn to_lsp_position(source: &Source, offset: usize) -> lsp::Position {
     lsp::Position { line: (line.number - 1) as u32, character: code_units as u32 }
 }
 
-/// The byte offset of `position`. A position past the end of its line or of the text is at that end.
+/// The byte offset of `position`. A position past the end of its line or of the text is at that
+/// end.
 pub(super) fn to_offset(source: &Source, position: lsp::Position) -> usize {
     let earlier_lines = source.text.split_inclusive('\n').take(position.line as usize);
     let line_start: usize = earlier_lines.map(str::len).sum();

@@ -93,7 +93,8 @@ pub(super) fn complete(
     items
 }
 
-/// Markdown that quotes the declaration at `offset` with the comments above it, and says where it is.
+/// Markdown that quotes the declaration at `offset` with the comments above it, and says where it
+/// is.
 fn quote_declaration(source: &Source, offset: usize) -> String {
     const MAX_LINES: usize = 30;
 

@@ -101,8 +101,8 @@ impl SymbolTable {
         })
     }
 
-    /// The symbols that could complete the word which ends at `offset`. The editor narrows them down
-    /// by the letters that have been typed.
+    /// The symbols that could complete the word which ends at `offset`. The editor narrows them
+    /// down by the letters that have been typed.
     pub fn completions_at(&self, offset: usize) -> Completions {
         let text = self.document_text();
         let previous_word = cursor::previous_word(text, cursor::word_start(text, offset, ".-"));
@@ -148,7 +148,8 @@ impl SymbolTable {
         symbols
     }
 
-    /// Adds the arguments of the op that `offset` is in, or of the targets of the rule that it is in.
+    /// Adds the arguments of the op that `offset` is in, or of the targets of the rule that it is
+    /// in.
     fn add_arguments(&self, offset: usize, symbols: &mut Vec<Symbol>) {
         let owners = cursor::argument_owners(self.document_text(), offset);
 

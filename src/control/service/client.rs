@@ -1,4 +1,5 @@
-//! The operator's side of live sessions: connecting, creating and listing sessions, and sending ops.
+//! The operator's side of live sessions: connecting, creating and listing sessions, and sending
+//! ops.
 //!
 //! The methods that read the log are in `log.rs`, and those that manage tokens are in `tokens.rs`.
 

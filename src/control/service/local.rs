@@ -1,8 +1,8 @@
 //! The transport that runs the control plane in this process, directly on a store.
 //!
 //! The control plane decides what each command does to sessions. It reads no clock, opens no
-//! transaction and never blocks. This module supplies the time and the randomness, wraps commands in
-//! transactions, and does the waiting.
+//! transaction and never blocks. This module supplies the time and the randomness, wraps commands
+//! in transactions, and does the waiting.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -89,8 +89,8 @@ impl LocalTransport {
         }
     }
 
-    /// Sends each of the policies' automatic control messages (*trips*) that is due, and expires each
-    /// call that has waited too long for approval.
+    /// Sends each of the policies' automatic control messages (*trips*) that is due, and expires
+    /// each call that has waited too long for approval.
     pub fn sweep(&self) -> Result<(), Error> {
         // One command handles a batch of sessions, and says whether more are due.
         while let Reply::Swept(true) = self.execute_without_sweep(&CommandRequest::sweep())?.reply {
@@ -129,7 +129,8 @@ impl LocalTransport {
                 pause = pause.min(time_left.try_into().unwrap_or(Duration::ZERO));
             }
 
-            // A store's wait can't be interrupted, so a wait that has a token is made of short ones.
+            // A store's wait can't be interrupted, so a wait that has a token is made of short
+            // ones.
             if let Some(cancellation) = cancellation {
                 self.store.wait(&watch, pause.min(CANCELLATION_CHECK_INTERVAL))?;
                 cancellation.check()?;

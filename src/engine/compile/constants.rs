@@ -1,8 +1,8 @@
 //! Evaluates constants while the policy is compiled, and bounds the memory that they take.
 //!
-//! A short policy can describe a vast value. After `const b = [a, a]`, `const c = [b, b]` and so on,
-//! each line doubles the size. A long list may also be used by thousands of rules. So the size of
-//! the constants is limited, copies are counted, and what is derived from a list is cached.
+//! A short policy can describe a vast value. After `const b = [a, a]`, `const c = [b, b]` and so
+//! on, each line doubles the size. A long list may also be used by thousands of rules. So the size
+//! of the constants is limited, copies are counted, and what is derived from a list is cached.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -151,7 +151,8 @@ impl Compiler<'_> {
         self.copied_bytes > limits::MAX_COPIED_BYTES
     }
 
-    /// Returns what `convert` makes of `value`. For a list, it runs only once for each `conversion`.
+    /// Returns what `convert` makes of `value`. For a list, it runs only once for each
+    /// `conversion`.
     pub(super) fn convert_cached(
         &mut self,
         value: &Value,

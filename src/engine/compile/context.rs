@@ -136,7 +136,8 @@ impl ExprContext {
 
     /// Notes which optionals must have a value, given that `condition` evaluated to `outcome`.
     ///
-    /// For example, `x` has a value where `has x and y` is true, and where `not has x or y` is false.
+    /// For example, `x` has a value where `has x and y` is true, and where `not has x or y` is
+    /// false.
     pub fn assume(&mut self, condition: &ExprNode, outcome: bool) {
         match (&condition.kind, outcome) {
             (ExprKind::Has(operand), true) => {

@@ -1,9 +1,9 @@
 //! Type-checks expressions, and builds their compiled form.
 //!
-//! The checking is bidirectional. [`Compiler::infer`] works out an expression's type from its parts,
-//! and [`Compiler::check`] also requires that type to fit an expected one. The expected type flows
-//! down as a *hint*, because some expressions can be read in several ways: `"/srv"` may be a text or
-//! a path, and `low` may be a value of more than one enum.
+//! The checking is bidirectional. [`Compiler::infer`] works out an expression's type from its
+//! parts, and [`Compiler::check`] also requires that type to fit an expected one. The expected type
+//! flows down as a *hint*, because some expressions can be read in several ways: `"/srv"` may be a
+//! text or a path, and `low` may be a value of more than one enum.
 //!
 //! Names are in `resolve.rs`, binary operators in `operators.rs`, and lists, records and the
 //! conversion of constants in `literals.rs`.

@@ -133,8 +133,8 @@ impl Compiler<'_> {
         values
     }
 
-    /// Converts a constant of the type `ty` to `wanted`. If the language has no such conversion, the
-    /// constant comes back unchanged, and the caller reports the mismatch.
+    /// Converts a constant of the type `ty` to `wanted`. If the language has no such conversion,
+    /// the constant comes back unchanged, and the caller reports the mismatch.
     pub(super) fn convert_constant(
         &mut self,
         value: Value,

@@ -1,7 +1,7 @@
 //! Works out what an op does in each state.
 //!
-//! An op must have an answer in every state, or the policy does not compile. In each state the first
-//! of these that applies is the answer:
+//! An op must have an answer in every state, or the policy does not compile. In each state the
+//! first of these that applies is the answer:
 //!
 //! 1. the `from` clauses, in the order of the source;
 //! 2. `noop in`;

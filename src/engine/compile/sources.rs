@@ -255,8 +255,8 @@ impl ParsedSources {
         });
     }
 
-    /// Builds the table that says what shell programs do: the built-in one, if a tool runs commands,
-    /// extended by each `.toml` file that the policy uses.
+    /// Builds the table that says what shell programs do: the built-in one, if a tool runs
+    /// commands, extended by each `.toml` file that the policy uses.
     pub fn load_program_tables(&mut self, loader: &dyn Loader) -> ProgramTable {
         let mut programs = ProgramTable::default();
         if let Some(text) = loader.built_in(BUILT_IN_PROGRAMS)

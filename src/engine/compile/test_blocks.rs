@@ -111,8 +111,8 @@ impl Compiler<'_> {
         }
     }
 
-    /// Reports an undeclared role, op or argument as a likely typo, unless the step expects the very
-    /// refusal that such a name causes.
+    /// Reports an undeclared role, op or argument as a likely typo, unless the step expects the
+    /// very refusal that such a name causes.
     fn check_request_names(&mut self, request: &RequestNode, expected: Option<ReasonId>) {
         // A call needs no role, so a policy that declares none can still test its calls.
         let needs_role = request.target.is_op || !self.roles.is_empty();
@@ -199,7 +199,8 @@ fn asserts_something(step: &StepNode) -> bool {
     }
 }
 
-/// The members of a JSON object. Unlike a map it keeps a repeated key, which a test may want to send.
+/// The members of a JSON object. Unlike a map it keeps a repeated key, which a test may want to
+/// send.
 struct JsonMembers<'a>(Vec<(&'a str, Box<RawValue>)>);
 
 impl Serialize for JsonMembers<'_> {

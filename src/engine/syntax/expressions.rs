@@ -153,7 +153,8 @@ impl TreeBuilder<'_> {
             Rule::list => ExprKind::List(self.list_items(pair, depth)?),
             Rule::size => ExprKind::Size(Box::new(self.children(pair).nested_expr(depth)?)),
             Rule::calls => ExprKind::Calls(self.calls(pair, depth)?),
-            // The only operand left is an expression in parentheses, which needs no node of its own.
+            // The only operand left is an expression in parentheses, which needs no node of its
+            // own.
             _ => self.children(pair).nested_expr(depth)?.kind,
         };
         Ok(ExprNode::new(span, kind))

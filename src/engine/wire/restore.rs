@@ -22,8 +22,8 @@ impl Policy {
         Ok(session)
     }
 
-    /// Sets the state or the var called `name` from `text`, as [`unquoted_text_to_json`] reads it. Returns which
-    /// var was set.
+    /// Sets the state or the var called `name` from `text`, as [`unquoted_text_to_json`] reads it.
+    /// Returns which var was set.
     pub(crate) fn assign_text(
         &self,
         session: &mut Session,

@@ -7,7 +7,8 @@
 //! 3. runs the action's command, which is called the *target*, only on a `pass`, and
 //! 4. reports the decision's log record (its *lineage*) and a checkpoint of the outcome.
 //!
-//! Each action is a session with one call, so the log, the inbox and the ops treat it like any other.
+//! Each action is a session with one call, so the log, the inbox and the ops treat it like any
+//! other.
 
 mod pipeline;
 mod report;

@@ -184,8 +184,8 @@ impl GovernPipeline<'_> {
             .map_err(|error| PipelineStage::Target.error(format!("`{program}`: {error}")))
     }
 
-    /// Records the outcome as a checkpoint. The pipeline plays both sides: it sends the op that asks
-    /// for a checkpoint, and as the session's loop it hands over the state.
+    /// Records the outcome as a checkpoint. The pipeline plays both sides: it sends the op that
+    /// asks for a checkpoint, and as the session's loop it hands over the state.
     fn take_checkpoint(
         &self,
         session: &Loop,
@@ -204,7 +204,8 @@ impl GovernPipeline<'_> {
         Ok(summary)
     }
 
-    /// Sends the policy's checkpoint op, and returns its id if there is such an op and it is accepted.
+    /// Sends the policy's checkpoint op, and returns its id if there is such an op and it is
+    /// accepted.
     fn request_checkpoint(&self, session: &Loop, policy: &Policy) -> Result<Option<String>, Error> {
         let Some(op) = policy.ops.iter().find(|op| op.does == Some(Action::Checkpoint)) else {
             return Ok(None);

@@ -1,7 +1,7 @@
 //! Running the *target*, which is the command of an action that has passed.
 //!
-//! The target runs under a [`Supervisor`], which kills it and all that it has started if its session
-//! is aborted or the user interrupts the run. No other op reaches it.
+//! The target runs under a [`Supervisor`], which kills it and all that it has started if its
+//! session is aborted or the user interrupts the run. No other op reaches it.
 
 use std::ffi::OsString;
 use std::io::{self, Read};

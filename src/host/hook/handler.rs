@@ -1,4 +1,5 @@
-//! Acting on one event: judging its call, keeping notes, taking ops, and ending subagents' sessions.
+//! Acting on one event: judging its call, keeping notes, taking ops, and ending subagents'
+//! sessions.
 
 use std::io;
 use std::time::Duration;
@@ -83,7 +84,8 @@ impl EventHandler<'_> {
         CallJudge { event: self.event, sessions: self.sessions, options: &self.options }.judge()
     }
 
-    /// Notes that the host has come. Returns a warning if `opgate run` gave it an unsuitable policy.
+    /// Notes that the host has come. Returns a warning if `opgate run` gave it an unsuitable
+    /// policy.
     fn enter_conversation(&self) -> Result<Option<String>, service::Error> {
         for session in self.sessions.all() {
             // A session that this event has just started needs no note. Its creation says as much.
@@ -114,8 +116,8 @@ impl EventHandler<'_> {
             .note(note, json!({ "host": self.event.host, "id": self.event.conversation() }))
     }
 
-    /// Records a *leak*, which is a call that the host ran although the hook refused it. Returns the
-    /// warning for the person.
+    /// Records a *leak*, which is a call that the host ran although the hook refused it. Returns
+    /// the warning for the person.
     fn report_leak(&self) -> Result<String, service::Error> {
         let HookEvent { host, fields, .. } = self.event;
         let leak = json!({
@@ -155,8 +157,8 @@ fn end_remaining_subagents(parent: &SessionHandle) -> Result<(), service::Error>
     Ok(())
 }
 
-/// Ends a subagent's session, unless an op has changed it. A changed session stays open, so that its
-/// constraints still hold if the host wakes the subagent.
+/// Ends a subagent's session, unless an op has changed it. A changed session stays open, so that
+/// its constraints still hold if the host wakes the subagent.
 ///
 /// `relative` is the subagent's session or its parent's, which have the same policy.
 fn end_idle_subagent(

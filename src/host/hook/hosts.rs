@@ -113,7 +113,8 @@ impl Host {
         ))
     }
 
-    /// Whether the response to a tool's event can end the agent's loop, and not just refuse the call.
+    /// Whether the response to a tool's event can end the agent's loop, and not just refuse the
+    /// call.
     pub fn can_stop_loop(self) -> bool {
         self != Self::Codex
     }

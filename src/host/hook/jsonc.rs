@@ -82,8 +82,8 @@ impl JsoncDocument {
         self.text.starts_with(BYTE_ORDER_MARK)
     }
 
-    /// Adds a last member to the object at `path`. Without a `key`, it adds a last item to the array
-    /// at `path`. The new text has the file's own indentation and line endings.
+    /// Adds a last member to the object at `path`. Without a `key`, it adds a last item to the
+    /// array at `path`. The new text has the file's own indentation and line endings.
     pub fn append(
         &mut self,
         path: &[PathStep<'_>],

@@ -1,7 +1,7 @@
 //! Putting one tool call to all the sessions of an event, and waiting while they hold it.
 //!
-//! A call must pass every session (see `sessions.rs`), but a person should be asked only once, and no
-//! session should count a call that another is sure to refuse. So judging takes three steps:
+//! A call must pass every session (see `sessions.rs`), but a person should be asked only once, and
+//! no session should count a call that another is sure to refuse. So judging takes three steps:
 //!
 //! 1. The ancestors *recheck* the call, which judges it without counting it.
 //! 2. One session, the *decider*, judges and counts it. Any review takes place there.
@@ -141,7 +141,8 @@ impl<'a> CallJudge<'a> {
         Ok(strictest)
     }
 
-    /// The decider is the main session, unless that would pass the call and an ancestor is stricter.
+    /// The decider is the main session, unless that would pass the call and an ancestor is
+    /// stricter.
     fn choose_decider(
         &self,
         reviewing_ancestor: Option<&'a SessionHandle>,

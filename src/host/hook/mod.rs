@@ -1,8 +1,8 @@
 //! The hook that a coding agent's host starts for each event, and its entry in the host's settings.
 //!
-//! A *host* is Claude Code, Codex CLI or Gemini CLI. At each point of its loop, such as before a tool
-//! runs, it starts `opgate hook HOST`, writes the event as JSON to standard input, and reads the
-//! response from standard output. So one process handles exactly one event:
+//! A *host* is Claude Code, Codex CLI or Gemini CLI. At each point of its loop, such as before a
+//! tool runs, it starts `opgate hook HOST`, writes the event as JSON to standard input, and reads
+//! the response from standard output. So one process handles exactly one event:
 //!
 //! 1. `event` reads it.
 //! 2. `sessions` finds or starts the sessions that the host's *conversation* belongs to.

@@ -2,8 +2,8 @@
 //!
 //! Each event is a boundary of the agent's loop. Most ops need nothing of the hook, because the
 //! plane enforces them when it judges calls. Three kinds do: a stop must end the host's loop, a
-//! checkpoint needs the conversation's location, and an op that carries text must reach the model as
-//! a *directive*. An op is witnessed only when the response really does what it asks.
+//! checkpoint needs the conversation's location, and an op that carries text must reach the model
+//! as a *directive*. An op is witnessed only when the response really does what it asks.
 
 use std::time::Duration;
 

@@ -1,8 +1,9 @@
-//! Remembering the calls that the hook refused, in order to notice a host that runs one all the same.
+//! Remembering the calls that the hook refused, in order to notice a host that runs one all the
+//! same.
 //!
-//! Each refused call is an empty file, `refused/CONVERSATION/CALL` in the hook's state folder, where
-//! both names are digests. The store would not do: a call is also refused when the store can't be
-//! reached, and an agent's token can't read the log.
+//! Each refused call is an empty file, `refused/CONVERSATION/CALL` in the hook's state folder,
+//! where both names are digests. The store would not do: a call is also refused when the store
+//! can't be reached, and an agent's token can't read the log.
 
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;

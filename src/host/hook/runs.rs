@@ -1,8 +1,9 @@
 //! Remembering the runs in which a conversation has taken place.
 //!
 //! A *run* is a session of `opgate run`. It ends with its process, and knows nothing of the
-//! conversation's id. Yet a conversation that is resumed later must not escape the run's stop or its
-//! constraints. So `runs/CONVERSATION` in the hook's state folder lists the runs, as JSON lines.
+//! conversation's id. Yet a conversation that is resumed later must not escape the run's stop or
+//! its constraints. So `runs/CONVERSATION` in the hook's state folder lists the runs, as JSON
+//! lines.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};

@@ -34,8 +34,8 @@ impl SessionHandle {
         }
     }
 
-    /// Starts a session, which must have an id, or opens it if it has just been started. A host runs
-    /// the hooks of parallel calls at the same time, so another process may have been first.
+    /// Starts a session, which must have an id, or opens it if it has just been started. A host
+    /// runs the hooks of parallel calls at the same time, so another process may have been first.
     pub fn start(service: &Service, new_session: NewSession) -> Result<Self, Error> {
         let id = new_session.id.clone().unwrap_or_default();
         // A child is created by its parent's agent, and any other session by its own.

@@ -92,8 +92,8 @@ impl ServerFolders {
         BaseDirs { cwd: self.cwd.as_deref(), home: self.home.as_deref() }
     }
 
-    /// Checks the arguments that the policy declares for a tool. A tool that it does not declare and
-    /// arguments of the wrong type are left to the policy to refuse.
+    /// Checks the arguments that the policy declares for a tool. A tool that it does not declare
+    /// and arguments of the wrong type are left to the policy to refuse.
     pub(super) fn find_ambiguity(
         &self,
         policy: &Policy,

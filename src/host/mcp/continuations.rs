@@ -1,8 +1,8 @@
 //! Recognising a call that the client makes again because the server wanted more input.
 //!
 //! Since the revision 2026-07-28, a server may answer a call with `input_required`. The client then
-//! repeats the call together with that input, which is called a *continuation* here. It is still one
-//! call, so it must not be counted twice, nor need a second approval.
+//! repeats the call together with that input, which is called a *continuation* here. It is still
+//! one call, so it must not be counted twice, nor need a second approval.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};

@@ -7,8 +7,8 @@
 //! tool move_file(source: path, destination: path) reads source, deletes source, writes destination
 //! ```
 //!
-//! The types come from the tool's schema. The verbs are guesses from the words in the names and from
-//! the server's hints. So a draft holds no rule, and by itself it passes nothing.
+//! The types come from the tool's schema. The verbs are guesses from the words in the names and
+//! from the server's hints. So a draft holds no rule, and by itself it passes nothing.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;

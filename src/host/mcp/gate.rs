@@ -213,8 +213,8 @@ impl McpGate {
 
     /// Asks about the held calls, oldest first.
     ///
-    /// A call that is held or throttled blocks those behind it, so the calls keep their order. A call
-    /// in the inbox steps out of the queue: it blocks none, and none blocks it.
+    /// A call that is held or throttled blocks those behind it, so the calls keep their order. A
+    /// call in the inbox steps out of the queue: it blocks none, and none blocks it.
     fn retry_held_calls(&mut self, scope: RetryScope) {
         // The plane takes a call during a hold as the hold's witness. That would be false while the
         // server is still working, so nothing is asked until it is idle.

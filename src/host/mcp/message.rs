@@ -1,8 +1,8 @@
 //! Working out what a line from the client or the server is.
 //!
 //! The gate forwards the bytes that it was given, so the danger is a line that the server reads
-//! differently from the gate. Any line that could be read in two ways is rejected. Values are kept as
-//! raw JSON text, so that no number is rounded on its way through.
+//! differently from the gate. Any line that could be read in two ways is rejected. Values are kept
+//! as raw JSON text, so that no number is rounded on its way through.
 
 use std::collections::BTreeMap;
 

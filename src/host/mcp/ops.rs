@@ -1,8 +1,8 @@
 //! Taking a session's ops in the MCP gate, where no other loop runs the session.
 //!
 //! The plane itself holds and paces the calls, so most ops only need to be witnessed. There are two
-//! exceptions. A stop is witnessed once the server is gone. An op that carries text is witnessed once
-//! its *directive*, the line for the model, has been added to a tool's result.
+//! exceptions. A stop is witnessed once the server is gone. An op that carries text is witnessed
+//! once its *directive*, the line for the model, has been added to a tool's result.
 
 use std::sync::Arc;
 use std::time::Duration;

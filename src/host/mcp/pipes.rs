@@ -1,8 +1,8 @@
 //! Reading and writing lines on streams that must never block the gate.
 //!
-//! The gate is a single thread. If it blocked on a peer that has stopped reading, it could no longer
-//! carry out a `terminate`. So it reads only a stream that `poll` has found ready, and it queues
-//! what it can't write yet.
+//! The gate is a single thread. If it blocked on a peer that has stopped reading, it could no
+//! longer carry out a `terminate`. So it reads only a stream that `poll` has found ready, and it
+//! queues what it can't write yet.
 
 use std::collections::VecDeque;
 use std::io;
@@ -121,7 +121,8 @@ pub(super) struct QueuedWriter<S> {
 
 impl<S: AsFd> QueuedWriter<S> {
     /// Wraps a stream that other processes share, and that must therefore stay in blocking mode. It
-    /// is written only when it is ready, and in pieces so small that a ready pipe takes them at once.
+    /// is written only when it is ready, and in pieces so small that a ready pipe takes them at
+    /// once.
     pub fn shared(stream: S) -> Self {
         Self {
             stream: Some(stream),

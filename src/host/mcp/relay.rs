@@ -28,7 +28,8 @@ const RUNNING_CALLS_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long the client may take to read the last lines.
 const FINAL_FLUSH_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Gates `server` until its whole process tree is gone. Its standard input and output must be pipes.
+/// Gates `server` until its whole process tree is gone. Its standard input and output must be
+/// pipes.
 pub(crate) fn relay(
     supervisor: Supervisor,
     server: Child,

@@ -6,8 +6,8 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::message::{McpCall, MessageError, RawObject, RequestId, parse_member, parse_raw};
 
 const JSONRPC_VERSION: &str = "2.0";
-/// The error code for a refusal that has no tool result to travel in. It lies outside the codes that
-/// JSON-RPC reserves.
+/// The error code for a refusal that has no tool result to travel in. It lies outside the codes
+/// that JSON-RPC reserves.
 const FORBIDDEN: i32 = 403;
 
 #[derive(Serialize)]
@@ -61,8 +61,8 @@ struct ProgressParams<'a> {
     message: &'a str,
 }
 
-/// The answer to a call that is not carried out. For a tool it is a result and not an error, because
-/// a client shows results to the model.
+/// The answer to a call that is not carried out. For a tool it is a result and not an error,
+/// because a client shows results to the model.
 pub(super) fn refusal(call: &McpCall, reason: &str) -> Vec<u8> {
     if !call.is_tool {
         return to_line(&error_response(Some(&call.id), FORBIDDEN, reason));

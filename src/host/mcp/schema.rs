@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-/// How many arrays, `anyOf` or `oneOf` branches and references deep a schema is followed. This bound
-/// also ends a cycle of `$ref`s.
+/// How many arrays, `anyOf` or `oneOf` branches and references deep a schema is followed. This
+/// bound also ends a cycle of `$ref`s.
 const MAX_SCHEMA_DEPTH: usize = 8;
 /// The depth down to which `anyOf` and `oneOf` are followed.
 const MAX_BRANCH_DEPTH: usize = 1;
@@ -18,14 +18,15 @@ const ANY_JSON: &str = "json";
 
 /// What a schema allows.
 pub(super) struct SchemaType {
-    /// The policy's type for the values other than `null`. It is `None` if there are no such values.
+    /// The policy's type for the values other than `null`. It is `None` if there are no such
+    /// values.
     non_null: Option<String>,
     pub is_nullable: bool,
 }
 
 impl SchemaType {
-    /// Translates the schema of one argument. A `$ref` in it points into `root`, which is the schema
-    /// of all the tool's arguments.
+    /// Translates the schema of one argument. A `$ref` in it points into `root`, which is the
+    /// schema of all the tool's arguments.
     pub fn of_argument(root: &Value, schema: &Value) -> Self {
         translate(root, schema, 0)
     }
@@ -42,9 +43,9 @@ impl SchemaType {
 
 /// Whether a tool's schema allows arguments that it does not list.
 ///
-/// A schema that lists its arguments and says no more counts as closed, although JSON Schema takes it
-/// to be open. An argument that a later version of the server adds is then refused until the policy
-/// declares it.
+/// A schema that lists its arguments and says no more counts as closed, although JSON Schema takes
+/// it to be open. An argument that a later version of the server adds is then refused until the
+/// policy declares it.
 pub(super) fn allows_unlisted_arguments(root: &Value) -> bool {
     const WIDENING_KEYS: [&str; 6] =
         ["additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref"];

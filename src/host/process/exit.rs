@@ -22,7 +22,8 @@ impl Exit {
         }
     }
 
-    /// Ends this process in the same way: it returns the same exit code, or dies of the same signal.
+    /// Ends this process in the same way: it returns the same exit code, or dies of the same
+    /// signal.
     ///
     /// No exit code can stand in for a signal. A shell script goes on after Ctrl-C unless its
     /// command really died of SIGINT.

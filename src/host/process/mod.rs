@@ -8,8 +8,8 @@
 //!
 //! The *launcher* is the process that the user started. It stays in the shell's job, and it stops
 //! and exits as the program does, so the shell sees what it would see without opgate. The
-//! *supervisor* is the program's parent. It leaves the job, so that it can still act when the job is
-//! suspended or killed. If either of the two is killed, the other ends the program.
+//! *supervisor* is the program's parent. It leaves the job, so that it can still act when the job
+//! is suspended or killed. If either of the two is killed, the other ends the program.
 //!
 //! The *tree* is the program with all its descendants. To *freeze* the tree is to stop each process
 //! with SIGSTOP, and to *thaw* it is to continue them.

@@ -114,8 +114,8 @@ pub(super) struct DecideQuery {
 
 /// Judge an op or a call, and store nothing
 ///
-/// The request and the answer are those of `opgate decide`. A body that is not a request is answered
-/// with `fail` and `MALFORMED`.
+/// The request and the answer are those of `opgate decide`. A body that is not a request is
+/// answered with `fail` and `MALFORMED`.
 #[utoipa::path(post, path = "/v1/decide", tag = "decisions", params(DecideQuery),
     request_body(content = Object,
         example = json!({ "tool": "search", "args": {}, "session": { "isolated": true } })),

@@ -135,7 +135,8 @@ impl EventSource for RecordEvents {
 
 /// Give the last record of each session's chain
 ///
-/// If you keep the answer elsewhere, `opgate log verify --head` can detect a log that was cut short.
+/// If you keep the answer elsewhere, `opgate log verify --head` can detect a log that was cut
+/// short.
 #[utoipa::path(get, path = "/v1/log/head", tag = "log",
     responses((status = 200, description = "The last record of each session.", body = LogHead)))]
 pub(super) async fn head(

@@ -22,7 +22,8 @@ pub(super) async fn log_request(
     let method = request.method().clone();
     let request_id = request.headers().get(REQUEST_ID_HEADER).cloned();
 
-    // The route is the pattern, such as `/v1/sessions/{session}`, and holds no text of the client's.
+    // The route is the pattern, such as `/v1/sessions/{session}`, and holds no text of the
+    // client's.
     let route =
         request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str).to_owned();
 

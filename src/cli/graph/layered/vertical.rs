@@ -80,7 +80,8 @@ fn count_attempts(slots: &[LayerSlot]) -> Result<usize, TooLargeError> {
 /// Runs `layout-rs` once, and returns the `y` of each slot. Each `attempt` shuffles the slots in a
 /// different way, and attempt 0 keeps their order.
 fn arrange(graph: &SlotGraph, attempt: u64) -> Vec<f64> {
-    /// The multiplier of Knuth's multiplicative hash, which gives the same shuffle on every machine.
+    /// The multiplier of Knuth's multiplicative hash, which gives the same shuffle on every
+    /// machine.
     const HASH_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
     let mut order: Vec<usize> = (0..graph.slots.len()).collect();
     order.sort_by_key(|index| (*index as u64 * attempt).wrapping_mul(HASH_MULTIPLIER));

@@ -19,7 +19,8 @@ pub struct Op {
     /// The arguments, as an object.
     #[serde(default)]
     pub args: Json,
-    /// If this is set, the op is refused as `STALE_REVISION` unless the session is at this revision.
+    /// If this is set, the op is refused as `STALE_REVISION` unless the session is at this
+    /// revision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub if_revision: Option<u64>,
     /// An idempotency key, which makes a retry safe. Once an op with this key is accepted, sending

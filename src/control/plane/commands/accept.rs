@@ -217,7 +217,8 @@ impl UnitOfWork<'_> {
             let query = SessionQuery { parent: Some(parent_id), ..SessionQuery::default() };
 
             for row in self.rows.sessions(&query)? {
-                // A damaged session passes no call anyway, and must not keep a stop from the others.
+                // A damaged session passes no call anyway, and must not keep a stop from the
+                // others.
                 let child = match self.load_row(row) {
                     Err(Error::Damaged(_)) => continue,
                     loaded => loaded?,

@@ -119,7 +119,8 @@ impl UnitOfWork<'_> {
         let decision = policy.apply_without_trips(Verdict::Pass, &mut after, &request).decision;
         let ruling = Ruling::from_decision(policy, before, &request, decision);
 
-        // A stale revision outranks every refusal except the one for a role that may not send the op.
+        // A stale revision outranks every refusal except the one for a role that may not send the
+        // op.
         if let Some(stale) = stale_revision_refusal(session, submission)
             && ruling.code() != Some(ReasonCode::NotPermitted)
         {

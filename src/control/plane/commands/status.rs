@@ -23,8 +23,8 @@ impl UnitOfWork<'_> {
         Ok(status)
     }
 
-    /// The sessions that meet `query`, have the selector's labels, and are visible to the principal.
-    /// They are sorted by priority and then by age.
+    /// The sessions that meet `query`, have the selector's labels, and are visible to the
+    /// principal. They are sorted by priority and then by age.
     pub(super) fn list(
         &mut self,
         query: &SessionQuery<'_>,

@@ -1,8 +1,8 @@
 //! Making, checking and revoking bearer tokens. The store has only the digest of each secret.
 //!
 //! A *named* token is made by somebody who can open the store. Its holder can have further tokens
-//! *issued*, each for the agent of one session. Revoking a named token also revokes every token that
-//! was issued with it, directly or through another issued token.
+//! *issued*, each for the agent of one session. Revoking a named token also revokes every token
+//! that was issued with it, directly or through another issued token.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,8 +1,8 @@
 //! Firing trips, and bringing sessions up to date with the clock.
 //!
 //! A trip is an op that the policy sends by itself when a condition turns true. Trips are tried
-//! after each change to a session. For what time alone brings about, a session *catches up* whenever
-//! a command opens it, and a *sweep* catches up the sessions that no command has opened.
+//! after each change to a session. For what time alone brings about, a session *catches up*
+//! whenever a command opens it, and a *sweep* catches up the sessions that no command has opened.
 
 use std::sync::Arc;
 

@@ -1,7 +1,7 @@
 //! Counting what a session uses.
 //!
-//! Whatever a session uses is also charged to each of its ancestors, so that a budget covers a whole
-//! tree and an agent gains nothing by delegating.
+//! Whatever a session uses is also charged to each of its ancestors, so that a budget covers a
+//! whole tree and an agent gains nothing by delegating.
 
 use std::sync::Arc;
 

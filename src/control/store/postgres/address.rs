@@ -1,4 +1,5 @@
-//! A store's `postgres://` URL, read the way that PostgreSQL's own client library, libpq, reads one.
+//! A store's `postgres://` URL, read the way that PostgreSQL's own client library, libpq, reads
+//! one.
 //!
 //! No error and no `Display` in this file shows the URL's password.
 

@@ -81,7 +81,8 @@ impl TlsOptions<'_> {
         let provider = Arc::new(crypto::aws_lc_rs::default_provider());
         let verifier = CertificateVerifier {
             authorities,
-            // A public authority signs for anybody, so its signature means nothing without the name.
+            // A public authority signs for anybody, so its signature means nothing without the
+            // name.
             checks_host_name: self.mode == "verify-full" || authorities_file.is_none(),
             algorithms: provider.signature_verification_algorithms,
         };

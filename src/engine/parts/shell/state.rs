@@ -2,8 +2,8 @@
 //!
 //! A [`ShellState`] describes the shell along one path through the script. A point can usually be
 //! reached by several paths: after `cd src; …` the shell is in `src` if the `cd` worked, and in the
-//! old folder if it failed. So the interpreter carries a set, [`ShellStates`], and follows each command
-//! once for each state in it.
+//! old folder if it failed. So the interpreter carries a set, [`ShellStates`], and follows each
+//! command once for each state in it.
 //!
 //! States are shared through `Rc`, and are copied only when a command changes one.
 
@@ -46,8 +46,8 @@ pub(super) enum VariableValue {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct ShellStates(SmallVec<[Rc<ShellState>; 2]>);
 
-/// The states after a command, kept separately for success and failure, so that `&&`, `||` and `if` can
-/// continue from the right ones.
+/// The states after a command, kept separately for success and failure, so that `&&`, `||` and `if`
+/// can continue from the right ones.
 #[derive(Debug, Default)]
 pub(super) struct ExitStates {
     pub succeeded: ShellStates,

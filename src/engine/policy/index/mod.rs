@@ -115,7 +115,8 @@ impl CandidateRule {
         }
     }
 
-    /// Whether the rule's verdict replaces the default, for a part that it matches through `target`.
+    /// Whether the rule's verdict replaces the default, for a part that it matches through
+    /// `target`.
     ///
     /// It does, except for a `review` rule on `any`. Such a rule is meant to add caution, so it
     /// must not turn `default fail` into something that a person could approve.

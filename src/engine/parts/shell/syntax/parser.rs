@@ -189,8 +189,8 @@ impl ShellParser {
             _ => return Err(ShellSyntaxError::Invalid),
         };
 
-        // After `>&` or `<&`, bash ends the target at a `-`, and reads the rest as a word of its own.
-        // So `2>&-sudo ls` runs `sudo`, where other shells take `-sudo` for the target.
+        // After `>&` or `<&`, bash ends the target at a `-`, and reads the rest as a word of its
+        // own. So `2>&-sudo ls` runs `sudo`, where other shells take `-sudo` for the target.
         let starts_with_dash = matches!(target.pieces.first(), Some(WordPiece::Unquoted(text)) if text.starts_with('-'));
         if is_copy && starts_with_dash && target.as_unquoted() != Some("-") {
             return Err(ShellSyntaxError::UnsupportedConstruct);
