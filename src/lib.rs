@@ -1,8 +1,9 @@
 //! A policy-as-data rule engine for AI agents.
 //!
-//! One [`Policy`] declares ops, states, scope rules and kill-path requirements. The same compiled
-//! model judges ops and tool calls ([`Policy::decide`]), proves the requirements
-//! ([`Policy::prove`]), and gates the edges of a topology ([`reach`]).
+//! One [`Policy`] declares which tool calls an agent may make, the *ops* (messages) that pause or
+//! stop it, and requirements on both. The same compiled model judges ops and calls
+//! ([`Policy::decide`]), proves the requirements ([`Policy::prove`]), and works out which parts of
+//! a system the agent can reach ([`reach`]).
 //!
 //! ```
 //! use opgate::{Policy, Verdict};
@@ -31,7 +32,7 @@
 //! | `server` | the HTTP server, its client, and PostgreSQL |
 //! | `cli`, the default | the `opgate` command |
 
-// Some of the core is used only by the edges.
+// Some of the core is used only by the layers that need a feature.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 // The layers, lowest first. A layer imports only from the layers that are declared before it.

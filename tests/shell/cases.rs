@@ -52,6 +52,25 @@ fn what_is_forbidden_fails() {
     assert_answers(&POLICY, commands.map(|command| (bash(&command), "fail")));
 }
 
+/// Under the autonomy `free`, a command that is misread as an unlisted program would pass.
+#[test]
+fn text_that_shells_read_differently_does_not_pass_under_free_autonomy() {
+    let commands = [
+        "time -- sudo ls",
+        "time -p -- cd .git; echo x > config",
+        "sh <<< 'grep -v 10</dev/null .env'",
+        "dash <<'E'\ngrep -v 10</dev/null .env\nE",
+    ];
+
+    let cases = commands.map(|command| {
+        let mut request = bash(command);
+        request["session"]["autonomy"] = "free".into();
+        (request, "review UNCHECKED")
+    });
+
+    assert_answers(&POLICY, cases);
+}
+
 #[test]
 fn an_explanation_names_the_command_the_operand_and_the_rule() {
     let request = bash("ls && cd src && timeout 5 grep KEY a.txt ../.env | wc -l");

@@ -51,6 +51,7 @@ fn attention_notes(status: &SessionStatus) -> String {
     if status.asking > 0 {
         notes.push(format!("{} in the inbox", status.asking));
     }
+    // The cause is the reason of the trip that put the session in this state.
     notes.extend(status.cause.clone());
     notes.extend(summarise_ops("sent", status.pending.iter().filter(|op| !op.overdue)));
     notes.join(", ")

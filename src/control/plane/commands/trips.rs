@@ -27,7 +27,7 @@ impl UnitOfWork<'_> {
         // The engine is told which trips have fired in this run, so that the run comes to an end.
         let mut fired: Vec<FiredTrip> = Vec::new();
         loop {
-            // The last op may have changed the state or the queue, on which some facts depend.
+            // The last op may have changed the state or the queue, which trips can read.
             let session = &mut self.sessions[index];
             session.advance_clock(self.now);
             if session.has_ended() {

@@ -1,13 +1,13 @@
 //! One session in memory, and everything that can be worked out from it alone.
 //!
-//! A command reads a session's row into a [`LoadedSession`], changes that, and writes it back.
-//! Whatever involves the log or other sessions is in `commands`.
+//! A request to the control plane reads a session's row into a [`LoadedSession`], changes that, and
+//! writes it back. Whatever involves the log or other sessions is in `commands`.
 //!
 //! | Module | Job |
 //! |---|---|
 //! | [`stored`] | the JSON in a session's row |
 //! | [`pinned`] | the session's policy, compiled once for each process |
-//! | [`usage_rules`], [`available_ops`] | what is worked out once for each policy |
+//! | [`usage_rules`], [`available_ops`] | what a policy's budgets limit, and which ops can be sent |
 //! | [`loaded`] | loading, the session's clock, and saving |
 //! | [`authority`] | which principals may touch the session |
 //! | [`budget`] | whether its budgets allow a call or a new limit |

@@ -1,4 +1,6 @@
-//! The mistakes that an entry of the program table can have.
+//! The mistakes that an entry of the program table (`policies/std/programs.toml`) can have. The
+//! table gives each flag and operand of a program a *role*, such as `read` for a file that it
+//! reads.
 
 use crate::base::value::Text;
 

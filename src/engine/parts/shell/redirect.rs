@@ -64,7 +64,7 @@ impl CommandSplitter<'_> {
 }
 
 fn is_plain_file_name(name: &str) -> bool {
-    name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_./-".contains(&byte))
+    name.chars().all(|character| character.is_alphanumeric() || "_./-+:,@".contains(character))
 }
 
 /// Returns what the command can do to the target of `redirect`, if that is a file.

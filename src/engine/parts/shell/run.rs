@@ -218,8 +218,10 @@ impl CommandSplitter<'_> {
             }
         }
         if is_shell && invocation.operands.is_empty() {
+            let is_bash = invocation.entry.names.first().is_some_and(|name| name == "bash");
+            let dialect = if is_bash { Dialect::Bash } else { Dialect::Posix };
             match &context.input {
-                Some(input) => self.follow_script_argument(input, Dialect::Bash, &child_state),
+                Some(input) => self.follow_script_argument(input, dialect, &child_state),
                 None => self.add_unknown("the shell reads its script from its input"),
             }
         }

@@ -1,5 +1,8 @@
 //! Follows one simple command, such as `LANG=C sort a > b`.
 //!
+//! To *follow* a command is to work out, without running it, how it changes the shell's state, and
+//! which *parts* (runs, reads, writes) it gives the rules to judge.
+//!
 //! The steps are in the shell's own order: the words are expanded, then the assignments, then the
 //! redirects, and then the program runs.
 

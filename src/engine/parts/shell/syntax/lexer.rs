@@ -248,7 +248,10 @@ impl ShellLexer<'_, '_> {
                 let operands = word::read_condition(self.cursor)?;
                 self.push_whole_command(WordPiece::Condition(operands), word.range.start)
             }
-            (NextWord::Command, "coproc" | "select") => Err(ShellSyntaxError::UnsupportedConstruct),
+            // After `time`, bash skips a `--` and runs what follows it.
+            (NextWord::Command, "coproc" | "select" | "--") => {
+                Err(ShellSyntaxError::UnsupportedConstruct)
+            }
             _ => match self.reserved_word(text) {
                 Some(symbol) => self.push_reserved_word(symbol),
                 None => self.push_word(word),

@@ -109,8 +109,11 @@ pub(super) fn read_condition(cursor: &mut Cursor<'_>) -> Result<Vec<ShellWord>, 
                 }
 
                 // Within a group, bash also counts a parenthesis that stands inside `${…}`.
-                let may_upset_count =
-                    open_parentheses > 0 && cursor.source[word.range.clone()].contains(['(', ')']);
+                let is_text =
+                    |piece: &_| matches!(piece, WordPiece::Unquoted(_) | WordPiece::Quoted(_));
+                let may_upset_count = open_parentheses > 0
+                    && !word.pieces.iter().all(is_text)
+                    && cursor.source[word.range.clone()].contains(['(', ')']);
                 if is_end || may_upset_count {
                     return Err(ShellSyntaxError::UnsupportedConstruct);
                 }
