@@ -6,10 +6,10 @@
 //!
 //! Four modules are shared by the subcommands:
 //!
-//! - [`options`] has the options that every subcommand takes, and finds the policy to use.
-//! - [`live`] has the options of the subcommands that work on running sessions.
-//! - [`proving`] has the options of the subcommands that prove a policy's requirements.
-//! - [`output`] prints text, tables, JSON and errors, and defines the exit codes.
+//! - `options` has the options that every subcommand takes, and finds the policy to use.
+//! - `live` has the options of the subcommands that work on running sessions.
+//! - `proving` has the options of the subcommands that prove a policy's requirements.
+//! - `output` prints text, tables, JSON and errors, and defines the exit codes.
 
 mod audit;
 mod blast;

@@ -4,7 +4,7 @@
 //! *sessions*, the *records* of the log, and *items*, which are pieces of text under a key. The
 //! plane reads and writes them through [`TransactionRows`].
 //!
-//! [`sql`] has the statements that both databases share, and [`format`] tells a store from other
+//! [`sql`] has the statements that both databases share, and [`mod@format`] tells a store from other
 //! databases.
 
 mod format;
