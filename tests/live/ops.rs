@@ -285,9 +285,10 @@ impl Transport for JsonTransport {
         principal: &Principal,
         command: Command,
         timeout: Duration,
+        cancellation: Option<&opgate::service::CancellationToken>,
     ) -> Result<Reply, Error> {
         let principal = json_round_trip(principal.clone());
-        json_round_trip(self.0.execute(&principal, json_round_trip(command), timeout))
+        json_round_trip(self.0.execute(&principal, json_round_trip(command), timeout, cancellation))
     }
 
     fn poll(&self, principal: &Principal, command: Command) -> Result<Reply, Error> {

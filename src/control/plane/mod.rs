@@ -45,6 +45,7 @@ pub use api::call::{ApprovalRequest, Call, GateResponse, Review};
 pub use api::checkpoint::Checkpoint;
 pub use api::command::{Command, CommandContext, CommandRequest, CommandResponse, Reply, Watch};
 pub use api::delivery::{Boundary, Delivery, OpStatus, Witness};
+pub(crate) use api::encoding::sha256_hex;
 pub use api::error::{Error, StoreError};
 pub use api::json::Json;
 pub use api::log::{ChainLink, LogFilter, LogHead, LogPage};

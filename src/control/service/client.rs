@@ -186,12 +186,9 @@ impl Service {
     /// Carries out any command, and waits up to `timeout` for a final answer.
     #[doc(hidden)]
     pub fn execute(&self, command: Command, timeout: Duration) -> Result<Reply, Error> {
-        match &self.cancellation {
-            Some(token) if !timeout.is_zero() => {
-                self.transport.execute_cancellable(&self.principal, command, timeout, token)
-            }
-            _ => self.transport.execute(&self.principal, command, timeout),
-        }
+        // Only a wait can be cancelled, so a command without a timeout ignores the token.
+        let cancellation = if timeout.is_zero() { None } else { self.cancellation.as_ref() };
+        self.transport.execute(&self.principal, command, timeout, cancellation)
     }
 
     /// Carries out a command without waiting. The answer counts as final.

@@ -104,16 +104,22 @@ impl LocalTransport {
         getrandom::fill(&mut entropy).map_err(StoreError::no_randomness)?;
         Ok(CommandContext { now: (self.clock)(), entropy })
     }
+}
 
+impl Transport for LocalTransport {
     /// Repeats a command each time the store changes, until its answer is final. The last attempt
     /// tells the plane that the caller will not ask again, which always gets a final answer.
-    fn execute_until_final(
+    fn execute(
         &self,
         by: &Principal,
         command: Command,
         timeout: Duration,
         cancellation: Option<&CancellationToken>,
     ) -> Result<Reply, Error> {
+        if let Some(cancellation) = cancellation {
+            cancellation.check()?;
+        }
+
         let start = Instant::now();
         let mut request = CommandRequest { by: by.clone(), command, can_wait: !timeout.is_zero() };
 
@@ -141,23 +147,6 @@ impl LocalTransport {
             request.command.continue_after(&reply);
             request.can_wait = start.elapsed() < timeout;
         }
-    }
-}
-
-impl Transport for LocalTransport {
-    fn execute(&self, by: &Principal, command: Command, timeout: Duration) -> Result<Reply, Error> {
-        self.execute_until_final(by, command, timeout, None)
-    }
-
-    fn execute_cancellable(
-        &self,
-        by: &Principal,
-        command: Command,
-        timeout: Duration,
-        cancellation: &CancellationToken,
-    ) -> Result<Reply, Error> {
-        cancellation.check()?;
-        self.execute_until_final(by, command, timeout, Some(cancellation))
     }
 
     fn poll(&self, by: &Principal, command: Command) -> Result<Reply, Error> {

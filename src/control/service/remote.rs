@@ -123,37 +123,6 @@ impl RemoteTransport {
         self.read_response(request.call())
     }
 
-    /// Polls the server until the answer is final. The last poll tells the server that the caller
-    /// will not ask again, which gets a final answer unless the server is stopping.
-    fn execute_until_final(
-        &self,
-        by: &Principal,
-        command: Command,
-        timeout: Duration,
-        cancellation: Option<&CancellationToken>,
-    ) -> Result<Reply, Error> {
-        let max_poll = if cancellation.is_some() { MAX_CANCELLABLE_POLL } else { MAX_POLL };
-        let start = Instant::now();
-        let mut request = RemoteRequest::new(by, command);
-        let mut remaining = timeout;
-
-        loop {
-            if let Some(cancellation) = cancellation {
-                cancellation.check()?;
-            }
-
-            request.wait_ms = remaining.min(max_poll).as_millis() as u32;
-            request.again = remaining > max_poll;
-            let RemoteResponse { reply, waiting } = self.post(&request)?;
-            if !waiting {
-                return Ok(reply);
-            }
-
-            request.command.continue_after(&reply);
-            remaining = timeout.saturating_sub(start.elapsed());
-        }
-    }
-
     fn post(&self, body: &RemoteRequest) -> Result<RemoteResponse, Error> {
         let timeout = Duration::from_millis(body.wait_ms.into()) + RESPONSE_TIMEOUT;
         let request = self
@@ -216,18 +185,35 @@ impl RemoteTransport {
 }
 
 impl Transport for RemoteTransport {
-    fn execute(&self, by: &Principal, command: Command, timeout: Duration) -> Result<Reply, Error> {
-        self.execute_until_final(by, command, timeout, None)
-    }
-
-    fn execute_cancellable(
+    /// Polls the server until the answer is final. The last poll tells the server that the caller
+    /// will not ask again, which gets a final answer unless the server is stopping.
+    fn execute(
         &self,
         by: &Principal,
         command: Command,
         timeout: Duration,
-        cancellation: &CancellationToken,
+        cancellation: Option<&CancellationToken>,
     ) -> Result<Reply, Error> {
-        self.execute_until_final(by, command, timeout, Some(cancellation))
+        let max_poll = if cancellation.is_some() { MAX_CANCELLABLE_POLL } else { MAX_POLL };
+        let start = Instant::now();
+        let mut request = RemoteRequest::new(by, command);
+        let mut remaining = timeout;
+
+        loop {
+            if let Some(cancellation) = cancellation {
+                cancellation.check()?;
+            }
+
+            request.wait_ms = remaining.min(max_poll).as_millis() as u32;
+            request.again = remaining > max_poll;
+            let RemoteResponse { reply, waiting } = self.post(&request)?;
+            if !waiting {
+                return Ok(reply);
+            }
+
+            request.command.continue_after(&reply);
+            remaining = timeout.saturating_sub(start.elapsed());
+        }
     }
 
     fn poll(&self, by: &Principal, command: Command) -> Result<Reply, Error> {

@@ -10,23 +10,15 @@ use crate::control::plane::{Command, Error, Principal, Reply};
 
 /// Carries commands to a control plane, in this process or in another.
 pub trait Transport: Send + Sync {
-    /// Carries out a command on behalf of `by`, and waits up to `timeout` for a final answer.
-    fn execute(&self, by: &Principal, command: Command, timeout: Duration) -> Result<Reply, Error>;
-
-    /// Does the same as [`Transport::execute`], but stops waiting once `token` is cancelled.
-    ///
-    /// The default looks at the token only before it begins, so a transport that really waits
-    /// must override it.
-    fn execute_cancellable(
+    /// Carries out a command on behalf of `by`, and waits up to `timeout` for a final answer. It
+    /// stops waiting with [`Error::Cancelled`] once `cancellation` is cancelled.
+    fn execute(
         &self,
         by: &Principal,
         command: Command,
         timeout: Duration,
-        cancellation: &CancellationToken,
-    ) -> Result<Reply, Error> {
-        cancellation.check()?;
-        self.execute(by, command, timeout)
-    }
+        cancellation: Option<&CancellationToken>,
+    ) -> Result<Reply, Error>;
 
     /// Carries out a command at once, for a caller that will ask again if the answer is not final.
     fn poll(&self, by: &Principal, command: Command) -> Result<Reply, Error>;

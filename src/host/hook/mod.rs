@@ -41,9 +41,3 @@ pub(crate) use refused::RefusalMarker;
 pub(crate) use runs::RunHistory;
 pub(crate) use sessions::SessionFinder;
 pub(crate) use settings::{HostSettings, InstalledHook};
-use sha2::{Digest, Sha256};
-
-/// The SHA-256 digest of `text`, in hex. It is safe as a file name, whatever the text holds.
-fn sha256_hex(text: &str) -> String {
-    hex::encode(Sha256::digest(text))
-}

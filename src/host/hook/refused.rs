@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::event::HookEvent;
-use super::sha256_hex;
+use crate::control::plane::sha256_hex;
 
 /// The file that marks one event's call as refused.
 ///

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use super::event::HookEvent;
-use super::sha256_hex;
+use crate::control::plane::sha256_hex;
 use crate::control::service::SessionStatus;
 
 /// The list of one conversation's runs.

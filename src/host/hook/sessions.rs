@@ -16,7 +16,7 @@ use super::hosts::HookStage;
 use super::labels::HOOK_LABEL;
 use super::runs::{RunEntry, RunHistory};
 use super::session_handle::SessionHandle;
-use super::sha256_hex;
+use crate::control::plane::sha256_hex;
 use crate::control::service::{self, Measure, NewSession, Service, SessionPolicy};
 use crate::engine::policy::Mark;
 use crate::host::HostError;

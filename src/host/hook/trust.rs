@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::hosts::{HookStage, Host};
 use super::settings::{HostSettings, InstalledHook};
-use super::sha256_hex;
 use crate::base::limits;
+use crate::control::plane::sha256_hex;
 use crate::project::read_text;
 
 /// Whether Gemini would run hooks in the working folder. A project's own settings have no say.
